@@ -1,0 +1,35 @@
+# Every target installs the toolchain first if it is missing (see tools/env).
+ENV := tools/env
+JOBS ?= $(shell nproc)
+
+.PHONY: run build test sanitize lint format bench clean
+
+run: build
+	exec build/release/bin/weir serve $(ARGS)
+
+build: build/release/build.ninja
+	$(ENV) cmake --build --preset release --parallel $(JOBS) --target weir
+
+test: build/release/build.ninja
+	$(ENV) cmake --build --preset release --parallel $(JOBS)
+	$(ENV) ctest --preset release --parallel $(JOBS)
+	$(ENV) pytest -q $(ARGS)
+
+sanitize: build/sanitize/build.ninja
+	$(ENV) cmake --build --preset sanitize --parallel $(JOBS)
+	$(ENV) ctest --preset sanitize --parallel $(JOBS)
+
+lint: build/release/build.ninja
+	$(ENV) python tools/lint.py
+
+format:
+	$(ENV) python tools/lint.py --fix
+
+bench: build
+	$(ENV) python -m bench $(ARGS)
+
+clean:
+	rm -rf build
+
+build/%/build.ninja: environment.yml CMakePresets.json
+	$(ENV) cmake --preset $* --fresh

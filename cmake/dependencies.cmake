@@ -1,0 +1,21 @@
+# Every library comes from the environment that tools/env creates from environment.yml.
+if(NOT DEFINED ENV{WEIR_PREFIX})
+  message(FATAL_ERROR "Run CMake inside the toolchain: `make build`, or `tools/env cmake ...`.")
+endif()
+set(prefix $ENV{WEIR_PREFIX})
+set(CMAKE_BUILD_RPATH ${prefix}/lib)
+include_directories(SYSTEM ${prefix}/include)
+
+find_package(Threads REQUIRED)
+find_package(Python 3.12 REQUIRED COMPONENTS Interpreter)
+foreach(package absl Boost CLI11 Crc32c fmt GTest nlohmann_json simdjson Snappy spdlog tomlplusplus)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+
+# Libraries that ship no CMake package become `external::NAME`.
+foreach(name duckdb edit hdr_histogram lz4 pq rdkafka z zstd)
+  find_library(${name}_library ${name} PATHS ${prefix}/lib NO_DEFAULT_PATH REQUIRED)
+  add_library(external::${name} SHARED IMPORTED)
+  set_target_properties(external::${name} PROPERTIES IMPORTED_LOCATION ${${name}_library})
+endforeach()
+target_include_directories(external::duckdb INTERFACE ${prefix}/duckdb/src/include)

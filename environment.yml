@@ -1,0 +1,53 @@
+# The pinned toolchain. `make` creates it outside the checkout, so that clones share it.
+name: weir
+channels:
+  - conda-forge
+dependencies:
+  # Build
+  - gxx_linux-64=14
+  - sysroot_linux-64=2.28
+  - cmake>=3.28
+  - ninja
+  - ccache
+  - mold
+  - pkg-config
+  # Libraries
+  - libduckdb=1.5.1
+  - libboost-devel=1.91
+  - librdkafka
+  - libpq
+  - libedit
+  - simdjson
+  - nlohmann_json
+  - libcrc32c
+  - zstd
+  - lz4-c
+  - snappy
+  - zlib
+  - libabseil
+  - spdlog>=1.15
+  - fmt
+  - cli11
+  - tomlplusplus
+  - hdrhistogram-c
+  # Lint
+  - clang-tools=22
+  - clang-22
+  - ruff
+  - mypy
+  # Tests and benchmarks
+  - gtest
+  - python=3.12
+  - pip
+  - pytest
+  - kafkacat
+  - postgresql
+  - nodejs
+  - openjdk=17
+  - maven
+  - pip:
+      - confluent-kafka==2.16.*
+      - psycopg[binary]==3.3.*
+      - asyncpg
+      - duckdb==1.5.1
+      - pytz

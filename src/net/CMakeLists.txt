@@ -1,0 +1,1 @@
+weir_module(net PUBLIC weir::base Boost::headers)

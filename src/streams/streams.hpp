@@ -1,0 +1,166 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/disk.hpp"
+#include "base/limits.hpp"
+#include "base/memory.hpp"
+#include "base/runtime.hpp"
+#include "catalog/stream.hpp"
+#include "shard/requests.hpp"
+
+namespace weir::streams {
+
+using catalog::Stream;
+using catalog::StreamHandle;
+using shard::Appended;
+using shard::Cut;
+using shard::Fetched;
+using shard::OffsetRange;
+using shard::Selection;
+using shard::Slice;
+using shard::StoredBatch;
+
+struct Options {
+  std::string data_directory;
+  /// Empty means a folder in the data directory.
+  std::string tier2_directory;
+  unsigned shard_count = 1;
+  int32_t default_partitions = 1;
+  Limits limits;
+  /// A journal file is sealed and moved to tier 2 at this size or this age.
+  size_t journal_file_bytes = 128 * mib;
+  Duration journal_file_age = std::chrono::minutes(10);
+  /// Disk held back so that a full server can still delete, commit offsets and checkpoint.
+  size_t disk_reserve_bytes = 64 * mib;
+  /// Told, on a shard's thread, that the shard's journal has failed and takes no more writes.
+  std::function<void(const Error&)> on_failure;
+};
+
+/// Names a partition in a call. The caller keeps `stream` alive until the call returns.
+struct PartitionRef {
+  const Stream* stream = nullptr;
+  PartitionId partition;
+};
+
+struct Append {
+  PartitionRef to;
+  /// One record batch. It must stay valid until the append completes.
+  ByteView batch;
+};
+
+struct Read {
+  PartitionRef from;
+  Selection selection;
+  size_t max_bytes = 1 * mib;
+};
+
+struct ReadOptions {
+  Cut cut;
+  /// For the whole call, spent in the order of the reads. The first batch found is returned
+  /// whatever its size and the limits.
+  size_t max_bytes = 64 * mib;
+};
+
+/// A partition, and the offset that a waiting reader wants next.
+struct Awaited {
+  PartitionRef in;
+  Offset offset;
+};
+
+struct TimedOffset {
+  Offset offset;
+  Timestamp timestamp;
+  LeaderEpoch leader_epoch;
+};
+
+/// Streams that hold the server's own state. Users can neither see nor name them.
+enum class InternalStream { groups };
+
+/// All the streams of one server: the only door to storage for the layers above.
+///
+/// Thread-safe. No call blocks unless it says so. A callback runs on any thread, perhaps a shard's
+/// and perhaps before the call returns, so it should only post. Results are in the order of the
+/// requests. Appends made one after another by one thread reach a partition in that order.
+class Streams {
+ public:
+  /// Locks the data directory, recovers it, and spreads segments over the shards. Blocks.
+  [[nodiscard]] static Result<std::unique_ptr<Streams>> open(Runtime& runtime, Disk& disk,
+                                                             MemoryBudget& memory, Options options);
+  /// Without `close`, this is a crash: callbacks that are still due are dropped.
+  ~Streams();
+
+  /// Finishes the writes under way, refuses more, and moves everything to tier 2. Blocks.
+  [[nodiscard]] Status close();
+
+  [[nodiscard]] Runtime& runtime() const;
+  [[nodiscard]] MemoryBudget& memory() const;
+  [[nodiscard]] const Options& options() const;
+  /// Random, and fixed when the data directory is made.
+  [[nodiscard]] uint64_t cluster_id() const;
+
+  /// Null if the caller's tenant has no such stream.
+  [[nodiscard]] StreamHandle find(const Caller& caller, std::string_view name) const;
+  [[nodiscard]] StreamHandle find(const Caller& caller, StreamId id) const;
+  [[nodiscard]] StreamHandle find(InternalStream which) const;
+  /// Sorted by name. Only streams whose names start with `prefix`.
+  [[nodiscard]] std::vector<StreamHandle> list(const Caller& caller,
+                                               std::string_view prefix = {}) const;
+
+  /// What `create` would answer now.
+  [[nodiscard]] Status check_create(const Caller& caller, std::string_view name,
+                                    int32_t partition_count) const;
+  /// Completes once the stream is durable and `find` returns it. So does `stream_exists`.
+  void create(const Caller& caller, std::string name, int32_t partition_count,
+              Callback<Result<StreamHandle>> done);
+  void remove(const Caller& caller, StreamId id, Callback<Status> done);
+  /// An id that this data directory has never given out and never will again.
+  void new_producer_id(const Caller& caller, Callback<Result<ProducerId>> done);
+
+  /// Validates each batch on the calling thread, and completes when each is durable, refused, or
+  /// `outcome_unknown`. A resent batch of an idempotent producer gets its original offset.
+  void append(const Caller& caller, const std::vector<Append>& appends,
+              Callback<std::vector<Result<Appended>>> done);
+
+  /// Reads durable batches, from memory or any tier. A read that starts before the partition's
+  /// first offset or after its end is `offset_out_of_range`.
+  void read(const Caller& caller, const std::vector<Read>& reads, ReadOptions options,
+            Callback<std::vector<Result<Fetched>>> done);
+
+  /// Calls `ready` at most once, as soon as any awaited offset is durable or its partition is
+  /// deleted or moved. Dropping the pin ends the wait, although a call under way may still arrive.
+  [[nodiscard]] Pin watch(const Caller& caller, const std::vector<Awaited>& awaited, Job ready);
+
+  /// The offsets that each partition holds durably.
+  void offsets(const Caller& caller, const std::vector<PartitionRef>& partitions,
+               Callback<std::vector<Result<OffsetRange>>> done);
+  /// The first record with a timestamp of `least` or more; without `least`, the first that has the
+  /// partition's greatest timestamp.
+  void find_timestamp(const Caller& caller, PartitionRef partition, std::optional<Timestamp> least,
+                      Callback<Result<std::optional<TimedOffset>>> done);
+
+  /// A cut that holds every append acknowledged before this call, delivered once it is ready.
+  void cut(Callback<Result<Cut>> done);
+  /// Divides the selected batches of every partition, as of the cut, into slices of roughly
+  /// `slice_bytes`, in partition and offset order. It reads indexes only.
+  void slice(const Caller& caller, const Stream& stream, Cut cut, Selection selection,
+             size_t slice_bytes, Callback<Result<std::vector<Slice>>> done);
+
+  /// Durably drops the partition's records below `start`.
+  void trim(const Caller& caller, PartitionRef partition, Offset start, Callback<Status> done);
+
+  /// The bytes appended since start-up, by which background work can tell that ingest is busy.
+  [[nodiscard]] uint64_t appended_bytes() const;
+
+ private:
+  struct State;
+  explicit Streams(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::streams
