@@ -24,6 +24,9 @@ class StreamDatabase {
   explicit StreamDatabase(streams::Streams& streams);
   ~StreamDatabase();
 
+  /// Ends background work and waits for it. Call before `Streams::close`.
+  void stop();
+
   /// Adds the database to `instance`, whose configuration must not be locked yet.
   void attach(duckdb::DatabaseInstance& instance, TenantId tenant);
 
