@@ -1,0 +1,168 @@
+"""Fetches and runs the outside programs and data that tests and benchmarks compare Weir with.
+
+Everything comes from its own registry and is kept under $WEIR_TOOLS, which tools/env sets.
+"""
+
+import base64
+import fcntl
+import os
+import shutil
+import socket
+import subprocess
+import tarfile
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+KAFKA_VERSION = "4.4.0"
+KAFKA_ARTIFACTS = (
+    f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}",
+    f"org.apache.kafka:kafka-tools:{KAFKA_VERSION}",
+    "org.slf4j:slf4j-simple:1.7.36",
+)
+
+# What Kafka's own kafka-server-start.sh and kafka-run-class.sh pass to Java.
+KAFKA_JAVA_OPTIONS = (
+    "-Xms1G",
+    "-Xmx1G",
+    "-server",
+    "-XX:+UseG1GC",
+    "-XX:MaxGCPauseMillis=20",
+    "-XX:InitiatingHeapOccupancyPercent=35",
+    "-XX:+ExplicitGCInvokesConcurrent",
+    "-XX:MaxInlineLevel=15",
+)
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """Returns the cache's folder `name`, which `fill` fills the first time."""
+    root = Path(os.environ["WEIR_TOOLS"]) / "peers"
+    root.mkdir(parents=True, exist_ok=True)
+    folder = root / name
+    with open(root / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            partial = root / f"{name}.partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            fill(partial)
+            partial.rename(folder)
+    return folder
+
+
+def maven_classpath(name: str, artifacts: Sequence[str]) -> str:
+    """A class path of the `group:artifact:version` jars and their dependencies."""
+
+    def fill(folder: Path) -> None:
+        dependencies = "".join(
+            "<dependency><groupId>{}</groupId><artifactId>{}</artifactId>"
+            "<version>{}</version></dependency>".format(*artifact.split(":"))
+            for artifact in artifacts
+        )
+        (folder / "pom.xml").write_text(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>weir</groupId>"
+            "<artifactId>peers</artifactId><version>1</version>"
+            f"<dependencies>{dependencies}</dependencies></project>"
+        )
+        command = ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
+        subprocess.run(command, cwd=folder, check=True)
+
+    return str(cached(name, fill) / "jars" / "*")
+
+
+def kafka_classpath() -> str:
+    """A class path with Apache Kafka's broker, clients and tools."""
+    return maven_classpath(f"kafka-{KAFKA_VERSION}", KAFKA_ARTIFACTS)
+
+
+def npm_package(name: str, version: str) -> Path:
+    """The folder that holds the package's own files. None of its scripts is run."""
+
+    def fill(folder: Path) -> None:
+        command = ["npm", "pack", "--silent", "--ignore-scripts", f"{name}@{version}"]
+        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        [archive] = folder.glob("*.tgz")
+        with tarfile.open(archive) as contents:
+            contents.extractall(folder, filter="data")
+        archive.unlink()
+
+    return cached(f"npm-{name.replace('/', '-')}-{version}", fill) / "package"
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+class ApacheKafka:
+    """One Apache Kafka broker and controller on loopback, at `.kafka`, for a `with` block.
+
+    `settings` are broker properties. Its files go in a temporary folder under `parent`.
+    """
+
+    def __init__(self, settings: Mapping[str, object] | None = None, parent: Path | None = None):
+        self._classpath = kafka_classpath()
+        self._folder = Path(tempfile.mkdtemp(prefix="kafka-", dir=parent))
+        self._properties = self._folder / "server.properties"
+        self._log = self._folder / "server.log"
+        self.data_dir = self._folder / "data"
+        self.kafka = f"127.0.0.1:{free_port()}"
+        controller = f"127.0.0.1:{free_port()}"
+        properties = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"PLAINTEXT://{self.kafka},CONTROLLER://{controller}",
+            "advertised.listeners": f"PLAINTEXT://{self.kafka}",
+            "log.dirs": self.data_dir,
+            "offsets.topic.replication.factor": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "share.coordinator.state.topic.replication.factor": 1,
+            "share.coordinator.state.topic.min.isr": 1,
+            **(settings or {}),
+        }
+        self._properties.write_text("".join(f"{k}={v}\n" for k, v in properties.items()))
+
+    def __enter__(self) -> Self:
+        cluster_id = base64.urlsafe_b64encode(b"A" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+        subprocess.run(
+            ["java", "-cp", self._classpath, "kafka.tools.StorageTool", "format"]
+            + ["--cluster-id", cluster_id, "--config", str(self._properties)],
+            check=True,
+            capture_output=True,
+        )
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+        shutil.rmtree(self._folder)
+
+    @property
+    def log(self) -> str:
+        return self._log.read_text(errors="replace")
+
+    def start(self) -> None:
+        """Starts the broker on the data that it has, and returns once it serves requests."""
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                ["java", *KAFKA_JAVA_OPTIONS, "-cp", self._classpath]
+                + ["kafka.Kafka", str(self._properties)],
+                stdout=log,
+                stderr=log,
+            )
+        deadline = time.monotonic() + 300
+        while "Kafka Server started" not in self.log:
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise RuntimeError(f"Apache Kafka did not start:\n{self.log[-4000:]}")
+            time.sleep(0.02)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
