@@ -24,6 +24,9 @@ KAFKA_ARTIFACTS = (
     "org.slf4j:slf4j-simple:1.7.36",
 )
 
+# The toolchain's Java has its own certificates, which lack any that this machine's owner added.
+SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
+
 # What Kafka's own kafka-server-start.sh and kafka-run-class.sh pass to Java.
 KAFKA_JAVA_OPTIONS = (
     "-Xms1G",
@@ -68,6 +71,8 @@ def maven_classpath(name: str, artifacts: Sequence[str]) -> str:
             f"<dependencies>{dependencies}</dependencies></project>"
         )
         command = ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
+        if SYSTEM_TRUST_STORE.exists():
+            command.append(f"-Djavax.net.ssl.trustStore={SYSTEM_TRUST_STORE}")
         subprocess.run(command, cwd=folder, check=True)
 
     return str(cached(name, fill) / "jars" / "*")
