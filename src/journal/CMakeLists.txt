@@ -1,0 +1,1 @@
+weir_module(journal PUBLIC weir::base)

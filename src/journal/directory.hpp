@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/disk.hpp"
+#include "journal/file_id.hpp"
+
+namespace weir::journal {
+
+/// The folder of journal files that tier 2 does not have yet, for all shards, and the disk space
+/// that is held back in it. Calls block. Thread-safe.
+class Directory {
+ public:
+  /// `salt` seeds record checksums, so that bytes sent by a client can never pass for a record.
+  Directory(Disk& disk, std::string path, uint32_t salt, size_t reserve_bytes);
+
+  [[nodiscard]] uint32_t salt() const { return salt_; }
+  [[nodiscard]] std::string path_of(FileId id) const { return path_ + "/" + id.name(); }
+
+  /// In order of shard and number.
+  [[nodiscard]] Result<std::vector<FileId>> list();
+  /// Opens the file for direct I/O, creating it if need be, and makes its name durable.
+  [[nodiscard]] Result<std::shared_ptr<File>> open(FileId id);
+  /// Durably removes the files.
+  [[nodiscard]] Status remove(const std::vector<FileId>& ids);
+
+  /// Whether the file has been opened and not removed.
+  [[nodiscard]] bool holds(FileId id);
+  /// Reads any range of such a file. Fails as `not_found` if it is not held.
+  [[nodiscard]] Status read(const Location& location, char* into);
+
+  /// Keeps a copy of bytes that are about to be cut from a file, and returns where.
+  [[nodiscard]] Result<std::string> set_aside(const Location& location);
+
+  /// Takes the reserve from the disk's free space unless it is already held.
+  [[nodiscard]] Status hold_reserve();
+  /// Frees the reserve for the server's own writes.
+  void release_reserve();
+
+ private:
+  std::shared_ptr<File> find(FileId id);
+
+  Disk& disk_;
+  const std::string path_;
+  const uint32_t salt_;
+  const size_t reserve_bytes_;
+
+  std::mutex files_mutex_;
+  std::map<FileId, std::shared_ptr<File>> files_;
+
+  std::mutex reserve_mutex_;
+  bool holds_reserve_ = false;
+};
+
+}  // namespace weir::journal

@@ -1,0 +1,1 @@
+weir_module(tier2 PUBLIC weir::base)

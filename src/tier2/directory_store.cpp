@@ -1,0 +1,95 @@
+#include "tier2/directory_store.hpp"
+
+#include <algorithm>
+
+namespace weir::tier2 {
+namespace {
+
+constexpr size_t max_open_objects = 64;
+
+Status copy(File& from, File& to) {
+  WEIR_LET(size, from.size());
+  Bytes chunk;
+  for (uint64_t position = 0; position < size; position += chunk.size()) {
+    chunk.resize(std::min<uint64_t>(size - position, 1 * mib));
+    WEIR_TRY(from.read(position, chunk));
+    WEIR_TRY(to.write(position, chunk));
+  }
+  return {};
+}
+
+}  // namespace
+
+Status DirectoryStore::put(const std::string& name, ByteView contents) {
+  WEIR_TRY(make_folder_of(name));
+  return disk_.replace_file(describe(name), contents);
+}
+
+Status DirectoryStore::put_file(const std::string& name, const std::string& path) {
+  WEIR_LET(folder, make_folder_of(name));
+  const std::string target = describe(name);
+  WEIR_TRY(disk_.remove(target));
+  Status linked = disk_.link(path, target);
+  if (linked) return disk_.sync_directory(folder);
+  if (linked.error().code != ErrorCode::unsupported) return linked;
+  WEIR_LET(source, disk_.open(path, OpenMode::read));
+  return disk_.replace_file(target, [&](File& file) { return copy(*source, file); });
+}
+
+Result<Bytes> DirectoryStore::get(const std::string& name) {
+  return disk_.read_file(describe(name));
+}
+
+Status DirectoryStore::read(const std::string& name, uint64_t position, std::span<char> into) {
+  WEIR_LET(file, open(name));
+  return file->read(position, into);
+}
+
+void DirectoryStore::prefetch(const std::string& name, uint64_t position, size_t bytes) {
+  if (const auto file = open(name)) (*file)->prefetch(position, bytes);
+}
+
+Result<std::vector<std::string>> DirectoryStore::list(const std::string& folder) {
+  auto names = disk_.list(describe(folder));
+  if (!names && names.error().code == ErrorCode::not_found) return std::vector<std::string>();
+  return names;
+}
+
+Status DirectoryStore::remove(const std::string& name) {
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(open_objects_, [&](const OpenObject& object) { return object.name == name; });
+  }
+  return disk_.remove(describe(name));
+}
+
+std::string DirectoryStore::describe(const std::string& name) const { return root_ + "/" + name; }
+
+Result<std::string> DirectoryStore::make_folder_of(const std::string& name) {
+  std::string folder = describe(name);
+  folder.resize(folder.rfind('/'));
+  {
+    const std::scoped_lock lock(mutex_);
+    if (std::ranges::contains(made_folders_, folder)) return folder;
+  }
+  WEIR_TRY(disk_.make_directory(folder));
+  const std::scoped_lock lock(mutex_);
+  made_folders_.push_back(folder);
+  return folder;
+}
+
+Result<std::shared_ptr<File>> DirectoryStore::open(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  const auto found =
+      std::ranges::find(open_objects_.rbegin(), open_objects_.rend(), name, &OpenObject::name);
+  if (found != open_objects_.rend()) {
+    std::rotate(found.base() - 1, found.base(), open_objects_.end());
+  } else {
+    WEIR_LET(file, disk_.open(describe(name), OpenMode::read));
+    if (open_objects_.size() == max_open_objects) open_objects_.erase(open_objects_.begin());
+    open_objects_.push_back({name, std::move(file)});
+  }
+  return open_objects_.back().file;
+}
+
+}  // namespace weir::tier2
