@@ -23,6 +23,8 @@ class Encoder {
 
   [[nodiscard]] size_t size() const { return bytes_.size(); }
   [[nodiscard]] ByteView view() const { return bytes_; }
+  /// Keeps the buffer, so that a hot path can encode without allocating.
+  void clear() { bytes_.clear(); }
   [[nodiscard]] Bytes take() { return std::exchange(bytes_, {}); }
 
  private:
@@ -71,6 +73,7 @@ class Decoder {
 
   [[nodiscard]] bool ok() const { return ok_; }
   [[nodiscard]] bool at_end() const { return next_ == end_; }
+  [[nodiscard]] ByteView rest() const { return {next_, end_}; }
 
  private:
   void reject() {

@@ -25,8 +25,7 @@ Writer::Writer(const Surroundings& surroundings, Executor& owner, Executor& disk
              std::min(surroundings.file_bytes, max_allocation_step_bytes), on_progress_),
       stamp_{start.time},
       last_(start.sequence),
-      durable_(start.sequence),
-      durable_time_(start.time) {
+      durable_(start.sequence) {
   space_.start_file(start.next_file);
 }
 
@@ -112,8 +111,7 @@ void Writer::close_record() {
 void Writer::close_run(bool seals) {
   if (!record_begin_) return;
   close_record();
-  const Run& run =
-      queued_.emplace_back(space_.file(), block_, run_begin_, filled_, last_, stamp_.time, seals);
+  const Run& run = queued_.emplace_back(space_.file(), block_, run_begin_, filled_, last_, seals);
   // The next run starts a new sector, so no write ever touches one that holds acknowledged bytes.
   std::memset(block_->buffer.data() + filled_, 0, run.end() - filled_);
   filled_ = run_begin_ = run.end();
@@ -169,7 +167,6 @@ Status Writer::write(const std::vector<Run>& runs) {
 void Writer::on_written(const Status& status) {
   if (status) {
     durable_ = writing_.back().last;
-    durable_time_ = writing_.back().time;
     writing_.clear();
     start_write();
     mark_when_idle();

@@ -70,7 +70,6 @@ class Writer {
   /// The record that holds the latest entry.
   [[nodiscard]] Sequence last() const { return last_; }
   [[nodiscard]] Sequence durable() const { return durable_; }
-  [[nodiscard]] LogicalTime durable_time() const { return durable_time_; }
   /// Set for good by a failed write or sync. Records after `durable` may or may not be stored.
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
 
@@ -82,7 +81,6 @@ class Writer {
     size_t begin;
     size_t records_end;
     Sequence last;
-    LogicalTime time;
     /// Holds just a marker, whose purpose is to follow a sync; it also ends the file.
     bool seals;
 
@@ -127,7 +125,6 @@ class Writer {
   bool idle_check_scheduled_ = false;
 
   Sequence durable_;
-  LogicalTime durable_time_;
   // A failed sync may have dropped dirty pages, so a later success proves nothing.
   std::optional<Error> failure_;
 };

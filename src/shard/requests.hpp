@@ -56,6 +56,12 @@ struct Fetched {
   std::vector<Pin> pins;
 };
 
+struct TimedOffset {
+  Offset offset;
+  Timestamp timestamp;
+  LeaderEpoch leader_epoch;
+};
+
 /// A run of whole batches in one partition: a unit of parallel work for a scan.
 struct Slice {
   PartitionId partition;

@@ -1,3 +1,1 @@
-add_library(weir_streams INTERFACE)
-add_library(weir::streams ALIAS weir_streams)
-target_link_libraries(weir_streams INTERFACE weir::record)
+weir_module(streams PUBLIC weir::record PRIVATE weir::catalog weir::shard)

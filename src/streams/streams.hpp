@@ -24,6 +24,7 @@ using shard::OffsetRange;
 using shard::Selection;
 using shard::Slice;
 using shard::StoredBatch;
+using shard::TimedOffset;
 
 struct Options {
   std::string data_directory;
@@ -70,12 +71,6 @@ struct ReadOptions {
 struct Awaited {
   PartitionRef in;
   Offset offset;
-};
-
-struct TimedOffset {
-  Offset offset;
-  Timestamp timestamp;
-  LeaderEpoch leader_epoch;
 };
 
 /// Streams that hold the server's own state. Users can neither see nor name them.

@@ -36,6 +36,11 @@ Status DirectoryStore::put_file(const std::string& name, const std::string& path
   return disk_.replace_file(target, [&](File& file) { return copy(*source, file); });
 }
 
+Status DirectoryStore::settle(const std::string& name) {
+  WEIR_LET(folder, make_folder_of(name));
+  return disk_.sync_directory(folder);
+}
+
 Result<Bytes> DirectoryStore::get(const std::string& name) {
   return disk_.read_file(describe(name));
 }

@@ -15,6 +15,7 @@ class DirectoryStore final : public ObjectStore {
 
   Status put(const std::string& name, ByteView contents) override;
   Status put_file(const std::string& name, const std::string& path) override;
+  Status settle(const std::string& name) override;
   Result<Bytes> get(const std::string& name) override;
   Status read(const std::string& name, uint64_t position, std::span<char> into) override;
   void prefetch(const std::string& name, uint64_t position, size_t bytes) override;

@@ -20,6 +20,8 @@ class ObjectStore {
   [[nodiscard]] virtual Status put(const std::string& name, ByteView contents) = 0;
   /// Stores a synced local file that will never change again. The file stays where it is.
   [[nodiscard]] virtual Status put_file(const std::string& name, const std::string& path) = 0;
+  /// Makes an object durable that `get` can see but whose put was cut short by a crash.
+  [[nodiscard]] virtual Status settle(const std::string& name) = 0;
 
   /// Fails as `not_found` if there is no such object.
   [[nodiscard]] virtual Result<Bytes> get(const std::string& name) = 0;

@@ -1,0 +1,1 @@
+weir_module(catalog PUBLIC weir::base absl::btree absl::flat_hash_map)

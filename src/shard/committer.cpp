@@ -1,0 +1,238 @@
+#include "shard/committer.hpp"
+
+#include <fmt/format.h>
+
+#include "base/log.hpp"
+
+namespace weir::shard {
+namespace {
+
+using journal::Priority;
+using journal::Room;
+
+/// The entry's own header, a partition key and two timestamps.
+constexpr size_t max_prefix_bytes = journal::entry_header_bytes + 4 * max_varint_bytes;
+constexpr std::chrono::milliseconds producer_lifetime = std::chrono::days(7);
+
+}  // namespace
+
+Committer::Committer(const journal::Surroundings& surroundings, Settings settings, Executor& owner,
+                     Executor& disk_thread, journal::Position start, ShardState& state,
+                     Archiver& archiver)
+    : surroundings_(surroundings),
+      settings_(std::move(settings)),
+      owner_(owner),
+      state_(state),
+      archiver_(archiver),
+      writer_(surroundings, owner, disk_thread, start, [this] { advance(); }) {}
+
+void Committer::append(std::vector<BatchWrite> writes, Priority priority, Job done) {
+  waiting_[std::to_underlying(priority)].emplace_back(
+      AppendCall{std::move(writes), std::move(done)});
+  advance();
+}
+
+void Committer::commit(std::vector<EncodedEntry> entries, Callback<Status> done) {
+  waiting_[std::to_underlying(Priority::server)].emplace_back(
+      CommitCall{std::move(entries), std::move(done)});
+  advance();
+}
+
+void Committer::when_durable(Callback<Status> done) {
+  unsynced_.emplace_back(writer_.last(), CommitCall{{}, std::move(done)});
+  advance();
+}
+
+void Committer::checkpoint(Callback<Status> done) {
+  seal_file();
+  when_durable([this, done = std::move(done)](Status status) mutable {
+    if (status) {
+      archiver_.flush(std::move(done));
+    } else {
+      done(std::move(status));
+    }
+  });
+}
+
+void Committer::refuse_more() {
+  is_closing_ = true;
+  advance();
+}
+
+void Committer::archive(const journal::Position& position) {
+  const Timestamp idle_cutoff = surroundings_.runtime.wall_time() + -producer_lifetime.count();
+  auto submit = [this, position,
+                 changes = state_.partitions.take_changes(idle_cutoff)](Status status) mutable {
+    if (status) archiver_.submit(position, std::move(changes));
+  };
+  unsynced_.emplace_back(position.sequence, CommitCall{{}, std::move(submit)});
+  answer_durable();
+}
+
+void Committer::advance() {
+  publish_durable();
+  // Answers go first, so that clients can send more while the next write is being filled.
+  answer_durable();
+  admit_waiting(Priority::server);
+  admit_waiting(Priority::user);
+  answer_durable();
+  report_failure();
+}
+
+void Committer::publish_durable() {
+  for (; !unpublished_.empty() && unpublished_.front().sequence <= writer_.durable();
+       unpublished_.pop_front()) {
+    const auto& [sequence, key, end] = unpublished_.front();
+    if (Partition* const partition = state_.partitions.find(key)) partition->durable_end = end;
+    state_.watches.notify(key, end);
+  }
+}
+
+void Committer::answer_durable() {
+  const std::optional<Error>& failure = writer_.failure();
+  while (!unsynced_.empty() && (failure || unsynced_.front().sequence <= writer_.durable())) {
+    Unsynced synced = std::move(unsynced_.front());
+    unsynced_.pop_front();
+    Status status;
+    if (synced.sequence > writer_.durable()) {
+      status = fail(ErrorCode::outcome_unknown, "the journal failed during the write: {}",
+                    failure->message);
+    }
+    std::visit([&](auto& call) { finish(call, status); }, synced.call);
+  }
+}
+
+void Committer::report_failure() {
+  const std::optional<Error>& failure = writer_.failure();
+  if (failure && !std::exchange(has_reported_failure_, true)) {
+    const Error error{failure->code,
+                      fmt::format("{}; check the disk, then start the server again to recover",
+                                  failure->message)};
+    log::error("a journal has failed", {{"shard", writer_.file().shard}, {"error", error.message}});
+    if (settings_.on_failure) settings_.on_failure(error);
+  }
+}
+
+void Committer::admit_waiting(Priority priority) {
+  std::deque<Call>& waiting = waiting_[std::to_underlying(priority)];
+  while (!waiting.empty() &&
+         std::visit([&](auto& call) { return admit(call, priority); }, waiting.front())) {
+    // A resent batch also waits here, because its original may not be durable yet.
+    unsynced_.emplace_back(writer_.last(), std::move(waiting.front()));
+    waiting.pop_front();
+  }
+}
+
+bool Committer::admit(AppendCall& call, Priority priority) {
+  for (; call.admitted < call.writes.size(); ++call.admitted) {
+    if (!admit(call.writes[call.admitted], priority)) return false;
+  }
+  return true;
+}
+
+bool Committer::admit(CommitCall& call, Priority priority) {
+  for (; call.admitted < call.entries.size(); ++call.admitted) {
+    const auto& [type, body] = call.entries[call.admitted];
+    const Room room = make_room(journal::entry_header_bytes + body.size(), priority);
+    if (room == Room::pending) return false;
+    if (room == Room::refused) {
+      call.done = [done = std::move(call.done), error = refusal()](const Status&) mutable {
+        done(std::unexpected(std::move(error)));
+      };
+      break;
+    }
+    const journal::Writer::Entry added = writer_.add(type, body.size());
+    body.copy(added.body, body.size());
+    WEIR_ASSERT(state_.partitions.apply({type, body, added.location, writer_.stamp()}));
+  }
+  return true;
+}
+
+bool Committer::admit(BatchWrite& write, Priority priority) {
+  const auto refuse = [&write](Error error) {
+    *write.outcome = std::unexpected(std::move(error));
+    return true;
+  };
+  if (Status owned = state_.fences.check(write.route); !owned) return refuse(owned.error());
+
+  static const Partition untouched;
+  Partition* const found = state_.partitions.find(write.route.key);
+  const Partition& partition = found != nullptr ? *found : untouched;
+  const auto original = partition.producers.check(record::Batch(write.batch));
+  if (!original) return refuse(original.error());
+  if (*original) {
+    *write.outcome = Appended{**original, partition.start};
+    return true;
+  }
+
+  const size_t pages_bytes =
+      partition.extents.pages_due_after_add() * (max_prefix_bytes + ExtentMap::max_page_bytes);
+  const Room room = make_room(max_prefix_bytes + write.batch.size() + pages_bytes, priority);
+  if (room == Room::pending) return false;
+  if (room == Room::refused) return refuse(refusal());
+  store(write, found != nullptr ? *found : state_.partitions.find_or_add(write.route.key));
+  return true;
+}
+
+void Committer::store(BatchWrite& write, Partition& partition) {
+  *write.outcome = Appended{partition.end, partition.start};
+  const entry::Batch prefix{write.route.key, write.timestamps};
+  const auto [bytes, location] = add_entry(prefix, write.batch);
+  store_big_endian(bytes + record::layout::base_offset, partition.end.value);
+  store_big_endian(bytes + record::layout::leader_epoch, write.route.leader_epoch.value);
+  state_.partitions.add_batch(partition, prefix, record::Batch({bytes, location.length}), location,
+                              writer_.stamp());
+  unpublished_.push_back({writer_.last(), write.route.key, partition.end});
+
+  while (!partition.extents.due_page().empty()) {
+    std::array<char, ExtentMap::max_page_bytes> buffer;
+    const ByteView page(buffer.data(), encode_extents(partition.extents.due_page(), buffer.data()));
+    partition.extents.fold(add_entry(entry::Page{write.route.key}, page).location, page);
+  }
+}
+
+template <typename Entry>
+journal::Writer::Entry Committer::add_entry(const Entry& prefix, ByteView rest) {
+  prefix_.clear();
+  prefix_(prefix);
+  journal::Writer::Entry added = writer_.add(Entry::type, prefix_.size() + rest.size());
+  added.body += prefix_.view().copy(added.body, prefix_.size());
+  added.location.position += prefix_.size();
+  added.location.length = rest.copy(added.body, rest.size());
+  return added;
+}
+
+Room Committer::make_room(size_t bytes, Priority priority) {
+  if (is_closing_) return Room::refused;
+  if (writer_.file_bytes() >= surroundings_.file_bytes) seal_file();
+  const bool starts_file = writer_.file_bytes() == 0;
+  const Room room = writer_.make_room(bytes, priority);
+  if (starts_file && room == Room::ready) {
+    owner_.post_after(settings_.file_age, [this, file = writer_.file()] {
+      if (writer_.file() == file) seal_file();
+    });
+  }
+  return room;
+}
+
+Error Committer::refusal() const {
+  if (is_closing_) return {ErrorCode::unavailable, "the server is stopping"};
+  return writer_.refusal();
+}
+
+void Committer::seal_file() {
+  if (writer_.file_bytes() > 0 && !writer_.failure()) archive(writer_.seal());
+}
+
+void Committer::finish(AppendCall& call, const Status& status) {
+  if (!status) {
+    for (const BatchWrite& write : call.writes) {
+      if (*write.outcome) *write.outcome = std::unexpected(status.error());
+    }
+  }
+  call.done();
+}
+
+void Committer::finish(CommitCall& call, const Status& status) { call.done(status); }
+
+}  // namespace weir::shard

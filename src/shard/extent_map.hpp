@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "shard/extent.hpp"
+
+namespace weir::shard {
+
+/// A partition's offset and time index: an append-only tree of which only the right edge is in
+/// memory. Whenever the last `page_extents` extents are of one level, they are written to the
+/// journal as a page, and one extent of the next level takes their place. So memory grows with the
+/// logarithm of history, and an index travels to tier 2 inside the files that it describes.
+class ExtentMap {
+ public:
+  static constexpr size_t page_extents = 32;
+  static constexpr size_t max_page_bytes = page_extents * max_encoded_extent_bytes;
+
+  ExtentMap() = default;
+  explicit ExtentMap(std::vector<Extent> resident) : resident_(std::move(resident)) {}
+
+  /// In offset order, with levels that never rise.
+  [[nodiscard]] std::span<const Extent> resident() const { return resident_; }
+
+  /// How many pages will be due, one after another, once a batch is added.
+  [[nodiscard]] size_t pages_due_after_add() const;
+  void add(const Extent& batch) { resident_.push_back(batch); }
+
+  /// The extents that belong in the next page, or none if no page is due.
+  [[nodiscard]] std::span<const Extent> due_page() const;
+  /// Replaces them with the page, now stored as `page` at `location`.
+  void fold(const journal::Location& location, ByteView page);
+
+  /// Forgets the extents that lie wholly below `start`.
+  void trim(Offset start);
+
+  /// The extents that the filter admits, up to the first with which they surely pass `max_bytes`.
+  [[nodiscard]] std::vector<Extent> select(const Filter& filter, size_t max_bytes) const;
+
+ private:
+  std::vector<Extent> resident_;
+};
+
+}  // namespace weir::shard

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <vector>
+
+#include "base/result.hpp"
+#include "shard/partition_key.hpp"
+
+namespace weir::shard {
+
+/// Turns away callers who looked a partition up before it moved or was deleted. Fences need not be
+/// durable, since no such caller outlives the process.
+class Fences {
+ public:
+  /// Admits only `least` or later to these partitions; `LeaderEpoch::max()` marks them as deleted.
+  void raise(const PartitionRange& range, LeaderEpoch least) {
+    by_stream_[range.stream].push_back({range, least});
+  }
+
+  [[nodiscard]] Status check(const Route& route) const {
+    const auto found = by_stream_.find(route.key.stream);
+    if (found == by_stream_.end()) [[likely]]
+      return {};
+    for (const auto& [range, least] : found->second) {
+      if (!range.contains(route.key) || route.leader_epoch >= least) continue;
+      if (least == LeaderEpoch::max()) {
+        return fail(ErrorCode::unknown_stream, "the stream has been deleted");
+      }
+      return fail(ErrorCode::not_owner, "the partition has moved; look the stream up again");
+    }
+    return {};
+  }
+
+ private:
+  struct Fence {
+    PartitionRange range;
+    LeaderEpoch least;
+  };
+  absl::flat_hash_map<StreamId, std::vector<Fence>> by_stream_;
+};
+
+}  // namespace weir::shard

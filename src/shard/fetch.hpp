@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/memory.hpp"
+#include "shard/reader.hpp"
+
+namespace weir::shard {
+
+/// One read call, in the three steps between which it may change threads. Not thread-safe.
+class Fetch {
+ public:
+  Fetch(const Sources& sources, std::vector<Reader::Read> reads, size_t max_bytes);
+
+  /// Whether `plan` may have to read an index page.
+  [[nodiscard]] bool has_pages() const;
+  /// Chooses the batches, and pins those that are best served straight from the tail cache.
+  void plan();
+
+  /// The memory that `finish` needs for the other batches.
+  [[nodiscard]] size_t copy_bytes() const { return copy_bytes_; }
+  /// Whether `finish` has to read a file.
+  [[nodiscard]] bool is_cold() const { return !cold_.empty(); }
+  [[nodiscard]] std::vector<Result<Fetched>> finish(Reservation reservation);
+
+ private:
+  struct Wanted {
+    Extent extent;
+    /// Indexes `results_` and that result's batches.
+    uint32_t read;
+    uint32_t batch;
+    /// Null if it is not in the tail cache.
+    const journal::Block* block = nullptr;
+  };
+  struct Holdings;
+
+  void choose(uint32_t read, size_t& remaining_bytes);
+  void find_blocks();
+  /// Calls `visit` with each run of cold batches that one read should cover.
+  template <typename Visit>
+  void for_each_cold_run(Visit visit) const;
+  void prefetch() const;
+  void load(std::span<Wanted* const> run, const journal::Location& location, char* into);
+  void deliver(const Wanted& wanted, ByteView bytes);
+  /// Serves the batches before an unreadable one; the read that starts at it gets the error.
+  void cut_short(uint32_t read, size_t batch, const Error& error);
+
+  const Sources& sources_;
+  const std::vector<Reader::Read> reads_;
+  const size_t max_bytes_;
+
+  std::vector<Result<Fetched>> results_;
+  std::vector<Wanted> wanted_;
+  /// In file order.
+  std::vector<Wanted*> cold_;
+  std::vector<std::shared_ptr<const journal::Block>> blocks_;
+  bool pins_blocks_ = false;
+  size_t copy_bytes_ = 0;
+};
+
+}  // namespace weir::shard

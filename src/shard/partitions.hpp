@@ -1,0 +1,78 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+#include <vector>
+
+#include "journal/recovery.hpp"
+#include "shard/entries.hpp"
+#include "shard/extent_map.hpp"
+#include "shard/producers.hpp"
+
+namespace weir::shard {
+
+/// Includes appends that are not durable yet, but for `durable_end`.
+struct Partition {
+  Offset start;
+  Offset end;
+  Offset durable_end;
+  /// Whether it has changed since the last checkpoint.
+  bool is_dirty = false;
+  ExtentMap extents;
+  Producers producers;
+
+  [[nodiscard]] OffsetRange held() const { return {start, durable_end}; }
+};
+
+/// A partition's whole state as bytes, for a checkpoint or another shard. Empty if it is gone.
+struct PartitionImage {
+  PartitionKey key;
+  Bytes state;
+
+  void fields(this auto& self, auto& visit) { visit(self.key, self.state); }
+};
+
+/// The state that a shard's journal describes: a state machine with no I/O. Live appends and replay
+/// change it through the same calls. A partition that was never written to has no entry.
+class Partitions {
+ public:
+  [[nodiscard]] Partition* find(const PartitionKey& key) const {
+    const auto found = partitions_.find(key);
+    return found == partitions_.end() ? nullptr : found->second.get();
+  }
+  [[nodiscard]] Partition& find_or_add(const PartitionKey& key);
+  /// Sorted.
+  [[nodiscard]] std::vector<PartitionKey> keys() const;
+
+  /// `batch` has been given the partition's next offsets and lies at `location`.
+  void add_batch(Partition& partition, const entry::Batch& entry, const record::Batch& batch,
+                 const journal::Location& location, const journal::Stamp& stamp);
+
+  /// Applies an entry of any type. A batch counts as durable.
+  [[nodiscard]] Status apply(const journal::StoredEntry& stored);
+
+  /// Sets a partition's state from a checkpoint.
+  [[nodiscard]] Status restore(const PartitionKey& key, ByteView state);
+  [[nodiscard]] PartitionImage image_of(const PartitionKey& key) const;
+  /// What has changed since the last call. Producers idle since before `idle_cutoff` are dropped.
+  [[nodiscard]] std::vector<PartitionImage> take_changes(Timestamp idle_cutoff);
+
+ private:
+  void mark_dirty(const PartitionKey& key, Partition& partition);
+
+  // Each takes an entry's struct, and the rest of its body in `stored`.
+  Status apply(const entry::Batch& entry, const journal::StoredEntry& stored);
+  Status apply(const entry::Page& entry, const journal::StoredEntry& stored);
+  Status apply(const entry::Trim& entry, const journal::StoredEntry& stored);
+  Status apply(const entry::Adopt& entry, const journal::StoredEntry& stored);
+  Status apply(const entry::Release& entry, const journal::StoredEntry& stored);
+  template <typename Entry>
+  Status decode_and_apply(journal::StoredEntry stored);
+
+  absl::flat_hash_map<PartitionKey, std::unique_ptr<Partition>> partitions_;
+  /// May repeat a key, and may name a partition that is gone.
+  std::vector<PartitionKey> dirty_;
+};
+
+}  // namespace weir::shard

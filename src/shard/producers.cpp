@@ -1,0 +1,79 @@
+#include "shard/producers.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+namespace weir::shard {
+namespace {
+
+/// Sequence numbers wrap from the largest 32-bit integer to 0.
+int32_t advance(int32_t sequence, int32_t steps) {
+  return static_cast<int32_t>((int64_t{sequence} + steps) & std::numeric_limits<int32_t>::max());
+}
+
+int32_t last_sequence(const record::Batch& batch) {
+  return advance(batch.base_sequence(), batch.last_offset_delta());
+}
+
+}  // namespace
+
+Result<std::optional<Offset>> Producers::check(const record::Batch& batch) const {
+  if (!batch.is_idempotent()) return std::nullopt;
+  int32_t expected = 0;
+  if (const auto found = producers_.find(batch.producer_id()); found != producers_.end()) {
+    const Producer& producer = found->second;
+    if (batch.producer_epoch() < producer.epoch) {
+      return fail(ErrorCode::stale_producer_epoch, "producer {} sent epoch {} but is at epoch {}",
+                  batch.producer_id(), batch.producer_epoch(), producer.epoch);
+    }
+    if (batch.producer_epoch() == producer.epoch) {
+      for (const Recent& recent : producer.recent) {
+        if (recent.first_sequence == batch.base_sequence() &&
+            recent.last_sequence == last_sequence(batch)) {
+          return recent.base_offset;
+        }
+      }
+      expected = advance(producer.recent.front().last_sequence, 1);
+    }
+  } else if (has_forgotten_ && batch.base_sequence() != 0) {
+    return fail(ErrorCode::unknown_producer,
+                "producer {} is not known here; it must start again at sequence 0",
+                batch.producer_id());
+  }
+  if (batch.base_sequence() == expected) return std::nullopt;
+  return fail(ErrorCode::out_of_order_sequence, "producer {} sent sequence {} where {} was due",
+              batch.producer_id(), batch.base_sequence(), expected);
+}
+
+void Producers::remember(const record::Batch& batch, Timestamp arrival) {
+  if (!batch.is_idempotent()) return;
+  Producer& producer = producers_[batch.producer_id()];
+  if (producer.epoch != batch.producer_epoch()) producer = {batch.producer_epoch()};
+  producer.last_arrival = arrival;
+  std::shift_right(producer.recent.begin(), producer.recent.end(), 1);
+  producer.recent.front() = {batch.base_sequence(), last_sequence(batch), batch.base_offset()};
+}
+
+void Producers::forget_idle_since(Timestamp cutoff) {
+  const auto is_idle = [cutoff](const auto& entry) { return entry.second.last_arrival < cutoff; };
+  if (absl::erase_if(producers_, is_idle) > 0) has_forgotten_ = true;
+}
+
+void Producers::fields(Encoder& encoder) const {
+  // Sorted, so that equal states are equal bytes whatever the hash seed.
+  std::vector<ProducerId> ids;
+  ids.reserve(producers_.size());
+  for (const auto& [id, producer] : producers_) ids.push_back(id);
+  std::ranges::sort(ids);
+  encoder(has_forgotten_, ids);
+  for (const ProducerId id : ids) encoder(producers_.at(id));
+}
+
+void Producers::fields(Decoder& decoder) {
+  std::vector<ProducerId> ids;
+  decoder(has_forgotten_, ids);
+  for (const ProducerId id : ids) decoder(producers_[id]);
+}
+
+}  // namespace weir::shard

@@ -1,0 +1,106 @@
+#include "shard/reader.hpp"
+
+#include <algorithm>
+
+#include "shard/fetch.hpp"
+#include "shard/time_search.hpp"
+
+namespace weir::shard {
+namespace {
+
+/// They mostly wait for a disk, so there are more than there need be cores.
+constexpr unsigned reader_threads = 4;
+/// The most that a shard's thread copies for a reader.
+constexpr size_t max_inline_copy_bytes = 256 * kib;
+
+void add_to_slices(std::vector<Slice>& slices, PartitionId partition, const Extent& extent,
+                   size_t slice_bytes) {
+  if (slices.empty() || slices.back().partition != partition ||
+      slices.back().offsets.end != extent.offsets.first || slices.back().bytes >= slice_bytes) {
+    slices.push_back({partition, extent.offsets, extent.timestamps, extent.bytes});
+    return;
+  }
+  Slice& slice = slices.back();
+  slice.offsets.end = extent.offsets.end;
+  slice.timestamps = spanning(slice.timestamps, extent.timestamps);
+  slice.bytes += extent.bytes;
+}
+
+Result<std::vector<Slice>> make_slices(const Sources& sources,
+                                       std::vector<Result<Located>>& partitions,
+                                       size_t slice_bytes) {
+  std::vector<Slice> slices;
+  PartitionId partition;
+  for (Result<Located>& located : partitions) {
+    WEIR_TRY(located);
+    WEIR_TRY(sources.walk(located->extents, located->filter, [&](const Extent& extent) {
+      if (extent.is_page() && (extent.bytes > slice_bytes || !located->filter.covers(extent))) {
+        return Step::descend;
+      }
+      add_to_slices(slices, partition, extent, slice_bytes);
+      // A trim may fall inside a batch, and a read may not start below it.
+      slices.back().offsets.first = std::max(slices.back().offsets.first, located->held.first);
+      return Step::next;
+    }));
+    partition = partition + 1;
+  }
+  return slices;
+}
+
+}  // namespace
+
+Reader::Reader(const journal::Surroundings& journal, tier2::ObjectStore& store,
+               MemoryBudget& memory)
+    : sources_{journal.tail, journal.directory, store},
+      memory_(memory),
+      threads_(journal.runtime.make_executor("weir-read", reader_threads)) {}
+
+Reader::~Reader() { stop(); }
+
+void Reader::stop() { threads_->stop(); }
+
+void Reader::read(std::vector<Read> reads, size_t max_bytes,
+                  Callback<std::vector<Result<Fetched>>> done) {
+  auto fetch = std::make_unique<Fetch>(sources_, std::move(reads),
+                                       std::min(max_bytes, memory_.largest_wait_bytes() / 2));
+  const bool may_block = fetch->has_pages();
+  auto plan = [this, may_block, fetch = std::move(fetch), done = std::move(done)]() mutable {
+    fetch->plan();
+    const size_t bytes = std::min(fetch->copy_bytes(), memory_.largest_wait_bytes());
+    if (may_block || (!fetch->is_cold() && bytes <= max_inline_copy_bytes)) {
+      auto reservation = bytes == 0 ? Reservation() : memory_.try_reserve(bytes);
+      if (reservation) return done(fetch->finish(std::move(*reservation)));
+    }
+    memory_.reserve(bytes, [threads = std::weak_ptr(threads_), fetch = std::move(fetch),
+                            done = std::move(done)](Reservation reservation) mutable {
+      const auto alive = threads.lock();
+      if (!alive) return;
+      alive->post([fetch = std::move(fetch), done = std::move(done),
+                   reservation = std::move(reservation)]() mutable {
+        done(fetch->finish(std::move(reservation)));
+      });
+    });
+  };
+  if (may_block) {
+    threads_->post(std::move(plan));
+  } else {
+    plan();
+  }
+}
+
+void Reader::slice(std::vector<Result<Located>> partitions, size_t slice_bytes,
+                   Callback<Result<std::vector<Slice>>> done) {
+  threads_->post(
+      [this, partitions = std::move(partitions), slice_bytes, done = std::move(done)]() mutable {
+        done(make_slices(sources_, partitions, slice_bytes));
+      });
+}
+
+void Reader::find_timestamp(Located located, std::optional<Timestamp> least,
+                            Callback<Result<std::optional<TimedOffset>>> done) {
+  threads_->post([this, located = std::move(located), least, done = std::move(done)]() mutable {
+    done(least ? first_at_or_after(sources_, located, *least) : first_greatest(sources_, located));
+  });
+}
+
+}  // namespace weir::shard

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/memory.hpp"
+#include "shard/shard.hpp"
+#include "shard/sources.hpp"
+
+namespace weir::shard {
+
+/// Turns what shards have located into verified batches, from the tail cache, the journal or
+/// tier 2. Anything slow runs on the reader's own threads, so that no commit waits for it.
+/// Thread-safe.
+class Reader {
+ public:
+  Reader(const journal::Surroundings& journal, tier2::ObjectStore& store, MemoryBudget& memory);
+  ~Reader();
+
+  struct Read {
+    Result<Located> located;
+    size_t max_bytes = 0;
+  };
+  /// `max_bytes` is spent in the order of the reads, and the first batch found ignores all limits.
+  void read(std::vector<Read> reads, size_t max_bytes, Callback<std::vector<Result<Fetched>>> done);
+
+  /// `partitions[n]` is partition n's.
+  void slice(std::vector<Result<Located>> partitions, size_t slice_bytes,
+             Callback<Result<std::vector<Slice>>> done);
+
+  /// The first record with a timestamp of `least` or more; without `least`, the first that has the
+  /// greatest timestamp.
+  void find_timestamp(Located located, std::optional<Timestamp> least,
+                      Callback<Result<std::optional<TimedOffset>>> done);
+
+  /// Callbacks that are still due are never called.
+  void stop();
+
+ private:
+  Sources sources_;
+  MemoryBudget& memory_;
+  /// Shared with reservations that may be granted after the reader has gone.
+  std::shared_ptr<Executor> threads_;
+};
+
+}  // namespace weir::shard

@@ -1,0 +1,65 @@
+#include "shard/sources.hpp"
+
+#include <fmt/format.h>
+
+#include "base/document.hpp"
+#include "shard/checkpoints.hpp"
+
+namespace weir::shard {
+
+Status Sources::read(const journal::Location& location, char* into) const {
+  // A file enters tier 2 before it leaves the journal, so looking in this order cannot miss it.
+  Status status = directory.read(location, into);
+  if (status || status.error().code != ErrorCode::not_found) return status;
+  status = store.read(object_name(location.file), location.position, {into, location.length});
+  if (status || status.error().code != ErrorCode::not_found) return status;
+  return damaged(describe(location.file), "it is missing");
+}
+
+void Sources::prefetch(journal::FileId file, uint64_t position, size_t bytes) const {
+  if (!directory.holds(file)) store.prefetch(object_name(file), position, bytes);
+}
+
+Status Sources::verify(const Extent& extent, ByteView bytes) const {
+  if (is_intact(extent, bytes)) return {};
+  return damaged(describe(extent.location.file),
+                 fmt::format("the {} at byte {}, for offsets {} to {}, fails its checksum",
+                             extent.is_page() ? "index page" : "batch", extent.location.position,
+                             extent.offsets.first, extent.offsets.end + -1));
+}
+
+Result<bool> Sources::walk(std::span<const Extent> extents, const Filter& filter,
+                           const std::function<Step(const Extent&)>& visit) const {
+  for (const Extent& extent : extents) {
+    if (!filter.admits(extent)) continue;
+    const Step step = visit(extent);
+    if (step == Step::stop) return false;
+    if (step == Step::descend) {
+      WEIR_LET(children, load_page(extent));
+      WEIR_LET(goes_on, walk(children, filter, visit));
+      if (!goes_on) return false;
+    }
+  }
+  return true;
+}
+
+Result<Bytes> Sources::load(const Extent& extent) const {
+  if (const auto block = tail.find(extent.location)) return Bytes(block->view(extent.location));
+  Bytes bytes(extent.location.length, '\0');
+  WEIR_TRY(read(extent.location, bytes.data()));
+  WEIR_TRY(verify(extent, bytes));
+  return bytes;
+}
+
+Result<std::vector<Extent>> Sources::load_page(const Extent& page) const {
+  WEIR_LET(bytes, load(page));
+  auto children = decode_extents(bytes);
+  if (!children) return damaged(describe(page.location.file), "an index page does not parse");
+  return std::move(*children);
+}
+
+std::string Sources::describe(journal::FileId file) const {
+  return directory.holds(file) ? directory.path_of(file) : store.describe(object_name(file));
+}
+
+}  // namespace weir::shard

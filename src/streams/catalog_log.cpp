@@ -1,0 +1,143 @@
+#include "streams/catalog_log.hpp"
+
+#include "catalog/placement.hpp"
+
+namespace weir::streams {
+namespace {
+
+using catalog::Catalog;
+
+constexpr int64_t producer_ids_per_write = 1000;
+
+/// Shard 0 is there whatever the shard count, so the catalog can always be found.
+StreamHandle catalog_stream() {
+  return std::make_shared<Stream>(catalog::catalog_stream_id, catalog::system_tenant, "catalog",
+                                  std::vector<catalog::Segment>{{PartitionId(0), 1, ShardId(0)}});
+}
+
+std::vector<StateChange> to_state_changes(std::vector<catalog::Change> changes) {
+  std::vector<StateChange> converted;
+  converted.reserve(changes.size());
+  for (auto& [key, value] : changes) converted.push_back({std::move(key), std::move(value)});
+  return converted;
+}
+
+}  // namespace
+
+std::unexpected<Error> stream_exists(std::string_view name) {
+  return fail(ErrorCode::stream_exists, "stream {} already exists", name);
+}
+
+CatalogLog::CatalogLog(Streams& streams, Executor& owner)
+    : streams_(streams),
+      owner_(owner),
+      log_(streams, catalog_stream(), PartitionId(0), owner,
+           [this] { return to_state_changes(catalog_.snapshot()); }) {}
+
+Status CatalogLog::load() {
+  WEIR_TRY(log_.load([this](ByteView key, auto value) { return catalog_.apply(key, value); }));
+  counters_ = catalog_.counters();
+  next_producer_ = counters_.next_producer;
+  return {};
+}
+
+void CatalogLog::create(TenantId tenant, std::string name, int32_t partition_count,
+                        Callback<Result<StreamHandle>> done) {
+  Name key{tenant, std::move(name)};
+  with_name(key, [this, key, partition_count, done = std::move(done)]() mutable {
+    const auto& [tenant, name] = key;
+    if (catalog_.find(tenant, name)) {
+      release_name(key);
+      return done(stream_exists(name));
+    }
+    const StreamId id = std::exchange(counters_.next_stream, counters_.next_stream + 1);
+    const Stream stream{
+        id, tenant, name,
+        catalog::place(id, partition_count, streams_.options().shard_count, LeaderEpoch(0))};
+    write({Catalog::put(counters_), Catalog::put(stream)},
+          [this, key, id, done = std::move(done)](const Status& status) mutable {
+            done(status.transform([&] { return catalog_.find(id); }));
+            release_name(key);
+          });
+  });
+}
+
+void CatalogLog::remove(TenantId tenant, StreamId id, Callback<Result<StreamHandle>> done) {
+  const auto unknown = [id] {
+    return fail(ErrorCode::unknown_stream, "there is no stream {}", id);
+  };
+  const StreamHandle stream = view([id](const Catalog& catalog) { return catalog.find(id); });
+  if (!stream || stream->tenant != tenant) return done(unknown());
+  Name key{tenant, stream->name};
+  with_name(key, [this, key, id, unknown, done = std::move(done)]() mutable {
+    StreamHandle current = catalog_.find(id);
+    if (!current) {
+      release_name(key);
+      return done(unknown());
+    }
+    write({Catalog::erase(id)}, [this, key, current = std::move(current),
+                                 done = std::move(done)](const Status& status) mutable {
+      done(status.transform([&] { return current; }));
+      release_name(key);
+    });
+  });
+}
+
+void CatalogLog::update(std::vector<Stream> streams, Callback<Status> done) {
+  owner_.post([this, streams = std::move(streams), done = std::move(done)]() mutable {
+    std::vector<catalog::Change> changes;
+    changes.reserve(streams.size());
+    for (const Stream& stream : streams) changes.push_back(Catalog::put(stream));
+    write(std::move(changes), std::move(done));
+  });
+}
+
+void CatalogLog::new_producer_id(Callback<Result<ProducerId>> done) {
+  owner_.post([this, done = std::move(done)]() mutable {
+    awaiting_producer_ids_.push_back(std::move(done));
+    hand_out_producer_ids();
+  });
+}
+
+void CatalogLog::hand_out_producer_ids() {
+  auto& awaiting = awaiting_producer_ids_;
+  for (; !awaiting.empty() && next_producer_ < catalog_.counters().next_producer;
+       awaiting.pop_back()) {
+    awaiting.back()(std::exchange(next_producer_, next_producer_ + 1));
+  }
+  if (awaiting.empty() || std::exchange(is_reserving_, true)) return;
+  counters_.next_producer = counters_.next_producer + producer_ids_per_write;
+  write({Catalog::put(counters_)}, [this](const Status& status) {
+    is_reserving_ = false;
+    if (status) return hand_out_producer_ids();
+    for (auto& done : std::exchange(awaiting_producer_ids_, {}))
+      done(std::unexpected(status.error()));
+  });
+}
+
+void CatalogLog::write(std::vector<catalog::Change> changes, Callback<Status> done) {
+  std::vector<StateChange> stored = to_state_changes(changes);
+  log_.write(std::move(stored),
+             [this, changes = std::move(changes), done = std::move(done)](Status status) mutable {
+               if (status) {
+                 const std::scoped_lock lock(mutex_);
+                 for (const auto& [key, value] : changes) WEIR_ASSERT(catalog_.apply(key, value));
+               }
+               done(std::move(status));
+             });
+}
+
+void CatalogLog::with_name(Name name, Job change) {
+  owner_.post([this, name = std::move(name), change = std::move(change)]() mutable {
+    const auto [entry, is_free] = busy_names_.try_emplace(std::move(name));
+    if (is_free) return change();
+    entry->second.push_back(std::move(change));
+  });
+}
+
+void CatalogLog::release_name(const Name& name) {
+  const auto released = busy_names_.extract(name);
+  for (Job& change : released.mapped()) with_name(name, std::move(change));
+}
+
+}  // namespace weir::streams

@@ -1,0 +1,102 @@
+#include "streams/rebalance.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "base/log.hpp"
+#include "catalog/placement.hpp"
+#include "streams/join.hpp"
+
+namespace weir::streams {
+namespace {
+
+using catalog::Catalog;
+using shard::PartitionImage;
+
+/// Bounds the states in memory at once, and the size of one catalog write.
+constexpr size_t streams_per_step = 10'000;
+
+struct Plan {
+  /// As they will be.
+  std::vector<Stream> streams;
+  /// By the shard that they leave.
+  std::map<ShardId, std::vector<shard::Departure>> departures;
+};
+
+Plan plan_moves(std::span<const StreamHandle> streams, unsigned shard_count) {
+  Plan plan;
+  for (const StreamHandle& stream : streams) {
+    const LeaderEpoch epoch =
+        std::ranges::max(stream->segments, {}, &catalog::Segment::leader_epoch).leader_epoch + 1;
+    Stream moved = *stream;
+    moved.segments = catalog::place(stream->id, stream->partition_count(), shard_count, epoch);
+    const auto moves = catalog::moves_between(stream->segments, moved.segments);
+    for (const catalog::Move& move : moves) {
+      plan.departures[move.from].push_back(
+          {{stream->id, move.first_partition, move.partition_count}, epoch});
+    }
+    if (!moves.empty()) plan.streams.push_back(std::move(moved));
+  }
+  std::ranges::sort(plan.streams, {}, &Stream::id);
+  return plan;
+}
+
+Status carry_out(Runtime& runtime, Storage& storage, CatalogLog& catalog, Plan plan) {
+  std::vector<std::vector<PartitionImage>> arrivals(storage.shard_count());
+  for (auto& [from, departures] : plan.departures) {
+    WEIR_LET(images, runtime.await<Result<std::vector<PartitionImage>>>([&](auto done) {
+      storage.shard(from).seal(std::move(departures), std::move(done));
+    }));
+    for (PartitionImage& image : images) {
+      const Stream& stream =
+          *std::ranges::lower_bound(plan.streams, image.key.stream, {}, &Stream::id);
+      arrivals[stream.segment_of(image.key.partition)->shard.value].push_back(std::move(image));
+    }
+  }
+  WEIR_TRY(await_all(runtime, storage.shard_count(), [&](unsigned id, auto done) {
+    storage.shard(ShardId(id)).adopt(std::move(arrivals[id]), std::move(done));
+  }));
+  log::info("moving segments to their new shards", {{"streams", plan.streams.size()}});
+  return runtime.await<Status>(
+      [&](auto done) { catalog.update(std::move(plan.streams), std::move(done)); });
+}
+
+Status release_spare_copies(Runtime& runtime, Storage& storage, CatalogLog& catalog_log) {
+  return await_all(runtime, storage.shard_count(), [&](unsigned index, auto done) {
+    const auto is_owned = [&catalog_log, id = ShardId(index)](const shard::PartitionKey& key) {
+      return catalog_log.view([&](const Catalog& catalog) {
+        const StreamHandle stream = catalog.find(key.stream);
+        return stream ? stream->segment_of(key.partition)->shard == id
+                      : key.stream == catalog::catalog_stream_id;
+      });
+    };
+    storage.shard(ShardId(index)).release_unless(is_owned, std::move(done));
+  });
+}
+
+}  // namespace
+
+Status rebalance(Runtime& runtime, Storage& storage, CatalogLog& catalog, unsigned shard_count) {
+  const std::vector<StreamHandle> streams = catalog.view(std::mem_fn(&Catalog::all));
+  // A shard that owns only untouched partitions has left no trace on the disk.
+  unsigned used_count = 0;
+  for (const StreamHandle& stream : streams) {
+    for (const auto& segment : stream->segments)
+      used_count = std::max(used_count, segment.shard.value + 1);
+  }
+  WEIR_TRY(storage.open_shards(used_count));
+
+  for (size_t first = 0; first < streams.size(); first += streams_per_step) {
+    const size_t count = std::min(streams_per_step, streams.size() - first);
+    Plan plan = plan_moves(std::span(streams).subspan(first, count), shard_count);
+    if (!plan.streams.empty()) WEIR_TRY(carry_out(runtime, storage, catalog, std::move(plan)));
+  }
+  // A spare copy is never used, so on a full disk it may wait for the next start.
+  if (Status released = release_spare_copies(runtime, storage, catalog);
+      !released && released.error().code != ErrorCode::disk_full) {
+    return released;
+  }
+  return storage.retire_shards(shard_count);
+}
+
+}  // namespace weir::streams

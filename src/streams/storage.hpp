@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "shard/reader.hpp"
+#include "shard/shard.hpp"
+#include "streams/data_directory.hpp"
+#include "streams/streams.hpp"
+
+namespace weir::streams {
+
+/// The shards of one data directory and what they share. Thread-safe once it is open.
+class Storage {
+ public:
+  /// Recovers every shard that is wanted or that holds data, side by side. Blocks.
+  [[nodiscard]] static Result<std::unique_ptr<Storage>> open(Runtime& runtime, Disk& disk,
+                                                             MemoryBudget& memory,
+                                                             const Options& options);
+  ~Storage();
+
+  [[nodiscard]] const Identity& identity() const { return data_.identity; }
+  [[nodiscard]] journal::LogicalClock& clock() { return clock_; }
+  [[nodiscard]] shard::Reader& reader() { return reader_; }
+  [[nodiscard]] shard::Shard& shard(ShardId id) { return *shards_.at(id.value); }
+  /// The shards in use have the ids below this.
+  [[nodiscard]] unsigned shard_count() const { return shard_count_; }
+
+  /// Opens the shards below `count` that are not open yet. Blocks.
+  [[nodiscard]] Status open_shards(unsigned count);
+  /// Closes the shards from `count` on, which must own nothing. Their objects stay. Blocks.
+  [[nodiscard]] Status retire_shards(unsigned count);
+  /// Ends all threads. Callbacks that are still due are never called.
+  void stop();
+
+ private:
+  Storage(Runtime& runtime, Disk& disk, MemoryBudget& memory, const Options& options,
+          DataDirectory data);
+
+  Runtime& runtime_;
+  DataDirectory data_;
+  journal::Directory directory_;
+  std::shared_ptr<journal::TailCache> tail_;
+  journal::LogicalClock clock_;
+  std::unique_ptr<Executor> archive_thread_;
+  const shard::Shard::Services services_;
+  shard::Reader reader_;
+  std::vector<std::unique_ptr<shard::Shard>> shards_;
+  unsigned shard_count_ = 0;
+};
+
+}  // namespace weir::streams

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <atomic>
+
+#include "streams/catalog_log.hpp"
+#include "streams/storage.hpp"
+
+namespace weir::streams {
+
+/// Shared by the two halves of `Streams`: streams.cpp for streams, and partition_calls.cpp for the
+/// records in them.
+struct Streams::State {
+  Runtime& runtime;
+  MemoryBudget& memory;
+  const Options options;
+  std::unique_ptr<Storage> storage;
+  std::unique_ptr<Executor> catalog_thread;
+  std::unique_ptr<CatalogLog> catalog;
+  std::atomic<uint64_t> appended_bytes = 0;
+};
+
+}  // namespace weir::streams
