@@ -1,0 +1,1 @@
+weir_test(checker weir_checker)
