@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 
 #include "base/disk.hpp"
@@ -25,6 +26,12 @@ std::unexpected<Error> system_failure(int number, std::string_view action, std::
 Status check(long returned, std::string_view action, std::string_view path) {
   if (returned < 0) return system_failure(errno, action, path);
   return {};
+}
+
+std::optional<dev_t> device_of(const std::string& path) {
+  struct stat facts{};
+  if (::stat(path.c_str(), &facts) != 0) return std::nullopt;
+  return facts.st_dev;
 }
 
 class SystemFile final : public File {
@@ -106,12 +113,16 @@ class SystemDisk final : public Disk {
 
   Status make_directory(const std::string& path) override {
     const std::string parent = std::filesystem::absolute(path).parent_path();
-    if (::access(parent.c_str(), F_OK) != 0 && errno == ENOENT) WEIR_TRY(make_directory(parent));
-    if (::mkdir(path.c_str(), private_directory) != 0) {
-      if (errno != EEXIST) return system_failure(errno, "create directory", path);
-      // Whoever made it may have died before syncing, but a parent that is closed to us is not
-      // ours.
-      if (::access(parent.c_str(), R_OK | W_OK) != 0) return {};
+    const auto device = device_of(path);
+    // Whoever made an existing directory may have died before syncing its parent, unless it is a
+    // mount point or lies in a parent that is closed to us.
+    if (device && (parent == path || device != device_of(parent) ||
+                   ::access(parent.c_str(), R_OK | W_OK) != 0)) {
+      return {};
+    }
+    WEIR_TRY(make_directory(parent));
+    if (::mkdir(path.c_str(), private_directory) != 0 && errno != EEXIST) {
+      return system_failure(errno, "create directory", path);
     }
     return sync_directory(parent);
   }
