@@ -1,0 +1,1 @@
+weir_module(sim PUBLIC weir::streams weir_checker)
