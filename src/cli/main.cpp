@@ -1,0 +1,246 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "server/serve.hpp"
+#include "server/units.hpp"
+
+namespace weir::cli {
+namespace {
+
+constexpr int failure_status = 1;
+constexpr int usage_status = 2;
+
+/// Adds an option whose text `parse` turns into the value of `field`.
+template <typename Field, typename Parse>
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, const char* placeholder,
+                        Field& field, Parse parse, const char* help) {
+  const auto assign = [&field, parse, name](const std::string& text) {
+    auto value = parse(text);
+    if (!value) throw CLI::ValidationError(name, value.error().message);
+    field = std::move(*value);
+  };
+  return command.add_option_function<std::string>(name, assign, help)->type_name(placeholder);
+}
+
+template <typename Field>
+CLI::Option* add_count(CLI::App& command, const std::string& name, Field& field, uint64_t least,
+                       uint64_t most, const char* help) {
+  const auto parse = [=](std::string_view text) { return server::parse_count(text, least, most); };
+  return add_parsed(command, name, "N", field, parse, help);
+}
+
+template <typename Field>
+CLI::Option* add_text(CLI::App& command, const std::string& name, const char* placeholder,
+                      Field& field, const char* help) {
+  const auto parse = [](const std::string& text) { return Result<std::string>(text); };
+  return add_parsed(command, name, placeholder, field, parse, help);
+}
+
+template <typename Field>
+CLI::Option* add_choice(CLI::App& command, const std::string& name, Field& field,
+                        const std::vector<std::pair<std::string, Field>>& choices,
+                        const char* help) {
+  std::string names;
+  for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
+  const auto parse = [choices, names](const std::string& text) -> Result<Field> {
+    for (const auto& [choice, value] : choices) {
+      if (choice == text) return value;
+    }
+    return fail(ErrorCode::invalid_argument, "'{}' is not one of {}", text, names);
+  };
+  return add_parsed(command, name, names.c_str(), field, parse, help);
+}
+
+/// The grammar of the command line, and the values that parsing it leaves.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(0, 1);
+    app_.set_version_flag("--version", "weir " + std::string(server::version()));
+    add_server_option(app_);
+    add_serve();
+    add_produce();
+    add_consume();
+    add_sql();
+    CLI::App& bench = *app_.add_subcommand("bench", "Measure this or any Kafka broker");
+    bench.require_subcommand(1);
+    add_server_option(bench);
+    add_bench_produce(bench);
+    add_bench_consume(bench);
+    add_bench_events(bench);
+  }
+
+  int run(int count, char** arguments) {
+    if (const char* const url = std::getenv("WEIR_SERVER")) server_url_ = url;
+    try {
+      app_.parse(count, arguments);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      print_message(std::string(error.what()) + "; see --help");
+      return usage_status;
+    }
+    if (!app_.get_subcommands().empty()) return status_;
+    std::cerr << app_.help();
+    return usage_status;
+  }
+
+ private:
+  void add_server_option(CLI::App& command) {
+    add_text(command, "--server", "URL", server_url_,
+             "The server's HTTP address [WEIR_SERVER, or http://127.0.0.1:8081]");
+  }
+
+  CLI::App& add_client(CLI::App& parent, const char* name, const char* help,
+                       std::function<Status()> action) {
+    CLI::App& command = *parent.add_subcommand(name, help);
+    add_server_option(command);
+    command.callback([this, action = std::move(action)] {
+      const Status outcome = action();
+      if (!outcome) print_message(outcome.error().message);
+      status_ = outcome ? 0 : failure_status;
+    });
+    return command;
+  }
+
+  void add_serve() {
+    CLI::App& command = *app_.add_subcommand("serve", "Run the server");
+    command.footer(
+        "Each flag is also a variable, like WEIR_DATA_DIR, and a key in the --config file.");
+    for (const auto& [name, placeholder, help] : server::describe_flags()) {
+      const auto keep = [this, name](const CLI::results_t& values) {
+        flags_[name] = values.back();
+        return true;
+      };
+      CLI::Option& option = *command.add_option("--" + name, CLI::callback_t(keep), help);
+      option.type_name(placeholder)->take_last();
+      if (placeholder.empty()) option.expected(0);
+    }
+    command.callback([this] { status_ = server::serve(flags_); });
+  }
+
+  void add_produce() {
+    CLI::App& command = add_client(app_, "produce", "Append a record for each line or JSON value",
+                                   [this] { return produce(server_url_, produce_); });
+    add_text(command, "STREAM", "", produce_.stream, "Created on first use")->required();
+    command.add_option("FILE", produce_.files, "[standard input]")->type_name("");
+    add_choice(command, "--format", produce_.format,
+               {{"auto", InputFormat::automatic},
+                {"lines", InputFormat::lines},
+                {"json", InputFormat::json}},
+               "lines takes any text as it is; json refuses what is not JSON [auto]");
+    add_text(command, "--key", "TEXT", produce_.key, "The key of every record");
+    add_text(command, "--key-field", "NAME", produce_.key_field,
+             "Take each record's key from this top-level JSON field")
+        ->excludes("--key");
+    command.add_option("--header", produce_.headers, "A header for every record; may be repeated")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
+    add_count(command, "--partition", produce_.partition, 0, INT32_MAX,
+              "Write to this partition [by the key's murmur2 hash, or any]");
+    add_text(command, "--compression", "CODEC", produce_.compression,
+             "none, gzip, snappy, lz4 or zstd [none]");
+    add_parsed(command, "--timeout", "DURATION", produce_.timeout, server::parse_duration,
+               "How long to retry a record [30s]");
+  }
+
+  void add_consume() {
+    CLI::App& command = add_client(app_, "consume", "Print a stream's records, one a line",
+                                   [this] { return consume(server_url_, consume_); });
+    add_text(command, "STREAM", "", consume_.stream, "The stream to read")->required();
+    add_parsed(command, "--from", "WHERE", consume_.from, StartPosition::parse,
+               "start, end, an offset, -10 for the last ten, -1h, or an ISO 8601 time [start]");
+    command.add_flag("-f,--follow", consume_.follow, "Wait for new records at the end");
+    add_count(command, "-n,--max", consume_.max_records, 1, INT64_MAX, "Stop after this many");
+    add_count(command, "--partition", consume_.partition, 0, INT32_MAX, "Read this partition only");
+    add_text(command, "--group", "NAME", consume_.group,
+             "Share the stream with this consumer group, and resume where it left off")
+        ->excludes("--partition");
+    command.add_flag("--json", consume_.json, "Print offsets, timestamps, keys and headers too");
+  }
+
+  void add_sql() {
+    CLI::App& command = add_client(app_, "sql", "Run SQL from a prompt, a file or standard input",
+                                   [this] { return sql(server_url_, sql_); });
+    add_text(command, "-c,--command", "SQL", sql_.command, "Run these statements");
+    add_text(command, "-f,--file", "FILE", sql_.file, "Run this file's statements")->excludes("-c");
+    command.add_flag_callback("--csv", [this] { sql_.format = ResultFormat::csv; }, "Print CSV");
+    command
+        .add_flag_callback(
+            "--json", [this] { sql_.format = ResultFormat::json; },
+            "Print a JSON object for each row")
+        ->excludes("--csv");
+  }
+
+  void add_target_options(CLI::App& command) {
+    add_parsed(command, "--broker", "HOST:PORT", target_.broker, net::Address::parse,
+               "Any broker's Kafka address, in place of --server");
+    add_text(command, "--stream", "NAME", target_.stream, "[bench]");
+    add_count(command, "--connections", target_.connections, 1, 10'000, "[1]");
+  }
+
+  void add_seed_option(CLI::App& command) {
+    add_count(command, "--seed", writes_.workload.seed, 0, UINT64_MAX, "Fixes the data [1]");
+  }
+
+  void add_bench_produce(CLI::App& bench) {
+    CLI::App& command = add_client(bench, "produce", "Measure writes, and print JSON",
+                                   [this] { return bench_produce(server_url_, target_, writes_); });
+    add_target_options(command);
+    add_count(command, "--partitions", writes_.partitions, 1, 100'000, "Of the stream [1]");
+    add_count(command, "--records-per-request", writes_.records_per_request, 1, 1'000'000,
+              "Spread over the partitions [2400]");
+    add_count(command, "--in-flight", writes_.in_flight, 1, 1'000,
+              "Unanswered requests on each connection [5]");
+    add_count(command, "--rate", writes_.records_per_second, 1, 1'000'000'000,
+              "Send this many records a second, and time each request from when it was due")
+        ->excludes("--in-flight");
+    add_parsed(command, "--duration", "DURATION", writes_.duration, server::parse_duration,
+               "Stop after this long [5s, without --records]");
+    add_count(command, "--records", writes_.max_records, 1, INT64_MAX,
+              "Stop with the request that reaches this many");
+    add_count(command, "--record-bytes", writes_.workload.record_bytes, 1, 64 * mib, "[100]");
+    command
+        .add_flag_callback(
+            "--events", [this] { writes_.workload.shape = load::Shape::events; },
+            "Send JSON events in place of random text")
+        ->excludes("--record-bytes");
+    add_seed_option(command);
+  }
+
+  void add_bench_consume(CLI::App& bench) {
+    CLI::App& command = add_client(bench, "consume", "Measure reads, and print JSON",
+                                   [this] { return bench_consume(server_url_, target_, reads_); });
+    add_target_options(command);
+    add_choice(command, "--from", reads_.at_tail, {{"start", false}, {"end", true}}, "[start]");
+    add_parsed(command, "--duration", "DURATION", reads_.duration, server::parse_duration,
+               "Follow the end for this long [5s], or repeat the read from the start [once]");
+  }
+
+  void add_bench_events(CLI::App& bench) {
+    CLI::App& command = add_client(bench, "events", "Print the JSON events, one a line", [this] {
+      return bench_events(event_count_, writes_.workload.seed);
+    });
+    command.remove_option(command.get_option("--server"));
+    add_count(command, "--records", event_count_, 1, INT64_MAX, "[1000]");
+    add_seed_option(command);
+  }
+
+  CLI::App app_{"Weir stores streams durably and answers SQL over them.", "weir"};
+  int status_ = 0;
+  std::string server_url_ = "http://127.0.0.1:8081";
+  server::Flags flags_;
+  ProduceOptions produce_;
+  ConsumeOptions consume_;
+  SqlOptions sql_;
+  load::Target target_;
+  load::ProduceLoad writes_;
+  load::ConsumeLoad reads_;
+  int64_t event_count_ = 1'000;
+};
+
+}  // namespace
+}  // namespace weir::cli
+
+int main(int count, char** arguments) { return weir::cli::CommandLine().run(count, arguments); }

@@ -1,0 +1,87 @@
+#include "cli/sql_connection.hpp"
+
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
+#include <array>
+
+#include "cli/interrupt.hpp"
+#include "cli/result_printer.hpp"
+
+namespace weir::cli {
+namespace {
+
+constexpr int rows_per_chunk = 1'000;
+
+std::unexpected<Error> failure(std::string_view message) {
+  return fail(ErrorCode::invalid_argument, "{}", absl::StripTrailingAsciiWhitespace(message));
+}
+
+}  // namespace
+
+Result<SqlConnection> SqlConnection::open(const net::Address& server, ResultFormat format) {
+  const std::string port = std::to_string(server.port);
+  const std::array<const char*, 10> names = {"host",
+                                             "port",
+                                             "dbname",
+                                             "user",
+                                             "application_name",
+                                             "client_encoding",
+                                             "connect_timeout",
+                                             "sslmode",
+                                             "gssencmode",
+                                             nullptr};
+  const std::array<const char*, 10> values = {server.host.c_str(), port.c_str(), "weir", "weir",
+                                              "weir sql",          "UTF8",       "10",   "disable",
+                                              "disable",           nullptr};
+  SqlConnection opened;
+  opened.format_ = format;
+  opened.connection_.reset(PQconnectdbParams(names.data(), values.data(), 0));
+  if (opened.is_lost()) return failure(PQerrorMessage(opened.connection_.get()));
+  PQsetNoticeProcessor(
+      opened.connection_.get(), [](void*, const char* notice) { print_message(notice); }, nullptr);
+  return opened;
+}
+
+bool SqlConnection::is_lost() const { return PQstatus(connection_.get()) != CONNECTION_OK; }
+
+Status SqlConnection::run(const std::string& statement) {
+  PGconn* const connection = connection_.get();
+  if (PQsendQuery(connection, statement.c_str()) == 0) return failure(PQerrorMessage(connection));
+  PQsetChunkedRowsMode(connection, rows_per_chunk);
+  is_cancelled_ = false;
+  ResultPrinter printer(output_, format_);
+  Status outcome;
+  while (const Answer answer = next_answer()) {
+    const ExecStatusType kind = PQresultStatus(answer.get());
+    if (kind == PGRES_TUPLES_CHUNK || kind == PGRES_TUPLES_OK) {
+      printer.print(answer.get());
+      if (kind == PGRES_TUPLES_OK) printer.finish();
+    } else if (kind == PGRES_COMMAND_OK) {
+      if (format_ == ResultFormat::table)
+        output_.write(fmt::format("{}\n", PQcmdStatus(answer.get())));
+    } else if (kind == PGRES_COPY_IN || kind == PGRES_COPY_OUT) {
+      return failure("`weir sql` does not carry the data of COPY; use psql");
+    } else if (kind != PGRES_EMPTY_QUERY && outcome) {
+      outcome = failure(PQresultErrorMessage(answer.get()));
+    }
+    WEIR_TRY(output_.flush());
+  }
+  if (outcome && is_interrupted()) return failure("interrupted");
+  return outcome;
+}
+
+SqlConnection::Answer SqlConnection::next_answer() {
+  constexpr int64_t interrupt_check_microseconds = 100'000;
+  PGconn* const connection = connection_.get();
+  while (PQisBusy(connection) != 0) {
+    if (is_interrupted() && !std::exchange(is_cancelled_, true)) {
+      PQcancelBlocking(Owned<PGcancelConn, PQcancelFinish>(PQcancelCreate(connection)).get());
+    }
+    PQsocketPoll(PQsocket(connection), 1, 0, PQgetCurrentTimeUSec() + interrupt_check_microseconds);
+    if (PQconsumeInput(connection) == 0) break;
+  }
+  return Answer(PQgetResult(connection));
+}
+
+}  // namespace weir::cli

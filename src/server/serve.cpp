@@ -1,0 +1,155 @@
+#include "server/serve.hpp"
+
+#include <csignal>
+
+#include "http/server.hpp"
+#ifdef WITH_KAFKA
+#include "kafka/server.hpp"
+#endif
+#ifdef WITH_PGWIRE
+#include "pgwire/server.hpp"
+#endif
+#include "server/machine.hpp"
+#include "server/settings.hpp"
+#include "server/status_routes.hpp"
+#include "server/stop_request.hpp"
+#include "server/units.hpp"
+#ifdef WITH_PGWIRE
+#include "sql/engine.hpp"
+#endif
+
+namespace weir::server {
+namespace {
+
+net::Address advertised(net::Address listening, const Settings& settings) {
+  if (!settings.advertise.host.empty()) {
+    listening.host = settings.advertise.host;
+  } else if (listening.host == "0.0.0.0" || listening.host == "::") {
+    listening.host = host_name();
+  }
+  return listening;
+}
+
+/// The parts of a running server, each declared after those that it uses.
+class Node {
+ public:
+  explicit Node(Settings settings) : settings_(std::move(settings)) {}
+
+  /// Whatever the outcome, `stop` must follow.
+  Status start() {
+    WEIR_LET(kafka_listener, bind("kafka-listen", settings_.kafka_listen));
+    WEIR_LET(sql_listener, bind("sql-listen", settings_.sql_listen));
+    WEIR_LET(http_listener, bind("http-listen", settings_.http_listen));
+    Advertisement advertisement{.kafka = advertised(settings_.kafka_listen, settings_),
+                                .sql = advertised(settings_.sql_listen, settings_),
+                                .limits = settings_.storage.limits};
+    if (settings_.advertise.port != 0) advertisement.kafka.port = settings_.advertise.port;
+
+    // First, so that `/ready` can tell a server that is recovering from one that is down.
+    WEIR_TRY(keep(http_, http::Server::start(status_routes(phase_, advertisement),
+                                             std::move(http_listener))));
+    WEIR_TRY(keep(streams_, streams::Streams::open(system_runtime(), system_disk(), memory_,
+                                                   settings_.storage)));
+#ifdef WITH_PGWIRE
+    engine_ = std::make_unique<sql::Engine>(*streams_);
+#endif
+#ifdef WITH_KAFKA
+    WEIR_TRY(keep(kafka_, kafka::Server::start(*streams_, std::move(kafka_listener),
+                                               {advertisement.kafka, usable_cores()})));
+#endif
+#ifdef WITH_PGWIRE
+    WEIR_TRY(keep(pgwire_, pgwire::Server::start(*engine_, std::move(sql_listener))));
+#endif
+    phase_ = Phase::ready;
+    log::info("ready", {{"kafka", settings_.kafka_listen.to_string()},
+                        {"sql", settings_.sql_listen.to_string()},
+                        {"http", settings_.http_listen.to_string()}});
+    return {};
+  }
+
+  Status stop() {
+    phase_ = Phase::stopping;
+#ifdef WITH_PGWIRE
+    if (pgwire_) pgwire_->stop();
+#endif
+#ifdef WITH_KAFKA
+    if (kafka_) kafka_->stop();
+#endif
+#ifdef WITH_PGWIRE
+    if (engine_) engine_->stop();
+#endif
+    return streams_ ? streams_->close() : Status();
+  }
+
+ private:
+  /// Leaves the port that was bound in `address`.
+  Result<std::unique_ptr<net::Listener>> bind(std::string_view flag, net::Address& address) const {
+    auto listener = net::Listener::bind(address, settings_.insecure);
+    if (!listener) return fail(listener.error().code, "--{}: {}", flag, listener.error().message);
+    address = (*listener)->address();
+    return listener;
+  }
+
+  template <typename Part>
+  static Status keep(std::unique_ptr<Part>& member, Result<std::unique_ptr<Part>> started) {
+    return std::move(started).transform([&](auto part) { member = std::move(part); });
+  }
+
+  Settings settings_;
+  MemoryBudget memory_{settings_.memory_bytes};
+  std::atomic<Phase> phase_ = Phase::starting;
+  std::unique_ptr<streams::Streams> streams_;
+#ifdef WITH_PGWIRE
+  std::unique_ptr<sql::Engine> engine_;
+#endif
+#ifdef WITH_KAFKA
+  std::unique_ptr<kafka::Server> kafka_;
+#endif
+#ifdef WITH_PGWIRE
+  std::unique_ptr<pgwire::Server> pgwire_;
+#endif
+  std::unique_ptr<http::Server> http_;
+};
+
+/// Logs a failure, and returns whether there was none.
+bool succeeded(const Status& status, std::string_view event) {
+  if (!status) log::error(event, {{"error", status.error().message}});
+  return status.has_value();
+}
+
+}  // namespace
+
+int serve(const Flags& flags) {
+  Result<Settings> settings = resolve_settings(flags);
+  if (!settings) {
+    log::error("cannot start", {{"error", settings.error().message}});
+    return 2;
+  }
+  log::set_level(settings->log_level);
+  // Each would end the process where the failing call can report an error instead.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  log::info("starting", {{"version", version()},
+                         {"data_dir", settings->storage.data_directory},
+                         {"shards", settings->storage.shard_count},
+                         {"memory", format_size(settings->memory_bytes)},
+                         {"open_files", raise_open_file_limit()}});
+
+  StopRequest stop_request;
+  settings->storage.on_failure = [&](const Error& failure) { stop_request.report(failure); };
+  Node node(std::move(*settings));
+  bool is_clean = succeeded(node.start(), "cannot start");
+  if (is_clean) {
+    stop_request.wait();
+    is_clean = succeeded(stop_request.outcome(),
+                         "storage failed; check the disk, then start the server again to recover");
+    log::info("stopping");
+  }
+  if (!succeeded(node.stop(), "cannot stop cleanly; the next start will recover") || !is_clean) {
+    return 1;
+  }
+  log::info("stopped");
+  return 0;
+}
+
+}  // namespace weir::server
