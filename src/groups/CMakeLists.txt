@@ -1,0 +1,1 @@
+weir_module(groups PUBLIC weir::kafka_wire weir::streams)
