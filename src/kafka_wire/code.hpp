@@ -47,6 +47,7 @@ enum class Code : int16_t {
   invalid_fetch_session_epoch = 71,
   fenced_leader_epoch = 74,
   unknown_leader_epoch = 75,
+  unsupported_compression_type = 76,
   member_id_required = 79,
   group_max_size_reached = 81,
   fenced_instance_id = 82,

@@ -1,0 +1,3 @@
+weir_module(kafka
+  PUBLIC weir::net weir::streams
+  PRIVATE weir::groups weir::kafka_wire absl::flat_hash_map absl::flat_hash_set absl::strings Boost::headers)

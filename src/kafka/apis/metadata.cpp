@@ -1,0 +1,180 @@
+#include "kafka_wire/metadata.hpp"
+
+#include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
+
+#include "base/log.hpp"
+#include "kafka/error_codes.hpp"
+#include "kafka/handlers.hpp"
+#include "kafka/operations.hpp"
+#include "kafka/topics.hpp"
+#include "kafka_wire/describe_cluster.hpp"
+#include "kafka_wire/find_coordinator.hpp"
+
+namespace weir::kafka {
+
+namespace {
+
+using namespace kafka_wire;
+using Created = Result<streams::StreamHandle>;
+
+struct Asked {
+  std::optional<ByteView> name;
+  Uuid id;
+  Topic topic;
+};
+
+std::string cluster_name(const Exchange& exchange) {
+  return fmt::format("{:016x}", exchange.streams().cluster_id());
+}
+
+std::vector<Asked> find_topics(const Exchange& exchange, const MetadataRequest& request) {
+  std::vector<Asked> topics;
+  // Version 0 has no null, and asks for every topic by naming none.
+  if (!request.topics || (exchange.version() == 0 && request.topics->empty())) {
+    for (auto& stream : exchange.streams().list(exchange.caller())) {
+      topics.push_back({.topic = {std::move(stream)}});
+    }
+    return topics;
+  }
+  absl::flat_hash_set<std::tuple<ByteView, uint64_t, uint64_t>> seen;
+  for (const auto& [id, given_name] : *request.topics) {
+    const ByteView name = given_name.value_or("");
+    if (!seen.emplace(name, id.high, id.low).second) continue;
+    topics.push_back({id == Uuid() ? std::optional(name) : std::nullopt, id,
+                      Topic::find(exchange.streams(), exchange.caller(), name, id)});
+  }
+  return topics;
+}
+
+void describe_partitions(const streams::Stream& stream,
+                         MetadataResponse::MetadataResponseTopic& topic) {
+  topic.partitions.reserve(stream.partition_count());
+  for (const catalog::Segment& segment : stream.segments) {
+    for (int32_t step = 0; step < segment.partition_count; ++step) {
+      topic.partitions.push_back({.partition_index = segment.first_partition.value + step,
+                                  .leader_id = Broker::node_id,
+                                  .leader_epoch = segment.leader_epoch.value,
+                                  .replica_nodes = {Broker::node_id},
+                                  .isr_nodes = {Broker::node_id}});
+    }
+  }
+}
+
+void respond_with(Exchange& exchange, const MetadataRequest& request,
+                  const std::vector<Asked>& topics) {
+  const Broker& broker = exchange.broker();
+  const std::string cluster = cluster_name(exchange);
+  MetadataResponse response{
+      .brokers = {{Broker::node_id, broker.advertised.host, broker.advertised.port}},
+      .cluster_id = cluster,
+      .controller_id = Broker::node_id};
+  if (request.include_cluster_authorized_operations) {
+    response.cluster_authorized_operations = cluster_operations;
+  }
+  size_t partitions = 0;
+  for (const Asked& asked : topics) {
+    const streams::StreamHandle& stream = asked.topic.stream;
+    if (!stream) {
+      response.topics.emplace_back(asked.topic.missing, asked.name, asked.id);
+      continue;
+    }
+    auto& topic = response.topics.emplace_back(Code::none, stream->name,
+                                               topic_id(broker.streams, stream->id));
+    if (request.include_topic_authorized_operations) {
+      topic.topic_authorized_operations = topic_operations;
+    }
+    partitions += stream->partition_count();
+    if (partitions <= broker.limits.max_metadata_partitions) {
+      describe_partitions(*stream, topic);
+    } else {
+      topic.error_code = Code::policy_violation;
+    }
+  }
+  if (partitions > broker.limits.max_metadata_partitions) {
+    log::warning("a metadata request passes max-metadata-partitions; ask for fewer topics",
+                 {{"partitions", partitions}, {"limit", broker.limits.max_metadata_partitions}});
+  }
+  exchange.respond(response);
+}
+
+Handling metadata(Exchange exchange, MetadataRequest request) {
+  streams::Streams& streams = exchange.streams();
+  std::vector<Asked> topics = find_topics(exchange, request);
+  std::vector<Asked*> missing;
+  for (Asked& asked : topics) {
+    if (asked.topic.stream || !asked.name) continue;
+    const Status allowed = streams.check_create(exchange.caller(), *asked.name, 1);
+    if (!allowed && allowed.error().code == ErrorCode::invalid_stream_name) {
+      asked.topic.missing = Code::invalid_topic;
+    } else if (request.allow_auto_topic_creation) {
+      missing.push_back(&asked);
+    }
+  }
+
+  Gather<Created> creating(exchange, missing.size());
+  for (size_t index = 0; index < missing.size(); ++index) {
+    streams.create(exchange.caller(), std::string(*missing[index]->name),
+                   streams.options().default_partitions, creating.callback(index));
+  }
+  const std::vector<Created> created = co_await creating.all();
+  for (size_t index = 0; index < missing.size(); ++index) {
+    // Looking again also finds a stream that another client created first.
+    Topic& topic = missing[index]->topic;
+    topic = Topic::find(streams, exchange.caller(), *missing[index]->name);
+    if (topic.stream || created[index]) continue;
+    const Error& error = created[index].error();
+    log::warning("cannot create a stream on first use", {{"error", error.message}});
+    topic.missing =
+        error.code == ErrorCode::limit_exceeded ? code_of(error) : Code::leader_not_available;
+  }
+  respond_with(exchange, request, topics);
+}
+
+void describe_cluster(Exchange exchange, DescribeClusterRequest request) {
+  constexpr int8_t brokers = 1;
+  constexpr int8_t controllers = 2;
+  if (request.endpoint_type != brokers) {
+    return exchange.respond(DescribeClusterResponse{
+        .error_code = request.endpoint_type == controllers ? Code::mismatched_endpoint_type
+                                                           : Code::unsupported_endpoint_type,
+        .error_message = "this is a broker's address; use it as a bootstrap server"});
+  }
+  const net::Address& address = exchange.broker().advertised;
+  const std::string cluster = cluster_name(exchange);
+  DescribeClusterResponse response{.cluster_id = cluster,
+                                   .controller_id = Broker::node_id,
+                                   .brokers = {{Broker::node_id, address.host, address.port}}};
+  if (request.include_cluster_authorized_operations) {
+    response.cluster_authorized_operations = cluster_operations;
+  }
+  exchange.respond(response);
+}
+
+void find_coordinator(Exchange exchange, FindCoordinatorRequest request) {
+  constexpr int8_t group = 0;
+  const net::Address& address = exchange.broker().advertised;
+  FindCoordinatorResponse response{.error_message = std::nullopt,
+                                   .node_id = Broker::node_id,
+                                   .host = address.host,
+                                   .port = address.port};
+  if (request.key_type != group) {
+    response = {.error_code = Code::unsupported_version,
+                .error_message = "transactions and share groups are not supported",
+                .node_id = -1,
+                .port = -1};
+  }
+  for (const ByteView key : request.coordinator_keys) {
+    response.coordinators.emplace_back(key, response.node_id, response.host, response.port,
+                                       response.error_code, response.error_message);
+  }
+  exchange.respond(response);
+}
+
+}  // namespace
+
+const Handler handlers::metadata = serves<kafka::metadata>(0, 13);
+const Handler handlers::describe_cluster = serves<kafka::describe_cluster>(0, 2);
+const Handler handlers::find_coordinator = serves<kafka::find_coordinator>(0, 6);
+
+}  // namespace weir::kafka

@@ -1,0 +1,157 @@
+#include <absl/container/flat_hash_set.h>
+
+#include "kafka/error_codes.hpp"
+#include "kafka/handlers.hpp"
+#include "kafka/topics.hpp"
+#include "kafka_wire/list_offsets.hpp"
+#include "kafka_wire/offset_for_leader_epoch.hpp"
+
+namespace weir::kafka {
+
+namespace {
+
+using namespace kafka_wire;
+using Ranges = std::vector<Result<streams::OffsetRange>>;
+using Found = Result<std::optional<streams::TimedOffset>>;
+using Answer = ListOffsetsResponse::ListOffsetsPartitionResponse;
+
+/// What a negative timestamp asks for.
+enum Special : int64_t {
+  latest = -1,
+  earliest = -2,
+  greatest_timestamp = -3,
+  earliest_local = -4,
+  latest_tiered = -5,
+  earliest_pending_upload = -6,
+};
+
+bool is_known(int64_t timestamp, int16_t version) {
+  const int64_t least = version >= 11  ? earliest_pending_upload
+                        : version >= 9 ? latest_tiered
+                        : version >= 8 ? earliest_local
+                        : version >= 7 ? greatest_timestamp
+                                       : earliest;
+  return timestamp >= least;
+}
+
+LeaderEpoch epoch_of(streams::PartitionRef partition) {
+  return partition.stream->segment_of(partition.partition)->leader_epoch;
+}
+
+auto ask_ranges(const Exchange& exchange, const std::vector<streams::PartitionRef>& partitions) {
+  return exchange.ask<Ranges>([&](auto done) {
+    exchange.streams().offsets(exchange.caller(), partitions, std::move(done));
+  });
+}
+
+struct Lookups {
+  struct Lookup {
+    streams::PartitionRef in;
+    int64_t timestamp;
+    Answer* answer;
+  };
+  ListOffsetsResponse response;
+  std::vector<streams::StreamHandle> streams;
+  std::vector<Lookup> of_ends;
+  std::vector<Lookup> by_time;
+
+  void add(const Lookup& lookup) {
+    // Every tier is read alike, so clients are told that all records are local and none is remote.
+    if (lookup.timestamp == latest_tiered || lookup.timestamp == earliest_pending_upload) return;
+    const bool needs_search = lookup.timestamp >= 0 || lookup.timestamp == greatest_timestamp;
+    (needs_search ? by_time : of_ends).push_back(lookup);
+  }
+};
+
+Lookups plan_lookups(const Exchange& exchange, const ListOffsetsRequest& request) {
+  Lookups lookups;
+  absl::flat_hash_set<std::pair<ByteView, int32_t>> seen;
+  lookups.response.topics.reserve(request.topics.size());
+  for (const auto& asked : request.topics) {
+    const Topic topic = Topic::find(exchange.streams(), exchange.caller(), asked.name);
+    lookups.streams.push_back(topic.stream);
+    auto& answers = lookups.response.topics.emplace_back(asked.name).partitions;
+    answers.reserve(asked.partitions.size());
+    for (const auto& [index, leader_epoch, timestamp] : asked.partitions) {
+      Code code = topic.check(index, leader_epoch);
+      if (!is_known(timestamp, exchange.version())) code = Code::unsupported_version;
+      if (!seen.emplace(asked.name, index).second) code = Code::invalid_request;
+      Answer& answer = answers.emplace_back(index, code);
+      if (code == Code::none) lookups.add({topic.at(index), timestamp, &answer});
+    }
+  }
+  return lookups;
+}
+
+Handling list_offsets(Exchange exchange, ListOffsetsRequest request) {
+  const Lookups lookups = plan_lookups(exchange, request);
+  std::vector<streams::PartitionRef> partitions;
+  partitions.reserve(lookups.of_ends.size());
+  for (const auto& lookup : lookups.of_ends) partitions.push_back(lookup.in);
+  const Ranges ranges = co_await ask_ranges(exchange, partitions);
+  for (size_t index = 0; index < ranges.size(); ++index) {
+    const auto& [in, timestamp, answer] = lookups.of_ends[index];
+    if (const auto& range = ranges[index]) {
+      answer->offset = (timestamp == latest ? range->end : range->first).value;
+      answer->leader_epoch = epoch_of(in).value;
+    } else {
+      answer->error_code = code_of(range.error());
+    }
+  }
+  // One at a time, because each search may read and decompress a batch.
+  for (const Lookups::Lookup& lookup : lookups.by_time) {
+    std::optional<Timestamp> least;
+    if (lookup.timestamp >= 0) least = Timestamp(lookup.timestamp);
+    const Found found = co_await exchange.ask<Found>([&](auto done) {
+      exchange.streams().find_timestamp(exchange.caller(), lookup.in, least, std::move(done));
+    });
+    if (!found) {
+      lookup.answer->error_code = code_of(found.error());
+    } else if (const auto& record = *found) {
+      lookup.answer->timestamp = record->timestamp.value;
+      lookup.answer->offset = record->offset.value;
+      lookup.answer->leader_epoch = record->leader_epoch.value;
+    }
+  }
+  exchange.respond(lookups.response);
+}
+
+/// Consumers ask where an epoch ended to learn whether records they read were truncated. None ever
+/// is, so every epoch up to the current one is said to reach the partition's end.
+Handling offset_for_leader_epoch(Exchange exchange, OffsetForLeaderEpochRequest request) {
+  OffsetForLeaderEpochResponse response;
+  std::vector<streams::StreamHandle> streams;
+  std::vector<streams::PartitionRef> partitions;
+  std::vector<OffsetForLeaderEpochResponse::EpochEndOffset*> waiting;
+  response.topics.reserve(request.topics.size());
+  for (const auto& asked : request.topics) {
+    const Topic topic = Topic::find(exchange.streams(), exchange.caller(), asked.topic);
+    streams.push_back(topic.stream);
+    auto& answers = response.topics.emplace_back(asked.topic).partitions;
+    answers.reserve(asked.partitions.size());
+    for (const auto& [index, current_epoch, epoch] : asked.partitions) {
+      auto& answer = answers.emplace_back(topic.check(index, current_epoch), index);
+      if (answer.error_code != Code::none) continue;
+      if (epoch < 0 || epoch > epoch_of(topic.at(index)).value) continue;
+      answer.leader_epoch = epoch;
+      partitions.push_back(topic.at(index));
+      waiting.push_back(&answer);
+    }
+  }
+  const Ranges ranges = co_await ask_ranges(exchange, partitions);
+  for (size_t index = 0; index < ranges.size(); ++index) {
+    if (const auto& range = ranges[index]) {
+      waiting[index]->end_offset = range->end.value;
+    } else {
+      *waiting[index] = {code_of(range.error()), waiting[index]->partition};
+    }
+  }
+  exchange.respond(response);
+}
+
+}  // namespace
+
+const Handler handlers::list_offsets = serves<kafka::list_offsets>(1, 11);
+const Handler handlers::offset_for_leader_epoch = serves<kafka::offset_for_leader_epoch>(2, 4);
+
+}  // namespace weir::kafka

@@ -1,0 +1,55 @@
+#include "kafka/connection_memory.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace weir::kafka {
+
+bool ConnectionMemory::admits(size_t held_bytes) const {
+  const bool server_is_spent = server_.used_bytes() > server_.capacity_bytes();
+  return share_.used_bytes() - held_bytes <= (server_is_spent ? 0 : share_.capacity_bytes());
+}
+
+size_t ConnectionMemory::free_bytes() const {
+  return share_.capacity_bytes() - std::min(share_.capacity_bytes(), share_.used_bytes());
+}
+
+std::shared_ptr<Block> BlockPool::take(size_t bytes, const Block* held) {
+  const bool is_large = bytes > small_bytes;
+  if (is_large && !memory_.admits(held ? held->charge.of_share.bytes() : 0)) return nullptr;
+  wanted_ = true;
+  const bool recyclable = bytes <= largest_spare_bytes;
+  const size_t size = recyclable ? std::bit_ceil(std::max(bytes, small_bytes)) : bytes;
+
+  std::unique_ptr<Block> block;
+  if (recyclable && !spares_of(size).empty()) {
+    block = std::move(spares_of(size).back());
+    spares_of(size).pop_back();
+    spare_bytes_ -= size;
+  } else {
+    block = std::make_unique<Block>(std::make_unique_for_overwrite<char[]>(size), size);
+    block->charge.of_server = memory_.server().overdraw(size);
+  }
+  if (is_large) block->charge.of_share = memory_.share().overdraw(size);
+  return {block.release(), [this](Block* used) { recycle(std::unique_ptr<Block>(used)); }};
+}
+
+void BlockPool::trim() {
+  if (std::exchange(wanted_, false)) return;
+  spares_ = {};
+  spare_bytes_ = 0;
+}
+
+std::vector<std::unique_ptr<Block>>& BlockPool::spares_of(size_t size) {
+  return spares_[std::countr_zero(size / small_bytes)];
+}
+
+void BlockPool::recycle(std::unique_ptr<Block> block) {
+  const size_t limit_bytes = std::min(32 * mib, memory_.share().capacity_bytes() / 4);
+  if (block->size > largest_spare_bytes || spare_bytes_ + block->size > limit_bytes) return;
+  block->charge.of_share = {};
+  spare_bytes_ += block->size;
+  spares_of(block->size).push_back(std::move(block));
+}
+
+}  // namespace weir::kafka

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/memory.hpp"
+
+namespace weir::kafka {
+
+/// The part of the server's budget that holds large requests and unsent responses. Clients decide
+/// how long those stay, so they are kept to a share. Thread-safe.
+class ConnectionMemory {
+ public:
+  struct Charge {
+    Reservation of_share;
+    Reservation of_server;
+  };
+
+  explicit ConnectionMemory(MemoryBudget& server)
+      : server_(server), share_(server.capacity_bytes() / 8) {}
+
+  /// Whether a connection that holds `held_bytes` may take more. What it holds is left out and
+  /// what it takes may overdraw the share, so the last to be admitted can always finish its frame:
+  /// connections cannot deadlock on half-read frames, and the share is passed by one frame at most.
+  [[nodiscard]] bool admits(size_t held_bytes) const;
+  [[nodiscard]] Charge charge(size_t bytes) {
+    return {share_.overdraw(bytes), server_.overdraw(bytes)};
+  }
+
+  [[nodiscard]] size_t free_bytes() const;
+  /// Connections that hold memory and make no progress must now give way.
+  [[nodiscard]] bool is_short() const { return !admits(0); }
+  [[nodiscard]] bool is_far_overdrawn() const {
+    return share_.used_bytes() > 2 * share_.capacity_bytes();
+  }
+
+  [[nodiscard]] MemoryBudget& server() { return server_; }
+  [[nodiscard]] MemoryBudget& share() { return share_; }
+
+ private:
+  MemoryBudget& server_;
+  MemoryBudget share_;
+};
+
+/// Uninitialised memory that requests are received into.
+struct Block {
+  std::unique_ptr<char[]> bytes;
+  size_t size = 0;
+  ConnectionMemory::Charge charge;
+};
+
+/// Recycles blocks, because fresh ones cost a page fault every 4 KiB. One thread takes and drops
+/// them all, and the pool must outlive them.
+class BlockPool {
+ public:
+  /// Every connection has a block of this size, which is outside the share and never refused, so
+  /// small requests are served whatever other clients hold.
+  static constexpr size_t small_bytes = 16 * kib;
+
+  explicit BlockPool(ConnectionMemory& memory) : memory_(memory) {}
+
+  /// A block of `bytes` or more to replace `held`, or null if the caller must try again later.
+  [[nodiscard]] std::shared_ptr<Block> take(size_t bytes, const Block* held);
+  /// Frees the spare blocks if none was wanted since the last call.
+  void trim();
+
+ private:
+  static constexpr size_t size_classes = 9;
+  static constexpr size_t largest_spare_bytes = small_bytes << (size_classes - 1);
+
+  std::vector<std::unique_ptr<Block>>& spares_of(size_t size);
+  void recycle(std::unique_ptr<Block> block);
+
+  ConnectionMemory& memory_;
+  std::array<std::vector<std::unique_ptr<Block>>, size_classes> spares_;
+  size_t spare_bytes_ = 0;
+  bool wanted_ = false;
+};
+
+}  // namespace weir::kafka
