@@ -9,6 +9,7 @@
 namespace duckdb {
 class ClientContext;
 class DatabaseInstance;
+class SQLStatement;
 }  // namespace duckdb
 
 namespace weir::sql {
@@ -34,6 +35,10 @@ class StreamDatabase {
   /// every stream is bound and read at one cut, which holds all that was acknowledged before this
   /// call. A plan over streams that was bound earlier is bound again when it runs.
   void begin_statement(duckdb::ClientContext& context, const Caller& caller);
+
+  /// Call between `begin_statement` and binding. DuckDB ignores case and has databases of its own,
+  /// so this respells names that it would otherwise take for another column or database.
+  void resolve_names(duckdb::ClientContext& context, duckdb::SQLStatement& statement);
 
   /// What the statement's scans have to tell the user, such as a count of undecodable records.
   [[nodiscard]] std::vector<std::string> take_notices(duckdb::ClientContext& context);

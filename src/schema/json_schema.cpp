@@ -1,0 +1,127 @@
+#include "schema/json_schema.hpp"
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+
+#include "schema/json_decoder.hpp"
+
+namespace weir::schema {
+namespace {
+
+using duckdb::LogicalType;
+
+constexpr int decimal_digits = 38;
+
+LogicalType number_type(const json::NumberRange& range) {
+  if (!range.fractional && !range.beyond_bigint) return LogicalType::BIGINT;
+  if (range.fractional && !range.beyond_double) return LogicalType::DOUBLE;
+  if (range.whole_digits + range.scale > decimal_digits) return LogicalType::JSON();
+  if (!range.fractional) return LogicalType::HUGEINT;
+  return LogicalType::DECIMAL(decimal_digits, range.scale);
+}
+
+LogicalType scalar_type(const Shape& shape) {
+  if (shape.has(Kind::boolean)) return LogicalType::BOOLEAN;
+  if (shape.has(Kind::number)) return number_type(shape.numbers);
+  switch (shape.kinds & string_kinds) {
+    case set_of(Kind::date):
+      return LogicalType::DATE;
+    case set_of(Kind::time):
+      return LogicalType::TIME;
+    case set_of(Kind::timestamp):
+    case set_of(Kind::timestamp, Kind::date):
+      return LogicalType::TIMESTAMP;
+    case set_of(Kind::timestamp_with_zone):
+      return LogicalType::TIMESTAMP_TZ;
+    default:
+      return LogicalType::VARCHAR;
+  }
+}
+
+/// Gives keys names that differ in more than case, which is all that DuckDB tells apart. A name
+/// depends only on the keys before it.
+class Namer {
+ public:
+  explicit Namer(std::span<const ByteView> reserved) : taken_(reserved.begin(), reserved.end()) {}
+
+  std::string name(ByteView key) {
+    // SQL has no empty name, and its protocol ends a name at a zero byte.
+    const std::string plain =
+        key.empty() ? "_empty" : absl::StrReplaceAll(key, {{ByteView("\0", 1), "\\u0000"}});
+    std::string name = plain;
+    for (int suffix = 1; !taken_.insert(absl::AsciiStrToLower(name)).second; ++suffix) {
+      name = plain + "_" + std::to_string(suffix);
+    }
+    return name;
+  }
+
+ private:
+  absl::flat_hash_set<std::string> taken_;
+};
+
+class JsonSchema final : public Schema {
+ public:
+  JsonSchema(const Summary& summary, const Limits& limits, std::span<const ByteView> reserved)
+      : layout_{describe_fields(summary.root, reserved), summary.repeats_keys, limits} {}
+
+  size_t column_count() const override { return layout_.columns.size(); }
+  const std::string& column_name(size_t index) const override {
+    return layout_.columns[index].name;
+  }
+  const LogicalType& column_type(size_t index) const override {
+    return layout_.columns[index].type;
+  }
+  std::span<const Spelling> spellings() const override { return spellings_; }
+
+  std::unique_ptr<Decoder> make_decoder(std::span<const Wanted> columns,
+                                        size_t max_list_bytes) const override {
+    return make_json_decoder(layout_, columns, max_list_bytes);
+  }
+
+ private:
+  std::vector<JsonColumn> describe_fields(const Shape& object, std::span<const ByteView> reserved) {
+    Namer namer(reserved);
+    std::vector<JsonColumn> columns;
+    for (const Field* field : ordered_fields(object)) {
+      JsonColumn& column = columns.emplace_back(describe(field->shape));
+      column.key = field->key;
+      column.name = namer.name(field->key);
+      spellings_.push_back({column.key, column.name});
+    }
+    return columns;
+  }
+
+  JsonColumn describe(const Shape& shape) {
+    JsonColumn column;
+    if (shape.opaque) {
+      column.type = LogicalType::JSON();
+    } else if (!shape.fields.empty()) {
+      column.parts = describe_fields(shape, {});
+      duckdb::child_list_t<LogicalType> fields;
+      for (const JsonColumn& field : column.parts) fields.emplace_back(field.name, field.type);
+      column.type = LogicalType::STRUCT(std::move(fields));
+    } else if (shape.has(Kind::array) || shape.has(Kind::object)) {
+      // A struct needs a field, so an object that has always been empty is a map.
+      column.parts.push_back(shape.element.empty() ? describe({}) : describe(shape.element[0]));
+      const LogicalType& inner = column.parts.front().type;
+      column.type = shape.has(Kind::array) ? LogicalType::LIST(inner)
+                                           : LogicalType::MAP(LogicalType::VARCHAR, inner);
+    } else {
+      column.type = scalar_type(shape);
+    }
+    return column;
+  }
+
+  std::vector<Spelling> spellings_;
+  JsonLayout layout_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Schema> make_json_schema(const Summary& summary, const Limits& limits,
+                                               std::span<const ByteView> reserved) {
+  return std::make_shared<JsonSchema>(summary, limits, reserved);
+}
+
+}  // namespace weir::schema

@@ -1,0 +1,30 @@
+#include "schema/key_index.hpp"
+
+namespace weir::schema {
+
+uint32_t KeyIndex::add(ByteView key) {
+  const auto number = static_cast<uint32_t>(after_.size());
+  after_.emplace_back();
+  numbers_.emplace(key, number);
+  return number;
+}
+
+KeyIndex::Found KeyIndex::read_unexpected(const char* next, const char* end, Guess& guess,
+                                          std::string& scratch) {
+  if (*next != '"') return {};
+  const json::String name = json::read_string(next, end, scratch);
+  if (name.after == nullptr) return {};
+  const char* const colon = json::skip_space(name.after, end);
+  if (*colon != ':') return {};
+  const Found found{colon + 1, find(name.text)};
+  const auto size = static_cast<size_t>(found.after - next);
+  if (found.key != none && size <= guess.text.size()) {
+    std::memcpy(guess.text.data(), next, guess.text.size());
+    guess.mask = guess.expected = static_cast<uint32_t>((uint64_t{1} << size) - 1);
+    guess.size = static_cast<uint32_t>(size);
+    guess.key = found.key;
+  }
+  return found;
+}
+
+}  // namespace weir::schema

@@ -1,0 +1,78 @@
+#include "sql_streams/background_inference.hpp"
+
+#include <sys/resource.h>
+
+#include "base/log.hpp"
+
+namespace weir::sql {
+namespace {
+
+constexpr Duration period = std::chrono::milliseconds(500);
+/// More than this in a period is busy ingest.
+constexpr uint64_t busy_bytes = 4 * mib;
+/// Finding the streams that have grown means asking them all, so many streams are asked less often.
+constexpr Duration rest_per_stream = std::chrono::milliseconds(1);
+
+}  // namespace
+
+BackgroundInference::BackgroundInference(streams::Streams& streams, Summaries& summaries)
+    : streams_(streams),
+      summaries_(summaries),
+      visited_bytes_(streams.appended_bytes()),
+      period_bytes_(visited_bytes_),
+      period_start_(streams.runtime().now()),
+      thread_(streams.runtime().make_executor("summarize", 1)) {
+  // On Linux this sets the priority of the calling thread alone.
+  thread_->post([] { setpriority(PRIO_PROCESS, 0, PRIO_MAX); });
+  thread_->post_after(period, [this] { tick(); });
+}
+
+void BackgroundInference::add_tenant(TenantId tenant) {
+  const std::scoped_lock lock(mutex_);
+  tenants_.insert(tenant);
+}
+
+void BackgroundInference::stop() {
+  if (!stopping_.exchange(true)) thread_->stop();
+}
+
+void BackgroundInference::tick() {
+  const uint64_t appended = streams_.appended_bytes();
+  stream_count_ = 0;
+  if (appended != visited_bytes_ && !must_yield() && visit_streams()) visited_bytes_ = appended;
+  period_bytes_ = streams_.appended_bytes();
+  period_start_ = streams_.runtime().now();
+  thread_->post_after(period + stream_count_ * rest_per_stream, [this] { tick(); });
+}
+
+bool BackgroundInference::visit_streams() {
+  const Result<streams::Cut> cut = take_cut(streams_);
+  if (!cut) return false;
+  std::unique_lock lock(mutex_);
+  const std::set<TenantId> tenants = tenants_;
+  lock.unlock();
+  for (const TenantId tenant : tenants) {
+    const Caller caller{tenant};
+    for (const streams::StreamHandle& stream : streams_.list(caller)) {
+      ++stream_count_;
+      const Status outcome =
+          summaries_.prepare({&streams_, caller, stream, *cut, [this] { return must_yield(); }});
+      if (must_yield()) return false;
+      // A query that meets the same failure reports it to someone who can act on it.
+      if (!outcome) {
+        log::debug("inference_failed",
+                   {{"stream", stream->name}, {"error", outcome.error().message}});
+        if (outcome.error().code == ErrorCode::unavailable) return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool BackgroundInference::must_yield() const {
+  const auto periods = std::max<int64_t>(1, (streams_.runtime().now() - period_start_) / period);
+  return stopping_ ||
+         streams_.appended_bytes() - period_bytes_ > busy_bytes * static_cast<uint64_t>(periods);
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <set>
+
+#include "sql_streams/summaries.hpp"
+
+namespace weir::sql {
+
+/// Summarises new records at the lowest priority while ingest is light, so that queries find the
+/// work done. When nothing is appended, it only glances at a counter twice a second. Thread-safe.
+class BackgroundInference {
+ public:
+  BackgroundInference(streams::Streams& streams, Summaries& summaries);
+  ~BackgroundInference() { stop(); }
+
+  void add_tenant(TenantId tenant);
+  void stop();
+
+ private:
+  void tick();
+  /// False if it gave way before it had seen every stream.
+  bool visit_streams();
+  [[nodiscard]] bool must_yield() const;
+
+  streams::Streams& streams_;
+  Summaries& summaries_;
+  std::atomic<bool> stopping_ = false;
+  std::mutex mutex_;
+  std::set<TenantId> tenants_{TenantId()};
+
+  /// `Streams::appended_bytes` when the last whole visit began.
+  uint64_t visited_bytes_;
+  /// The start of the period over which the rate of ingest is judged.
+  uint64_t period_bytes_;
+  Instant period_start_;
+  /// How many streams the last visit saw.
+  int64_t stream_count_ = 0;
+  std::unique_ptr<Executor> thread_;
+};
+
+}  // namespace weir::sql

@@ -1,0 +1,221 @@
+#include "sql_streams/catalog.hpp"
+
+#include <duckdb/catalog/catalog.hpp>
+#include <duckdb/catalog/entry_lookup_info.hpp>
+#include <duckdb/catalog/similar_catalog_entry.hpp>
+#include <duckdb/parser/parsed_data/create_schema_info.hpp>
+#include <duckdb/planner/logical_operator.hpp>
+#include <duckdb/storage/database_size.hpp>
+#include <duckdb/transaction/transaction.hpp>
+#include <duckdb/transaction/transaction_manager.hpp>
+
+#include "sql_streams/stream_database.hpp"
+
+namespace weir::sql {
+namespace {
+
+using namespace duckdb;  // Nearly every name here is DuckDB's.
+using Entry = optional_ptr<CatalogEntry>;
+
+class Namespace final : public SchemaCatalogEntry {
+ public:
+  Namespace(Catalog& parent, CreateSchemaInfo& info, Statement& statement)
+      : SchemaCatalogEntry(parent, info), statement_(statement) {
+    // The same in every statement, and clear of DuckDB's ids and those of tables.
+    oid = uint32_t{1} << 29 | crc32c(name) >> 3;
+  }
+
+  Entry LookupEntry(CatalogTransaction transaction, const EntryLookupInfo& lookup) override {
+    if (!holds(lookup.GetCatalogType())) return nullptr;
+    const std::optional<NamedStream> named =
+        statement_.names().find_table(name, lookup.GetEntryName());
+    return named ? &table(transaction.GetContext(), *named) : nullptr;
+  }
+
+  void Scan(ClientContext& context, CatalogType kind,
+            const std::function<void(CatalogEntry&)>& visit) override {
+    if (kind != CatalogType::TABLE_ENTRY) return;
+    for (const NamedStream& named : statement_.names().tables(name)) {
+      try {
+        visit(table(context, named));
+      } catch (const Exception& failure) {
+        // A stream that is deleted during the listing is left out of it.
+        if (ErrorData(failure).Type() != ExceptionType::CATALOG) throw;
+      }
+    }
+  }
+
+  void Scan(CatalogType, const std::function<void(CatalogEntry&)>&) override {
+    throw NotImplementedException("streams can only be listed for a session");
+  }
+
+  // The default would infer the columns of every stream, to correct a typing mistake.
+  SimilarCatalogEntry GetSimilarEntry(CatalogTransaction, const EntryLookupInfo& lookup) override {
+    SimilarCatalogEntry best;
+    if (!holds(lookup.GetCatalogType())) return best;
+    for (const NamedStream& named : statement_.names().tables(name)) {
+      const double score = StringUtil::SimilarityRating(named.table, lookup.GetEntryName());
+      if (score <= best.score) continue;
+      best.score = score;
+      best.name = named.table;
+    }
+    return best;
+  }
+
+  Entry CreateIndex(CatalogTransaction, CreateIndexInfo&, TableCatalogEntry&) override {
+    refuse_write();
+  }
+  Entry CreateFunction(CatalogTransaction, CreateFunctionInfo&) override { refuse_write(); }
+  Entry CreateTable(CatalogTransaction, BoundCreateTableInfo&) override { refuse_write(); }
+  Entry CreateView(CatalogTransaction, CreateViewInfo&) override { refuse_write(); }
+  Entry CreateSequence(CatalogTransaction, CreateSequenceInfo&) override { refuse_write(); }
+  Entry CreateTableFunction(CatalogTransaction, CreateTableFunctionInfo&) override {
+    refuse_write();
+  }
+  Entry CreateCopyFunction(CatalogTransaction, CreateCopyFunctionInfo&) override { refuse_write(); }
+  Entry CreatePragmaFunction(CatalogTransaction, CreatePragmaFunctionInfo&) override {
+    refuse_write();
+  }
+  Entry CreateCollation(CatalogTransaction, CreateCollationInfo&) override { refuse_write(); }
+  Entry CreateType(CatalogTransaction, CreateTypeInfo&) override { refuse_write(); }
+  void DropEntry(ClientContext&, DropInfo&) override { refuse_write(); }
+  void Alter(CatalogTransaction, AlterInfo&) override { refuse_write(); }
+
+ private:
+  static bool holds(CatalogType kind) {
+    return kind == CatalogType::TABLE_ENTRY || kind == CatalogType::VIEW_ENTRY;
+  }
+
+  StreamTable& table(ClientContext& context, const NamedStream& named) {
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<StreamTable>& entry = tables_[named.table];
+    if (!entry) entry = StreamTable::make(context, statement_, *this, named);
+    return *entry;
+  }
+
+  Statement& statement_;
+  std::mutex mutex_;
+  std::map<std::string, std::unique_ptr<StreamTable>> tables_;
+};
+
+struct StorageInfo final : StorageExtensionInfo {
+  std::function<void(ClientContext&)> begin;
+};
+
+class StreamCatalog final : public Catalog {
+ public:
+  StreamCatalog(AttachedDatabase& database, const StorageInfo& info)
+      : Catalog(database), begin_(info.begin) {}
+
+  optional_ptr<SchemaCatalogEntry> LookupSchema(CatalogTransaction transaction,
+                                                const EntryLookupInfo& lookup,
+                                                OnEntryNotFound if_missing) override {
+    Statement& statement = statement_of(transaction.GetContext());
+    const string& wanted = lookup.GetEntryName();
+    if (const auto name = statement.names().find_schema(wanted.empty() ? default_schema : wanted)) {
+      return &schema_entry(statement, *name);
+    }
+    if (if_missing == OnEntryNotFound::RETURN_NULL) return nullptr;
+    throw CatalogException::MissingEntry(lookup, "");
+  }
+
+  void ScanSchemas(ClientContext& context,
+                   std::function<void(SchemaCatalogEntry&)> visit) override {
+    Statement& statement = statement_of(context);
+    for (const std::string& name : statement.names().schemas())
+      visit(schema_entry(statement, name));
+  }
+
+  void Initialize(bool) override {}
+  string GetCatalogType() override { return database_name; }
+  string GetDefaultSchema() const override { return default_schema; }
+  DatabaseSize GetDatabaseSize(ClientContext&) override { return {}; }
+  bool InMemory() override { return false; }
+  string GetDBPath() override { return {}; }
+
+  Entry CreateSchema(CatalogTransaction, CreateSchemaInfo&) override { refuse_write(); }
+  void DropSchema(ClientContext&, DropInfo&) override { refuse_write(); }
+  PhysicalOperator& PlanCreateTableAs(ClientContext&, PhysicalPlanGenerator&, LogicalCreateTable&,
+                                      PhysicalOperator&) override {
+    refuse_write();
+  }
+  PhysicalOperator& PlanInsert(ClientContext&, PhysicalPlanGenerator&, LogicalInsert&,
+                               optional_ptr<PhysicalOperator>) override {
+    refuse_write();
+  }
+  PhysicalOperator& PlanDelete(ClientContext&, PhysicalPlanGenerator&, LogicalDelete&,
+                               PhysicalOperator&) override {
+    refuse_write();
+  }
+  PhysicalOperator& PlanUpdate(ClientContext&, PhysicalPlanGenerator&, LogicalUpdate&,
+                               PhysicalOperator&) override {
+    refuse_write();
+  }
+  unique_ptr<LogicalOperator> BindCreateIndex(Binder&, CreateStatement&, TableCatalogEntry&,
+                                              unique_ptr<LogicalOperator>) override {
+    refuse_write();
+  }
+
+ private:
+  Statement& statement_of(ClientContext& context) {
+    if (Statement::current(context) == nullptr) begin_(context);
+    return *Statement::current(context);
+  }
+
+  SchemaCatalogEntry& schema_entry(Statement& statement, const std::string& name) {
+    return statement.schema(name, [&] {
+      CreateSchemaInfo info;
+      info.schema = name;
+      return std::make_unique<Namespace>(*this, info, statement);
+    });
+  }
+
+  std::function<void(ClientContext&)> begin_;
+};
+
+/// DuckDB wants a transaction for each database that a query reads. The cut does the isolating.
+class Transactions final : public TransactionManager {
+ public:
+  using TransactionManager::TransactionManager;
+
+  Transaction& StartTransaction(ClientContext& context) override {
+    auto transaction = std::make_unique<Transaction>(*this, context);
+    Transaction& started = *transaction;
+    const std::scoped_lock lock(mutex_);
+    open_.emplace(&started, std::move(transaction));
+    return started;
+  }
+  ErrorData CommitTransaction(ClientContext&, Transaction& transaction) override {
+    RollbackTransaction(transaction);
+    return {};
+  }
+  void RollbackTransaction(Transaction& transaction) override {
+    const std::scoped_lock lock(mutex_);
+    open_.erase(&transaction);
+  }
+  void Checkpoint(ClientContext&, bool) override { refuse_write(); }
+
+ private:
+  std::mutex mutex_;
+  std::map<Transaction*, std::unique_ptr<Transaction>> open_;
+};
+
+}  // namespace
+
+shared_ptr<StorageExtension> make_stream_storage(std::function<void(ClientContext&)> begin) {
+  auto info = make_shared_ptr<StorageInfo>();
+  info->begin = std::move(begin);
+  auto storage = make_shared_ptr<StorageExtension>();
+  storage->storage_info = std::move(info);
+  storage->attach = [](optional_ptr<StorageExtensionInfo> given, ClientContext&,
+                       AttachedDatabase& database, const string&, AttachInfo&,
+                       AttachOptions&) -> unique_ptr<Catalog> {
+    return make_uniq<StreamCatalog>(database, static_cast<StorageInfo&>(*given));
+  };
+  storage->create_transaction_manager =
+      [](optional_ptr<StorageExtensionInfo>, AttachedDatabase& database,
+         Catalog&) -> unique_ptr<TransactionManager> { return make_uniq<Transactions>(database); };
+  return storage;
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "sql_streams/stream_table.hpp"
+
+namespace weir::sql {
+
+/// Records outside these bounds cannot pass a query's filters.
+struct ScanBounds {
+  PartitionId first_partition{0};
+  PartitionId last_partition = PartitionId::max();
+  streams::Selection selection;
+
+  [[nodiscard]] bool is_empty() const;
+  /// For EXPLAIN. Empty if nothing is skipped.
+  [[nodiscard]] std::string describe() const;
+
+  /// Narrows the bounds by one filter on `scan`, which the query must still apply.
+  void narrow(duckdb::ClientContext& context, const StreamTable& table,
+              const duckdb::LogicalGet& scan, const duckdb::Expression& filter);
+};
+
+}  // namespace weir::sql

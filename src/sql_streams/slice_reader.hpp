@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+
+#include "record/compression.hpp"
+#include "record/cursor.hpp"
+#include "streams/streams.hpp"
+
+namespace weir::sql {
+
+/// A stream as one reader sees it. Its calls block.
+struct Source {
+  streams::Streams* streams = nullptr;
+  Caller caller;
+  streams::StreamHandle stream;
+  streams::Cut cut;
+  /// Asked between reads whether to give up, as `unavailable`.
+  std::function<bool()> cancelled;
+
+  /// What each partition holds now, which may be more than the cut does.
+  [[nodiscard]] Result<std::vector<streams::OffsetRange>> held() const;
+  [[nodiscard]] Result<std::vector<streams::Slice>> slices(const streams::Selection& wanted) const;
+};
+
+[[nodiscard]] Result<streams::Cut> take_cut(streams::Streams& streams);
+
+/// Reads parts of partitions, holding one read and one decompressed batch at a time.
+/// Not thread-safe.
+class SliceReader {
+ public:
+  explicit SliceReader(const Source& source) : source_(source) {}
+
+  void open(PartitionId partition, const streams::Selection& selection);
+
+  /// Moves to the next batch, and returns false if there is none. Blocks.
+  [[nodiscard]] Result<bool> next_batch();
+
+  /// The batch's next selected record, if any. Its bytes last until the next batch.
+  [[nodiscard, gnu::always_inline]] bool next_record(record::Record& record) {
+    while (cursor_ && cursor_->next(record)) {
+      if (record.offset >= selection_.offsets.first && record.offset < selection_.offsets.end &&
+          selection_.timestamps.overlaps({record.timestamp, record.timestamp})) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  [[nodiscard]] PartitionId partition() const { return partition_; }
+  [[nodiscard]] const streams::StoredBatch& batch() const {
+    return fetched_.batches[next_batch_ - 1];
+  }
+
+ private:
+  [[nodiscard]] Status read_more();
+
+  const Source& source_;
+  PartitionId partition_;
+  streams::Selection selection_{.offsets = {Offset(0), Offset(0)}};
+  /// Where the next read starts.
+  Offset unread_;
+  streams::Fetched fetched_;
+  size_t next_batch_ = 0;
+  record::Decompressor decompressor_;
+  std::optional<record::Cursor> cursor_;
+};
+
+}  // namespace weir::sql

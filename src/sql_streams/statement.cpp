@@ -1,0 +1,77 @@
+#include "sql_streams/statement.hpp"
+
+#include <duckdb/main/client_context_state.hpp>
+
+namespace weir::sql {
+namespace {
+
+constexpr const char* state_name = "weir_streams";
+
+struct ContextState final : duckdb::ClientContextState {
+  void QueryBegin(duckdb::ClientContext& /*context*/) override { running = current; }
+
+  std::shared_ptr<Statement> current;
+  /// A result that is still being fetched may point at this one's catalog entries.
+  std::shared_ptr<Statement> running;
+};
+
+}  // namespace
+
+void throw_error(const duckdb::ClientContext& context, const Error& error) {
+  if (context.interrupted) throw duckdb::InterruptException();
+  const bool missing = error.code == ErrorCode::unknown_stream;
+  throw duckdb::Exception(missing ? duckdb::ExceptionType::CATALOG : duckdb::ExceptionType::IO,
+                          error.message);
+}
+
+void Statement::begin(duckdb::ClientContext& context, std::shared_ptr<Statement> statement) {
+  context.registered_state->GetOrCreate<ContextState>(state_name)->current = std::move(statement);
+}
+
+Statement* Statement::current(duckdb::ClientContext& context) {
+  const auto state = context.registered_state->Get<ContextState>(state_name);
+  return state ? state->current.get() : nullptr;
+}
+
+Source Statement::source(duckdb::ClientContext& context, streams::StreamHandle stream) {
+  const std::scoped_lock lock(mutex_);
+  if (!cut_) cut_ = value_or_throw(context, take_cut(streams_));
+  return {&streams_, caller_, std::move(stream), *cut_,
+          [&context] { return context.interrupted.load(); }};
+}
+
+duckdb::SchemaCatalogEntry& Statement::schema(const std::string& name, const SchemaMaker& make) {
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<duckdb::SchemaCatalogEntry>& entry = schemas_[name];
+  if (!entry) entry = make();
+  return *entry;
+}
+
+void Statement::note_undecodable(const std::string& stream, uint64_t count) {
+  const std::scoped_lock lock(mutex_);
+  // A stream that is scanned twice has no more bad records than one that is scanned once.
+  undecodable_[stream] = std::max(undecodable_[stream], count);
+}
+
+void Statement::note_overflow(const std::string& stream) {
+  const std::scoped_lock lock(mutex_);
+  overflowed_.insert(stream);
+}
+
+std::vector<std::string> Statement::take_notices() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> notices;
+  for (const auto& [stream, count] : std::exchange(undecodable_, {})) {
+    notices.push_back(std::to_string(count) + (count == 1 ? " record" : " records") +
+                      " read from stream \"" + stream +
+                      "\" did not decode; select _error and _value to see why");
+  }
+  for (const std::string& stream : std::exchange(overflowed_, {})) {
+    notices.push_back("stream \"" + stream + "\" has more keys than max_inferred_columns (" +
+                      std::to_string(streams_.options().limits.max_inferred_columns) +
+                      "); the rest are in _value");
+  }
+  return notices;
+}
+
+}  // namespace weir::sql

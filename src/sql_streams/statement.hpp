@@ -1,0 +1,56 @@
+#pragma once
+
+#include <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp>
+#include <duckdb/main/client_context.hpp>
+
+#include "sql_streams/summaries.hpp"
+#include "sql_streams/table_names.hpp"
+
+namespace weir::sql {
+
+/// Throws the error as DuckDB's, or as an interruption if the query has been cancelled.
+[[noreturn]] void throw_error(const duckdb::ClientContext& context, const Error& error);
+
+template <typename T>
+T value_or_throw(const duckdb::ClientContext& context, Result<T> result) {
+  if (!result) throw_error(context, result.error());
+  return *std::move(result);
+}
+
+/// One statement's view of the streams: its cut, the catalog entries made for it, and its notices.
+/// Thread-safe.
+class Statement : public std::enable_shared_from_this<Statement> {
+ public:
+  Statement(streams::Streams& streams, Summaries& summaries, const Caller& caller)
+      : streams_(streams), summaries_(summaries), caller_(caller) {}
+
+  /// Makes `statement` the context's current one.
+  static void begin(duckdb::ClientContext& context, std::shared_ptr<Statement> statement);
+  /// Null if none has begun.
+  static Statement* current(duckdb::ClientContext& context);
+
+  [[nodiscard]] TableNames names() const { return {streams_, caller_}; }
+  [[nodiscard]] Summaries& summaries() const { return summaries_; }
+  /// The stream at this statement's cut, which the first call takes.
+  [[nodiscard]] Source source(duckdb::ClientContext& context, streams::StreamHandle stream);
+
+  using SchemaMaker = std::function<std::unique_ptr<duckdb::SchemaCatalogEntry>()>;
+  duckdb::SchemaCatalogEntry& schema(const std::string& name, const SchemaMaker& make);
+
+  /// Notes that one scan of the stream has met this many undecodable records so far.
+  void note_undecodable(const std::string& stream, uint64_t count);
+  void note_overflow(const std::string& stream);
+  [[nodiscard]] std::vector<std::string> take_notices();
+
+ private:
+  streams::Streams& streams_;
+  Summaries& summaries_;
+  const Caller caller_;
+  std::mutex mutex_;
+  std::optional<streams::Cut> cut_;
+  std::map<std::string, std::unique_ptr<duckdb::SchemaCatalogEntry>> schemas_;
+  std::map<std::string, uint64_t> undecodable_;
+  std::set<std::string> overflowed_;
+};
+
+}  // namespace weir::sql

@@ -1,0 +1,63 @@
+#include "sql_streams/stream_database.hpp"
+
+#include <duckdb/main/connection.hpp>
+#include <duckdb/main/database.hpp>
+#include <duckdb/planner/bound_statement.hpp>
+#include <duckdb/planner/planner_extension.hpp>
+
+#include "sql_streams/background_inference.hpp"
+#include "sql_streams/catalog.hpp"
+#include "sql_streams/json_guard.hpp"
+#include "sql_streams/name_resolution.hpp"
+
+namespace weir::sql {
+
+struct StreamDatabase::State {
+  streams::Streams& streams;
+  Summaries summaries{streams};
+  BackgroundInference background{streams, summaries};
+};
+
+StreamDatabase::StreamDatabase(streams::Streams& streams)
+    : state_(std::make_unique<State>(streams)) {}
+
+StreamDatabase::~StreamDatabase() = default;
+
+void StreamDatabase::stop() { state_->background.stop(); }
+
+void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
+  state_->background.add_tenant(tenant);
+  duckdb::StorageExtension::Register(
+      instance.config, database_name,
+      make_stream_storage([this, tenant](duckdb::ClientContext& context) {
+        begin_statement(context, Caller{tenant});
+      }));
+
+  duckdb::PlannerExtension guard;
+  guard.post_bind_function = [](duckdb::PlannerExtensionInput&, duckdb::BoundStatement& bound) {
+    if (bound.plan) refuse_json_as_text(*bound.plan);
+  };
+  duckdb::PlannerExtension::Register(instance.config, guard);
+
+  const std::string name = database_name;
+  const auto attached =
+      duckdb::Connection(instance).Query("ATTACH '' AS " + name + " (TYPE " + name + ")");
+  if (attached->HasError()) attached->ThrowError();
+}
+
+void StreamDatabase::begin_statement(duckdb::ClientContext& context, const Caller& caller) {
+  Statement::begin(context,
+                   std::make_shared<Statement>(state_->streams, state_->summaries, caller));
+}
+
+void StreamDatabase::resolve_names(duckdb::ClientContext& context,
+                                   duckdb::SQLStatement& statement) {
+  respell_names(context, statement);
+}
+
+std::vector<std::string> StreamDatabase::take_notices(duckdb::ClientContext& context) {
+  Statement* const statement = Statement::current(context);
+  return statement == nullptr ? std::vector<std::string>() : statement->take_notices();
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,249 @@
+#include "sql_streams/summaries.hpp"
+
+#include <condition_variable>
+#include <thread>
+
+#include "schema/json_inference.hpp"
+#include "schema/json_schema.hpp"
+#include "sql_streams/system_columns.hpp"
+
+namespace weir::sql {
+namespace {
+
+using streams::OffsetRange;
+using streams::Slice;
+
+constexpr size_t max_suspect_ranges = 64;
+
+/// Numbered tasks that any thread may help with. A helper that comes late finds none left, so the
+/// owner never waits for a helper to be scheduled.
+class SharedTasks {
+ public:
+  SharedTasks(size_t count, std::function<Status(size_t)> task)
+      : count_(count), task_(std::move(task)) {}
+
+  void help() {
+    std::unique_lock lock(mutex_);
+    while (next_ < count_ && outcome_) {
+      const size_t index = next_++;
+      ++running_;
+      lock.unlock();
+      Status outcome = run(index);
+      lock.lock();
+      if (outcome_) outcome_ = std::move(outcome);
+      if (--running_ == 0) idle_.notify_all();
+    }
+  }
+
+  Status finish() {
+    help();
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [&] { return running_ == 0; });
+    return outcome_;
+  }
+
+ private:
+  Status run(size_t index) {
+    try {
+      return task_(index);
+    } catch (const std::bad_alloc&) {
+      return fail(ErrorCode::unavailable, "out of memory while inferring columns");
+    }
+  }
+
+  const size_t count_;
+  const std::function<Status(size_t)> task_;
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  size_t next_ = 0;
+  size_t running_ = 0;
+  Status outcome_;
+};
+
+}  // namespace
+
+/// One stream's summary. Merging a run twice changes nothing, so threads that extend it need not
+/// wait for each other, and a query is never held up by background work.
+class Summaries::Entry {
+ public:
+  struct Backlog {
+    std::vector<Slice> slices;
+    uint64_t bytes = 0;
+    uint64_t held_records = 0;
+    uint64_t generation = 0;
+  };
+
+  explicit Entry(const Limits& limits) : limits_(limits) {}
+
+  Result<Backlog> backlog(const Source& source) {
+    WEIR_LET(held, source.held());
+    Backlog backlog{.generation = generation_};
+    Offset least = Offset::max();
+    for (size_t index = 0; index < held.size(); ++index) {
+      OffsetRange& range = held[index];
+      backlog.held_records += static_cast<uint64_t>(range.end - range.first);
+      range.first = next_missing(PartitionId(static_cast<int32_t>(index)), range.first);
+      if (range.first < range.end) least = std::min(least, range.first);
+    }
+    if (least == Offset::max()) return backlog;
+    WEIR_LET(slices, source.slices({.offsets = {least}}));
+    for (Slice& slice : slices) {
+      const Offset missing = held[static_cast<size_t>(slice.partition.value)].first;
+      slice.offsets.first = std::max(slice.offsets.first, missing);
+      if (slice.offsets.first >= slice.offsets.end) continue;
+      backlog.bytes += slice.bytes;
+      backlog.slices.push_back(slice);
+    }
+    return backlog;
+  }
+
+  Status summarize(const Source& source, const Slice& slice) {
+    const OffsetRange run{next_missing(slice.partition, slice.offsets.first), slice.offsets.end};
+    if (run.first >= run.end) return {};
+    schema::JsonInference inference(limits_, outline());
+    std::optional<OffsetRange> faults;
+    SliceReader reader(source);
+    reader.open(slice.partition, {.offsets = run});
+    for (record::Record record;;) {
+      WEIR_LET(more, reader.next_batch());
+      if (!more) break;
+      schema::Appearance position{reader.batch().time, slice.partition};
+      while (reader.next_record(record)) {
+        position.offset = record.offset;
+        if (!record.value || inference.add(*record.value, position)) continue;
+        faults = {faults ? faults->first : record.offset, record.offset + 1};
+      }
+    }
+    const std::scoped_lock lock(mutex_);
+    schema_.reset();
+    incomplete_ |= !summary_.merge(inference.summary(), limits_);
+    covered_[slice.partition].add(run);
+    if (faults) {
+      suspect_[slice.partition].add(*faults);
+      suspect_[slice.partition].coarsen(max_suspect_ranges);
+    }
+    return {};
+  }
+
+  /// The outcome of a backlog that has been worked off, unless it has to be done again.
+  std::optional<Inferred> conclude(const Backlog& backlog) {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(incomplete_, false)) {
+      covered_.clear();
+      ++generation_;
+    }
+    if (backlog.generation != generation_) return std::nullopt;
+    if (!schema_) schema_ = schema::make_json_schema(summary_, limits_, system_column_names);
+    return Inferred{schema_, summary_.overflowed, suspect_, backlog.held_records};
+  }
+
+  [[nodiscard]] bool holds_no_json() const {
+    const std::scoped_lock lock(mutex_);
+    return summary_.root.fields.empty() && !suspect_.empty();
+  }
+
+  [[nodiscard]] size_t size_bytes() const {
+    const std::scoped_lock lock(mutex_);
+    // The schema is about as large as the summary that it is made from.
+    size_t total = sizeof *this + 2 * summary_.size_bytes();
+    for (const auto* sets : {&covered_, &suspect_}) {
+      for (const auto& [partition, offsets] : *sets) total += 2 * offsets.size_bytes();
+    }
+    return total;
+  }
+
+  std::atomic<bool> queried = false;
+
+ private:
+  Offset next_missing(PartitionId partition, Offset offset) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = covered_.find(partition);
+    return found == covered_.end() ? offset : found->second.next_missing(offset);
+  }
+
+  schema::Summary outline() const {
+    const std::scoped_lock lock(mutex_);
+    return summary_.outline();
+  }
+
+  const Limits& limits_;
+  mutable std::mutex mutex_;
+  schema::Summary summary_;
+  std::shared_ptr<const schema::Schema> schema_;
+  std::map<PartitionId, OffsetSet> covered_;
+  std::map<PartitionId, OffsetSet> suspect_;
+  /// A covered run left out a key that has since become a column.
+  bool incomplete_ = false;
+  /// Rises whenever `covered_` is cleared.
+  std::atomic<uint64_t> generation_ = 0;
+};
+
+Summaries::Summaries(streams::Streams& streams) : streams_(streams) {}
+Summaries::~Summaries() = default;
+
+Result<Inferred> Summaries::infer(const Source& source) {
+  const std::shared_ptr<Entry> entry = entry_for(source.stream->id);
+  entry->queried = true;
+  while (true) {
+    WEIR_LET(backlog, entry->backlog(source));
+    const Status outcome = run_on_all_cores(backlog.slices.size(), [&](size_t index) {
+      return entry->summarize(source, backlog.slices[index]);
+    });
+    account_for(source.stream->id, *entry);
+    if (!outcome) return std::unexpected(outcome.error());
+    if (std::optional<Inferred> inferred = entry->conclude(backlog)) return *std::move(inferred);
+  }
+}
+
+Status Summaries::prepare(const Source& source) {
+  const std::shared_ptr<Entry> entry = entry_for(source.stream->id);
+  // Many streams are never queried. Those get no reading of long histories or of other formats.
+  const auto wanted = [&] { return entry->queried || !entry->holds_no_json(); };
+  account_for(source.stream->id, *entry);
+  if (!wanted()) return {};
+  WEIR_LET(backlog, entry->backlog(source));
+  if (!entry->queried && backlog.bytes > streams_.memory().capacity_bytes()) return {};
+  Status outcome = SharedTasks(backlog.slices.size(), [&](size_t index) {
+                     return wanted() ? entry->summarize(source, backlog.slices[index]) : Status();
+                   }).finish();
+  account_for(source.stream->id, *entry);
+  return outcome;
+}
+
+std::shared_ptr<Summaries::Entry> Summaries::entry_for(StreamId stream) {
+  const std::scoped_lock lock(mutex_);
+  Kept& kept = kept_[stream];
+  if (kept.entry) {
+    recency_.splice(recency_.end(), recency_, kept.place);
+  } else {
+    kept.entry = std::make_shared<Entry>(streams_.options().limits);
+    kept.place = recency_.insert(recency_.end(), stream);
+  }
+  return kept.entry;
+}
+
+void Summaries::account_for(StreamId stream, const Entry& entry) {
+  const size_t bytes = entry.size_bytes();
+  const std::scoped_lock lock(mutex_);
+  const auto found = kept_.find(stream);
+  if (found == kept_.end()) return;
+  kept_bytes_ += bytes - found->second.memory.bytes();
+  found->second.memory = streams_.memory().overdraw(bytes);
+  while (kept_bytes_ > streams_.memory().capacity_bytes() / 32) {
+    kept_bytes_ -= kept_.extract(recency_.front()).mapped().memory.bytes();
+    recency_.pop_front();
+  }
+}
+
+Status Summaries::run_on_all_cores(size_t count, std::function<Status(size_t)> task) {
+  const auto tasks = std::make_shared<SharedTasks>(count, std::move(task));
+  static const unsigned cores = std::thread::hardware_concurrency();
+  for (size_t helper = 1; helper < std::min<size_t>(count, cores); ++helper) {
+    const std::scoped_lock lock(mutex_);
+    if (!workers_) workers_ = streams_.runtime().make_executor("infer", cores - 1);
+    workers_->post([tasks] { tasks->help(); });
+  }
+  return tasks->finish();
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "schema/schema.hpp"
+#include "sql_streams/offset_set.hpp"
+#include "sql_streams/slice_reader.hpp"
+
+namespace weir::sql {
+
+/// What inference found in a stream, up to some cut at least.
+struct Inferred {
+  std::shared_ptr<const schema::Schema> schema;
+  /// Some keys found no room among the columns.
+  bool overflowed = false;
+  /// Records outside these offsets are known to decode.
+  std::map<PartitionId, OffsetSet> suspect;
+  uint64_t record_count = 0;
+};
+
+/// Keeps each stream's summary and the offsets that it covers, so that no record is inferred from
+/// twice. Past its share of memory it forgets the streams used longest ago. Thread-safe.
+class Summaries {
+ public:
+  explicit Summaries(streams::Streams& streams);
+  ~Summaries();
+
+  /// Extends the summary to the source's cut, on all cores. Blocks. Work done before a
+  /// cancellation is kept.
+  [[nodiscard]] Result<Inferred> infer(const Source& source);
+
+  /// Extends the summary on this thread alone, if that is likely to spare a query the work.
+  [[nodiscard]] Status prepare(const Source& source);
+
+ private:
+  class Entry;
+  struct Kept {
+    std::shared_ptr<Entry> entry;
+    std::list<StreamId>::iterator place;
+    Reservation memory;
+  };
+
+  std::shared_ptr<Entry> entry_for(StreamId stream);
+  void account_for(StreamId stream, const Entry& entry);
+  Status run_on_all_cores(size_t count, std::function<Status(size_t)> task);
+
+  streams::Streams& streams_;
+  std::mutex mutex_;
+  std::map<StreamId, Kept> kept_;
+  /// The stream used last comes last.
+  std::list<StreamId> recency_;
+  size_t kept_bytes_ = 0;
+  std::unique_ptr<Executor> workers_;
+};
+
+}  // namespace weir::sql

@@ -1,0 +1,101 @@
+#include "sql_streams/table_names.hpp"
+
+#include <absl/strings/match.h>
+
+#include <algorithm>
+
+#include "sql_streams/stream_database.hpp"
+
+namespace weir::sql {
+namespace {
+
+/// For the younger of two claimants. No stream's name has a dollar sign, so none can take it.
+constexpr std::string_view clash_suffix = "$1";
+
+struct Home {
+  std::string_view schema;
+  std::string_view table;
+
+  friend bool operator==(const Home&, const Home&) = default;
+};
+
+Home home_of(std::string_view stream) {
+  const size_t dot = stream.find('.');
+  const std::string_view prefix = stream.substr(0, dot);
+  if (dot == std::string_view::npos || dot == 0 || dot + 1 == stream.size() ||
+      absl::EqualsIgnoreCase(prefix, "information_schema") ||
+      absl::EqualsIgnoreCase(prefix, "pg_catalog")) {
+    return {default_schema, stream};
+  }
+  return {prefix, stream.substr(dot + 1)};
+}
+
+template <typename Items, typename Name>
+std::optional<typename Items::value_type> only_match(const Items& items, std::string_view wanted,
+                                                     Name name) {
+  const auto matches = [&](const auto& item) {
+    return absl::EqualsIgnoreCase(std::invoke(name, item), wanted);
+  };
+  if (std::ranges::count_if(items, matches) != 1) return std::nullopt;
+  return *std::ranges::find_if(items, matches);
+}
+
+}  // namespace
+
+std::set<std::string> TableNames::schemas() const {
+  std::set<std::string> names{default_schema};
+  for (const streams::StreamHandle& stream : streams_.list(caller_)) {
+    names.emplace(home_of(stream->name).schema);
+  }
+  return names;
+}
+
+std::vector<NamedStream> TableNames::tables(const std::string& schema) const {
+  std::vector<NamedStream> named;
+  const std::string prefix = schema == default_schema ? "" : schema + ".";
+  for (streams::StreamHandle& stream : streams_.list(caller_, prefix)) {
+    const Home home = home_of(stream->name);
+    if (home.schema != schema) continue;
+    std::string table(home.table);
+    const std::vector<streams::StreamHandle> rivals = claimants(schema, table);
+    if (rivals.size() > 1 && rivals.back()->id == stream->id) table += clash_suffix;
+    named.push_back({std::move(table), std::move(stream)});
+  }
+  return named;
+}
+
+std::optional<std::string> TableNames::find_schema(const std::string& name) const {
+  const auto lives_there = [&](const streams::StreamHandle& stream) {
+    return home_of(stream->name).schema == name;
+  };
+  if (name == default_schema ||
+      std::ranges::any_of(streams_.list(caller_, name + "."), lives_there)) {
+    return name;
+  }
+  return only_match(schemas(), name, std::identity());
+}
+
+std::optional<NamedStream> TableNames::find_table(const std::string& schema,
+                                                  const std::string& name) const {
+  const size_t rank = name.ends_with(clash_suffix) ? 1 : 0;
+  const auto rivals = claimants(schema, name.substr(0, name.size() - rank * clash_suffix.size()));
+  if (rank < rivals.size()) return NamedStream{name, rivals[rank]};
+  if (schema == default_schema) {
+    if (streams::StreamHandle stream = streams_.find(caller_, name))
+      return NamedStream{name, stream};
+  }
+  return only_match(tables(schema), name, &NamedStream::table);
+}
+
+std::vector<streams::StreamHandle> TableNames::claimants(const std::string& schema,
+                                                         const std::string& table) const {
+  std::vector<streams::StreamHandle> found;
+  for (const std::string& name : {table, schema + "." + table}) {
+    if (home_of(name) != Home{schema, table}) continue;
+    if (streams::StreamHandle stream = streams_.find(caller_, name)) found.push_back(stream);
+  }
+  std::ranges::sort(found, {}, &streams::Stream::id);
+  return found;
+}
+
+}  // namespace weir::sql
