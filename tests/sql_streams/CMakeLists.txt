@@ -1,0 +1,1 @@
+weir_test(sql_streams weir::sql_streams)
