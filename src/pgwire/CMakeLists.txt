@@ -1,0 +1,1 @@
+weir_module(pgwire PUBLIC weir::net weir::sql)

@@ -1,0 +1,97 @@
+#include <bit>
+#include <string_view>
+#include <utility>
+
+#include "pgwire/encoders.hpp"
+#include "pgwire/types.hpp"
+
+namespace weir::pgwire {
+namespace {
+
+using sql::Type;
+
+template <typename Integer>
+char* write_integer(char* out, Integer value) {
+  store_big_endian(out, value);
+  return out + sizeof value;
+}
+
+char* write_float4(char* out, float value) {
+  return write_integer(out, std::bit_cast<uint32_t>(value));
+}
+
+char* write_float8(char* out, double value) {
+  return write_integer(out, std::bit_cast<uint64_t>(value));
+}
+
+char* write_number(char* out, sql::Number number) {
+  // Least significant first. The point falls between two digits, so the first may be padded.
+  uint16_t digits[12];
+  int count = 0;
+  constexpr uint16_t powers[] = {1, 10, 100, 1000, numeric_base};
+  if (const int odd_places = number.scale % 4; odd_places > 0) {
+    digits[count++] = number.magnitude % powers[odd_places] * powers[4 - odd_places];
+    number.magnitude /= powers[odd_places];
+  }
+  for (; number.magnitude > 0; number.magnitude /= numeric_base) {
+    digits[count++] = number.magnitude % numeric_base;
+  }
+  int last = 0;
+  while (last < count && digits[last] == 0) ++last;
+  out = write_integer<int16_t>(out, count - last);
+  out = write_integer<int16_t>(out, count == last ? 0 : count - 1 - (number.scale + 3) / 4);
+  out = write_integer(out, number.is_negative ? numeric_negative : numeric_positive);
+  out = write_integer<int16_t>(out, number.scale);
+  while (count > last) out = write_integer(out, digits[--count]);
+  return out;
+}
+
+template <typename Integer, Integer Epoch>
+char* write_moment(char* out, Integer value) {
+  if (value == sql::infinite<Integer>) return write_integer(out, value);
+  // Nothing that early is a finite value to PostgreSQL either.
+  constexpr Integer earliest = std::numeric_limits<Integer>::min();
+  return write_integer<Integer>(out, value < earliest + Epoch ? earliest : value - Epoch);
+}
+
+char* write_zoned_time(char* out, sql::ZonedTime time) {
+  return write_integer(write_integer(out, time.microseconds), -time.seconds_east);
+}
+
+char* write_interval(char* out, sql::Interval interval) {
+  out = write_integer(out, interval.microseconds);
+  return write_integer(write_integer(out, interval.days), interval.months);
+}
+
+char* write_uuid(char* out, sql::Uuid uuid) {
+  return write_integer(write_integer(out, uuid.high), uuid.low);
+}
+
+}  // namespace
+
+ValueEncoder binary_encoder(Type type) {
+  // clang-format off
+  switch (type) {
+    case Type::boolean: return encode<char, write_integer>;
+    case Type::int2: return encode<int16_t, write_integer>;
+    case Type::int4: return encode<int32_t, write_integer>;
+    case Type::int8:
+    case Type::time: return encode<int64_t, write_integer>;
+    case Type::float4: return encode<float, write_float4>;
+    case Type::float8: return encode<double, write_float8>;
+    case Type::numeric: return encode<sql::Number, write_number>;
+    case Type::text:
+    case Type::json:
+    case Type::bytea: return text_encoder(Type::text);
+    case Type::date: return encode<int32_t, write_moment<int32_t, epoch_days>>;
+    case Type::timetz: return encode<sql::ZonedTime, write_zoned_time>;
+    case Type::timestamp:
+    case Type::timestamptz: return encode<int64_t, write_moment<int64_t, epoch_microseconds>>;
+    case Type::interval: return encode<sql::Interval, write_interval>;
+    case Type::uuid: return encode<sql::Uuid, write_uuid>;
+  }
+  // clang-format on
+  std::unreachable();
+}
+
+}  // namespace weir::pgwire

@@ -1,0 +1,217 @@
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <string_view>
+#include <utility>
+
+#include "pgwire/encoders.hpp"
+#include "pgwire/types.hpp"
+
+namespace weir::pgwire {
+namespace {
+
+using sql::Type;
+
+constexpr uint64_t second_microseconds = 1'000'000;
+constexpr char hex_digits[] = "0123456789abcdef";
+
+char* write_text(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }
+
+char* write_boolean(char* out, bool value) { return write_text(out, value ? "t" : "f"); }
+
+template <typename Integer>
+char* write_integer(char* out, Integer value) {
+  return std::to_chars(out, out + 20, value).ptr;
+}
+
+/// Exactly `width` digits.
+char* write_digits(char* out, uint64_t value, int width) {
+  for (int place = width - 1; place >= 0; --place, value /= 10) {
+    out[place] = static_cast<char>('0' + value % 10);
+  }
+  return out + width;
+}
+
+char* write_field(char* out, char separator, uint64_t value) {
+  *out = separator;
+  return write_digits(out + 1, value, 2);
+}
+
+/// The shortest digits that read back exactly, with an exponent where `%g` would use one.
+template <typename Float>
+char* write_float(char* out, Float value) {
+  if (std::isnan(value)) return write_text(out, "NaN");
+  if (std::isinf(value)) return write_text(out, value < 0 ? "-Infinity" : "Infinity");
+  constexpr auto too_large = static_cast<Float>(sizeof(Float) == sizeof(float) ? 1e6 : 1e15);
+  const Float size = std::abs(value);
+  const bool is_plain = size == 0 || (size >= static_cast<Float>(1e-4) && size < too_large);
+  return std::to_chars(out, out + max_scalar_bytes, value,
+                       is_plain ? std::chars_format::fixed : std::chars_format::scientific)
+      .ptr;
+}
+
+char* write_number(char* out, sql::Number number) {
+  char buffer[48];
+  char* first = std::end(buffer);
+  for (; number.magnitude > UINT64_MAX; number.magnitude /= 10'000'000'000) {
+    first -= 10;
+    write_digits(first, static_cast<uint64_t>(number.magnitude % 10'000'000'000), 10);
+  }
+  for (auto rest = static_cast<uint64_t>(number.magnitude);
+       rest > 0 || std::end(buffer) - first <= number.scale; rest /= 10) {
+    *--first = static_cast<char>('0' + rest % 10);
+  }
+  if (number.is_negative) *out++ = '-';
+  char* const point = std::end(buffer) - number.scale;
+  out = std::copy(first, point, out);
+  if (number.scale > 0) *out++ = '.';
+  return std::copy(point, std::end(buffer), out);
+}
+
+char* write_bytea(char* out, std::string_view bytes) {
+  out = write_text(out, "\\x");
+  for (const unsigned char byte : bytes) {
+    *out++ = hex_digits[byte >> 4];
+    *out++ = hex_digits[byte & 15];
+  }
+  return out;
+}
+
+char* write_uuid(char* out, sql::Uuid uuid) {
+  for (int digit = 0; digit < 32; ++digit) {
+    if (digit == 8 || digit == 12 || digit == 16 || digit == 20) *out++ = '-';
+    *out++ = hex_digits[(digit < 16 ? uuid.high : uuid.low) >> (60 - digit % 16 * 4) & 15];
+  }
+  return out;
+}
+
+constexpr int64_t floor_divide(int64_t value, int64_t by) {
+  return value / by - (value % by < 0 ? 1 : 0);
+}
+
+struct Day {
+  /// 0 is 1 BC.
+  int64_t year;
+  unsigned month;
+  unsigned day;
+};
+
+Day to_day(int64_t days_since_1970) {
+  // std::chrono's years end at 32767, but the calendar repeats every 400.
+  constexpr int64_t cycle_days = 146'097;
+  const int64_t cycles = floor_divide(days_since_1970, cycle_days);
+  const std::chrono::year_month_day date{
+      std::chrono::sys_days(std::chrono::days(days_since_1970 - cycles * cycle_days))};
+  return {static_cast<int>(date.year()) + 400 * cycles, static_cast<unsigned>(date.month()),
+          static_cast<unsigned>(date.day())};
+}
+
+char* write_day(char* out, Day day) {
+  const int64_t year = day.year > 0 ? day.year : 1 - day.year;
+  out = year < 10'000 ? write_digits(out, year, 4) : write_integer(out, year);
+  return write_field(write_field(out, '-', day.month), '-', day.day);
+}
+
+char* write_era(char* out, Day day) { return day.year > 0 ? out : write_text(out, " BC"); }
+
+char* write_infinity(char* out, int64_t sign) {
+  return write_text(out, sign < 0 ? "-infinity" : "infinity");
+}
+
+char* write_date(char* out, int32_t days) {
+  if (days == sql::infinite<int32_t> || days == -sql::infinite<int32_t>) {
+    return write_infinity(out, days);
+  }
+  const Day day = to_day(days);
+  return write_era(write_day(out, day), day);
+}
+
+char* write_time(char* out, uint64_t microseconds) {
+  const uint64_t seconds = microseconds / second_microseconds;
+  const uint64_t hours = seconds / 3600;
+  out = hours < 100 ? write_digits(out, hours, 2) : write_integer(out, hours);
+  out = write_field(write_field(out, ':', seconds / 60 % 60), ':', seconds % 60);
+  if (microseconds % second_microseconds == 0) return out;
+  *out = '.';
+  out = write_digits(out + 1, microseconds % second_microseconds, 6);
+  while (out[-1] == '0') --out;
+  return out;
+}
+
+char* write_zone(char* out, int64_t seconds_east) {
+  const int64_t seconds = std::abs(seconds_east);
+  out = write_field(out, seconds_east < 0 ? '-' : '+', seconds / 3600);
+  if (seconds % 3600 != 0) out = write_field(out, ':', seconds / 60 % 60);
+  return seconds % 60 != 0 ? write_field(out, ':', seconds % 60) : out;
+}
+
+char* write_zoned_time(char* out, sql::ZonedTime time) {
+  return write_zone(write_time(out, time.microseconds), time.seconds_east);
+}
+
+template <bool HasZone>
+char* encode_timestamp(char* out, const sql::ColumnValues& column, size_t row) {
+  const auto instant = column.at<int64_t>(row);
+  if (instant == sql::infinite<int64_t> || instant == -sql::infinite<int64_t>) {
+    return write_infinity(out, instant);
+  }
+  const int64_t local = HasZone ? column.local_times[row] : instant;
+  const Day day = to_day(floor_divide(local, day_microseconds));
+  out = write_day(out, day);
+  *out++ = ' ';
+  out = write_time(out, (local % day_microseconds + day_microseconds) % day_microseconds);
+  if (HasZone) out = write_zone(out, (local - instant) / int64_t{second_microseconds});
+  return write_era(out, day);
+}
+
+char* write_interval(char* const start, sql::Interval interval) {
+  char* out = start;
+  bool follows_negative = false;
+  const auto begin_part = [&](int64_t amount) {
+    if (out != start) *out++ = ' ';
+    if (std::exchange(follows_negative, amount < 0) && amount > 0) *out++ = '+';
+  };
+  const std::pair<int32_t, std::string_view> parts[] = {
+      {interval.months / 12, " year"}, {interval.months % 12, " mon"}, {interval.days, " day"}};
+  for (const auto& [amount, unit] : parts) {
+    if (amount == 0) continue;
+    begin_part(amount);
+    out = write_text(write_integer(out, amount), unit);
+    if (amount != 1) *out++ = 's';
+  }
+  if (interval.microseconds == 0 && out != start) return out;
+  begin_part(interval.microseconds);
+  if (interval.microseconds >= 0) return write_time(out, interval.microseconds);
+  *out = '-';
+  return write_time(out + 1, -static_cast<uint64_t>(interval.microseconds));
+}
+
+}  // namespace
+
+ValueEncoder text_encoder(Type type) {
+  // clang-format off
+  switch (type) {
+    case Type::boolean: return encode<bool, write_boolean>;
+    case Type::int2: return encode<int16_t, write_integer>;
+    case Type::int4: return encode<int32_t, write_integer>;
+    case Type::int8: return encode<int64_t, write_integer>;
+    case Type::float4: return encode<float, write_float>;
+    case Type::float8: return encode<double, write_float>;
+    case Type::numeric: return encode<sql::Number, write_number>;
+    case Type::text:
+    case Type::json: return encode<std::string_view, write_text>;
+    case Type::bytea: return encode<std::string_view, write_bytea>;
+    case Type::date: return encode<int32_t, write_date>;
+    case Type::time: return encode<uint64_t, write_time>;
+    case Type::timetz: return encode<sql::ZonedTime, write_zoned_time>;
+    case Type::timestamp: return encode_timestamp<false>;
+    case Type::timestamptz: return encode_timestamp<true>;
+    case Type::interval: return encode<sql::Interval, write_interval>;
+    case Type::uuid: return encode<sql::Uuid, write_uuid>;
+  }
+  // clang-format on
+  std::unreachable();
+}
+
+}  // namespace weir::pgwire

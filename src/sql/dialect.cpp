@@ -1,0 +1,182 @@
+#include "sql/dialect.hpp"
+
+#include <duckdb/parser/tableref/table_function_ref.hpp>
+
+#include "sql/arithmetic.hpp"
+#include "sql/duckdb_errors.hpp"
+#include "sql/functions.hpp"
+#include "sql/sandbox.hpp"
+#include "sql/syntax.hpp"
+
+namespace weir::sql {
+namespace {
+
+using duckdb::CastExpression;
+using duckdb::ConstantExpression;
+using duckdb::ExpressionType;
+using duckdb::FunctionExpression;
+using duckdb::LogicalType;
+using duckdb::LogicalTypeId;
+using duckdb::OperatorExpression;
+using duckdb::TypeExpression;
+
+bool is_arithmetic(const FunctionExpression& function) {
+  const std::string& name = function.function_name;
+  return function.children.size() == 2 &&
+         (name == divide_function || (name.size() == 1 && std::strchr("+-*%", name[0]) != nullptr));
+}
+
+ConstantExpression* constant_of(duckdb::ParsedExpression& expression, LogicalTypeId type) {
+  auto* constant = as<ConstantExpression>(expression);
+  return constant != nullptr && constant->value.type().id() == type ? constant : nullptr;
+}
+
+bool is_bare_numeric(const TypeExpression& type) {
+  return type.GetTypeName() == "DECIMAL" && type.GetChildren().empty();
+}
+
+bool holds_bare_numeric(const TypeExpression& type) {
+  return std::ranges::any_of(type.GetChildren(), [](const ExpressionSlot& child) {
+    const auto* inner = as<TypeExpression>(*child);
+    return inner != nullptr && (is_bare_numeric(*inner) || holds_bare_numeric(*inner));
+  });
+}
+
+ExpressionSlot negated(ExpressionSlot condition) {
+  return duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_NOT, std::move(condition));
+}
+
+class Adapter final : public TreeWalker {
+ public:
+  explicit Adapter(std::string_view source) : source_(source) {}
+
+ private:
+  void enter_relation(duckdb::QueryNode& query) override { name_columns(query, source_); }
+
+  void leave_table(TableSlot& table) override {
+    if (table->type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
+    auto* function = as<FunctionExpression>(*table->Cast<duckdb::TableFunctionRef>().function);
+    or_raise(check_table_function(function != nullptr ? function->function_name : ""));
+  }
+
+  void leave_expression(ExpressionSlot& slot) override {
+    if (auto* cast = as<CastExpression>(*slot)) {
+      adapt_cast(slot, *cast);
+    } else if (auto* function = as<FunctionExpression>(*slot)) {
+      adapt_match(*function, *slot);
+      if (function->is_operator) adapt_operator(slot, *function);
+    } else if (slot->GetExpressionType() == ExpressionType::OPERATOR_NOT) {
+      // The parser places `!~` and NOT SIMILAR TO at the negation that it wraps them in.
+      auto* match = as<FunctionExpression>(*slot->Cast<OperatorExpression>().children[0]);
+      if (match != nullptr && !match->GetQueryLocation().IsValid()) adapt_match(*match, *slot);
+    }
+  }
+
+  /// DuckDB reads both `~` and SIMILAR TO as a regular expression for the whole string.
+  void adapt_match(FunctionExpression& function, const duckdb::ParsedExpression& written) const {
+    if (function.function_name != "regexp_full_match") return;
+    const Token token = tokens_at(written, source_).next();
+    if (token.is("~") || token.is("!") || token.is("operator")) {
+      function.function_name = "regexp_matches";
+    } else if (token.is("similar") || token.is("not")) {
+      function.children[1] = call(similar_pattern_function, std::move(function.children[1]));
+    }
+  }
+
+  void adapt_operator(ExpressionSlot& slot, FunctionExpression& function) const {
+    if (function.children.size() != 2) return;
+    std::string& name = function.function_name;
+    if (name == "pg_catalog") name = qualified_operator(function);
+    auto& operands = function.children;
+    if (name == "~" || name == "!~" || name == "~*" || name == "!~*") {
+      auto match = call("regexp_matches", std::move(operands[0]), std::move(operands[1]),
+                        text_constant(name.ends_with('*') ? "i" : "c"));
+      return replace(slot, name.starts_with('!') ? negated(std::move(match)) : std::move(match));
+    }
+    if (const auto comparison = duckdb::OperatorToExpressionType(name);
+        comparison != ExpressionType::INVALID) {
+      return replace(slot, duckdb::make_uniq<duckdb::ComparisonExpression>(
+                               comparison, std::move(operands[0]), std::move(operands[1])));
+    }
+    if (name == "/" || name == "//") {
+      name = divide_function;
+      function.is_operator = false;
+    }
+    if (!is_arithmetic(function)) return;
+    // DuckDB would narrow a literal to the other operand, and `smallint * 1000` would overflow.
+    for (ExpressionSlot& operand : operands) {
+      if (constant_of(*operand, LogicalTypeId::INTEGER) == nullptr) continue;
+      operand = duckdb::make_uniq<CastExpression>(LogicalType::INTEGER, std::move(operand));
+    }
+  }
+
+  /// Of `OPERATOR(pg_catalog.+)`, DuckDB's parser keeps only the schema.
+  [[nodiscard]] std::string qualified_operator(const FunctionExpression& function) const {
+    std::string name;
+    Lexer tokens = tokens_at(function, source_);
+    for (Token token = tokens.next(); !token.is(")") && !token.is(""); token = tokens.next()) {
+      name = token.is(".") ? "" : name + std::string(token.text);
+    }
+    return name;
+  }
+
+  void adapt_cast(ExpressionSlot& slot, CastExpression& cast) const {
+    const TypeExpression* type = written_type(cast);
+    if (type == nullptr) return;
+    if (holds_bare_numeric(*type)) {
+      raise(refuse(Condition::feature_not_supported,
+                   "NUMERIC inside an array or a struct needs a precision and a scale"));
+    }
+    if (type->GetTypeName() == "DATE" || type->GetTypeName().starts_with("TIMESTAMP")) {
+      if (auto* date = constant_of(*cast.child, LogicalTypeId::VARCHAR)) {
+        date->value = with_duckdb_era(duckdb::StringValue::Get(date->value));
+      }
+    }
+    if (type->GetTypeName() != "DECIMAL") return;
+    // A literal with an exponent or over 38 digits has been rounded to a double.
+    if (constant_of(*cast.child, LogicalTypeId::DOUBLE) != nullptr) {
+      const Token literal = tokens_at(*cast.child, source_).next();
+      if (literal.kind == Token::Kind::number) cast.child = text_constant(literal.text);
+    }
+    if (!is_bare_numeric(*type)) return;
+    ExpressionSlot exact = call(bare_numeric_function, std::move(cast.child));
+    if (cast.try_cast) {
+      exact = duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_TRY, std::move(exact));
+    }
+    replace(slot, std::move(exact));
+  }
+
+  std::string_view source_;
+};
+
+class ParameterTier final : public TreeWalker {
+  void leave_expression(ExpressionSlot& slot) override {
+    auto* function = as<FunctionExpression>(*slot);
+    if (function == nullptr || !is_arithmetic(*function)) return;
+    auto& operands = function->children;
+    if (operands[0]->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER ||
+        operands[1]->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
+      replace(slot, duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_COALESCE,
+                                                          std::move(operands)));
+    }
+  }
+};
+
+}  // namespace
+
+void adapt(duckdb::SQLStatement& statement, std::string_view source) {
+  Adapter(source).walk(statement);
+}
+
+void tie_parameters_to_operands(duckdb::SQLStatement& statement) {
+  ParameterTier().walk(statement);
+}
+
+std::string with_duckdb_era(std::string date) {
+  const size_t era = to_lower(date).find(" bc");
+  if (era == std::string::npos) return date;
+  date.erase(era, 3);
+  return date.insert(std::min(date.find_first_of(" T", 1), date.size()), " (BC)");
+}
+
+}  // namespace weir::sql

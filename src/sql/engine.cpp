@@ -1,0 +1,42 @@
+#include "sql/engine.hpp"
+
+#include "sql/instance.hpp"
+#include "sql_streams/stream_database.hpp"
+#include "streams/streams.hpp"
+
+namespace weir::sql {
+
+Engine::Engine(streams::Streams& streams)
+    : streams_(streams),
+      client_memory_(streams.memory().capacity_bytes() / 8),
+      database_(std::make_unique<StreamDatabase>(streams)) {}
+
+Engine::~Engine() = default;
+
+void Engine::stop() { database_->stop(); }
+
+const Limits& Engine::limits() const { return streams_.options().limits; }
+
+Outcome<Holding> Engine::hold(size_t bytes) {
+  std::optional<Reservation> share = client_memory_.try_reserve(bytes);
+  if (!share) {
+    return refuse(Condition::out_of_memory,
+                  "out of memory: the statements and parameters of all SQL clients may take {} "
+                  "bytes; send smaller ones, deallocate prepared statements, or raise --memory",
+                  client_memory_.capacity_bytes());
+  }
+  return Holding{std::move(*share), streams_.memory().overdraw(bytes)};
+}
+
+Outcome<Instance*> Engine::instance(TenantId tenant) {
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<Instance>& instance = instances_[tenant];
+  if (!instance) {
+    WEIR_LET(started, Instance::start(*database_, tenant, streams_.memory(),
+                                      streams_.options().data_directory));
+    instance = std::move(started);
+  }
+  return instance.get();
+}
+
+}  // namespace weir::sql

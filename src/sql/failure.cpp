@@ -1,0 +1,72 @@
+#include "sql/failure.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace weir::sql {
+
+std::string_view sqlstate(Condition condition) {
+  // clang-format off
+  switch (condition) {
+    using enum Condition;
+    case successful_completion: return "00000";
+    case warning: return "01000";
+    case protocol_violation: return "08P01";
+    case feature_not_supported: return "0A000";
+    case cardinality_violation: return "21000";
+    case data_exception: return "22000";
+    case numeric_value_out_of_range: return "22003";
+    case invalid_datetime_format: return "22007";
+    case datetime_field_overflow: return "22008";
+    case division_by_zero: return "22012";
+    case invalid_regular_expression: return "2201B";
+    case character_not_in_repertoire: return "22021";
+    case invalid_parameter_value: return "22023";
+    case invalid_text_representation: return "22P02";
+    case invalid_binary_representation: return "22P03";
+    case active_sql_transaction: return "25001";
+    case no_active_sql_transaction: return "25P01";
+    case in_failed_sql_transaction: return "25P02";
+    case invalid_sql_statement_name: return "26000";
+    case invalid_authorization_specification: return "28000";
+    case invalid_cursor_name: return "34000";
+    case invalid_savepoint_specification: return "3B001";
+    case invalid_catalog_name: return "3D000";
+    case invalid_schema_name: return "3F000";
+    case syntax_error_or_access_rule_violation: return "42000";
+    case insufficient_privilege: return "42501";
+    case syntax_error: return "42601";
+    case ambiguous_column: return "42702";
+    case undefined_column: return "42703";
+    case undefined_object: return "42704";
+    case grouping_error: return "42803";
+    case datatype_mismatch: return "42804";
+    case cannot_coerce: return "42846";
+    case undefined_function: return "42883";
+    case undefined_table: return "42P01";
+    case undefined_parameter: return "42P02";
+    case duplicate_cursor: return "42P03";
+    case duplicate_prepared_statement: return "42P05";
+    case indeterminate_datatype: return "42P18";
+    case out_of_memory: return "53200";
+    case too_many_connections: return "53300";
+    case program_limit_exceeded: return "54000";
+    case statement_too_complex: return "54001";
+    case object_not_in_prerequisite_state: return "55000";
+    case cant_change_runtime_param: return "55P02";
+    case query_canceled: return "57014";
+    case admin_shutdown: return "57P01";
+    case io_error: return "58030";
+    case internal_error: return "XX000";
+  }
+  // clang-format on
+  std::unreachable();
+}
+
+std::unexpected<Failure> detail::refuse(Condition condition, fmt::string_view format,
+                                        fmt::format_args arguments) {
+  return std::unexpected(Failure{condition, fmt::vformat(format, arguments)});
+}
+
+}  // namespace weir::sql

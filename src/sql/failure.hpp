@@ -1,0 +1,94 @@
+#pragma once
+
+#include <fmt/base.h>
+
+#include <cstddef>
+#include <expected>
+#include <string>
+#include <string_view>
+
+namespace weir::sql {
+
+/// PostgreSQL's error conditions, under the names that its manual gives them.
+enum class Condition {
+  successful_completion,
+  warning,
+  protocol_violation,
+  feature_not_supported,
+  cardinality_violation,
+  data_exception,
+  numeric_value_out_of_range,
+  invalid_datetime_format,
+  datetime_field_overflow,
+  division_by_zero,
+  invalid_regular_expression,
+  character_not_in_repertoire,
+  invalid_parameter_value,
+  invalid_text_representation,
+  invalid_binary_representation,
+  active_sql_transaction,
+  no_active_sql_transaction,
+  in_failed_sql_transaction,
+  invalid_sql_statement_name,
+  invalid_authorization_specification,
+  invalid_cursor_name,
+  invalid_savepoint_specification,
+  invalid_catalog_name,
+  invalid_schema_name,
+  syntax_error_or_access_rule_violation,
+  insufficient_privilege,
+  syntax_error,
+  ambiguous_column,
+  undefined_column,
+  undefined_object,
+  grouping_error,
+  datatype_mismatch,
+  cannot_coerce,
+  undefined_function,
+  undefined_table,
+  undefined_parameter,
+  duplicate_cursor,
+  duplicate_prepared_statement,
+  indeterminate_datatype,
+  out_of_memory,
+  too_many_connections,
+  program_limit_exceeded,
+  statement_too_complex,
+  object_not_in_prerequisite_state,
+  cant_change_runtime_param,
+  query_canceled,
+  admin_shutdown,
+  io_error,
+  internal_error,
+};
+
+/// The five characters by which clients know `condition`.
+[[nodiscard]] std::string_view sqlstate(Condition condition);
+
+/// An error, a warning or a notice for the client.
+struct Failure {
+  Condition condition;
+  std::string message;
+  std::string hint;
+  /// The character of the client's text that is at fault, counted from 1, or 0.
+  size_t position = 0;
+  /// Set where drivers tell one error from another by the PostgreSQL routine that raises it.
+  std::string_view routine;
+};
+
+template <typename T>
+using Outcome = std::expected<T, Failure>;
+
+namespace detail {
+std::unexpected<Failure> refuse(Condition condition, fmt::string_view format,
+                                fmt::format_args arguments);
+}  // namespace detail
+
+template <typename... Arguments>
+[[nodiscard]] std::unexpected<Failure> refuse(Condition condition,
+                                              fmt::format_string<Arguments...> format,
+                                              Arguments&&... arguments) {
+  return detail::refuse(condition, format, fmt::make_format_args(arguments...));
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "sql/settings.hpp"
+
+namespace duckdb {
+class ClientContext;
+class DatabaseInstance;
+}  // namespace duckdb
+
+namespace weir::sql {
+
+/// What the parse tree calls to turn a SIMILAR TO pattern into a regular expression.
+constexpr const char* similar_pattern_function = "similar_to_escape";
+
+/// Gives an instance PostgreSQL's functions about the session, and its text form of bytea.
+void install_functions(duckdb::DatabaseInstance& database);
+
+/// Sets what `current_setting` answers on `context`.
+void publish_settings(duckdb::ClientContext& context, const Settings& settings);
+
+}  // namespace weir::sql

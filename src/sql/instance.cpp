@@ -1,0 +1,87 @@
+#include "sql/instance.hpp"
+
+#include <fmt/format.h>
+
+#include <duckdb/main/config.hpp>
+#include <duckdb/main/database.hpp>
+#include <filesystem>
+
+#include "sql/arithmetic.hpp"
+#include "sql/duckdb_errors.hpp"
+#include "sql/functions.hpp"
+#include "sql/sandbox.hpp"
+#include "sql_streams/stream_database.hpp"
+
+namespace weir::sql {
+namespace {
+
+/// The release whose headers tools/env unpacks. Its internal classes change with every release.
+constexpr std::string_view header_version = "v1.5.1";
+
+constexpr const char* disabled_options[] = {
+    "allow_community_extensions",   "allow_persistent_secrets",  "allow_unsigned_extensions",
+    "autoinstall_known_extensions", "autoload_known_extensions", "enable_external_access"};
+
+void configure(duckdb::DBConfig& config, size_t memory_bytes,
+               const std::filesystem::path& data_directory, TenantId tenant) {
+  const auto spill_directory = absolute(data_directory) / fmt::format("spill-{}", tenant);
+  // A killed server leaves its spilled data behind.
+  remove_all(spill_directory);
+  config.options.temporary_directory = spill_directory;
+  // Queries must not take the disk that streams need.
+  config.options.maximum_swap_space = space(data_directory).available / 4;
+  config.options.maximum_memory = memory_bytes;
+  for (const char* option : disabled_options) config.SetOptionByName(option, false);
+  // Otherwise one internal error ends SQL for all sessions until a restart.
+  config.SetOptionByName("disable_database_invalidation", true);
+}
+
+}  // namespace
+
+Instance::Instance(StreamDatabase& streams, MemoryBudget& memory)
+    : streams_(streams), memory_(memory) {}
+
+Instance::~Instance() = default;
+
+Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, TenantId tenant,
+                                                   MemoryBudget& memory,
+                                                   const std::string& data_directory) {
+  if (duckdb::DuckDB::LibraryVersion() != header_version) {
+    return refuse(Condition::internal_error,
+                  "Weir was built for DuckDB {} but has loaded {}; install the matching libduckdb",
+                  header_version, duckdb::DuckDB::LibraryVersion());
+  }
+  return catching([&] {
+    std::unique_ptr<Instance> instance(new Instance(streams, memory));
+    duckdb::DBConfig initial;
+    configure(initial, memory.query_bytes(), data_directory, tenant);
+    instance->duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &initial);
+
+    duckdb::DatabaseInstance& database = instance->database();
+    // These two default to the server's environment.
+    database.config.SetOptionByName("TimeZone", "UTC");
+    database.config.SetOptionByName("Calendar", "gregorian");
+    install_arithmetic(database);
+    install_aggregates(database);
+    install_functions(database);
+    install_sandbox(database);
+    streams.attach(database, tenant);
+    database.config.SetOptionByName("lock_configuration", true);
+    return instance;
+  });
+}
+
+duckdb::DatabaseInstance& Instance::database() const { return *duckdb_->instance; }
+
+Pin Instance::reserve_query_memory() {
+  const std::scoped_lock lock(mutex_);
+  Pin pin = query_memory_.lock();
+  if (!pin) {
+    // The part is the queries' own, so requests that have borrowed it are the ones to wait.
+    pin = std::make_shared<Reservation>(memory_.overdraw(memory_.query_bytes()));
+    query_memory_ = pin;
+  }
+  return pin;
+}
+
+}  // namespace weir::sql

@@ -1,0 +1,324 @@
+#include "sql/runner.hpp"
+
+#include <charconv>
+#include <duckdb/catalog/catalog_search_path.hpp>
+#include <duckdb/main/client_context.hpp>
+#include <duckdb/main/client_context_state.hpp>
+#include <duckdb/main/client_data.hpp>
+#include <duckdb/main/connection.hpp>
+#include <duckdb/main/database.hpp>
+#include <duckdb/planner/planner.hpp>
+#include <ranges>
+#include <thread>
+
+#include "sql/conversion.hpp"
+#include "sql/dialect.hpp"
+#include "sql/duckdb_errors.hpp"
+#include "sql/functions.hpp"
+#include "sql/instance.hpp"
+#include "sql_streams/stream_database.hpp"
+
+namespace weir::sql {
+namespace {
+
+using duckdb::ClientContext;
+using duckdb::LogicalType;
+using Values = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
+using Tree = duckdb::unique_ptr<duckdb::SQLStatement>;
+
+/// Each round of inference binds the query twice, and settles at least one parameter.
+constexpr int max_inference_rounds = 8;
+
+/// DuckDB clears its interrupt flag as a transaction begins, which would lose an early cancel.
+struct CancelReminder final : duckdb::ClientContextState {
+  explicit CancelReminder(CancelSignal& cancel) : signal(cancel) {}
+  void QueryBegin(ClientContext& context) override { signal.direct_at(&context); }
+
+  CancelSignal& signal;
+};
+
+struct Binding {
+  std::vector<Column> columns;
+  duckdb::bound_parameter_map_t parameters;
+};
+
+bool is_explain(const Query& query) {
+  return query.tree->type == duckdb::StatementType::EXPLAIN_STATEMENT;
+}
+
+std::vector<Column> columns_of(const Query& query, const std::vector<std::string>& names,
+                               const std::vector<LogicalType>& types) {
+  if (is_explain(query)) return {{"QUERY PLAN", Type::text}};
+  std::vector<Column> columns;
+  for (const auto& [name, type] : std::views::zip(names, types)) {
+    columns.push_back({name, client_type(type)});
+  }
+  return columns;
+}
+
+/// The values of the parameters that the query uses. `value_of` takes an index from 0.
+Values collect_values(const Query& query, auto value_of) {
+  Values values;
+  for (const auto& [name, place] : query.tree->named_param_map) {
+    const std::optional<duckdb::Value> value = value_of(std::stoul(name) - 1);
+    if (value) values.emplace(name, duckdb::BoundParameterData(*value));
+  }
+  return values;
+}
+
+/// Replaces DuckDB's one row of drawing with a row per line, as psql expects.
+duckdb::unique_ptr<duckdb::DataChunk> plan_lines(duckdb::DataChunk& plan) {
+  std::vector<std::string> lines;
+  for (size_t row = 0; row < plan.size(); ++row) {
+    const std::string drawing = plan.GetValue(1, row).ToString();
+    std::ranges::move(duckdb::StringUtil::Split(drawing, '\n'), std::back_inserter(lines));
+  }
+  auto chunk = duckdb::make_uniq<duckdb::DataChunk>();
+  chunk->Initialize(duckdb::Allocator::DefaultAllocator(), {LogicalType::VARCHAR},
+                    std::max<size_t>(lines.size(), STANDARD_VECTOR_SIZE));
+  for (size_t row = 0; row < lines.size(); ++row) chunk->SetValue(0, row, lines[row]);
+  chunk->SetCardinality(lines.size());
+  return chunk;
+}
+
+/// Works on the query until it has rows. DuckDB's own loop spins while other threads have the work.
+void work_until_ready(duckdb::PendingQueryResult& pending) {
+  using enum duckdb::PendingExecutionResult;
+  constexpr auto spin_time = std::chrono::microseconds(200);
+  auto last_work = std::chrono::steady_clock::now();
+  for (auto state = pending.ExecuteTask(); !duckdb::PendingQueryResult::IsResultReady(state);
+       state = pending.ExecuteTask()) {
+    const auto now = std::chrono::steady_clock::now();
+    if (state == RESULT_NOT_READY) {
+      last_work = now;
+    } else if (now - last_work > spin_time) {
+      std::this_thread::sleep_for(
+          std::min<std::chrono::nanoseconds>((now - last_work) / 8, std::chrono::milliseconds(1)));
+    }
+  }
+}
+
+}  // namespace
+
+void CancelSignal::raise() {
+  const std::scoped_lock lock(mutex_);
+  is_raised_ = true;
+  if (working_ != nullptr) working_->Interrupt();
+}
+
+void CancelSignal::clear() {
+  const std::scoped_lock lock(mutex_);
+  is_raised_ = false;
+}
+
+void CancelSignal::direct_at(ClientContext* context) {
+  const std::scoped_lock lock(mutex_);
+  working_ = context;
+  if (is_raised_ && working_ != nullptr) working_->Interrupt();
+}
+
+Outcome<void> CancelSignal::check() {
+  const std::scoped_lock lock(mutex_);
+  if (!is_raised_) return {};
+  return std::unexpected(translate(duckdb::InterruptException(), {}));
+}
+
+struct Runner::State {
+  State(Instance& owner, const Caller& on_behalf_of, CancelSignal& signal)
+      : instance(owner), caller(on_behalf_of), cancel(signal), connection(owner.database()) {
+    context.registered_state->GetOrCreate<CancelReminder>("weir_cancel", cancel);
+  }
+
+  /// Runs `work` where a cancel can reach it.
+  template <typename Work>
+  Outcome<std::invoke_result_t<Work>> guarded(const Query& subject, Work work) {
+    cancel.direct_at(&context);
+    auto outcome = catching(
+        [&] {
+          or_raise(cancel.check());
+          return work();
+        },
+        subject.text);
+    cancel.direct_at(nullptr);
+    return outcome;
+  }
+
+  Binding bind(const Query& subject, Tree tree, Values values) {
+    Binding binding;
+    context.RunFunctionInTransaction([&] {
+      cancel.direct_at(&context);
+      duckdb::Planner planner(context);
+      planner.parameter_data = std::move(values);
+      planner.CreatePlan(std::move(tree));
+      binding = {columns_of(subject, planner.names, planner.types), std::move(planner.value_map)};
+    });
+    return binding;
+  }
+
+  /// Some functions read a constant argument as they bind, and would reject a sample, but not NULL.
+  Binding bind_samples(const Query& subject, const duckdb::SQLStatement& tree, auto& types) {
+    const auto samples = [&](bool are_null) {
+      return collect_values(subject, [&](size_t index) {
+        return std::optional<Type>(types[index]).transform([&](Type type) {
+          return are_null ? to_value(context, type, {}) : sample_value(type);
+        });
+      });
+    };
+    try {
+      return bind(subject, tree.Copy(), samples(false));
+    } catch (const std::exception&) {
+      if (subject.parameter_count == 0 || context.IsInterrupted()) throw;
+      return bind(subject, tree.Copy(), samples(true));
+    }
+  }
+
+  /// Whether binding `tree` settled any more of `types`.
+  bool settle(const Query& subject, const duckdb::SQLStatement& tree,
+              std::vector<std::optional<Type>>& types) {
+    bool has_settled = false;
+    for (const auto& [name, parameter] : bind_samples(subject, tree, types).parameters) {
+      const LogicalType& type = parameter->return_type;
+      // A list can be written as text in DuckDB's syntax, and is cast where it is used.
+      types[std::stoul(name) - 1] = type.IsNested() ? Type::text : client_type(type);
+      has_settled = true;
+    }
+    return has_settled;
+  }
+
+  duckdb::unique_ptr<duckdb::DataChunk> next_chunk() {
+    if (pending) {
+      work_until_ready(*pending);
+      if (pending->HasError()) pending->ThrowError();
+      result = pending->Execute();
+      pending.reset();
+    }
+    auto next = result->HasError() ? nullptr : result->Fetch();
+    if (result->HasError()) result->ThrowError();
+    return next && is_explain(*query) ? plan_lines(*next) : std::move(next);
+  }
+
+  Instance& instance;
+  const Caller caller;
+  CancelSignal& cancel;
+  duckdb::Connection connection;
+  ClientContext& context = *connection.context;
+  std::optional<Settings> settings;
+  bool is_utc = true;
+
+  const Query* query = nullptr;
+  Pin memory;
+  duckdb::unique_ptr<duckdb::PendingQueryResult> pending;
+  duckdb::unique_ptr<duckdb::QueryResult> result;
+  duckdb::unique_ptr<duckdb::DataChunk> chunk;
+  std::vector<ColumnConverter> converters;
+  Rows rows;
+};
+
+Runner::Runner(Instance& instance, const Caller& caller, CancelSignal& cancel)
+    : state_(std::make_unique<State>(instance, caller, cancel)) {}
+
+Runner::~Runner() { finish(); }
+
+Outcome<void> Runner::apply(const Settings& settings) {
+  if (state_->settings == settings) return {};
+  return catching([&] {
+    ClientContext& context = state_->context;
+    // Set directly, because the configuration is locked against SET.
+    duckdb::ExtensionOption option;
+    WEIR_ASSERT(context.db->config.TryGetExtensionOption("TimeZone", option));
+    duckdb::Value zone(settings.time_zone());
+    option.set_function(context, duckdb::SetScope::SESSION, zone);
+    context.config.user_settings.SetUserSetting(option.setting_index.GetIndex(), zone);
+    state_->is_utc = zone.ToString() == "UTC" || zone.ToString() == "Etc/UTC";
+
+    duckdb::vector<duckdb::CatalogSearchEntry> path;
+    for (const std::string& schema : settings.search_path()) {
+      if (!schema.empty()) path.emplace_back(database_name, schema);
+    }
+    context.client_data->catalog_search_path->Set(path, duckdb::CatalogSetPathType::SET_DIRECTLY);
+    publish_settings(context, settings);
+    state_->settings = settings;
+  });
+}
+
+Outcome<std::vector<Type>> Runner::infer_parameters(const Query& query,
+                                                    std::vector<std::optional<Type>> types) {
+  return state_->guarded(query, [&] {
+    state_->instance.streams().begin_statement(state_->context, state_->caller);
+    const Tree tied = query.tree->Copy();
+    tie_parameters_to_operands(*tied);
+    for (int round = 0; round < max_inference_rounds; ++round) {
+      const auto open = std::ranges::find(types, std::optional<Type>());
+      if (open == types.end()) break;
+      if (state_->settle(query, *query.tree, types)) continue;
+      // The tied form may not bind at all, as for `day + $1 > other_day`.
+      if (!catching([&] { return state_->settle(query, *tied, types); }).value_or(false)) {
+        *open = Type::text;
+      }
+    }
+    std::vector<Type> settled;
+    for (const std::optional<Type>& type : types) settled.push_back(type.value_or(Type::text));
+    return settled;
+  });
+}
+
+Outcome<std::vector<Column>> Runner::describe(const Query& query, std::span<const Type> types) {
+  return state_->guarded(query, [&] {
+    state_->instance.streams().begin_statement(state_->context, state_->caller);
+    return state_->bind_samples(query, *query.tree, types).columns;
+  });
+}
+
+Outcome<std::vector<Column>> Runner::start(const Query& query, std::span<const Type> types,
+                                           std::span<const Argument> arguments) {
+  State& state = *state_;
+  return state.guarded(query, [&] {
+    Values values = collect_values(query, [&](size_t index) {
+      return to_value(state.context, types[index], arguments[index]);
+    });
+    state.query = &query;
+    state.memory = state.instance.reserve_query_memory();
+    state.instance.streams().begin_statement(state.context, state.caller);
+    state.pending = state.context.PendingQuery(query.tree->Copy(), values,
+                                               duckdb::QueryResultOutputType::ALLOW_STREAMING);
+    if (state.pending->HasError()) state.pending->ThrowError();
+    return columns_of(query, state.pending->names, state.pending->types);
+  });
+}
+
+Outcome<const Rows*> Runner::fetch(std::span<const Column> columns) {
+  State& state = *state_;
+  return state.guarded(*state.query, [&]() -> const Rows* {
+    state.chunk = state.next_chunk();
+    if (!state.chunk) return nullptr;
+    state.converters.resize(columns.size());
+    state.rows.count = state.chunk->size();
+    state.rows.columns.clear();
+    for (size_t index = 0; index < columns.size(); ++index) {
+      state.rows.columns.push_back(
+          state.converters[index].convert(state.context, state.chunk->data[index], state.rows.count,
+                                          columns[index].type, state.is_utc));
+    }
+    return &state.rows;
+  });
+}
+
+std::vector<std::string> Runner::take_notices() {
+  return state_->instance.streams().take_notices(state_->context);
+}
+
+void Runner::finish() {
+  State& state = *state_;
+  if (state.query == nullptr) return;
+  // Workers that are in the middle of a task would otherwise see it through.
+  state.context.Interrupt();
+  state.context.CancelTransaction();
+  state.query = nullptr;
+  state.pending.reset();
+  state.result.reset();
+  state.chunk.reset();
+  state.converters.clear();
+  state.memory.reset();
+}
+
+}  // namespace weir::sql
