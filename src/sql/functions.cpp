@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <duckdb/catalog/catalog_entry/scalar_macro_catalog_entry.hpp>
 #include <duckdb/catalog/default/default_functions.hpp>
 #include <duckdb/execution/expression_executor_state.hpp>
 #include <duckdb/function/cast/cast_function_set.hpp>
@@ -147,8 +146,7 @@ void install_functions(duckdb::DatabaseInstance& database) {
 
   const std::string user = quoted(default_user, '\'');
   for (const char* name : {"current_role", "current_user", "session_user", "user"}) {
-    catalog.entry<duckdb::ScalarMacroCatalogEntry>(name).macros =
-        std::move(constant_macro(name, user.c_str())->macros);
+    catalog.add(std::move(*constant_macro(name, user.c_str())));
   }
   // Connection pools call this. There are no advisory locks, so none is ever held.
   catalog.add(std::move(*constant_macro("pg_advisory_unlock_all", "''")));
