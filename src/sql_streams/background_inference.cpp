@@ -4,7 +4,7 @@
 
 #include "base/log.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 constexpr Duration period = std::chrono::milliseconds(500);
@@ -75,4 +75,4 @@ bool BackgroundInference::must_yield() const {
          streams_.appended_bytes() - period_bytes_ > busy_bytes * static_cast<uint64_t>(periods);
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

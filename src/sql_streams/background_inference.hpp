@@ -5,7 +5,7 @@
 
 #include "sql_streams/summaries.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 /// Summarises new records at the lowest priority while ingest is light, so that queries find the
 /// work done. When nothing is appended, it only glances at a counter twice a second. Thread-safe.
@@ -39,4 +39,4 @@ class BackgroundInference {
   std::unique_ptr<Executor> thread_;
 };
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

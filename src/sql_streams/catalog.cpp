@@ -11,7 +11,7 @@
 
 #include "sql_streams/stream_database.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 using namespace duckdb;  // Nearly every name here is DuckDB's.
@@ -112,7 +112,8 @@ class StreamCatalog final : public Catalog {
                                                 OnEntryNotFound if_missing) override {
     Statement& statement = statement_of(transaction.GetContext());
     const string& wanted = lookup.GetEntryName();
-    if (const auto name = statement.names().find_schema(wanted.empty() ? default_schema : wanted)) {
+    if (const auto name =
+            statement.names().find_schema(wanted.empty() ? sql::default_schema : wanted)) {
       return &schema_entry(statement, *name);
     }
     if (if_missing == OnEntryNotFound::RETURN_NULL) return nullptr;
@@ -127,8 +128,8 @@ class StreamCatalog final : public Catalog {
   }
 
   void Initialize(bool) override {}
-  string GetCatalogType() override { return database_name; }
-  string GetDefaultSchema() const override { return default_schema; }
+  string GetCatalogType() override { return sql::database_name; }
+  string GetDefaultSchema() const override { return sql::default_schema; }
   DatabaseSize GetDatabaseSize(ClientContext&) override { return {}; }
   bool InMemory() override { return false; }
   string GetDBPath() override { return {}; }
@@ -218,4 +219,4 @@ shared_ptr<StorageExtension> make_stream_storage(std::function<void(ClientContex
   return storage;
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

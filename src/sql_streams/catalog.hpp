@@ -4,11 +4,11 @@
 
 #include "sql_streams/stream_table.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 /// The kind of database whose tables are streams. It holds nothing: each look-up makes what it
 /// needs for the context's statement, which `begin` starts if there is none.
 duckdb::shared_ptr<duckdb::StorageExtension> make_stream_storage(
     std::function<void(duckdb::ClientContext&)> begin);
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -13,7 +13,7 @@
 
 #include "sql_streams/scan.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 using namespace duckdb;  // Nearly every name here is DuckDB's.
@@ -162,4 +162,4 @@ void refuse_json_as_text(LogicalOperator& plan) {
   if (reads_json(plan)) check_operator(plan);
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -15,7 +15,7 @@
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_table.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 using namespace duckdb;  // Nearly every name here is DuckDB's.
@@ -60,9 +60,9 @@ const StreamTable* resolve_table(ClientContext& context, BaseTableRef& table) {
     const TableNames names = Statement::current(context)->names();
     const std::optional<string> schema = names.find_schema(table.schema_name);
     if (!schema || !names.find_table(*schema, table.table_name)) return nullptr;
-    table.catalog_name = database_name;
+    table.catalog_name = sql::database_name;
   }
-  if (!table.catalog_name.empty() && table.catalog_name != database_name) return nullptr;
+  if (!table.catalog_name.empty() && table.catalog_name != sql::database_name) return nullptr;
   const EntryLookupInfo lookup(CatalogType::TABLE_ENTRY, table.table_name);
   return dynamic_cast<const StreamTable*>(Catalog::GetEntry(context, table.catalog_name,
                                                             table.schema_name, lookup,
@@ -135,4 +135,4 @@ void respell_names(ClientContext& context, SQLStatement& statement) {
   for (ParsedExpression* expression : parts.expressions) respelling.apply(*expression);
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

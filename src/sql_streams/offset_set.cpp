@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 using shard::OffsetRange;
 
@@ -38,4 +38,4 @@ bool OffsetSet::overlaps(OffsetRange range) const {
   return next != ranges_.end() && next->first < range.end;
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -4,7 +4,7 @@
 
 #include "shard/requests.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 /// Some of a partition's offsets, as ranges.
 class OffsetSet {
@@ -25,4 +25,4 @@ class OffsetSet {
   std::vector<shard::OffsetRange> ranges_;
 };
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -6,7 +6,7 @@
 
 #include "sql_streams/skipping.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 using duckdb::ClientContext;
@@ -230,4 +230,4 @@ duckdb::TableFunction scan_function() {
 
 unique_ptr<FunctionData> plan_scan(StreamTable& table) { return make_uniq<Plan>(table); }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

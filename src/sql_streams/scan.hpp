@@ -4,7 +4,7 @@
 
 #include "sql_streams/stream_table.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 constexpr const char* scan_function_name = "stream_scan";
 
@@ -14,4 +14,4 @@ duckdb::TableFunction scan_function();
 /// The bind data for `scan_function`. It keeps the table's statement alive.
 duckdb::unique_ptr<duckdb::FunctionData> plan_scan(StreamTable& table);
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

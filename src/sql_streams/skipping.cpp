@@ -10,7 +10,7 @@
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 using duckdb::Expression;
@@ -165,4 +165,4 @@ void ScanBounds::narrow(duckdb::ClientContext& context, const StreamTable& table
   selection.timestamps.greatest = std::min(selection.timestamps.greatest, timestamps.greatest);
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

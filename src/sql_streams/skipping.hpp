@@ -2,7 +2,7 @@
 
 #include "sql_streams/stream_table.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 /// Records outside these bounds cannot pass a query's filters.
 struct ScanBounds {
@@ -19,4 +19,4 @@ struct ScanBounds {
               const duckdb::LogicalGet& scan, const duckdb::Expression& filter);
 };
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

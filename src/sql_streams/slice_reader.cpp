@@ -1,6 +1,6 @@
 #include "sql_streams/slice_reader.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 /// Large enough to hide the cost of a read, and small enough to share out evenly among threads.
@@ -75,4 +75,4 @@ Status SliceReader::read_more() {
   return {};
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -6,7 +6,7 @@
 #include "record/cursor.hpp"
 #include "streams/streams.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 /// A stream as one reader sees it. Its calls block.
 struct Source {
@@ -65,4 +65,4 @@ class SliceReader {
   std::optional<record::Cursor> cursor_;
 };
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -2,7 +2,7 @@
 
 #include <duckdb/main/client_context_state.hpp>
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 constexpr const char* state_name = "weir_streams";
@@ -74,4 +74,4 @@ std::vector<std::string> Statement::take_notices() {
   return notices;
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

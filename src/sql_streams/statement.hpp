@@ -6,7 +6,7 @@
 #include "sql_streams/summaries.hpp"
 #include "sql_streams/table_names.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 /// Throws the error as DuckDB's, or as an interruption if the query has been cancelled.
 [[noreturn]] void throw_error(const duckdb::ClientContext& context, const Error& error);
@@ -53,4 +53,4 @@ class Statement : public std::enable_shared_from_this<Statement> {
   std::set<std::string> overflowed_;
 };
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -14,8 +14,8 @@ namespace weir::sql {
 
 struct StreamDatabase::State {
   streams::Streams& streams;
-  Summaries summaries{streams};
-  BackgroundInference background{streams, summaries};
+  sql_streams::Summaries summaries{streams};
+  sql_streams::BackgroundInference background{streams, summaries};
 };
 
 StreamDatabase::StreamDatabase(streams::Streams& streams)
@@ -29,13 +29,13 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
   state_->background.add_tenant(tenant);
   duckdb::StorageExtension::Register(
       instance.config, database_name,
-      make_stream_storage([this, tenant](duckdb::ClientContext& context) {
+      sql_streams::make_stream_storage([this, tenant](duckdb::ClientContext& context) {
         begin_statement(context, Caller{tenant});
       }));
 
   duckdb::PlannerExtension guard;
   guard.post_bind_function = [](duckdb::PlannerExtensionInput&, duckdb::BoundStatement& bound) {
-    if (bound.plan) refuse_json_as_text(*bound.plan);
+    if (bound.plan) sql_streams::refuse_json_as_text(*bound.plan);
   };
   duckdb::PlannerExtension::Register(instance.config, guard);
 
@@ -46,17 +46,17 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
 }
 
 void StreamDatabase::begin_statement(duckdb::ClientContext& context, const Caller& caller) {
-  Statement::begin(context,
-                   std::make_shared<Statement>(state_->streams, state_->summaries, caller));
+  sql_streams::Statement::begin(context, std::make_shared<sql_streams::Statement>(
+                                             state_->streams, state_->summaries, caller));
 }
 
 void StreamDatabase::resolve_names(duckdb::ClientContext& context,
                                    duckdb::SQLStatement& statement) {
-  respell_names(context, statement);
+  sql_streams::respell_names(context, statement);
 }
 
 std::vector<std::string> StreamDatabase::take_notices(duckdb::ClientContext& context) {
-  Statement* const statement = Statement::current(context);
+  sql_streams::Statement* const statement = sql_streams::Statement::current(context);
   return statement == nullptr ? std::vector<std::string>() : statement->take_notices();
 }
 

@@ -5,7 +5,7 @@
 
 #include "sql_streams/scan.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 /// Clients look a table up by name in one statement and use its id in the next. DuckDB's own ids
@@ -88,4 +88,4 @@ duckdb::TableStorageInfo StreamTable::GetStorageInfo(duckdb::ClientContext& /*co
   return info;
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

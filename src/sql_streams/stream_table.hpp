@@ -5,7 +5,7 @@
 #include "sql_streams/statement.hpp"
 #include "sql_streams/system_columns.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 [[noreturn]] void refuse_write();
 
@@ -40,4 +40,4 @@ class StreamTable final : public duckdb::TableCatalogEntry {
   Inferred inferred_;
 };
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

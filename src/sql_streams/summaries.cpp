@@ -7,7 +7,7 @@
 #include "schema/json_schema.hpp"
 #include "sql_streams/system_columns.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 using streams::OffsetRange;
@@ -246,4 +246,4 @@ Status Summaries::run_on_all_cores(size_t count, std::function<Status(size_t)> t
   return tasks->finish();
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -8,7 +8,7 @@
 #include "sql_streams/offset_set.hpp"
 #include "sql_streams/slice_reader.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 /// What inference found in a stream, up to some cut at least.
 struct Inferred {
@@ -55,4 +55,4 @@ class Summaries {
   std::unique_ptr<Executor> workers_;
 };
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

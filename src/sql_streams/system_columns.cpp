@@ -5,7 +5,7 @@
 
 #include "schema/json_parser.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 using duckdb::FlatVector;
@@ -102,4 +102,4 @@ void write_system_column(SystemColumn column, const SystemRow& from, Vector& vec
   }
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -9,7 +9,7 @@ struct LogicalType;
 class Vector;
 }  // namespace duckdb
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 /// What every record has, whatever its value.
 enum class SystemColumn { partition, offset, timestamp, key, value, headers, error };
@@ -33,4 +33,4 @@ struct SystemRow {
 void write_system_column(SystemColumn column, const SystemRow& from, duckdb::Vector& vector,
                          size_t row, size_t max_list_bytes);
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

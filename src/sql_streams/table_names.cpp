@@ -6,7 +6,7 @@
 
 #include "sql_streams/stream_database.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 /// For the younger of two claimants. No stream's name has a dollar sign, so none can take it.
@@ -25,7 +25,7 @@ Home home_of(std::string_view stream) {
   if (dot == std::string_view::npos || dot == 0 || dot + 1 == stream.size() ||
       absl::EqualsIgnoreCase(prefix, "information_schema") ||
       absl::EqualsIgnoreCase(prefix, "pg_catalog")) {
-    return {default_schema, stream};
+    return {sql::default_schema, stream};
   }
   return {prefix, stream.substr(dot + 1)};
 }
@@ -43,7 +43,7 @@ std::optional<typename Items::value_type> only_match(const Items& items, std::st
 }  // namespace
 
 std::set<std::string> TableNames::schemas() const {
-  std::set<std::string> names{default_schema};
+  std::set<std::string> names{sql::default_schema};
   for (const streams::StreamHandle& stream : streams_.list(caller_)) {
     names.emplace(home_of(stream->name).schema);
   }
@@ -52,7 +52,7 @@ std::set<std::string> TableNames::schemas() const {
 
 std::vector<NamedStream> TableNames::tables(const std::string& schema) const {
   std::vector<NamedStream> named;
-  const std::string prefix = schema == default_schema ? "" : schema + ".";
+  const std::string prefix = schema == sql::default_schema ? "" : schema + ".";
   for (streams::StreamHandle& stream : streams_.list(caller_, prefix)) {
     const Home home = home_of(stream->name);
     if (home.schema != schema) continue;
@@ -68,7 +68,7 @@ std::optional<std::string> TableNames::find_schema(const std::string& name) cons
   const auto lives_there = [&](const streams::StreamHandle& stream) {
     return home_of(stream->name).schema == name;
   };
-  if (name == default_schema ||
+  if (name == sql::default_schema ||
       std::ranges::any_of(streams_.list(caller_, name + "."), lives_there)) {
     return name;
   }
@@ -80,7 +80,7 @@ std::optional<NamedStream> TableNames::find_table(const std::string& schema,
   const size_t rank = name.ends_with(clash_suffix) ? 1 : 0;
   const auto rivals = claimants(schema, name.substr(0, name.size() - rank * clash_suffix.size()));
   if (rank < rivals.size()) return NamedStream{name, rivals[rank]};
-  if (schema == default_schema) {
+  if (schema == sql::default_schema) {
     if (streams::StreamHandle stream = streams_.find(caller_, name))
       return NamedStream{name, stream};
   }
@@ -98,4 +98,4 @@ std::vector<streams::StreamHandle> TableNames::claimants(const std::string& sche
   return found;
 }
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

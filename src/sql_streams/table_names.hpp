@@ -7,7 +7,7 @@
 
 #include "streams/streams.hpp"
 
-namespace weir::sql {
+namespace weir::sql_streams {
 
 struct NamedStream {
   std::string table;
@@ -37,4 +37,4 @@ class TableNames {
   Caller caller_;
 };
 
-}  // namespace weir::sql
+}  // namespace weir::sql_streams

@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-namespace weir::sql {
+namespace weir::sql_streams {
 namespace {
 
 TEST(OffsetSet, AgreesWithASetOfSingleOffsets) {
@@ -41,4 +41,4 @@ TEST(OffsetSet, CoarsensAcrossTheNarrowestGap) {
 }
 
 }  // namespace
-}  // namespace weir::sql
+}  // namespace weir::sql_streams
