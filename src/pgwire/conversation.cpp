@@ -33,13 +33,13 @@ Outcome<std::vector<Format>> read_formats(Reader& reader) {
 }
 
 /// A parameter keeps the OID that the client declared, as several can stand for one type.
-WireType parameter_type(const sql::Statement& statement, size_t index) {
+WireType parameter_type(const sql::PreparedStatement& statement, size_t index) {
   const uint32_t oid = index < statement.declared_oids.size() ? statement.declared_oids[index] : 0;
   return declared_type(oid)->value_or(wire_type(statement.parameter_types[index]));
 }
 
 Outcome<std::vector<sql::Argument>> read_arguments(Reader& reader,
-                                                   const sql::Statement& statement) {
+                                                   const sql::PreparedStatement& statement) {
   WEIR_LET(formats, read_formats(reader));
   std::vector<sql::Argument> arguments(reader.count(sizeof(int32_t)));
   if (arguments.size() != statement.parameter_types.size() ||

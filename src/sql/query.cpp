@@ -4,8 +4,8 @@
 #include <duckdb/common/types/value.hpp>
 #include <duckdb/parser/parser.hpp>
 
-#include "sql/dialect.hpp"
 #include "sql/duckdb_errors.hpp"
+#include "sql/tree_walker.hpp"
 
 namespace weir::sql {
 namespace {
@@ -37,7 +37,7 @@ Outcome<Query> Query::parse(std::string text) {
           raise(refuse(Condition::syntax_error, "syntax error: expected one statement"));
         }
         duckdb::SQLStatement& tree = *parser.statements[0];
-        adapt(tree, text);
+        TreeWalker().walk(tree);
         // With the text, DuckDB would quote it in each message. Clients do so from the position.
         tree.query.clear();
         const size_t parameter_count = count_parameters(tree);

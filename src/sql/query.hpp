@@ -13,7 +13,7 @@ class SQLStatement;
 
 namespace weir::sql {
 
-/// A query or its EXPLAIN: parsed, checked and rewritten, and not yet bound to any stream.
+/// A query or its EXPLAIN: parsed, and not yet bound to any stream.
 struct Query {
   [[nodiscard]] static Outcome<Query> parse(std::string text);
 

@@ -143,6 +143,15 @@ struct Runner::State {
     return outcome;
   }
 
+  /// Takes a new cut, and gives the tree to bind at it.
+  Tree begin_statement(const Query& subject) {
+    Tree tree = subject.tree->Copy();
+    instance.streams().begin_statement(context, caller);
+    instance.streams().resolve_names(context, *tree);
+    adapt(*tree, subject.text);
+    return tree;
+  }
+
   Binding bind(const Query& subject, Tree tree, Values values) {
     Binding binding;
     context.RunFunctionInTransaction([&] {
@@ -244,13 +253,13 @@ Outcome<void> Runner::apply(const Settings& settings) {
 Outcome<std::vector<Type>> Runner::infer_parameters(const Query& query,
                                                     std::vector<std::optional<Type>> types) {
   return state_->guarded(query, [&] {
-    state_->instance.streams().begin_statement(state_->context, state_->caller);
-    const Tree tied = query.tree->Copy();
+    const Tree tree = state_->begin_statement(query);
+    const Tree tied = tree->Copy();
     tie_parameters_to_operands(*tied);
     for (int round = 0; round < max_inference_rounds; ++round) {
       const auto open = std::ranges::find(types, std::optional<Type>());
       if (open == types.end()) break;
-      if (state_->settle(query, *query.tree, types)) continue;
+      if (state_->settle(query, *tree, types)) continue;
       // The tied form may not bind at all, as for `day + $1 > other_day`.
       if (!catching([&] { return state_->settle(query, *tied, types); }).value_or(false)) {
         *open = Type::text;
@@ -264,8 +273,7 @@ Outcome<std::vector<Type>> Runner::infer_parameters(const Query& query,
 
 Outcome<std::vector<Column>> Runner::describe(const Query& query, std::span<const Type> types) {
   return state_->guarded(query, [&] {
-    state_->instance.streams().begin_statement(state_->context, state_->caller);
-    return state_->bind_samples(query, *query.tree, types).columns;
+    return state_->bind_samples(query, *state_->begin_statement(query), types).columns;
   });
 }
 
@@ -278,8 +286,7 @@ Outcome<std::vector<Column>> Runner::start(const Query& query, std::span<const T
     });
     state.query = &query;
     state.memory = state.instance.reserve_query_memory();
-    state.instance.streams().begin_statement(state.context, state.caller);
-    state.pending = state.context.PendingQuery(query.tree->Copy(), values,
+    state.pending = state.context.PendingQuery(state.begin_statement(query), values,
                                                duckdb::QueryResultOutputType::ALLOW_STREAMING);
     if (state.pending->HasError()) state.pending->ThrowError();
     return columns_of(query, state.pending->names, state.pending->types);

@@ -80,13 +80,13 @@ Outcome<StatementHandle> Session::prepare(const std::string& name, std::string_v
                   "cannot insert multiple commands into a prepared statement");
   }
   const StatementHandle statement =
-      statements.empty() ? std::make_shared<Statement>() : statements[0];
+      statements.empty() ? std::make_shared<PreparedStatement>() : statements[0];
   const auto* query = std::get_if<Query>(&statement->body);
   if (query != nullptr) {
     WEIR_TRY(check_usable());
     declared.resize(std::max(declared.size(), query->parameter_count));
   }
-  WEIR_LET(memory, engine_.hold(statement->memory.of_clients.bytes() + sizeof(Statement) +
+  WEIR_LET(memory, engine_.hold(statement->memory.of_clients.bytes() + sizeof(PreparedStatement) +
                                 name.size() + declared.size() * (sizeof(Type) + sizeof(uint32_t))));
   statement->memory = std::move(memory);
   if (query != nullptr && std::ranges::contains(declared, std::optional<Type>())) {
@@ -110,7 +110,7 @@ Outcome<StatementHandle> Session::find_prepared(const std::string& name) const {
                 name);
 }
 
-Outcome<void> Session::describe(Statement& statement) {
+Outcome<void> Session::describe(PreparedStatement& statement) {
   const auto* query = std::get_if<Query>(&statement.body);
   if (query == nullptr) return {};
   WEIR_TRY(check_usable());
@@ -140,7 +140,8 @@ Outcome<std::unique_ptr<Cursor>> Session::start(const StatementHandle& query,
 
 /// The plan's columns differ from those promised. Either a stream has changed, or an argument has
 /// swayed a type, as NULL does. In the second case the rows are converted to the promised types.
-Outcome<void> Session::check_columns(Statement& statement, const std::vector<Column>& planned) {
+Outcome<void> Session::check_columns(PreparedStatement& statement,
+                                     const std::vector<Column>& planned) {
   if (!statement.parameter_types.empty() &&
       std::ranges::equal(planned, *statement.columns, [](const Column& has, const Column& was) {
         // DuckDB types a NULL as an integer, and anything converts to text without loss.

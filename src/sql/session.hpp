@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sql/prepared_statement.hpp"
 #include "sql/runner.hpp"
-#include "sql/statement.hpp"
 #include "sql/transaction.hpp"
 
 namespace weir::sql {
@@ -57,7 +57,7 @@ class Session {
   void deallocate(const std::string& name) { prepared_.erase(name); }
 
   /// Fixes `statement.columns`, if it is a query, without running it.
-  [[nodiscard]] Outcome<void> describe(Statement& statement);
+  [[nodiscard]] Outcome<void> describe(PreparedStatement& statement);
 
   /// Starts a query, with one argument for each of its parameter types.
   [[nodiscard]] Outcome<std::unique_ptr<Cursor>> start(const StatementHandle& query,
@@ -89,7 +89,7 @@ class Session {
 
   /// A runner that no cursor is using, with the session's settings.
   [[nodiscard]] Outcome<Runner*> spare_runner();
-  [[nodiscard]] Outcome<void> check_columns(Statement& statement,
+  [[nodiscard]] Outcome<void> check_columns(PreparedStatement& statement,
                                             const std::vector<Column>& planned);
   [[nodiscard]] Outcome<void> perform(const Command& command);
   [[nodiscard]] Outcome<void> assign(const std::vector<Assignment>& assignments);

@@ -1,4 +1,4 @@
-#include "sql/statement.hpp"
+#include "sql/prepared_statement.hpp"
 
 #include "sql/duckdb_errors.hpp"
 #include "sql/lexer.hpp"
@@ -30,7 +30,7 @@ std::optional<Piece> next_piece(Lexer& lexer) {
   return piece;
 }
 
-Outcome<void> read_body(Statement& statement, std::string_view text) {
+Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
   WEIR_LET(reading, read_statement(text));
   if (auto* command = std::get_if<Command>(&reading)) {
     statement.body = std::move(*command);
@@ -43,7 +43,7 @@ Outcome<void> read_body(Statement& statement, std::string_view text) {
 
 }  // namespace
 
-Failure Statement::locate(Failure failure) const {
+Failure PreparedStatement::locate(Failure failure) const {
   if (failure.position > 0) failure.position += start;
   return failure;
 }
@@ -64,7 +64,7 @@ Outcome<std::vector<StatementHandle>> parse_statements(Engine& engine, std::stri
     counted_to = piece->text.data();
     WEIR_LET(memory, engine.hold(bytes_per_statement + 2 * piece->text.size() +
                                  bytes_per_token * piece->token_count));
-    auto statement = std::make_shared<Statement>();
+    auto statement = std::make_shared<PreparedStatement>();
     statement->start = characters;
     statement->memory = std::move(memory);
     if (const auto read = read_body(*statement, piece->text); !read) {

@@ -14,7 +14,7 @@
 namespace weir::sql {
 
 /// A statement that is ready to run any number of times.
-struct Statement {
+struct PreparedStatement {
   /// Nothing, for a text without a statement.
   std::variant<std::monostate, Command, Query> body;
   /// How many characters of the client's text come before this statement.
@@ -30,7 +30,7 @@ struct Statement {
   [[nodiscard]] Failure locate(Failure failure) const;
 };
 
-using StatementHandle = std::shared_ptr<Statement>;
+using StatementHandle = std::shared_ptr<PreparedStatement>;
 
 /// Parses all the statements of a client's text, so that none runs if any is malformed.
 [[nodiscard]] Outcome<std::vector<StatementHandle>> parse_statements(Engine& engine,
