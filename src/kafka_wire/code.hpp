@@ -39,6 +39,7 @@ enum class Code : int16_t {
   policy_violation = 44,
   out_of_order_sequence_number = 45,
   invalid_producer_epoch = 47,
+  transactional_id_authorization_failed = 53,
   kafka_storage_error = 56,
   unknown_producer_id = 59,
   non_empty_group = 68,

@@ -159,7 +159,10 @@ void find_coordinator(Exchange exchange, FindCoordinatorRequest request) {
                                    .host = address.host,
                                    .port = address.port};
   if (request.key_type != group) {
-    response = {.error_code = Code::unsupported_version,
+    // librdkafka, which asks in the older versions, retries every code but this one in silence.
+    const bool needs_fatal_code = exchange.version() < 4;
+    response = {.error_code = needs_fatal_code ? Code::transactional_id_authorization_failed
+                                               : Code::unsupported_version,
                 .error_message = "transactions and share groups are not supported",
                 .node_id = -1,
                 .port = -1};

@@ -90,11 +90,7 @@ Handling produce(Exchange exchange, ProduceRequest request) {
   Gather<Outcomes> appended(exchange, plan.turns.size());
   for (size_t turn = 0; turn < plan.turns.size(); ++turn) {
     if (turn > 0) co_await exchange.yield();
-    if (exchange.connection().is_open()) {
-      exchange.streams().append(exchange.caller(), plan.turns[turn], appended.callback(turn));
-    } else {
-      appended.callback(turn)({});
-    }
+    exchange.streams().append(exchange.caller(), plan.turns[turn], appended.callback(turn));
   }
   exchange.let_next_start();
   const std::vector<Outcomes> outcomes = co_await appended.all();

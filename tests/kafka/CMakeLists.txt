@@ -1,0 +1,1 @@
+weir_test(kafka weir::kafka weir::kafka_wire)

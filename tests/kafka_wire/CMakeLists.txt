@@ -1,0 +1,1 @@
+weir_test(kafka_wire weir::kafka_wire)

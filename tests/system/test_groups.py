@@ -1,0 +1,236 @@
+"""Consumer groups, with unmodified clients."""
+
+import collections
+import threading
+
+import pytest
+from confluent_kafka import OFFSET_INVALID, Consumer, KafkaException, Producer, TopicPartition
+from helpers import java, kcat, wait_until
+from kafka_protocol import UNKNOWN_MEMBER_ID, Client
+
+PARTITIONS = 6
+
+
+def settings(server, **more):
+    return {
+        "bootstrap.servers": server.kafka,
+        "group.id": "g",
+        "auto.offset.reset": "earliest",
+        "heartbeat.interval.ms": 100,
+        "fetch.wait.max.ms": 50,
+        "reconnect.backoff.max.ms": 100,
+        **{name.replace("_", "."): value for name, value in more.items()},
+    }
+
+
+class Writer:
+    """Numbers records from 0, and spreads them over the partitions of the topic `t`."""
+
+    def __init__(self, server):
+        with Client(server) as client:
+            client.create("t", PARTITIONS)
+        reconnect = {"bootstrap.servers": server.kafka, "reconnect.backoff.max.ms": 100}
+        self.producer = Producer({**reconnect, "enable.idempotence": True})
+        self.producer.list_topics("t", 30)
+        self.count = 0
+
+    def write(self, count):
+        for number in range(self.count, self.count + count):
+            self.producer.produce("t", b"%d" % number, partition=number % PARTITIONS)
+        assert self.producer.flush(30) == 0
+        self.count += count
+
+
+class Member(threading.Thread):
+    """A consumer that polls until it is told to leave. It commits as it gives partitions up."""
+
+    def __init__(self, config):
+        super().__init__(daemon=True)
+        self.consumer = Consumer(config)
+        self.numbers = []
+        self.partitions = set()
+        self.assignments = 0
+        self.leaving = threading.Event()
+        self.start()
+
+    def assigned(self, _, partitions):
+        self.partitions |= {partition.partition for partition in partitions}
+        self.assignments += 1
+
+    def revoked(self, _, partitions):
+        self.partitions -= {partition.partition for partition in partitions}
+
+    def run(self):
+        self.consumer.subscribe(["t"], on_assign=self.assigned, on_revoke=self.revoked)
+        while not self.leaving.is_set():
+            message = self.consumer.poll(0.02)
+            if message is not None and not message.error():
+                self.numbers.append(int(message.value()))
+        self.consumer.close()
+
+    def leave(self):
+        self.leaving.set()
+        self.join(30)
+
+
+@pytest.fixture
+def join():
+    members = []
+
+    def start(server, **more):
+        members.append(Member(settings(server, **more)))
+        return members[-1]
+
+    yield start
+    for member in members:
+        member.leave()
+
+
+def share_evenly(members):
+    owned = [sorted(member.partitions) for member in members]
+    return sorted(sum(owned, [])) == list(range(PARTITIONS)) and len(set(map(len, owned))) == 1
+
+
+def committed(server, group="g"):
+    with Client(server) as client:
+        topics = client.call("OffsetFetch", 7, group_id=group, topics=None)["topics"]
+    return sum(found["committed_offset"] for topic in topics for found in topic["partitions"])
+
+
+@pytest.mark.parametrize("strategy", ["range", "cooperative-sticky"])
+def test_three_consumers_joining_and_leaving_read_every_record(weir, join, strategy):
+    writer = Writer(weir)
+    everyone, present = [], []
+
+    def write_until_balanced():
+        wait_until(lambda: writer.write(30) or share_evenly(present))
+        before = [len(member.numbers) for member in present]
+        writer.write(600)
+        wait_until(lambda: all(len(m.numbers) > n for m, n in zip(present, before, strict=True)))
+
+    for change in ["join", "join", "join", "leave", "join", "leave", "leave"]:
+        if change == "join":
+            present.append(join(weir, partition_assignment_strategy=strategy))
+            everyone.append(present[-1])
+        else:
+            present.pop(0).leave()
+        write_until_balanced()
+
+    def times_read():
+        return collections.Counter(n for member in everyone for n in list(member.numbers))
+
+    wait_until(lambda: len(times_read()) == writer.count)
+    present[0].leave()
+    assert sorted(times_read()) == list(range(writer.count))
+    assert committed(weir) == writer.count
+    # A cooperative member's commit can fall between two generations and be refused, as in Kafka.
+    if strategy == "range":
+        assert set(times_read().values()) == {1}
+
+
+def test_a_consumer_carries_on_through_restarts_with_1_4_and_2_shards(start_weir, join):
+    weir = start_weir("--shards", 3)
+    writer = Writer(weir)
+    member = join(weir)
+    for shards, crash in [(1, False), (4, True), (2, False)]:
+        writer.write(3000)
+        wait_until(lambda: member.partitions)
+        if crash:
+            weir.kill()
+        weir.restart("--shards", shards)
+        writer.write(3000)
+        wait_until(lambda: len(member.numbers) >= writer.count)
+    assert member.assignments == 1
+    member.leave()
+    for partition in range(PARTITIONS):
+        in_partition = [n for n in member.numbers if n % PARTITIONS == partition]
+        assert in_partition == list(range(partition, writer.count, PARTITIONS))
+
+
+def test_a_group_resumes_from_its_offsets_after_crashes_with_1_4_and_2_shards(start_weir):
+    weir = start_weir("--shards", 3)
+    Writer(weir).write(3000)
+    numbers = []
+    for shards in (1, 4, 2):
+        consumer = Consumer(settings(weir, enable_auto_commit=False))
+        consumer.subscribe(["t"])
+        numbers += [int(message.value()) for message in consumer.consume(1000, 30)]
+        consumer.commit(asynchronous=False)
+        consumer.close()
+        weir.kill()
+        weir.restart("--shards", shards)
+    assert sorted(numbers) == list(range(3000))
+    assert committed(weir) == 3000
+
+
+def test_a_static_member_restarts_without_a_rebalance(weir, join):
+    Writer(weir)
+    other, static = join(weir), join(weir, group_instance_id="one")
+    wait_until(lambda: share_evenly([other, static]))
+    assignments = other.assignments
+    static.leave()
+    returned = join(weir, group_instance_id="one")
+    wait_until(lambda: share_evenly([other, returned]))
+    assert other.assignments == assignments
+
+
+def test_the_partitions_of_a_silent_member_pass_to_another(weir, join):
+    Writer(weir).write(60)
+    subscription = b"\0\0\0\0\0\1\0\1t\xff\xff\xff\xff"
+    with Client(weir) as silent:
+        fields = {"group_id": "g", "session_timeout_ms": 1000, "protocol_type": "consumer"}
+        protocols = [{"name": "range", "metadata": subscription}]
+        joined = silent.call("JoinGroup", 0, **fields, protocols=protocols)
+        member = join(weir)
+        wait_until(lambda: len(member.numbers) == 60)
+        beat = {name: joined[name] for name in ("member_id", "generation_id")}
+        assert silent.call("Heartbeat", 0, group_id="g", **beat)["error_code"] == UNKNOWN_MEMBER_ID
+
+
+def test_a_recreated_topic_has_no_old_offsets(weir):
+    consumer = Consumer(settings(weir))
+    with Client(weir) as client:
+        client.create("t")
+        consumer.commit(offsets=[TopicPartition("t", 0, 5)], asynchronous=False)
+        assert consumer.committed([TopicPartition("t", 0)], 30)[0].offset == 5
+        client.call("DeleteTopics", 5, topic_names=["t"])
+        with pytest.raises(KafkaException):
+            consumer.commit(offsets=[TopicPartition("t", 0, 6)], asynchronous=False)
+        client.create("t")
+    assert consumer.committed([TopicPartition("t", 0)], 30)[0].offset == OFFSET_INVALID
+    consumer.close()
+
+
+def test_offsets_survive_the_rewriting_of_their_log(weir):
+    with Client(weir) as client:
+        client.create("t", 100)
+        for offset in range(1, 41):
+            partitions = [
+                {"partition_index": n, "committed_offset": offset, "committed_metadata": "m" * 2000}
+                for n in range(100 if offset == 1 else 50)
+            ]
+            topics = [{"name": "t", "partitions": partitions}]
+            client.call("OffsetCommit", 8, group_id="g", topics=topics)
+    weir.kill()
+    weir.restart()
+    assert committed(weir) == 50 * 40 + 50
+
+
+def test_kcat_and_kafkas_group_tool_share_a_groups_offsets(weir):
+    Writer(weir).write(600)
+
+    def read(count):
+        flags = ["-X", "auto.offset.reset=earliest", "-c", count]
+        return sorted(map(int, kcat(weir, "-G", "g", *flags, "t").split()))
+
+    def tool(*arguments):
+        main = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"
+        output = java(main, "--bootstrap-server", weir.kafka, "--group", "g", *arguments)
+        return [line.split() for line in output.decode().splitlines() if line.startswith("g ")]
+
+    assert read(600) == list(range(600))
+    assert (
+        len(tool("--reset-offsets", "--shift-by", -10, "--topic", "t", "--execute")) == PARTITIONS
+    )
+    assert [row[3:6] for row in tool("--describe")] == [["90", "100", "10"]] * PARTITIONS
+    assert read(60) == list(range(540, 600))
