@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -43,12 +44,20 @@ Status check_before_sending(const ProduceOptions& options, size_t max_bytes) {
     return fail(ErrorCode::invalid_argument, "write --header {0} as --header {0}=VALUE", header);
   }
   for (const std::string& path : options.files) {
+    const bool is_standard_input = path == "-";
+    const off_t start = is_standard_input ? lseek(STDIN_FILENO, 0, SEEK_CUR) : 0;
     std::error_code ignored;
-    const bool is_read_once = path == "-" || std::filesystem::is_other(path, ignored);
-    if (is_read_once) continue;
+    // A pipe or a terminal can be read only once.
+    if (start < 0 || std::filesystem::is_other(is_standard_input ? "/dev/stdin" : path, ignored))
+      continue;
     WEIR_TRY(for_each_record(path, options, max_bytes, [](const auto&...) { return Status(); }));
+    if (is_standard_input) lseek(STDIN_FILENO, start, SEEK_SET);
   }
   return {};
+}
+
+Status nothing_stored(const Error& cause) {
+  return fail(cause.code, "{}; nothing was stored", cause.message);
 }
 
 KafkaClient::Properties producer_properties(const ProduceOptions& options, size_t max_batch_bytes) {
@@ -148,7 +157,9 @@ class Producer {
           "{} of {} records are not JSON, first at {}; SQL will show them with an _error",
           doubtful_, sent_, first_doubtful_));
     }
+    if (outcome && sent_ == 0) print_message("the input has no records, so nothing was stored");
     if (outcome) return {};
+    if (sent_ == 0) return nothing_stored(outcome.error());
     return fail(outcome.error().code,
                 "{}\n{} records were acknowledged; {} more were sent and not acknowledged",
                 outcome.error().message, acknowledged_, sent_ - acknowledged_);
@@ -170,7 +181,7 @@ class Producer {
 Status produce(const std::string& server_url, const ProduceOptions& options) {
   WEIR_LET(server, discover(server_url));
   if (const Status checked = check_before_sending(options, server.max_batch_bytes); !checked) {
-    return fail(checked.error().code, "{}\nnothing was stored", checked.error().message);
+    return nothing_stored(checked.error());
   }
   return Producer(server, options).run();
 }

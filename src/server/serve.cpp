@@ -3,20 +3,14 @@
 #include <csignal>
 
 #include "http/server.hpp"
-#ifdef WITH_KAFKA
 #include "kafka/server.hpp"
-#endif
-#ifdef WITH_PGWIRE
 #include "pgwire/server.hpp"
-#endif
 #include "server/machine.hpp"
 #include "server/settings.hpp"
 #include "server/status_routes.hpp"
 #include "server/stop_request.hpp"
 #include "server/units.hpp"
-#ifdef WITH_PGWIRE
 #include "sql/engine.hpp"
-#endif
 
 namespace weir::server {
 namespace {
@@ -50,16 +44,10 @@ class Node {
                                              std::move(http_listener))));
     WEIR_TRY(keep(streams_, streams::Streams::open(system_runtime(), system_disk(), memory_,
                                                    settings_.storage)));
-#ifdef WITH_PGWIRE
     engine_ = std::make_unique<sql::Engine>(*streams_);
-#endif
-#ifdef WITH_KAFKA
     WEIR_TRY(keep(kafka_, kafka::Server::start(*streams_, std::move(kafka_listener),
                                                {advertisement.kafka, usable_cores()})));
-#endif
-#ifdef WITH_PGWIRE
     WEIR_TRY(keep(pgwire_, pgwire::Server::start(*engine_, std::move(sql_listener))));
-#endif
     phase_ = Phase::ready;
     log::info("ready", {{"kafka", settings_.kafka_listen.to_string()},
                         {"sql", settings_.sql_listen.to_string()},
@@ -69,15 +57,9 @@ class Node {
 
   Status stop() {
     phase_ = Phase::stopping;
-#ifdef WITH_PGWIRE
     if (pgwire_) pgwire_->stop();
-#endif
-#ifdef WITH_KAFKA
     if (kafka_) kafka_->stop();
-#endif
-#ifdef WITH_PGWIRE
     if (engine_) engine_->stop();
-#endif
     return streams_ ? streams_->close() : Status();
   }
 
@@ -99,22 +81,19 @@ class Node {
   MemoryBudget memory_{settings_.memory_bytes};
   std::atomic<Phase> phase_ = Phase::starting;
   std::unique_ptr<streams::Streams> streams_;
-#ifdef WITH_PGWIRE
   std::unique_ptr<sql::Engine> engine_;
-#endif
-#ifdef WITH_KAFKA
   std::unique_ptr<kafka::Server> kafka_;
-#endif
-#ifdef WITH_PGWIRE
   std::unique_ptr<pgwire::Server> pgwire_;
-#endif
   std::unique_ptr<http::Server> http_;
 };
 
 /// Logs a failure, and returns whether there was none.
 bool succeeded(const Status& status, std::string_view event) {
-  if (!status) log::error(event, {{"error", status.error().message}});
-  return status.has_value();
+  if (status) return true;
+  const auto& [code, message] = status.error();
+  const char* const advice = code == ErrorCode::disk_full ? "; free space, then start again" : "";
+  log::error(event, {{"error", message + advice}});
+  return false;
 }
 
 }  // namespace
