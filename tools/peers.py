@@ -108,8 +108,14 @@ class ApacheKafka:
     `settings` are broker properties. Its files go in a temporary folder under `parent`.
     """
 
-    def __init__(self, settings: Mapping[str, object] | None = None, parent: Path | None = None):
+    def __init__(
+        self,
+        settings: Mapping[str, object] | None = None,
+        parent: Path | None = None,
+        java_options: Sequence[str] = KAFKA_JAVA_OPTIONS,
+    ):
         self._classpath = kafka_classpath()
+        self._java_options = java_options
         self._folder = Path(tempfile.mkdtemp(prefix="kafka-", dir=parent))
         self._properties = self._folder / "server.properties"
         self._log = self._folder / "server.log"
@@ -156,7 +162,7 @@ class ApacheKafka:
         """Starts the broker on the data that it has, and returns once it serves requests."""
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                ["java", *KAFKA_JAVA_OPTIONS, "-cp", self._classpath]
+                ["java", *self._java_options, "-cp", self._classpath]
                 + ["kafka.Kafka", str(self._properties)],
                 stdout=log,
                 stderr=log,

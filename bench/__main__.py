@@ -1,0 +1,83 @@
+"""Measures Weir against its peers, and rewrites the table in docs/performance.md."""
+
+import argparse
+import shlex
+import tempfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from bench.restart import restarts
+from bench.run import Options, Row
+from bench.table import HEADER, format_row, rewrite
+from bench.traffic import traffic
+
+ROOT = Path(__file__).resolve().parent.parent
+GOALS = ("I1", "I2", "I3", "I4", "I5", "I6", "Q1")
+PARTITIONS = [1, 16, 1000]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "python -m bench",
+        description=__doc__,
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    add("goals", nargs="*", choices=GOALS, help="which goals to measure; all if none is named")
+    add("--rounds", type=int, default=3, help="of each side, in turn; the median is reported")
+    add("--seed", type=int, default=1, help="fixes the data and its shape")
+    add("--duration", type=float, default=5, help="of one measurement, in seconds")
+    add("--partitions", type=int, nargs="+", default=PARTITIONS, help="for I1")
+    add("--stored-gib", type=float, default=10, help="for I5")
+    add("--weir-only", action="store_true", help="start no Kafka, and leave the page alone")
+    add("--weir-flags", default="", help="for `weir serve`, as in --weir-flags='--shards 1'")
+    add("--folder", type=Path, default=ROOT / "build", help="on the disk to measure")
+    add("--page", type=Path, default=ROOT / "docs" / "performance.md", help="holds the table")
+    arguments = parser.parse_args()
+    if min(arguments.rounds, arguments.duration, arguments.stored_gib) <= 0:
+        parser.error("--rounds, --duration and --stored-gib must be above zero")
+    return arguments
+
+
+def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
+    if {"I1", "I2", "I3", "I4", "I6"}.intersection(goals):
+        with traffic(options) as load:
+            counts = {*(options.partitions if "I1" in goals else ()), *([16] * ("I3" in goals))}
+            for partitions in sorted(counts):
+                yield from load.ingest(partitions)
+            if "I2" in goals:
+                yield from load.waiting_writers()
+            if "I4" in goals:
+                yield from load.latency()
+            if "I6" in goals:
+                yield from load.consuming()
+    if "I5" in goals:
+        yield from restarts(options)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    goals = arguments.goals or GOALS
+    lines: list[str] = []
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.folder) as folder:
+        options = Options(
+            rounds=arguments.rounds,
+            seed=arguments.seed,
+            seconds=arguments.duration,
+            weir_only=arguments.weir_only,
+            weir_flags=shlex.split(arguments.weir_flags),
+            partitions=arguments.partitions,
+            stored_gib=arguments.stored_gib,
+            folder=Path(folder),
+        )
+        for row in measure(goals, options):
+            if row.goal in goals:
+                lines.append(format_row(row, options))
+                # At once, so that a later failure does not cost these results.
+                if not options.weir_only:
+                    rewrite(arguments.page, lines)
+    print("\n".join([*HEADER, *sorted(lines, key=lambda line: line.split()[1])]))
+
+
+if __name__ == "__main__":
+    main()
