@@ -41,7 +41,7 @@ void TailCache::make_room(size_t bytes) {
     // Declared before the lock, because dropping a block takes it.
     std::shared_ptr<Block> evicted;
     const std::scoped_lock lock(mutex_);
-    if (oldest_first_.empty() || live_bytes_ + bytes <= memory_.cache_bytes()) return;
+    if (oldest_first_.empty() || live_bytes_ + bytes <= capacity_bytes_) return;
     evicted = std::move(oldest_first_.front());
     oldest_first_.pop_front();
   }

@@ -40,8 +40,8 @@ struct Block {
 /// An evicted block counts against the capacity for as long as a reader pins it.
 class TailCache : public std::enable_shared_from_this<TailCache> {
  public:
-  TailCache(MemoryBudget& memory, size_t block_bytes)
-      : memory_(memory), block_bytes_(block_bytes) {}
+  TailCache(MemoryBudget& memory, size_t capacity_bytes, size_t block_bytes)
+      : memory_(memory), capacity_bytes_(capacity_bytes), block_bytes_(block_bytes) {}
 
   /// A block of `least_bytes` or more for the file's bytes from `position`.
   [[nodiscard]] std::shared_ptr<Block> add(FileId file, uint32_t position, size_t least_bytes);
@@ -56,6 +56,7 @@ class TailCache : public std::enable_shared_from_this<TailCache> {
   void retire(Block* block);
 
   MemoryBudget& memory_;
+  const size_t capacity_bytes_;
   const size_t block_bytes_;
 
   std::mutex mutex_;

@@ -12,8 +12,13 @@ auto first_ending_after(const std::vector<Extent>& extents, Offset offset) {
 
 }  // namespace
 
+ExtentMap::ExtentMap(std::vector<Extent> resident) : resident_(std::move(resident)) {
+  count_last_level();
+}
+
 size_t ExtentMap::pages_due_after_add() const {
   constexpr size_t siblings = page_extents - 1;
+  if (last_level_count_ < siblings) return 0;
   size_t level = 0;
   for (size_t end = resident_.size(); end >= siblings && resident_[end - siblings].level == level;
        end -= siblings) {
@@ -22,10 +27,14 @@ size_t ExtentMap::pages_due_after_add() const {
   return level;
 }
 
+void ExtentMap::add(const Extent& batch) {
+  resident_.push_back(batch);
+  last_level_count_ = std::exchange(last_level_, 0) == 0 ? last_level_count_ + 1 : 1;
+}
+
 std::span<const Extent> ExtentMap::due_page() const {
-  if (resident_.size() < page_extents) return {};
-  const auto last = resident().last(page_extents);
-  return last.front().level == last.back().level ? last : std::span<const Extent>();
+  if (last_level_count_ < page_extents) return {};
+  return resident().last(page_extents);
 }
 
 void ExtentMap::fold(const journal::Location& location, ByteView page) {
@@ -44,10 +53,19 @@ void ExtentMap::fold(const journal::Location& location, ByteView page) {
   parent.checksum = checksum_of(++parent.level, page);
   resident_.resize(resident_.size() - page_extents);
   resident_.push_back(parent);
+  count_last_level();
 }
 
 void ExtentMap::trim(Offset start) {
   resident_.erase(resident_.begin(), first_ending_after(resident_, start));
+  count_last_level();
+}
+
+void ExtentMap::count_last_level() {
+  last_level_ = resident_.empty() ? 0 : resident_.back().level;
+  const auto first = std::ranges::partition_point(
+      resident_, [this](const Extent& extent) { return extent.level > last_level_; });
+  last_level_count_ = resident_.end() - first;
 }
 
 std::vector<Extent> ExtentMap::select(const Filter& filter, size_t max_bytes) const {

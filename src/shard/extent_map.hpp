@@ -17,14 +17,14 @@ class ExtentMap {
   static constexpr size_t max_page_bytes = page_extents * max_encoded_extent_bytes;
 
   ExtentMap() = default;
-  explicit ExtentMap(std::vector<Extent> resident) : resident_(std::move(resident)) {}
+  explicit ExtentMap(std::vector<Extent> resident);
 
   /// In offset order, with levels that never rise.
   [[nodiscard]] std::span<const Extent> resident() const { return resident_; }
 
   /// How many pages will be due, one after another, once a batch is added.
   [[nodiscard]] size_t pages_due_after_add() const;
-  void add(const Extent& batch) { resident_.push_back(batch); }
+  void add(const Extent& batch);
 
   /// The extents that belong in the next page, or none if no page is due.
   [[nodiscard]] std::span<const Extent> due_page() const;
@@ -38,7 +38,13 @@ class ExtentMap {
   [[nodiscard]] std::vector<Extent> select(const Filter& filter, size_t max_bytes) const;
 
  private:
+  void count_last_level();
+
   std::vector<Extent> resident_;
+  /// The level of the last extent, and how many have it. Kept here so that an append to one of
+  /// thousands of partitions need not read a list that has left the processor's cache.
+  uint8_t last_level_ = 0;
+  uint32_t last_level_count_ = 0;
 };
 
 }  // namespace weir::shard
