@@ -44,7 +44,7 @@ class ConnectionMemory {
   MemoryBudget share_;
 };
 
-/// Uninitialised memory that requests are received into.
+/// Uninitialised memory that requests are received into, or that a large response is built in.
 struct Block {
   std::unique_ptr<char[]> bytes;
   size_t size = 0;
@@ -67,7 +67,7 @@ class BlockPool {
   void trim();
 
  private:
-  static constexpr size_t size_classes = 9;
+  static constexpr size_t size_classes = 11;
   static constexpr size_t largest_spare_bytes = small_bytes << (size_classes - 1);
 
   std::vector<std::unique_ptr<Block>>& spares_of(size_t size);

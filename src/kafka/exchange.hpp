@@ -67,8 +67,8 @@ class Exchange {
     respond(encode(response, version()));
   }
   template <typename Response>
-  [[nodiscard]] kafka_wire::Writer encode(const Response& response, int16_t version) const {
-    kafka_wire::Writer writer;
+  [[nodiscard]] kafka_wire::Writer encode(const Response& response, int16_t version,
+                                          kafka_wire::Writer writer = {}) const {
     kafka_wire::write_response(writer, response, version, header_.correlation_id);
     return writer;
   }

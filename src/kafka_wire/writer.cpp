@@ -12,7 +12,7 @@ ByteView Writer::piece(size_t index) const {
   if (index % 2 == 1) return references_[next].bytes;
   const size_t from = next == 0 ? 0 : references_[next - 1].position;
   const size_t to = next == references_.size() ? used_ : references_[next].position;
-  return {buffer_.get() + from, to - from};
+  return {buffer_ + from, to - from};
 }
 
 Bytes Writer::flatten() const {
@@ -29,7 +29,7 @@ void Writer::begin_frame() {
 }
 
 void Writer::end_frame() {
-  store_big_endian(buffer_.get() + frame_.first, static_cast<int32_t>(size() - frame_.second));
+  store_big_endian(buffer_ + frame_.first, static_cast<int32_t>(size() - frame_.second));
 }
 
 void Writer::value(ByteView text) {
@@ -59,13 +59,15 @@ void Writer::bytes(ByteView data) {
 void Writer::grow(size_t size) {
   constexpr size_t least_capacity = 128;
   capacity_ = std::max({least_capacity, 2 * capacity_, used_ + size});
-  auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
-  std::copy_n(buffer_.get(), used_, larger.get());
-  buffer_ = std::move(larger);
+  auto larger = std::make_shared_for_overwrite<char[]>(capacity_);
+  std::copy_n(buffer_, used_, larger.get());
+  buffer_ = larger.get();
+  owner_ = std::move(larger);
 }
 
 void Writer::swap(Writer& other) noexcept {
   std::swap(buffer_, other.buffer_);
+  std::swap(owner_, other.owner_);
   std::swap(used_, other.used_);
   std::swap(capacity_, other.capacity_);
   std::swap(references_, other.references_);

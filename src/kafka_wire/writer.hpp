@@ -14,6 +14,9 @@ class Writer {
   static constexpr size_t least_referenced_bytes = 2 * kib;
 
   Writer() = default;
+  /// Starts in the caller's memory, which `owner` keeps alive, and moves out if that is too small.
+  Writer(std::span<char> buffer, Pin owner)
+      : buffer_(buffer.data()), capacity_(buffer.size()), owner_(std::move(owner)) {}
   Writer(Writer&& other) noexcept { swap(other); }
   Writer& operator=(Writer other) noexcept {
     swap(other);
@@ -22,8 +25,6 @@ class Writer {
   ~Writer() = default;
 
   [[nodiscard]] size_t size() const { return used_ + referenced_bytes_; }
-  /// The memory that the writer itself holds.
-  [[nodiscard]] size_t owned_bytes() const { return capacity_; }
   /// The output is these pieces in order. Some may be empty.
   [[nodiscard]] size_t piece_count() const { return 2 * references_.size() + 1; }
   [[nodiscard]] ByteView piece(size_t index) const;
@@ -102,7 +103,7 @@ class Writer {
   char* room(size_t size) {
     if (capacity_ - used_ < size) [[unlikely]]
       grow(size);
-    return buffer_.get() + used_;
+    return buffer_ + used_;
   }
   void grow(size_t size);
   void swap(Writer& other) noexcept;
@@ -116,9 +117,10 @@ class Writer {
     value(static_cast<Fixed>(size));
   }
 
-  std::unique_ptr<char[]> buffer_;
+  char* buffer_ = nullptr;
   size_t used_ = 0;
   size_t capacity_ = 0;
+  Pin owner_;
   std::vector<Reference> references_;
   size_t referenced_bytes_ = 0;
   std::vector<Pin> pins_;

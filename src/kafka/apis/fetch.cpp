@@ -17,7 +17,7 @@ constexpr int32_t no_session_epoch = -1;
 constexpr int32_t new_session_epoch = 0;
 constexpr int16_t first_version_with_zstd = 10;
 constexpr int16_t first_version_with_topic_ids = 13;
-constexpr size_t max_response_bytes = 16 * mib;
+constexpr size_t max_response_bytes = 8 * mib;
 constexpr size_t max_response_bytes_when_short = 256 * kib;
 constexpr std::chrono::milliseconds max_wait = 60s;
 
@@ -116,6 +116,18 @@ FetchResponse::PartitionData describe(int32_t index, const Reading::Partition& f
   return data;
 }
 
+/// Small batches are copied into the response, which then needs megabytes that are best recycled.
+Writer writer_for(const Exchange& exchange, std::span<const ByteView> batches, size_t partitions) {
+  constexpr size_t partition_header_bytes = 64;
+  size_t bytes = partitions * partition_header_bytes;
+  for (const ByteView batch : batches) {
+    if (batch.size() < Writer::least_referenced_bytes) bytes += batch.size();
+  }
+  if (bytes <= BlockPool::small_bytes) return {};
+  const std::shared_ptr<Block> block = exchange.worker().blocks().take(bytes, nullptr);
+  return block ? Writer({block->bytes.get(), block->size}, block) : Writer();
+}
+
 /// Lists each partition that has records or an error, or of which the consumer has old news.
 Writer encode_response(const Exchange& exchange, FetchSession& session, Reading& reading) {
   size_t batch_count = 0;
@@ -139,7 +151,8 @@ Writer encode_response(const Exchange& exchange, FetchSession& session, Reading&
     for (const streams::StoredBatch& batch : found.fetched.batches) batches.push_back(batch.bytes);
     data.records.more = std::span(batches).last(found.fetched.batches.size());
   }
-  Writer writer = exchange.encode(response, exchange.version());
+  Writer writer =
+      exchange.encode(response, exchange.version(), writer_for(exchange, batches, session.size()));
   if (writer.has_references()) {
     for (Reading::Partition& found : reading.partitions) {
       for (Pin& pin : found.fetched.pins) writer.keep(std::move(pin));
