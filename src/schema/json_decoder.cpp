@@ -123,9 +123,16 @@ void set_valid(Target& target, size_t row, bool valid) {
 }
 
 [[gnu::always_inline]] inline void write_text(Target& target, size_t row, ByteView text) {
-  const string_t view(text.data(), static_cast<uint32_t>(text.size()));
-  target.at<string_t>(row) =
-      view.IsInlined() ? view : duckdb::StringVector::AddStringOrBlob(*target.vector, view);
+  const auto size = static_cast<uint32_t>(text.size());
+  if (size > string_t::INLINE_LENGTH) {
+    target.at<string_t>(row) =
+        duckdb::StringVector::AddStringOrBlob(*target.vector, string_t(text.data(), size));
+    return;
+  }
+  // A short string is its size, its text, and zeros. The constructor builds that in pieces, which
+  // stalls the copy that follows and was a fifth of all decoding time.
+  static_assert(sizeof(string_t) == json::Block::size && string_t::INLINE_LENGTH == 12);
+  json::Block(text.data()).store_with_size(size, &target.at<string_t>(row));
 }
 
 /// Inference has checked the text, so this checks nothing. Each step returns the place after what

@@ -57,8 +57,23 @@ const char* read_exponent(const char* next, const char* end, Number& number);
 NumberRange range_of_long(const Number& number);
 double long_to_double(const Number& number);
 
+constexpr uint64_t powers_of_ten[] = {1,       10,        100,        1'000,      10'000,
+                                      100'000, 1'000'000, 10'000'000, 100'000'000};
+
+/// Converts up to eight digits at a time, by adding neighbours, then pairs, then fours. A loop over
+/// digits would be mispredicted whenever their count varies.
 [[gnu::always_inline]] inline uint64_t append_digits(uint64_t value, ByteView digits) {
-  for (const char digit : digits) value = value * 10 + static_cast<uint64_t>(digit - '0');
+  while (!digits.empty()) {
+    const size_t count = std::min(digits.size(), sizeof(uint64_t));
+    uint64_t word = 0;
+    std::memcpy(&word, digits.data(), sizeof word);
+    word = (word & 0x0F0F'0F0F'0F0F'0F0F) << (64 - 8 * count);
+    word = (word * 10 + (word >> 8)) & 0x00FF'00FF'00FF'00FF;
+    word = (word * 100 + (word >> 16)) & 0x0000'FFFF'0000'FFFF;
+    word = (word * 10'000 + (word >> 32)) & 0xFFFF'FFFF;
+    value = value * powers_of_ten[count] + word;
+    digits.remove_prefix(count);
+  }
   return value;
 }
 

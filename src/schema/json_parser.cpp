@@ -55,7 +55,7 @@ class JsonParser::Walk {
     if (token.starts_with('"')) {
       ByteView text;
       SIMDJSON_TRY(value.get_string().get(text));
-      shape.add_kinds(set_of(read_iso8601(text).kind));
+      shape.add_kinds(set_of(kind_of_string(text)));
     } else if (token == "true" || token == "false") {
       shape.add_kinds(set_of(Kind::boolean));
     } else if (token == "null") {

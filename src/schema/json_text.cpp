@@ -83,7 +83,9 @@ String detail::read_unusual_string(const char* first, const char* end, std::stri
   if (next >= end || (!ascii && !is_utf8(ByteView(first, next)))) return {};
   if (copied == first) return {ByteView(first, next), next + 1};
   scratch.append(copied, next);
-  return {scratch, next + 1};
+  const size_t size = scratch.size();
+  scratch.append(Block::size, '\0');
+  return {ByteView(scratch).substr(0, size), next + 1};
 }
 
 }  // namespace weir::schema::json

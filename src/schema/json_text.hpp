@@ -38,6 +38,14 @@ class Block {
                 _mm_cmpgt_epi8(bytes_, _mm_set1_epi8('9')));
   }
 
+  /// Writes `count`, that many of the bytes, which must be twelve at most, and then zeros.
+  void store_with_size(uint32_t count, void* to) const {
+    const __m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const __m128i kept = bytes_ & _mm_cmplt_epi8(places, _mm_set1_epi8(static_cast<char>(count)));
+    _mm_storeu_si128(static_cast<__m128i*>(to), _mm_slli_si128(kept, sizeof count) |
+                                                    _mm_cvtsi32_si128(static_cast<int>(count)));
+  }
+
  private:
   static uint32_t mask(__m128i lanes) { return static_cast<uint32_t>(_mm_movemask_epi8(lanes)); }
 
@@ -111,7 +119,7 @@ String read_unusual_string(const char* first, const char* end, std::string& scra
 }
 
 /// Reads and checks the string whose opening quote is at `next`. If it has escapes, its text is
-/// put in `scratch`.
+/// put in `scratch`. Either way, a block after the text is readable.
 [[gnu::always_inline]] inline String read_string(const char* next, const char* end,
                                                  std::string& scratch) {
   const char* const first = next + 1;

@@ -1,5 +1,7 @@
 #include "schema/key_index.hpp"
 
+#include <algorithm>
+
 namespace weir::schema {
 
 uint32_t KeyIndex::add(ByteView key) {
@@ -9,7 +11,7 @@ uint32_t KeyIndex::add(ByteView key) {
   return number;
 }
 
-KeyIndex::Found KeyIndex::read_unexpected(const char* next, const char* end, Guess& guess,
+KeyIndex::Found KeyIndex::read_unexpected(const char* next, const char* end, Guesses& guesses,
                                           std::string& scratch) {
   if (*next != '"') return {};
   const json::String name = json::read_string(next, end, scratch);
@@ -18,7 +20,9 @@ KeyIndex::Found KeyIndex::read_unexpected(const char* next, const char* end, Gue
   if (*colon != ':') return {};
   const Found found{colon + 1, find(name.text)};
   const auto size = static_cast<size_t>(found.after - next);
-  if (found.key != none && size <= guess.text.size()) {
+  if (found.key != none && size <= sizeof(Guess::text)) {
+    const auto unused = std::ranges::find(guesses, none, &Guess::key);
+    Guess& guess = unused != guesses.end() ? *unused : guesses[misses_++ % guesses.size()];
     std::memcpy(guess.text.data(), next, guess.text.size());
     guess.mask = guess.expected = static_cast<uint32_t>((uint64_t{1} << size) - 1);
     guess.size = static_cast<uint32_t>(size);

@@ -11,7 +11,7 @@
 namespace weir::schema {
 
 /// Numbers the keys of an object, and recognises them in JSON text. Writers mostly keep one order,
-/// so it first tries the key that came next the last time. Not thread-safe.
+/// so it first tries the keys that have come next before. Not thread-safe.
 class KeyIndex {
  public:
   /// No key: an unknown one, or the place before an object's first.
@@ -29,14 +29,17 @@ class KeyIndex {
   /// becomes this one's. Returns the place after the colon, or null if the text is malformed.
   [[gnu::always_inline]] const char* read(const char* next, const char* end, uint32_t& key,
                                           std::string& scratch) {
-    Guess& guess = key == none ? first_ : after_[key];
-    if (!guess.matches(next)) [[unlikely]] {
-      const Found found = read_unexpected(next, end, guess, scratch);
-      key = found.key;
-      return found.after;
+    Guesses& guesses = key == none ? first_ : after_[key];
+#pragma GCC unroll 4
+    for (const Guess& guess : guesses) {
+      if (guess.matches(next)) [[likely]] {
+        key = guess.key;
+        return next + guess.size;
+      }
     }
-    key = guess.key;
-    return next + guess.size;
+    const Found found = read_unexpected(next, end, guesses, scratch);
+    key = found.key;
+    return found.after;
   }
 
  private:
@@ -57,15 +60,19 @@ class KeyIndex {
     }
   };
 
+  /// There are several because fields may be optional, and writers may differ.
+  using Guesses = std::array<Guess, 4>;
+
   struct Found {
     const char* after = nullptr;
     uint32_t key = none;
   };
 
-  Found read_unexpected(const char* next, const char* end, Guess& guess, std::string& scratch);
+  Found read_unexpected(const char* next, const char* end, Guesses& guesses, std::string& scratch);
 
-  Guess first_;
-  std::vector<Guess> after_;
+  Guesses first_;
+  std::vector<Guesses> after_;
+  size_t misses_ = 0;
   absl::flat_hash_map<std::string, uint32_t> numbers_;
 };
 

@@ -37,8 +37,9 @@ template <char Closing, typename Item>
   const char first = *next;
   if (first == '"') {
     const json::String string = json::read_string(next, end_, scratch_);
+    if (string.after == nullptr) return nullptr;
     const bool known =
-        shape.has(Kind::text) || shape.opaque || shape.has(read_iso8601(string.text).kind);
+        shape.has(Kind::text) || shape.opaque || shape.has(kind_of_string(string.text));
     return known ? string.after : nullptr;
   }
   if (first <= '9') {

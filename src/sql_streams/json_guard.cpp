@@ -47,10 +47,12 @@ void check_operand(const Expression& operand) {
   if (has_json(operand.return_type)) {
     refuse(operand.GetAlias().empty() ? "value" : operand.GetAlias());
   }
-  // Only a cast that the user wrote has a place in the query's text.
-  if (operand.GetExpressionClass() == ExpressionClass::BOUND_CAST &&
-      !operand.GetQueryLocation().IsValid()) {
-    check_operand(*operand.Cast<BoundCastExpression>().child);
+  if (operand.GetExpressionClass() != ExpressionClass::BOUND_CAST) return;
+  // Only a cast that the user wrote has a place of its own in the query's text.
+  const Expression& input = *operand.Cast<BoundCastExpression>().child;
+  if (!operand.GetQueryLocation().IsValid() ||
+      operand.GetQueryLocation() == input.GetQueryLocation()) {
+    check_operand(input);
   }
 }
 

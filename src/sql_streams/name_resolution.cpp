@@ -5,11 +5,15 @@
 #include <duckdb/parser/expression/columnref_expression.hpp>
 #include <duckdb/parser/expression/constant_expression.hpp>
 #include <duckdb/parser/expression/operator_expression.hpp>
+#include <duckdb/parser/expression/star_expression.hpp>
 #include <duckdb/parser/expression/subquery_expression.hpp>
 #include <duckdb/parser/parsed_expression_iterator.hpp>
+#include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/query_node/set_operation_node.hpp>
 #include <duckdb/parser/statement/explain_statement.hpp>
 #include <duckdb/parser/statement/select_statement.hpp>
 #include <duckdb/parser/tableref/basetableref.hpp>
+#include <duckdb/parser/tableref/joinref.hpp>
 #include <duckdb/parser/tableref/showref.hpp>
 
 #include "sql_streams/stream_database.hpp"
@@ -23,28 +27,27 @@ using namespace duckdb;  // Nearly every name here is DuckDB's.
 /// Every expression and table in a query, subqueries included.
 struct Parts {
   std::vector<ParsedExpression*> expressions;
-  std::vector<BaseTableRef*> tables;
-  /// The names that the query itself gives to things.
-  std::set<string> aliases;
+  /// Those that are not part of another. An alias on one of these names a column.
+  std::vector<ParsedExpression*> roots;
+  std::vector<TableRef*> tables;
 
   void add(QueryNode& query) {
     ParsedExpressionIterator::EnumerateQueryNodeChildren(
-        query, [&](unique_ptr<ParsedExpression>& child) { add(*child); },
-        [&](TableRef& table) { add(table); });
-  }
-
-  void add(TableRef& table) {
-    aliases.insert(table.alias);
-    aliases.insert(table.column_name_alias.begin(), table.column_name_alias.end());
-    if (table.type == TableReferenceType::BASE_TABLE) tables.push_back(&table.Cast<BaseTableRef>());
-    if (table.type == TableReferenceType::SHOW_REF && table.Cast<ShowRef>().query) {
-      add(*table.Cast<ShowRef>().query);
-    }
+        query,
+        [&](unique_ptr<ParsedExpression>& root) {
+          roots.push_back(root.get());
+          add(*root);
+        },
+        [&](TableRef& table) {
+          tables.push_back(&table);
+          if (table.type == TableReferenceType::SHOW_REF && table.Cast<ShowRef>().query) {
+            add(*table.Cast<ShowRef>().query);
+          }
+        });
   }
 
   void add(ParsedExpression& expression) {
     expressions.push_back(&expression);
-    aliases.insert(expression.GetAlias());
     if (expression.GetExpressionClass() == ExpressionClass::SUBQUERY) {
       add(*expression.Cast<SubqueryExpression>().subquery->node);
     }
@@ -52,6 +55,28 @@ struct Parts {
                                                 [&](ParsedExpression& child) { add(child); });
   }
 };
+
+/// The select list that names a statement's result.
+std::span<const unique_ptr<ParsedExpression>> result_columns(const QueryNode& query) {
+  if (query.type == QueryNodeType::SET_OPERATION_NODE) {
+    return result_columns(*query.Cast<SetOperationNode>().children.front());
+  }
+  if (query.type != QueryNodeType::SELECT_NODE) return {};
+  return query.Cast<SelectNode>().select_list;
+}
+
+/// Whether `expression` is one of the statement's own sort keys and names an alias of its result.
+bool sorts_by_alias(const QueryNode& query, const ColumnRefExpression& expression) {
+  const auto is_this = [&](const OrderByNode& key) { return key.expression.get() == &expression; };
+  const auto has_this = [&](const unique_ptr<ResultModifier>& modifier) {
+    return modifier->type == ResultModifierType::ORDER_MODIFIER &&
+           std::ranges::any_of(modifier->Cast<OrderModifier>().orders, is_this);
+  };
+  return !expression.IsQualified() && std::ranges::any_of(query.modifiers, has_this) &&
+         std::ranges::any_of(result_columns(query), [&](const auto& column) {
+           return column->GetAlias() == expression.GetColumnName();
+         });
+}
 
 /// Finds the stream that `table` names. A namespace such as `system` or `temp` would be taken for
 /// one of DuckDB's databases, so the name is spelled out in full.
@@ -70,13 +95,14 @@ const StreamTable* resolve_table(ClientContext& context, BaseTableRef& table) {
                                               .get());
 }
 
-/// The suffixed names of keys that differ only in case from an earlier key or a system column.
+/// Replaces the spelling of a key that differs only in case from an earlier one with its suffixed
+/// name. Names that the query defines change with it, so that scopes need not be worked out.
 class Respelling {
  public:
-  Respelling(const std::vector<const StreamTable*>& tables, const std::set<string>& aliases) {
+  explicit Respelling(const std::vector<const StreamTable*>& tables) {
     for (const StreamTable* table : tables) {
       for (const auto& [key, name] : table->inferred().schema->spellings()) {
-        if (key != name && !aliases.contains(key)) names_[key].insert(name);
+        if (key != name && !key.empty()) names_[key].insert(name);
       }
     }
     for (const ByteView name : system_column_names) names_.erase(string(name));
@@ -88,31 +114,65 @@ class Respelling {
     }
   }
 
-  void apply(ParsedExpression& expression) const {
-    if (expression.GetExpressionClass() == ExpressionClass::COLUMN_REF) {
-      for (string& part : expression.Cast<ColumnRefExpression>().column_names) part = respell(part);
-    } else if (expression.GetExpressionType() == ExpressionType::STRUCT_EXTRACT) {
-      ParsedExpression& field = *expression.Cast<OperatorExpression>().children.back();
-      if (field.GetExpressionClass() != ExpressionClass::CONSTANT) return;
-      Value& key = field.Cast<ConstantExpression>().value;
-      key = Value(respell(key.ToString()));
+  void apply(QueryNode& query, const Parts& parts) {
+    if (names_.empty()) return;
+    for (TableRef* table : parts.tables) apply(*table);
+    for (const auto& definition : query.cte_map.map) respell_all(definition.second->aliases);
+    for (ParsedExpression* expression : parts.expressions) apply(query, *expression);
+    for (ParsedExpression* root : parts.roots) {
+      if (std::ranges::none_of(result_columns(query),
+                               [&](const auto& one) { return one.get() == root; })) {
+        root->SetAlias(respell(root->GetAlias()));
+      }
     }
   }
 
  private:
+  void apply(TableRef& table) {
+    const bool is_named = table.alias.empty() && table.type == TableReferenceType::BASE_TABLE;
+    qualifiers_.insert(is_named ? table.Cast<BaseTableRef>().table_name : table.alias);
+    respell_all(table.column_name_alias);
+    if (table.type == TableReferenceType::JOIN) respell_all(table.Cast<JoinRef>().using_columns);
+  }
+
+  void apply(const QueryNode& query, ParsedExpression& expression) const {
+    if (auto* column = dynamic_cast<ColumnRefExpression*>(&expression)) {
+      if (sorts_by_alias(query, *column)) return;
+      const bool names_table =
+          column->IsQualified() && qualifiers_.contains(column->column_names[0]);
+      respell_all(std::span(column->column_names).subspan(names_table ? 1 : 0));
+    } else if (auto* star = dynamic_cast<StarExpression*>(&expression)) {
+      for (QualifiedColumnName excluded : std::exchange(star->exclude_list, {})) {
+        excluded.column = respell(excluded.column);
+        star->exclude_list.insert(std::move(excluded));
+      }
+    } else if (expression.GetExpressionType() == ExpressionType::STRUCT_EXTRACT) {
+      ParsedExpression& field = *expression.Cast<OperatorExpression>().children.back();
+      if (auto* key = dynamic_cast<ConstantExpression*>(&field)) {
+        key->value = Value(respell(key->value.ToString()));
+      }
+    }
+  }
+
+  void respell_all(std::span<string> names) const {
+    for (string& name : names) name = respell(name);
+  }
+
   [[nodiscard]] string respell(const string& spelled) const {
     const auto found = names_.find(spelled);
     if (found == names_.end()) return spelled;
     if (found->second.size() > 1) {
       throw BinderException(
-          "column reference \"%s\" is ambiguous, because keys differ only in case. Use the names "
-          "that DESCRIBE shows, in another case where one is spelled just like this",
+          "\"%s\" is ambiguous, because keys differ only in case. Use the name that DESCRIBE "
+          "shows; "
+          "if that is this spelling, write it in another case",
           spelled);
     }
     return *found->second.begin();
   }
 
   std::map<string, std::set<string>> names_;
+  std::set<string> qualifiers_;
 };
 
 }  // namespace
@@ -122,17 +182,22 @@ void respell_names(ClientContext& context, SQLStatement& statement) {
     return respell_names(context, *statement.Cast<ExplainStatement>().stmt);
   }
   if (statement.type != StatementType::SELECT_STATEMENT) return;
+  QueryNode& query = *statement.Cast<SelectStatement>().node;
   Parts parts;
-  parts.add(*statement.Cast<SelectStatement>().node);
-  if (parts.tables.empty()) return;
+  parts.add(query);
+  const auto is_named = [](const TableRef* table) {
+    return table->type == TableReferenceType::BASE_TABLE;
+  };
+  if (std::ranges::none_of(parts.tables, is_named)) return;
   std::vector<const StreamTable*> streams;
   context.RunFunctionInTransaction([&] {
-    for (BaseTableRef* table : parts.tables) {
-      if (const StreamTable* stream = resolve_table(context, *table)) streams.push_back(stream);
+    for (TableRef* table : parts.tables) {
+      if (!is_named(table)) continue;
+      if (const auto* stream = resolve_table(context, table->Cast<BaseTableRef>()))
+        streams.push_back(stream);
     }
   });
-  const Respelling respelling(streams, parts.aliases);
-  for (ParsedExpression* expression : parts.expressions) respelling.apply(*expression);
+  Respelling(streams).apply(query, parts);
 }
 
 }  // namespace weir::sql_streams

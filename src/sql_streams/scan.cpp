@@ -225,6 +225,10 @@ duckdb::TableFunction scan_function() {
                           const duckdb::TableFunction&) {
     throw duckdb::NotImplementedException("a stream scan cannot be serialised");
   };
+  function.deserialize = [](duckdb::Deserializer&,
+                            duckdb::TableFunction&) -> unique_ptr<FunctionData> {
+    throw duckdb::NotImplementedException("a stream scan cannot be deserialised");
+  };
   return function;
 }
 

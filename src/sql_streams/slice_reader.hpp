@@ -38,6 +38,10 @@ class SliceReader {
   /// The batch's next selected record, if any. Its bytes last until the next batch.
   [[nodiscard, gnu::always_inline]] bool next_record(record::Record& record) {
     while (cursor_ && cursor_->next(record)) {
+      // Parsing waits on each byte in turn, so the processor does not run far enough ahead itself.
+      for (size_t line = 0; line < 4; ++line) {
+        __builtin_prefetch(record.headers.data() + 2 * kib + line * 64);
+      }
       if (record.offset >= selection_.offsets.first && record.offset < selection_.offsets.end &&
           selection_.timestamps.overlaps({record.timestamp, record.timestamp})) {
         return true;
