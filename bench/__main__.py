@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from bench.query import queries
 from bench.restart import restarts
 from bench.run import Options, Row
 from bench.table import HEADER, format_row, rewrite
@@ -53,6 +54,8 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
                 yield from load.consuming()
     if "I5" in goals:
         yield from restarts(options)
+    if "Q1" in goals:
+        yield from queries(options)
 
 
 def main() -> None:
