@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add("goals", nargs="*", choices=GOALS, help="which goals to measure; all if none is named")
     add("--rounds", type=int, default=3, help="of each side, in turn; the median is reported")
     add("--seed", type=int, default=1, help="fixes the data and its shape")
-    add("--duration", type=float, default=5, help="of one measurement, in seconds")
+    add("--duration", type=float, default=3, help="of one measurement, in seconds")
     add("--partitions", type=int, nargs="+", default=PARTITIONS, help="for I1")
     add("--stored-gib", type=float, default=10, help="for I5")
     add("--weir-only", action="store_true", help="start no Kafka, and leave the page alone")

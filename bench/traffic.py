@@ -17,7 +17,7 @@ PACED = ("--records-per-request", 1, "--rate", 2000)
 READERS = ("--connections", 2)
 
 # With its warm-up, keeps one round under 20 GB however fast the disk is.
-MOST_RECORDS = 140_000_000
+MOST_RECORDS = 120_000_000
 
 Measure = Callable[[Broker], Figures]
 

@@ -16,6 +16,10 @@ using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_part
 /// By partition.
 using Offsets = std::map<int32_t, int64_t>;
 
+constexpr int poll_timeout_ms = 100;
+constexpr int probe_timeout_ms = 2'000;
+constexpr int idle_polls_between_probes = 20;
+
 KafkaClient::Properties consumer_properties(const ConsumeOptions& options,
                                             const ServerDescription& server) {
   // librdkafka wants a group's name even from a consumer that never joins or commits.
@@ -156,12 +160,12 @@ class Consumer {
 
   static void on_error(rd_kafka_t* /*handle*/, int code, const char* /*reason*/, void* opaque) {
     Consumer& self = *static_cast<Consumer*>(opaque);
-    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) return;
-    if (!self.options_.follow) {
-      self.keep(self.check(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN));
-    } else if (!std::exchange(self.is_cut_off_, true)) {
-      print_message("the server cannot be reached; waiting for it");
-    }
+    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || self.is_cut_off_) return;
+    // The same event comes when only the first of a host's addresses refuses.
+    if (self.client_->partitions({}, probe_timeout_ms)) return;
+    self.is_cut_off_ = true;
+    if (self.options_.follow) return print_message("the server cannot be reached; waiting for it");
+    self.keep(self.check(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN));
   }
 
   [[nodiscard]] bool is_done() const {
@@ -171,9 +175,19 @@ class Consumer {
 
   void poll() {
     const Owned<rd_kafka_message_t, rd_kafka_message_destroy> message(
-        rd_kafka_consumer_poll(handle(), undelivered_.empty() ? 100 : 0));
+        rd_kafka_consumer_poll(handle(), undelivered_.empty() ? poll_timeout_ms : 0));
     if (message) keep(take(*message));
     if (!message || output_.is_full()) keep(deliver());
+    idle_polls_ = message ? 0 : idle_polls_ + 1;
+    if (idle_polls_ == idle_polls_between_probes) keep(check_stream_exists());
+  }
+
+  /// librdkafka waits in silence for a deleted stream to come back.
+  Status check_stream_exists() {
+    idle_polls_ = 0;
+    const auto found = client_->partitions({}, probe_timeout_ms);
+    if (found || found.error().code != ErrorCode::unknown_stream) return {};
+    return fail(ErrorCode::unknown_stream, "cannot read '{}': it was deleted", options_.stream);
   }
 
   Status take(const rd_kafka_message_t& message) {
@@ -226,6 +240,7 @@ class Consumer {
   /// The positions after the records that are still in the output's buffer.
   Offsets undelivered_;
   int64_t printed_ = 0;
+  int idle_polls_ = 0;
   bool is_cut_off_ = false;
   std::optional<KafkaClient> client_;
 };

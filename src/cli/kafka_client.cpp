@@ -45,10 +45,11 @@ Result<KafkaClient> KafkaClient::open(rd_kafka_type_t type, const ServerDescript
   return client;
 }
 
-Result<std::vector<int32_t>> KafkaClient::partitions(std::optional<int32_t> only) const {
+Result<std::vector<int32_t>> KafkaClient::partitions(std::optional<int32_t> only,
+                                                     int timeout_ms) const {
   const std::string_view stream = rd_kafka_topic_name(topic());
   const rd_kafka_metadata_t* answer = nullptr;
-  if (const auto code = rd_kafka_metadata(handle(), 0, topic(), &answer, request_timeout_ms)) {
+  if (const auto code = rd_kafka_metadata(handle(), 0, topic(), &answer, timeout_ms)) {
     return fail(ErrorCode::unavailable,
                 "cannot reach the Kafka address {} that the server gave: {}; check the server's "
                 "--advertise",
@@ -59,8 +60,7 @@ Result<std::vector<int32_t>> KafkaClient::partitions(std::optional<int32_t> only
   if (code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION) return invalid_name(stream);
   if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
     return fail(ErrorCode::unknown_stream,
-                "there is no stream '{}'; `weir sql -c 'SHOW TABLES'` lists those that exist",
-                stream);
+                "there is no stream '{}'; \\d in `weir sql` lists those that exist", stream);
   }
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
     return fail(ErrorCode::unavailable, "cannot open stream '{}': {}; see the server's log", stream,

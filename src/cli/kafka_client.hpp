@@ -18,6 +18,8 @@ class KafkaClient {
  public:
   using Properties = std::vector<std::pair<std::string, std::string>>;
 
+  static constexpr int request_timeout_ms = 10'000;
+
   /// `prepare` sets callbacks.
   [[nodiscard]] static Result<KafkaClient> open(
       rd_kafka_type_t type, const ServerDescription& server, const std::string& stream,
@@ -27,9 +29,8 @@ class KafkaClient {
   [[nodiscard]] rd_kafka_topic_t* topic() const { return topic_.get(); }
 
   /// The stream's partitions, or just `only` if the stream has it. A producer creates the stream.
-  [[nodiscard]] Result<std::vector<int32_t>> partitions(std::optional<int32_t> only) const;
-
-  static constexpr int request_timeout_ms = 10'000;
+  [[nodiscard]] Result<std::vector<int32_t>> partitions(std::optional<int32_t> only,
+                                                        int timeout_ms = request_timeout_ms) const;
 
  private:
   net::Address broker_;

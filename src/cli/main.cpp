@@ -78,7 +78,9 @@ class CommandLine {
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
-      print_message(std::string(error.what()) + "; see --help");
+      std::string_view reason = error.what();
+      if (reason.starts_with("weir: ")) reason.remove_prefix(reason.find(' ') + 1);
+      print_message(std::string(reason) + "; see --help");
       return usage_status;
     }
     if (!app_.get_subcommands().empty()) return status_;

@@ -113,6 +113,8 @@ int serve(const Flags& flags) {
                          {"shards", settings->storage.shard_count},
                          {"memory", format_size(settings->memory_bytes)},
                          {"open_files", raise_open_file_limit()}});
+  if (settings->insecure)
+    log::warning("insecure: whoever can connect can read and delete all data");
 
   StopRequest stop_request;
   settings->storage.on_failure = [&](const Error& failure) { stop_request.report(failure); };

@@ -6,7 +6,15 @@ import time
 
 import pytest
 from confluent_kafka import Producer
-from helpers import create_stream, kcat, on_terminal, read_until, run_weir, spawn_weir
+from helpers import (
+    create_stream,
+    delete_stream,
+    kcat,
+    on_terminal,
+    read_until,
+    run_weir,
+    spawn_weir,
+)
 
 MARCH_FIRST_MS = 1_709_251_200_000  # 2024, at midnight in UTC
 
@@ -139,3 +147,22 @@ def test_following_survives_a_restart_and_ends_at_an_interrupt(weir):
         assert read_until(process.stdout, b"\n") == b"after\n"
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 0
+
+
+def test_following_ends_when_the_stream_is_deleted(shared_weir):
+    write(shared_weir, "doomed", {"value": "only"})
+    with spawn_weir(shared_weir, "consume", "doomed", "--follow") as process:
+        read_until(process.stdout, b"only\n")
+        delete_stream(shared_weir, "doomed")
+        assert process.wait(30) == 1
+        assert b"cannot read 'doomed'" in process.stderr.read()
+
+
+def test_a_read_that_the_server_cut_short_is_a_failure(weir):
+    run_weir(weir, "bench", "produce", "--records", 1_000_000)
+    with spawn_weir(weir, "consume", "bench") as process:
+        read_until(process.stdout, b"\n")
+        weir.kill()
+        _, errors = process.communicate(timeout=30)
+    assert process.returncode == 1
+    assert b"cannot read 'bench'" in errors

@@ -92,6 +92,7 @@ def test_killing_the_server_under_load_loses_nothing(start_weir):
     history.check()
     assert any((server.data_dir / "tier2" / "objects").iterdir())
     assert history.count("refused") > 0
+    assert {"follower", "queries"} <= {line.split()[1] for line in history.lines}
 
 
 def test_the_checker_notices_a_journal_that_was_rolled_back(weir, tmp_path):

@@ -1,7 +1,9 @@
 """`weir serve`: its settings, its refusals, its HTTP port, and how it stops."""
 
+import contextlib
 import http.client
 import json
+import os
 import re
 import resource
 import signal
@@ -9,7 +11,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from helpers import list_streams, run, run_weir
+from helpers import list_streams, run, run_weir, wait_until
 
 from tools.server import WEIR, StartFailure
 
@@ -50,6 +52,11 @@ def test_a_flag_beats_a_variable_which_beats_the_file(start_weir, tmp_path):
     assert (logged(server, "shards"), logged(server, "memory")) == ("3", "512MiB")
     run_weir(server, "produce", "events", input=b"{}")
     assert list_streams(server) == {"events": 7}
+
+
+def test_the_default_shard_count_follows_the_usable_cores(start_weir):
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    assert logged(start_weir(wrapper=one_core), "shards") == "1"
 
 
 def test_every_flag_is_a_variable_a_key_and_in_the_manual(start_weir, tmp_path):
@@ -106,6 +113,8 @@ def test_a_bad_flag_is_refused_before_anything_is_written(start_weir, tmp_path, 
 @pytest.mark.parametrize("flag", ["--kafka-listen", "--sql-listen", "--http-listen"])
 def test_an_address_beyond_loopback_needs_insecure(start_weir, flag):
     assert "pass --insecure" in refusal(start_weir, flag, "0.0.0.0:0", wrapper=NO_NETWORK)
+    switched_off = (flag, "0.0.0.0:0", "--insecure=false")
+    assert "pass --insecure" in refusal(start_weir, *switched_off, wrapper=NO_NETWORK)
     assert "=0.0.0.0:" in start_weir(flag, "0.0.0.0:0", "--insecure", wrapper=NO_NETWORK).log
 
 
@@ -160,6 +169,23 @@ def test_clients_are_told_the_advertised_host(start_weir):
     assert described["sql"] == server.sql.replace("127.0.0.1", "localhost")
     assert f"weir {described['version']}\n" == run(WEIR, "--version").stdout.decode()
     assert described["kafka"] in run("kcat", "-L", "-b", server.kafka).stdout.decode()
+    run_weir(server, "produce", "events", input=b"{}")
+    assert run_weir(server, "consume", "events").stdout == b"{}\n"
+
+
+def test_it_is_not_ready_until_storage_is_open(weir):
+    weir.stop()
+    # Opening a pipe blocks, as a long recovery would.
+    (weir.data_dir / "identity").unlink()
+    os.mkfifo(weir.data_dir / "identity")
+    weir.launch()
+
+    def answer():
+        with contextlib.suppress(ConnectionRefusedError):
+            return request(weir, "GET", "/ready")
+
+    assert wait_until(answer) == (503, {"error": "the server is starting"})
+    weir.kill()
 
 
 def test_http_answers_what_it_has_and_names_what_it_lacks(shared_weir):
