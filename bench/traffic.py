@@ -160,10 +160,9 @@ def bounded_by_disk(row: Row, medians: Medians) -> Row:
     assert gigabytes is not None
     disk_rate = gigabytes * 1e3 / medians.weir("bytes a record")
     notes = [row.note] if row.note else []
-    if row.peer is not None and row.bound * row.peer <= 0.8 * disk_rate:
+    if row.peer is None or row.bound * row.peer <= 0.8 * disk_rate:
         return dataclasses.replace(row, note="; ".join([*notes, f"disk {rounded(disk_rate)}"]))
-    if row.peer is not None:
-        notes.insert(0, f"Kafka {rounded(row.peer)}")
+    notes.insert(0, f"Kafka {rounded(row.peer)}")
     return dataclasses.replace(
         row, peer_name="disk", peer=disk_rate, bound=0.8, note="; ".join(notes)
     )
@@ -175,4 +174,9 @@ def traffic(options: Options) -> Iterator[Traffic]:
         yield Traffic(options, None)
         return
     with ApacheKafka(KAFKA_SETTINGS, options.folder, ADVISED_JAVA_OPTIONS) as kafka:
+        # Kafka's rate goes on rising for the first 15 s or so of load.
+        for partitions in (16, 1, 16):
+            with emptied_kafka(kafka, options, synced=False) as broker:
+                limits = ("--duration", f"{options.seconds * 2}s", "--records", MOST_RECORDS)
+                broker.create(partitions).produce(*BULK, *limits)
         yield Traffic(options, kafka)
