@@ -49,12 +49,17 @@ void Service::submit(PartitionId partition, Call call) {
 }
 
 void Service::forget_deleted_streams() {
-  for (int32_t index = 0; index < partition_count(); ++index) {
-    submit(PartitionId(index), [this](Coordinator& coordinator, Instant) {
-      coordinator.erase_offsets_if(
-          [&](TenantId tenant, StreamId stream) { return !streams_.find({tenant}, stream); });
-    });
-  }
+  if (will_forget_.exchange(true)) return;
+  // This visits every group, so deletions that come close together share one visit.
+  thread_->post_after(std::chrono::seconds(1), [this] {
+    will_forget_ = false;
+    for (const auto& hosted : partitions_) {
+      run(*hosted, [this](Coordinator& coordinator, Instant) {
+        coordinator.erase_offsets_if(
+            [&](TenantId tenant, StreamId stream) { return !streams_.find({tenant}, stream); });
+      });
+    }
+  });
 }
 
 void Service::run(Hosted& hosted, Call call) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "groups/coordinator.hpp"
@@ -25,7 +26,7 @@ class Service {
   void submit(const GroupKey& group, Call call) {
     submit(partition_of(group, partition_count()), std::move(call));
   }
-  /// Frees the offsets of streams that no longer exist.
+  /// Soon frees the offsets of streams that no longer exist.
   void forget_deleted_streams();
 
  private:
@@ -39,6 +40,7 @@ class Service {
   /// The groups' share of the server's budget, and what they now hold of that budget.
   MemoryBudget memory_;
   Reservation held_;
+  std::atomic<bool> will_forget_ = false;
   std::unique_ptr<Executor> thread_;
   std::vector<std::unique_ptr<Hosted>> partitions_;
 };

@@ -20,6 +20,8 @@ struct Broker {
   const net::Address advertised;
   const Limits limits = streams.options().limits;
   ConnectionMemory memory{streams.memory()};
+  /// Bounds the number of connections, each of which holds a small block even when idle.
+  MemoryBudget seats{streams.memory().capacity_bytes() / 8};
   /// The most that fetch sessions may take of the server's budget.
   MemoryBudget session_memory{streams.memory().capacity_bytes() / 32};
 };

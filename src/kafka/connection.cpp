@@ -47,9 +47,14 @@ std::shared_ptr<Connection> Connection::open(Worker& worker, net::Accepted accep
     connection->refuse(error.message());
     return connection;
   }
+  connection->client_host_ = stream.remote_endpoint(error).address().to_string();
+  connection->seat_ = worker.broker().seats.try_reserve(BlockPool::small_bytes);
+  if (!connection->seat_) {
+    connection->refuse("there are too many connections for the memory budget; raise --memory");
+    return connection;
+  }
   // A peer that vanishes without closing would otherwise hold its socket for ever.
   std::ignore = stream.set_option(tcp::socket::keep_alive(true), error);
-  connection->client_host_ = stream.remote_endpoint(error).address().to_string();
   connection->advance();
   return connection;
 }
@@ -127,7 +132,7 @@ void Connection::read() {
   socket_->stream.async_read_some(asio::buffer(room.data(), room.size()),
                                   [self = shared_from_this()](error_code error, size_t bytes) {
                                     self->is_reading_ = false;
-                                    if (error) return self->close();
+                                    if (error || !self->is_open_) return self->close();
                                     self->inbox_.received(bytes);
                                     self->moved_bytes_ += bytes;
                                     self->advance_now();
@@ -165,7 +170,10 @@ void Connection::write() {
 
 void Connection::check_progress(bool memory_is_short) {
   const size_t partial = inbox_.waiting_bytes();
-  const bool holds_frame = is_reading_ || (awaits_memory_ && partial > BlockPool::small_bytes);
+  // A large frame may also be stuck behind a wait whose length the client has chosen.
+  const bool is_stuck = partial > BlockPool::small_bytes &&
+                        (awaits_memory_ || awaits_socket_ || blocking_place_.has_value());
+  const bool holds_frame = is_reading_ || (is_stuck && memory_is_short);
   const size_t held = (holds_frame ? partial : 0) + backlog_.of_share.bytes();
   // Progress is measured against what is held, so a trickle cannot keep a large buffer.
   if (moved_bytes_ * 8 >= held) {
@@ -184,6 +192,11 @@ void Connection::close() {
   error_code ignored;
   std::ignore = socket_->stream.close(ignored);
   wake();
+  // A handler may keep the connection alive for a long while yet.
+  inbox_.clear();
+  outbox_ = {};
+  backlog_ = {};
+  seat_.reset();
 }
 
 void Connection::refuse(std::string_view reason) {
@@ -193,6 +206,7 @@ void Connection::refuse(std::string_view reason) {
 }
 
 void Connection::answer(uint64_t place, kafka_wire::Writer response) {
+  if (!is_open_) return;
   outbox_.answer(place, std::move(response));
   let_next_start(place);
 }

@@ -61,6 +61,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Worker& worker_;
   Caller caller_;
   std::string client_host_;
+  std::optional<Reservation> seat_;
   Inbox inbox_;
   Outbox outbox_;
   ConnectionMemory::Charge backlog_;

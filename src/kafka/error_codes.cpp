@@ -11,13 +11,13 @@ kafka_wire::Code code_of(const Error& error) {
     case ErrorCode::limit_exceeded:          return policy_violation;
     // The one code that producers, consumers and admin clients all retry.
     case ErrorCode::unavailable:             return not_leader_or_follower;
-    case ErrorCode::not_found:               return kafka_storage_error;
+    case ErrorCode::not_found:
     case ErrorCode::io:                      return kafka_storage_error;
     // Consumers report this one, where they would retry a storage error in silence for ever.
     case ErrorCode::damaged:                 return corrupt_message;
     case ErrorCode::disk_full:               return kafka_storage_error;
     case ErrorCode::outcome_unknown:         return request_timed_out;
-    case ErrorCode::unknown_stream:          return unknown_topic_or_partition;
+    case ErrorCode::unknown_stream:
     case ErrorCode::unknown_partition:       return unknown_topic_or_partition;
     case ErrorCode::stream_exists:           return topic_already_exists;
     case ErrorCode::invalid_stream_name:     return invalid_topic;

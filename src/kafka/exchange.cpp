@@ -15,10 +15,10 @@ bool Exchange::admit(const kafka_wire::Api& api, std::optional<size_t> elements)
   return true;
 }
 
-void Exchange::release_request() {
+ConnectionMemory::Charge Exchange::release_request() {
   header_.client_id = header_.rest = {};
   frame_.reset();
-  elements_.of_share = {};
+  return std::move(elements_);
 }
 
 Job Exchange::waker() const {

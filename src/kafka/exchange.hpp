@@ -58,8 +58,9 @@ class Exchange {
     return admit(Request::api, kafka_wire::read_request(header_, max_elements, request));
   }
   /// Frees the request's bytes, which ends every view of them. A handler must do this before any
-  /// wait whose length a client decides.
-  void release_request();
+  /// wait whose length a client decides. The charge for the request's elements passes to the
+  /// caller.
+  ConnectionMemory::Charge release_request();
   void let_next_start() { connection_->let_next_start(place_); }
 
   template <typename Response>

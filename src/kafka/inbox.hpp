@@ -23,7 +23,12 @@ class Inbox {
   [[nodiscard]] std::span<char> room();
   void received(size_t bytes) { end_ += bytes; }
 
-  /// The memory that is held for a frame which has partly arrived.
+  void clear() {
+    block_.reset();
+    begin_ = end_ = 0;
+  }
+
+  /// The memory that is held for bytes which have arrived and not been popped.
   [[nodiscard]] size_t waiting_bytes() const { return begin_ == end_ ? 0 : block_->size; }
 
  private:

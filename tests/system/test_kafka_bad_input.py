@@ -181,6 +181,37 @@ def test_half_sent_frames_give_way_to_other_clients(small_weir, connect):
     assert peak_mib(small_weir) - before < 120
 
 
+@pytest.mark.parametrize("wait", ["Fetch", "JoinGroup"])
+def test_a_large_request_behind_a_long_wait_gives_way_to_other_clients(small_weir, connect, wait):
+    connect().create("t")
+    join = {"group_id": "g", "session_timeout_ms": 60_000, "protocol_type": "consumer"}
+    join["protocols"] = [{"name": "range"}]
+    connect().call("JoinGroup", 0, **join)
+    client = connect()
+    if wait == "Fetch":
+        client.send(wait, 12, **kafka.fetch_fields("t", {0: 0}, min_bytes=1, max_wait_ms=60_000))
+    else:
+        client.send(wait, 0, **join)
+    client.send("Produce", 9, **kafka.produce_fields("t", bytes(40 * MIB)))
+    assert serves_others(small_weir)
+    assert client.is_closed()
+
+
+def test_connections_beyond_the_limit_are_closed_until_others_end(start_weir):
+    weir = start_weir("--memory", "128MiB")
+    with contextlib.ExitStack() as clients:
+        for _ in range(1024):
+            clients.enter_context(Client(weir)).call("ApiVersions", 0)
+        assert clients.enter_context(Client(weir)).is_closed()
+        assert "too many connections" in weir.log
+
+    def is_served():
+        with contextlib.suppress(ConnectionError):
+            return serves_others(weir)
+
+    wait_until(is_served)
+
+
 def test_large_requests_that_exceed_the_budget_together_all_finish(small_weir, connect):
     connect().create("t")
     data = [{"index": 0, "records": LARGE}] * 22

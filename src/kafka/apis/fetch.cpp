@@ -186,12 +186,11 @@ Handling fetch(Exchange exchange, FetchRequest request) {
   if (!is_kept && session.id() != 0) {
     co_return exchange.respond(FetchResponse{.error_code = Code::fetch_session_id_not_found});
   }
-  request.topics.clear();
-  request.forgotten_topics_data.clear();
-  exchange.release_request();
+  const ConnectionMemory::Charge charge = exchange.release_request();
+  const bool is_large = charge.of_share.bytes() > 0;
 
   Runtime& runtime = exchange.streams().runtime();
-  const Instant deadline =
+  Instant deadline =
       runtime.now() + std::min(std::chrono::milliseconds(request.max_wait_ms), max_wait);
   while (exchange.connection().is_open()) {
     session.find_topics(exchange.streams(), exchange.caller());
@@ -209,7 +208,9 @@ Handling fetch(Exchange exchange, FetchRequest request) {
       co_return;
     }
     const Pin watch = watch_ends(exchange, session, std::exchange(reading, {}));
-    co_await exchange.sleep_until(deadline);
+    // A fetch of many partitions holds memory, so it looks up now and then to see if that is short.
+    co_await exchange.sleep_until(is_large ? std::min(deadline, runtime.now() + 1s) : deadline);
+    if (is_large && exchange.broker().memory.is_short()) deadline = runtime.now();
   }
 }
 

@@ -37,6 +37,7 @@ groups::Join join_of(const Exchange& exchange, const JoinGroupRequest& request) 
 Handling join_group(Exchange exchange, JoinGroupRequest request) {
   const groups::GroupKey key = group_key(exchange, request.group_id);
   groups::Join join = join_of(exchange, request);
+  request = {};
   exchange.release_request();
   const auto joined = co_await ask_group<groups::Joined>(
       exchange, key, [&](Coordinator& coordinator, Instant now, auto done) {
@@ -63,6 +64,7 @@ Handling sync_group(Exchange exchange, SyncGroupRequest request) {
   for (const auto& [member, assignment] : request.assignments) {
     sync.assignments.emplace_back(member, assignment);
   }
+  request = {};
   exchange.release_request();
   const auto synced = co_await ask_group<groups::Synced>(
       exchange, key, [&](Coordinator& coordinator, Instant now, auto done) {
