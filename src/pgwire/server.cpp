@@ -87,7 +87,7 @@ class Server::State {
   }
 
   void serve(Connection& connection) {
-    ::pthread_setname_np(::pthread_self(), "weir-sql");
+    ::pthread_setname_np(::pthread_self(), "weir-session");
     Channel channel(connection.descriptor, engine_);
     if (const Outcome<void> ended = converse(connection, channel); !ended) {
       const sql::Failure farewell{Condition::admin_shutdown,

@@ -1,5 +1,6 @@
 #include <duckdb/parser/parsed_expression_iterator.hpp>
 #include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/tableref/subqueryref.hpp>
 
 #include "sql/dialect.hpp"
 #include "sql/syntax.hpp"
@@ -126,6 +127,15 @@ bool has_star(const ParsedExpression& expression) {
   return found;
 }
 
+bool reads_own_alias(const ParsedExpression& expression) {
+  bool found = false;
+  duckdb::ParsedExpressionIterator::VisitExpression<duckdb::ColumnRefExpression>(
+      expression, [&](const duckdb::ColumnRefExpression& column) {
+        found |= !column.IsQualified() && column.GetColumnName() == expression.GetAlias();
+      });
+  return found;
+}
+
 }  // namespace
 
 void name_columns(duckdb::QueryNode& query, std::string_view source) {
@@ -137,6 +147,20 @@ void name_columns(duckdb::QueryNode& query, std::string_view source) {
       continue;
     }
     column->SetAlias(name_of(*column, source).text);
+  }
+}
+
+void lift_self_aliases(duckdb::TableRef& subquery) {
+  duckdb::QueryNode& query = *subquery.Cast<duckdb::SubqueryRef>().subquery->node;
+  if (query.type != duckdb::QueryNodeType::SELECT_NODE) return;
+  auto& select = query.Cast<duckdb::SelectNode>();
+  // With a table of its own, the subquery may use the alias in its other clauses.
+  if (select.from_table->type != duckdb::TableReferenceType::EMPTY_FROM) return;
+  auto& names = subquery.column_name_alias;
+  for (size_t index = 0; index < select.select_list.size(); ++index) {
+    if (!reads_own_alias(*select.select_list[index])) continue;
+    while (names.size() <= index) names.push_back(select.select_list[names.size()]->GetName());
+    select.select_list[index]->ClearAlias();
   }
 }
 

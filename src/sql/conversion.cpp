@@ -1,5 +1,6 @@
 #include "sql/conversion.hpp"
 
+#include <duckdb/common/exception/conversion_exception.hpp>
 #include <duckdb/common/types/datetime.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 
@@ -63,8 +64,13 @@ Value from_literal(duckdb::ClientContext& context, Type type, const std::string&
   const bool has_era = type == Type::date || type == Type::timestamp || type == Type::timestamptz;
   // Integers are read strictly, or '1.5' would be rounded to fit.
   const bool is_strict = type == Type::int2 || type == Type::int4 || type == Type::int8;
-  return Value(has_era ? with_duckdb_era(text) : text)
-      .CastAs(context, duckdb_type(type), is_strict);
+  Value value;
+  std::string error;
+  if (!Value(has_era ? with_duckdb_era(text) : text)
+           .TryCastAs(context, duckdb_type(type), value, &error, is_strict)) {
+    throw duckdb::ConversionException(error);
+  }
+  return value;
 }
 
 Value from_integer(Type type, int64_t value) {

@@ -5,6 +5,7 @@
 #include "sql/arithmetic.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
+#include "sql/pg_catalog.hpp"
 #include "sql/sandbox.hpp"
 #include "sql/syntax.hpp"
 
@@ -54,12 +55,15 @@ class Adapter final : public TreeWalker {
   void enter_relation(duckdb::QueryNode& query) override { name_columns(query, source_); }
 
   void leave_table(TableSlot& table) override {
+    if (table->type == duckdb::TableReferenceType::SUBQUERY) lift_self_aliases(*table);
+    expand_catalog_table(table);
     if (table->type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
     auto* function = as<FunctionExpression>(*table->Cast<duckdb::TableFunctionRef>().function);
     or_raise(check_table_function(function != nullptr ? function->function_name : ""));
   }
 
   void leave_expression(ExpressionSlot& slot) override {
+    adapt_catalog_reference(slot);
     if (auto* cast = as<CastExpression>(*slot)) {
       adapt_cast(slot, *cast);
     } else if (auto* function = as<FunctionExpression>(*slot)) {

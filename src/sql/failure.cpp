@@ -11,7 +11,6 @@ std::string_view sqlstate(Condition condition) {
   switch (condition) {
     using enum Condition;
     case successful_completion: return "00000";
-    case warning: return "01000";
     case protocol_violation: return "08P01";
     case feature_not_supported: return "0A000";
     case cardinality_violation: return "21000";
@@ -20,7 +19,6 @@ std::string_view sqlstate(Condition condition) {
     case invalid_datetime_format: return "22007";
     case datetime_field_overflow: return "22008";
     case division_by_zero: return "22012";
-    case invalid_regular_expression: return "2201B";
     case character_not_in_repertoire: return "22021";
     case invalid_parameter_value: return "22023";
     case invalid_text_representation: return "22P02";

@@ -12,7 +12,6 @@ namespace weir::sql {
 /// PostgreSQL's error conditions, under the names that its manual gives them.
 enum class Condition {
   successful_completion,
-  warning,
   protocol_violation,
   feature_not_supported,
   cardinality_violation,
@@ -21,7 +20,6 @@ enum class Condition {
   invalid_datetime_format,
   datetime_field_overflow,
   division_by_zero,
-  invalid_regular_expression,
   character_not_in_repertoire,
   invalid_parameter_value,
   invalid_text_representation,

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <duckdb/catalog/default/default_functions.hpp>
 #include <duckdb/execution/expression_executor_state.hpp>
 #include <duckdb/function/cast/cast_function_set.hpp>
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/main/database.hpp>
+#include <thread>
 
 #include "sql/duckdb_errors.hpp"
 #include "sql/kernels.hpp"
@@ -39,6 +39,20 @@ void current_setting(DataChunk& arguments, ExpressionState& state, Vector& resul
   map_values<string_t>(arguments, result, [&](const string_t& name) {
     return StringVector::AddString(result, settings[or_raise(Settings::find(view(name)))]);
   });
+}
+
+/// DuckDB's own cannot be cancelled, and would hold up a shutdown.
+void sleep_until_cancelled(DataChunk& arguments, ExpressionState& state, Vector& result) {
+  constexpr int64_t step_milliseconds = 20;
+  const Operand<int64_t> milliseconds(arguments.data[0], arguments.size());
+  for (size_t row = 0; row < arguments.size(); ++row) {
+    for (int64_t left = milliseconds.has(row) ? milliseconds[row] : 0; left > 0;
+         left -= step_milliseconds) {
+      if (state.GetContext().IsInterrupted()) throw duckdb::InterruptException();
+      std::this_thread::sleep_for(std::chrono::milliseconds(std::min(left, step_milliseconds)));
+    }
+  }
+  result.Reference(duckdb::Value(result.GetType()));
 }
 
 std::string similar_to_regex(std::string_view pattern) {
@@ -120,11 +134,6 @@ bool cast_to_bytea(Vector& source, Vector& result, duckdb::idx_t count,
   return all_converted;
 }
 
-duckdb::unique_ptr<duckdb::CreateMacroInfo> constant_macro(const char* name, const char* body) {
-  return duckdb::DefaultFunctionGenerator::CreateInternalMacroInfo(
-      duckdb::DefaultMacro{"main", name, {nullptr}, {{nullptr, nullptr}}, body});
-}
-
 }  // namespace
 
 void install_functions(duckdb::DatabaseInstance& database) {
@@ -134,6 +143,7 @@ void install_functions(duckdb::DatabaseInstance& database) {
   setting.SetStability(duckdb::FunctionStability::CONSISTENT_WITHIN_QUERY);
   setting.SetFallible();
   catalog.overloads("current_setting") = {setting};
+  catalog.overloads("sleep_ms").front().SetFunctionCallback(sleep_until_cancelled);
   catalog.overloads("version").front().SetFunctionCallback(
       [](DataChunk&, ExpressionState&, Vector& result) {
         // Drivers read the version that they can rely on from the start of this text.
@@ -146,10 +156,10 @@ void install_functions(duckdb::DatabaseInstance& database) {
 
   const std::string user = quoted(default_user, '\'');
   for (const char* name : {"current_role", "current_user", "session_user", "user"}) {
-    catalog.add(std::move(*constant_macro(name, user.c_str())));
+    catalog.add(duckdb::DefaultMacro{"main", name, {}, {}, user.c_str()});
   }
   // Connection pools call this. There are no advisory locks, so none is ever held.
-  catalog.add(std::move(*constant_macro("pg_advisory_unlock_all", "''")));
+  catalog.add(duckdb::DefaultMacro{"main", "pg_advisory_unlock_all", {}, {}, "''"});
 
   database.config.GetCastFunctions().RegisterCastFunction(LogicalType::VARCHAR, LogicalType::BLOB,
                                                           cast_to_bytea);

@@ -9,6 +9,7 @@
 #include "sql/arithmetic.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
+#include "sql/pg_catalog.hpp"
 #include "sql/sandbox.hpp"
 #include "sql_streams/stream_database.hpp"
 
@@ -58,12 +59,14 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, Tena
     instance->duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &initial);
 
     duckdb::DatabaseInstance& database = instance->database();
+    database.config.AddAllowedDirectory(initial.options.temporary_directory);
     // These two default to the server's environment.
     database.config.SetOptionByName("TimeZone", "UTC");
     database.config.SetOptionByName("Calendar", "gregorian");
     install_arithmetic(database);
     install_aggregates(database);
     install_functions(database);
+    install_catalog_functions(database);
     install_sandbox(database);
     streams.attach(database, tenant);
     database.config.SetOptionByName("lock_configuration", true);

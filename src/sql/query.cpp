@@ -3,8 +3,10 @@
 #include <charconv>
 #include <duckdb/common/types/value.hpp>
 #include <duckdb/parser/parser.hpp>
+#include <utility>
 
 #include "sql/duckdb_errors.hpp"
+#include "sql/lexer.hpp"
 #include "sql/tree_walker.hpp"
 
 namespace weir::sql {
@@ -24,11 +26,30 @@ size_t count_parameters(const duckdb::SQLStatement& statement) {
   return count;
 }
 
+/// DuckDB's grammar rejects `::pg_catalog.text`. Spaces keep the positions of all that follows.
+void blank_type_schemas(std::string& text) {
+  if (!text.contains("pg_catalog")) return;
+  Lexer lexer(text);
+  Token before;
+  Token schema;
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    const bool follows_cast =
+        before.is("as") || (before.is(":") && before.text.data() > text.data() &&
+                            *std::prev(before.text.data()) == ':');
+    if (follows_cast && schema.is("pg_catalog") && token.is(".")) {
+      std::fill_n(text.begin() + (schema.text.data() - text.data()),
+                  token.text.end() - schema.text.begin(), ' ');
+    }
+    before = std::exchange(schema, token);
+  }
+}
+
 }  // namespace
 
 Outcome<Query> Query::parse(std::string text) {
   // The parser would do this itself, and its positions would then refer to a text of its own.
   if (std::string plain; duckdb::Parser::StripUnicodeSpaces(text, plain)) text = std::move(plain);
+  blank_type_schemas(text);
   return catching(
       [&] {
         duckdb::Parser parser;

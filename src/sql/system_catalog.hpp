@@ -4,6 +4,7 @@
 #include <duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp>
 #include <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp>
 #include <duckdb/catalog/catalog_transaction.hpp>
+#include <duckdb/catalog/default/default_functions.hpp>
 #include <duckdb/parser/parsed_data/create_scalar_function_info.hpp>
 
 #include "base/result.hpp"
@@ -37,6 +38,9 @@ class SystemCatalog {
   void add(duckdb::ScalarFunction function) const {
     function.SetFallible();
     add(duckdb::CreateScalarFunctionInfo(std::move(function)));
+  }
+  void add(const duckdb::DefaultMacro& macro) const {
+    add(std::move(*duckdb::DefaultFunctionGenerator::CreateInternalMacroInfo(macro)));
   }
 
  private:

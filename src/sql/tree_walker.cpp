@@ -12,6 +12,9 @@
 namespace weir::sql {
 namespace {
 
+/// DuckDB's time to bind nested calls grows with the cube of their depth, and cannot be cancelled.
+constexpr int max_expression_depth = 256;
+
 [[noreturn]] void unsupported(std::string_view what) {
   raise(refuse(Condition::feature_not_supported, "{} is not supported", what));
 }
@@ -119,11 +122,16 @@ void TreeWalker::walk(TableSlot& table) {
 
 void TreeWalker::walk(ExpressionSlot& expression) {
   if (!expression) return;
+  if (++depth_ > max_expression_depth) {
+    raise(refuse(Condition::statement_too_complex, "expressions can be nested {} deep at most",
+                 max_expression_depth));
+  }
   duckdb::ParsedExpressionIterator::EnumerateChildren(
       *expression, [this](ExpressionSlot& child) { walk(child); });
   if (expression->GetExpressionClass() == duckdb::ExpressionClass::SUBQUERY) {
     walk(*expression->Cast<duckdb::SubqueryExpression>().subquery->node);
   }
+  --depth_;
   leave_expression(expression);
 }
 

@@ -31,6 +31,8 @@ class TreeWalker {
   void walk(TableSlot& table);
   void walk(ExpressionSlot& expression);
   void walk(duckdb::vector<ExpressionSlot>& expressions);
+
+  int depth_ = 0;
 };
 
 }  // namespace weir::sql

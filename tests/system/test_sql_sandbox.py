@@ -1,0 +1,132 @@
+"""SQL cannot reach the server's files, environment or settings, nor exhaust its memory."""
+
+import psycopg
+import pytest
+from psycopg import errors
+
+# Every place in a query where a table can stand.
+PLACES = [
+    "SELECT * FROM {}",
+    "SELECT (SELECT count(*) FROM {})",
+    "SELECT 1 ORDER BY (SELECT count(*) FROM {})",
+    "SELECT 1 LIMIT (SELECT count(*) FROM {})",
+    "WITH unused AS (FROM {}) SELECT 1",
+    "SELECT 1 UNION ALL SELECT 1 FROM range(1) JOIN {} ON true",
+    "FROM range((SELECT count(*) FROM {}))",
+    "VALUES (EXISTS (FROM {}))",
+    "DESCRIBE FROM {}",
+    "SUMMARIZE FROM {}",
+    "EXPLAIN ANALYZE FROM {}",
+    "UNPIVOT (FROM {}) ON COLUMNS(*)",
+]
+
+
+@pytest.fixture
+def connection(shared_weir):
+    with psycopg.connect(shared_weir.dsn, autocommit=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def private_file(tmp_path):
+    path = tmp_path / "private.csv"
+    path.write_text("word\nconfidential\n")
+    return path
+
+
+def refusal(connection, sql):
+    with pytest.raises(psycopg.Error) as raised:
+        connection.execute(sql)
+    assert "confidential" not in str(raised.value)
+    return raised.value.sqlstate
+
+
+def test_files_cannot_be_read_from_any_part_of_a_query(connection, private_file):
+    for place in PLACES:
+        assert refusal(connection, place.format(f"read_csv('{private_file}')")) == "42501", place
+    for function in ("read_text", "READ_BLOB", "system.main.read_json", "glob", "sniff_csv"):
+        assert refusal(connection, f"FROM {function}('{private_file}')") == "42501"
+    assert refusal(connection, f"FROM '{private_file}'") == "42P01"
+
+
+def test_only_listed_table_functions_run(connection):
+    names = connection.execute(
+        "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type LIKE 'table%'"
+    ).fetchall()
+    assert len(names) > 60
+    allowed = set()
+    for (name,) in names:
+        result = connection.pgconn.exec_(f"DESCRIBE FROM {name}()".encode())
+        if result.error_field(psycopg.pq.DiagnosticField.SQLSTATE) != b"42501":
+            allowed.add(name.removeprefix("duckdb_"))
+    assert allowed == {
+        *("generate_series", "json_each", "json_tree", "range", "repeat", "repeat_row", "unnest"),
+        *("columns", "constraints", "databases", "dependencies", "functions", "indexes"),
+        *("keywords", "schemas", "sequences", "tables", "types", "views"),
+        *("pg_timezone_names", "pragma_collations", "pragma_show", "pragma_table_info"),
+    }
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "FROM query('SELECT 1')",
+        "FROM duckdb_logs",
+        "FROM pg_catalog.pg_settings",
+        "SELECT get_block_size('memory')",
+        "SELECT json_serialize_plan('SELECT 1')",
+        "SELECT ('SELECT 1').json_serialize_plan()",
+        "SELECT write_log('x')",
+    ],
+)
+def test_views_macros_and_functions_are_no_way_round(connection, sql):
+    assert refusal(connection, sql) == "42501"
+
+
+def test_no_statement_writes_a_file_or_changes_the_instance(connection, tmp_path):
+    for statement in (
+        f"COPY (SELECT 1) TO '{tmp_path}/out.csv'",
+        f"ATTACH '{tmp_path}/out.db'",
+        f"EXPORT DATABASE '{tmp_path}/out'",
+        f"LOAD '{tmp_path}/out.duckdb_extension'",
+        f"PRAGMA profiling_output = '{tmp_path}/out.json'",
+        "SET GLOBAL TimeZone = 'Asia/Tokyo'",
+        "CALL enable_logging()",
+        "CREATE MACRO m() AS 1",
+        "DETACH weir",
+    ):
+        assert refusal(connection, statement) in ("0A000", "42601"), statement
+        assert refusal(connection, f"EXPLAIN ANALYZE {statement}") in ("0A000", "42601"), statement
+    assert not list(tmp_path.iterdir())
+    for setting in ("enable_external_access", "memory_limit", "temp_directory", "threads"):
+        assert refusal(connection, f"SET {setting} = '1'") == "42704"
+        assert refusal(connection, f"SELECT current_setting('{setting}')") == "42704"
+
+
+def test_the_environment_does_not_show(start_weir):
+    server = start_weir(environment={"TZ": "Asia/Tokyo", "PRIVATE": "confidential"})
+    with psycopg.connect(server.dsn, autocommit=True) as connection:
+        assert refusal(connection, "SELECT getenv('PRIVATE')") == "42883"
+        epoch = connection.execute("SELECT to_timestamp(0)::text")
+        assert epoch.fetchone() == ("1970-01-01 00:00:00+00",)
+
+
+def test_queries_keep_to_their_memory_and_spill_into_the_data_directory(start_weir):
+    server = start_weir("--memory", "256MiB")
+    with psycopg.connect(server.dsn, autocommit=True) as connection:
+        for value in (
+            "repeat('x', 2000000000)",
+            "repeat([1], 200000000)",
+            "lpad('x', 2000000000, 'y')",
+            "range(300000000)",
+            "list_resize([1], 300000000)",
+            "repeat('x', range + 1000000) FROM range(2000)",
+            "list(range) FROM range(100000000)",
+        ):
+            with pytest.raises(errors.OutOfMemory):
+                connection.execute(f"SELECT {value}")
+        spill = server.data_dir / "spill-0"
+        sort = "SELECT range FROM range(12_000_000) ORDER BY hash(range)"
+        for _ in connection.cursor().stream(sort):
+            assert any(spill.iterdir())
+            break
