@@ -29,13 +29,21 @@ constexpr const char* forbidden_scalar_functions[] = {
     "currval", "getvariable", "json_serialize_plan", "nextval", "write_log"};
 
 std::unexpected<Failure> forbid(std::string_view function) {
-  return refuse(Condition::insufficient_privilege,
-                "function {} is not available: SQL reads streams, and cannot reach the server's "
-                "files, network or settings",
-                function);
+  return refuse(
+      Condition::insufficient_privilege,
+      "the function {} is not available: SQL reads streams, and cannot reach the server's "
+      "files, network or settings",
+      function);
 }
 
 void disarm(duckdb::TableFunction& function) {
+  function.init_global =
+      [](duckdb::ClientContext&,
+         duckdb::TableFunctionInitInput&) -> duckdb::unique_ptr<duckdb::GlobalTableFunctionState> {
+    raise(forbid("behind this view or macro"));
+  };
+  // Listing columns binds every built-in view, so what those call must still bind.
+  if (function.arguments.empty() && function.varargs.id() == duckdb::LogicalTypeId::INVALID) return;
   function.bind_replace = nullptr;
   function.bind_operator = nullptr;
   function.bind = [](duckdb::ClientContext&, duckdb::TableFunctionBindInput& input,

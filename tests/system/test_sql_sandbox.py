@@ -74,6 +74,7 @@ def test_only_listed_table_functions_run(connection):
         "FROM duckdb_logs",
         "FROM pg_catalog.pg_settings",
         "SELECT get_block_size('memory')",
+        "FROM pg_prepared_statements",
         "SELECT json_serialize_plan('SELECT 1')",
         "SELECT ('SELECT 1').json_serialize_plan()",
         "SELECT write_log('x')",
