@@ -182,7 +182,7 @@ class JsonDecoder final : public Decoder {
       return next + 4;
     }
     if (target.is_json) {
-      const char* const after = json::skip_value(next);
+      const char* const after = json::skip_value(next, end_);
       write_text(target, row, json::trim_end(ByteView(next, after)));
       return after;
     }
@@ -242,7 +242,7 @@ class JsonDecoder final : public Decoder {
     for (next = json::skip_space(next + 1, end_); *next != '}'; next = next_item(next)) {
       next = json::skip_space(object.keys.read(next, end_, key, scratch_), end_);
       if (key >= wanted) {
-        next = json::skip_value(next);
+        next = json::skip_value(next, end_);
         continue;
       }
       Target& field = object.parts[key];

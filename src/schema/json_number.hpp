@@ -86,7 +86,7 @@ constexpr uint64_t powers_of_ten[] = {1,       10,        100,        1'000,    
   const char* const first = next;
   if (*next == '-') ++next;
   number.whole = detail::read_digits(next, end);
-  if (number.whole.empty() || (number.whole.size() > 1 && *next == '0')) return nullptr;
+  if (number.whole.empty() || (*next == '0' && number.whole.size() > 1)) return nullptr;
   next += number.whole.size();
   if (*next == '.') {
     number.fraction = detail::read_digits(++next, end);

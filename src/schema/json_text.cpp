@@ -47,13 +47,13 @@ bool unescape(const char*& next, const char* end, std::string& text) {
 
 }  // namespace
 
-const char* skip_container(const char* next) {
+const char* skip_container(const char* next, const char* end) {
   size_t depth = 0;
   do {
-    next = find<'"', '{', '}', '[', ']'>(next);
+    next = find<'"', '{', '}', '[', ']'>(next, end);
     const char found = *next++;
     if (found == '"') {
-      next = skip_rest_of_string(next);
+      next = skip_rest_of_string(next, end);
     } else if (found == '{' || found == '[') {
       ++depth;
     } else {

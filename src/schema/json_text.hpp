@@ -73,39 +73,45 @@ inline ByteView trim(ByteView text) {
   return trim_end(text);
 }
 
-/// The first byte at or after `next` that is not plain ASCII text, or a place not before `end`.
-[[gnu::always_inline]] inline const char* skip_plain_text(const char* next, const char* end) {
-  for (; next < end; next += 2 * Block::size) {
-    const uint32_t found = Block(next).not_plain_text() | Block(next + Block::size).not_plain_text()
-                                                              << Block::size;
-    if (found != 0) return next + std::countr_zero(found);
+/// The first byte at or after `next` that `Stops` marks, or a place not before `end`. Where the
+/// loop ends is hard to predict, so a long search takes long steps.
+template <uint32_t (Block::*Stops)() const>
+[[gnu::always_inline]] inline const char* search(const char* next, const char* end) {
+  const auto stops_in_two = [](const char* from) -> uint64_t {
+    return (Block(from).*Stops)() | (Block(from + Block::size).*Stops)() << Block::size;
+  };
+  constexpr int step = 2 * Block::size;
+  if (const uint64_t found = stops_in_two(next)) return next + std::countr_zero(found);
+  for (next += step; next < end; next += 2 * step) {
+    if (const uint64_t found = stops_in_two(next) | stops_in_two(next + step) << step) {
+      return next + std::countr_zero(found);
+    }
   }
   return end;
 }
 
-/// The first of the wanted bytes, which must occur.
+[[gnu::always_inline]] inline const char* skip_plain_text(const char* next, const char* end) {
+  return search<&Block::not_plain_text>(next, end);
+}
+
 template <char... Wanted>
-[[gnu::always_inline]] inline const char* find(const char* next) {
-  for (;; next += 2 * Block::size) {
-    const uint32_t found = Block(next).any_of<Wanted...>() |
-                           Block(next + Block::size).any_of<Wanted...>() << Block::size;
-    if (found != 0) return next + std::countr_zero(found);
-  }
+[[gnu::always_inline]] inline const char* find(const char* next, const char* end) {
+  return search<&Block::any_of<Wanted...>>(next, end);
 }
 
 /// `next` is inside a string. Returns the place after its closing quote.
-[[gnu::always_inline]] inline const char* skip_rest_of_string(const char* next) {
-  for (next = find<'"', '\\'>(next); *next != '"';) next = find<'"', '\\'>(next + 2);
+[[gnu::always_inline]] inline const char* skip_rest_of_string(const char* next, const char* end) {
+  for (next = find<'"', '\\'>(next, end); *next != '"';) next = find<'"', '\\'>(next + 2, end);
   return next + 1;
 }
 
-const char* skip_container(const char* next);
+const char* skip_container(const char* next, const char* end);
 
 /// Skips a value inside an object or an array, and perhaps space after it.
-[[gnu::always_inline]] inline const char* skip_value(const char* next) {
-  if (*next == '"') return skip_rest_of_string(next + 1);
-  if (*next == '{' || *next == '[') return skip_container(next);
-  return find<',', '}', ']'>(next);
+[[gnu::always_inline]] inline const char* skip_value(const char* next, const char* end) {
+  if (*next == '"') return skip_rest_of_string(next + 1, end);
+  if (*next == '{' || *next == '[') return skip_container(next, end);
+  return find<',', '}', ']'>(next, end);
 }
 
 /// A string's text, and the place after its closing quote, which is null if it is malformed.

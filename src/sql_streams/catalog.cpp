@@ -37,7 +37,7 @@ class Namespace final : public SchemaCatalogEntry {
     if (kind != CatalogType::TABLE_ENTRY) return;
     for (const NamedStream& named : statement_.names().tables(name)) {
       try {
-        visit(table(context, named));
+        visit(statement_.needs_listed_columns ? table(context, named) : name_only(named));
       } catch (const Exception& failure) {
         // A stream that is deleted during the listing is left out of it.
         if (ErrorData(failure).Type() != ExceptionType::CATALOG) throw;
@@ -93,9 +93,15 @@ class Namespace final : public SchemaCatalogEntry {
     return *entry;
   }
 
+  StreamTable& name_only(const NamedStream& named) {
+    const std::scoped_lock lock(mutex_);
+    return *names_.emplace_back(StreamTable::make_name(statement_, *this, named));
+  }
+
   Statement& statement_;
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<StreamTable>> tables_;
+  std::vector<std::unique_ptr<StreamTable>> names_;
 };
 
 struct StorageInfo final : StorageExtensionInfo {

@@ -42,6 +42,9 @@ class Statement : public std::enable_shared_from_this<Statement> {
   void note_overflow(const std::string& stream);
   [[nodiscard]] std::vector<std::string> take_notices();
 
+  /// See `lists_columns`.
+  std::atomic<bool> needs_listed_columns = true;
+
  private:
   streams::Streams& streams_;
   Summaries& summaries_;

@@ -2,12 +2,14 @@
 
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
+#include <duckdb/optimizer/optimizer_extension.hpp>
 #include <duckdb/planner/bound_statement.hpp>
 #include <duckdb/planner/planner_extension.hpp>
 
 #include "sql_streams/background_inference.hpp"
 #include "sql_streams/catalog.hpp"
 #include "sql_streams/json_guard.hpp"
+#include "sql_streams/listing.hpp"
 #include "sql_streams/name_resolution.hpp"
 
 namespace weir::sql {
@@ -38,6 +40,15 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
     if (bound.plan) sql_streams::refuse_json_as_text(*bound.plan);
   };
   duckdb::PlannerExtension::Register(instance.config, guard);
+
+  duckdb::OptimizerExtension listing;
+  listing.optimize_function = [](duckdb::OptimizerExtensionInput& input,
+                                 duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
+    if (auto* const statement = sql_streams::Statement::current(input.context)) {
+      statement->needs_listed_columns = sql_streams::lists_columns(*plan);
+    }
+  };
+  duckdb::OptimizerExtension::Register(instance.config, listing);
 
   const std::string name = database_name;
   const auto attached =

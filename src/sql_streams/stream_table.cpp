@@ -44,6 +44,14 @@ std::unique_ptr<StreamTable> StreamTable::make(duckdb::ClientContext& context, S
                                        std::move(inferred));
 }
 
+std::unique_ptr<StreamTable> StreamTable::make_name(Statement& statement,
+                                                    duckdb::SchemaCatalogEntry& parent,
+                                                    const NamedStream& named) {
+  duckdb::CreateTableInfo info(parent, named.table);
+  return std::make_unique<StreamTable>(parent, info, statement, Source{.stream = named.stream},
+                                       Inferred());
+}
+
 StreamTable::StreamTable(duckdb::SchemaCatalogEntry& parent, duckdb::CreateTableInfo& info,
                          Statement& statement, Source source, Inferred inferred)
     : TableCatalogEntry(parent.catalog, parent, info),

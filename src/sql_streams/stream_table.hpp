@@ -17,6 +17,11 @@ class StreamTable final : public duckdb::TableCatalogEntry {
                                            duckdb::SchemaCatalogEntry& parent,
                                            const NamedStream& named);
 
+  /// An entry without columns, which is only good for listing the stream's name.
+  static std::unique_ptr<StreamTable> make_name(Statement& statement,
+                                                duckdb::SchemaCatalogEntry& parent,
+                                                const NamedStream& named);
+
   StreamTable(duckdb::SchemaCatalogEntry& parent, duckdb::CreateTableInfo& info,
               Statement& statement, Source source, Inferred inferred);
 

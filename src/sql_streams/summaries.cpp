@@ -237,10 +237,11 @@ void Summaries::account_for(StreamId stream, const Entry& entry) {
 
 Status Summaries::run_on_all_cores(size_t count, std::function<Status(size_t)> task) {
   const auto tasks = std::make_shared<SharedTasks>(count, std::move(task));
-  static const unsigned cores = std::thread::hardware_concurrency();
-  for (size_t helper = 1; helper < std::min<size_t>(count, cores); ++helper) {
+  // Each thread spends part of its time waiting for a read.
+  static const unsigned threads = 2 * std::thread::hardware_concurrency();
+  for (size_t helper = 1; helper < std::min<size_t>(count, threads); ++helper) {
     const std::scoped_lock lock(mutex_);
-    if (!workers_) workers_ = streams_.runtime().make_executor("infer", cores - 1);
+    if (!workers_) workers_ = streams_.runtime().make_executor("infer", threads - 1);
     workers_->post([tasks] { tasks->help(); });
   }
   return tasks->finish();

@@ -4,9 +4,11 @@ import datetime
 import json
 import random
 import threading
+from pathlib import Path
 
 import psycopg
 import pytest
+from helpers import wait_until
 from tables import Tables
 
 SYSTEM_COLUMNS = ["_partition", "_offset", "_timestamp", "_key", "_value", "_headers", "_error"]
@@ -213,3 +215,39 @@ def test_history_larger_than_memory_is_scanned_after_a_restart(start_weir):
     with Tables(weir) as db:
         answer = db.rows("SELECT sum(n), sum(length(pad)) FROM large")
     assert answer == [(sum(range(1600)), 1600 * 100_000)]
+
+
+def bytes_read(server):
+    return int(Path(f"/proc/{server.process.pid}/io").read_text().split()[1])
+
+
+def test_history_is_read_for_inference_once_and_only_when_columns_are_needed(weir):
+    size = 20_000_000
+    with Tables(weir) as db:
+        db.send("history", *({"n": n, "pad": "x" * (size // 200)} for n in range(200)))
+    weir.restart()
+    with Tables(weir) as db:
+
+        def cost(query):
+            before = bytes_read(weir)
+            assert db.rows(query)
+            return round((bytes_read(weir) - before) / size)
+
+        assert cost("SHOW TABLES") == cost("SELECT table_name FROM information_schema.tables") == 0
+        assert cost("DESCRIBE history") == 1
+        assert db.column("SELECT column_count FROM duckdb_tables()") == [2]
+        db.send("history", {"later": 1})
+        assert cost("SELECT later FROM history WHERE _offset = 200") == 0
+
+
+def test_inference_runs_in_the_background(weir):
+    size = 20_000_000
+    with Tables(weir) as db:
+        db.send("waiting", *({"n": n, "pad": "x" * (size // 200)} for n in range(200)))
+    weir.restart()
+    before = bytes_read(weir)
+    with Tables(weir) as db:
+        db.send("waiting", {"later": 1})
+        wait_until(lambda: bytes_read(weir) - before > size)
+        assert [name for name, _ in db.types("waiting")] == ["n", "pad", "later"]
+    assert bytes_read(weir) - before < 1.5 * size
