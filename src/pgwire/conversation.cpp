@@ -95,6 +95,7 @@ Outcome<void> Conversation::run() {
     if (!handled) {
       session_.fail();
       session_.forget_cancel();
+      for (const sql::Failure& notice : session_.take_notices()) write_notice(output_, notice);
       write_error(output_, "ERROR", handled.error());
     }
     const bool ends_request = request_endings.contains(message.type);

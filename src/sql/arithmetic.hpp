@@ -18,4 +18,8 @@ void install_arithmetic(duckdb::DatabaseInstance& database);
 /// `avg` of integers and decimals is exact, and `sum` of small integers is a bigint.
 void install_aggregates(duckdb::DatabaseInstance& database);
 
+/// Where UNION, CASE or the like needs one type for decimals that together have over 38 digits,
+/// DuckDB drops places. This makes it an error if a value would change.
+void install_rounding_guard(duckdb::DatabaseInstance& database);
+
 }  // namespace weir::sql

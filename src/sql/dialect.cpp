@@ -58,8 +58,16 @@ class Adapter final : public TreeWalker {
     if (table->type == duckdb::TableReferenceType::SUBQUERY) lift_self_aliases(*table);
     expand_catalog_table(table);
     if (table->type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
-    auto* function = as<FunctionExpression>(*table->Cast<duckdb::TableFunctionRef>().function);
-    or_raise(check_table_function(function != nullptr ? function->function_name : ""));
+    ExpressionSlot& slot = table->Cast<duckdb::TableFunctionRef>().function;
+    const auto* function = as<FunctionExpression>(*slot);
+    const std::string name = function != nullptr ? function->function_name : "";
+    or_raise(check_table_function(name));
+    adapt_catalog_reference(slot);
+    // In `generate_series(1, 3) AS n`, the alias also names the column.
+    if ((name == "generate_series" || name == "unnest") && !table->alias.empty() &&
+        table->column_name_alias.empty()) {
+      table->column_name_alias = {table->alias};
+    }
   }
 
   void leave_expression(ExpressionSlot& slot) override {

@@ -158,6 +158,12 @@ void install_functions(duckdb::DatabaseInstance& database) {
   for (const char* name : {"current_role", "current_user", "session_user", "user"}) {
     catalog.add(duckdb::DefaultMacro{"main", name, {}, {}, user.c_str()});
   }
+  catalog.add(duckdb::DefaultMacro{"main",
+                                   "convert_from",
+                                   {"bytes", "encoding"},
+                                   {},
+                                   "if(upper(encoding) IN ('UTF8', 'UTF-8'), decode(bytes), "
+                                   "error('encodings other than UTF8 are not supported'))"});
   // Connection pools call this. There are no advisory locks, so none is ever held.
   catalog.add(duckdb::DefaultMacro{"main", "pg_advisory_unlock_all", {}, {}, "''"});
 

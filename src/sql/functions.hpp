@@ -12,7 +12,7 @@ namespace weir::sql {
 /// What the parse tree calls to turn a SIMILAR TO pattern into a regular expression.
 constexpr const char* similar_pattern_function = "similar_to_escape";
 
-/// Gives an instance PostgreSQL's functions about the session, and its text form of bytea.
+/// Gives an instance PostgreSQL's functions about the session, and its conversions of bytea.
 void install_functions(duckdb::DatabaseInstance& database);
 
 /// Sets what `current_setting` answers on `context`.

@@ -65,6 +65,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, Tena
     database.config.SetOptionByName("Calendar", "gregorian");
     install_arithmetic(database);
     install_aggregates(database);
+    install_rounding_guard(database);
     install_functions(database);
     install_catalog_functions(database);
     install_sandbox(database);

@@ -116,6 +116,7 @@ def random_literals(generator):
     span = f"{between(9999)} months {between(9999)} days {between(10**12)} microseconds"
     return [
         f"'{real!r}'::float8",
+        f"'{between(10**15)}e-{generator.randint(0, 7)}'::float8",
         f"'{real!r}'::float4",
         f"'{random_decimal(generator, 38)}'::numeric",
         f"'{moment}'::timestamp",
