@@ -21,6 +21,10 @@ class JsonParser::Walk {
   error_code top_level(ondemand::object record, const KeyIndex& columns, Summary& summary) {
     Shape& root = summary.root;
     return members(record, 1, [&](ByteView key) -> Shape& {
+      if (key.size() > max_key_bytes) {
+        summary.has_long_keys = true;
+        return ignored_;
+      }
       if (root.keys.find(key) != KeyIndex::none) {
         summary.repeats_keys = true;
       } else if (root.fields.size() >= limits_.max_inferred_columns &&

@@ -87,7 +87,7 @@ class JsonSchema final : public Schema {
       JsonColumn& column = columns.emplace_back(describe(field->shape));
       column.key = field->key;
       column.name = namer.name(field->key);
-      spellings_.push_back({column.key, column.name});
+      spellings_.push_back({column.key, column.name, !field->shape.fields.empty()});
     }
     return columns;
   }

@@ -53,6 +53,7 @@ class Schema {
   struct Spelling {
     std::string key;
     std::string name;
+    bool is_struct = false;
   };
   [[nodiscard]] virtual std::span<const Spelling> spellings() const = 0;
 

@@ -34,7 +34,9 @@ Field& Shape::field(ByteView key, const Appearance& seen) {
 }
 
 Shape& Shape::member(ByteView key, const Appearance& seen) {
-  if (fields.size() >= max_struct_fields && keys.find(key) == KeyIndex::none) become_map();
+  const bool is_one_too_many =
+      fields.size() >= max_struct_fields && keys.find(key) == KeyIndex::none;
+  if (is_one_too_many || key.size() > max_key_bytes) become_map();
   return is_map() ? element.front() : field(key, seen).shape;
 }
 

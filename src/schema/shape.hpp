@@ -12,6 +12,8 @@ namespace weir::schema {
 
 /// An object with more distinct keys than this is a map.
 constexpr size_t max_struct_fields = 200;
+/// A longer key is data rather than a name. It makes its object a map, and is never a column.
+constexpr size_t max_key_bytes = 1 * kib;
 
 /// Where in a stream a key occurs. The order is that of commits, so nothing that arrives later can
 /// come earlier, and columns keep their places and names.

@@ -56,6 +56,7 @@ bool Summary::merge(const Summary& other, const Limits& limits) {
     overflowed = true;
   }
   overflowed |= other.overflowed;
+  has_long_keys |= other.has_long_keys;
   repeats_keys |= other.repeats_keys;
   while (root.weight() > max_weight(limits)) lighten(root);
 

@@ -11,6 +11,8 @@ struct Summary {
   Shape root;
   /// There were more keys than `Limits::max_inferred_columns`. Those that appeared first are kept.
   bool overflowed = false;
+  /// Some record has a key longer than `max_key_bytes` at its top level.
+  bool has_long_keys = false;
   /// Some record has a column's key twice.
   bool repeats_keys = false;
 

@@ -53,6 +53,7 @@ bool BackgroundInference::visit_streams() {
   lock.unlock();
   for (const TenantId tenant : tenants) {
     const Caller caller{tenant};
+    summaries_.forget_deleted(caller);
     for (const streams::StreamHandle& stream : streams_.list(caller)) {
       ++stream_count_;
       const Status outcome =

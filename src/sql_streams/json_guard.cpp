@@ -6,6 +6,7 @@
 #include <duckdb/planner/logical_operator_visitor.hpp>
 #include <duckdb/planner/operator/logical_aggregate.hpp>
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
+#include <duckdb/planner/operator/logical_dependent_join.hpp>
 #include <duckdb/planner/operator/logical_distinct.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 #include <duckdb/planner/operator/logical_order.hpp>
@@ -146,6 +147,12 @@ void check_operator(LogicalOperator& step) {
     for (const JoinCondition& condition : join->conditions) {
       check_operand(*condition.left);
       check_operand(*condition.right);
+    }
+    // The comparison of a correlated IN or ANY is not among the conditions yet.
+    if (const auto* correlated = dynamic_cast<const LogicalDependentJoin*>(join);
+        correlated != nullptr && correlated->subquery_type == SubqueryType::ANY) {
+      check_operands(correlated->expression_children);
+      if (std::ranges::any_of(correlated->child_types, has_json)) refuse("value");
     }
   } else if (auto* set = dynamic_cast<LogicalSetOperation*>(&step)) {
     if (step.type != LogicalOperatorType::LOGICAL_UNION || !set->setop_all) {

@@ -101,14 +101,15 @@ class Respelling {
  public:
   explicit Respelling(const std::vector<const StreamTable*>& tables) {
     for (const StreamTable* table : tables) {
-      for (const auto& [key, name] : table->inferred().schema->spellings()) {
+      for (const auto& [key, name, is_struct] : table->inferred().schema->spellings()) {
         if (key != name && !key.empty()) names_[key].insert(name);
+        if (is_struct) structs_.insert(name);
       }
     }
     for (const ByteView name : system_column_names) names_.erase(string(name));
     if (names_.empty()) return;
     for (const StreamTable* table : tables) {
-      for (const auto& [key, name] : table->inferred().schema->spellings()) {
+      for (const auto& [key, name, is_struct] : table->inferred().schema->spellings()) {
         if (const auto found = names_.find(name); found != names_.end()) found->second.insert(name);
       }
     }
@@ -146,12 +147,20 @@ class Respelling {
         excluded.column = respell(excluded.column);
         star->exclude_list.insert(std::move(excluded));
       }
-    } else if (expression.GetExpressionType() == ExpressionType::STRUCT_EXTRACT) {
-      ParsedExpression& field = *expression.Cast<OperatorExpression>().children.back();
-      if (auto* key = dynamic_cast<ConstantExpression*>(&field)) {
+    } else if (auto* step = dynamic_cast<OperatorExpression*>(&expression);
+               step != nullptr && takes_field(*step)) {
+      if (auto* key = dynamic_cast<ConstantExpression*>(step->children.back().get())) {
         key->value = Value(respell(key->value.ToString()));
       }
     }
+  }
+
+  /// Brackets also take a key of a map or of JSON, where case already counts.
+  [[nodiscard]] bool takes_field(const OperatorExpression& step) const {
+    if (step.type != ExpressionType::ARRAY_EXTRACT)
+      return step.type == ExpressionType::STRUCT_EXTRACT;
+    const auto* from = dynamic_cast<const ColumnRefExpression*>(step.children.front().get());
+    return from != nullptr && structs_.contains(from->GetColumnName());
   }
 
   void respell_all(std::span<string> names) const {
@@ -173,6 +182,7 @@ class Respelling {
 
   std::map<string, std::set<string>> names_;
   std::set<string> qualifiers_;
+  case_insensitive_set_t structs_;
 };
 
 }  // namespace

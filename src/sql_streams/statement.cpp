@@ -69,7 +69,7 @@ std::vector<std::string> Statement::take_notices() {
   for (const std::string& stream : std::exchange(overflowed_, {})) {
     notices.push_back("stream \"" + stream + "\" has more keys than max_inferred_columns (" +
                       std::to_string(streams_.options().limits.max_inferred_columns) +
-                      "); the rest are in _value");
+                      ") or a key over 1 KiB long; those keys are only in _value");
   }
   return notices;
 }

@@ -134,7 +134,8 @@ class Summaries::Entry {
     }
     if (backlog.generation != generation_) return std::nullopt;
     if (!schema_) schema_ = schema::make_json_schema(summary_, limits_, system_column_names);
-    return Inferred{schema_, summary_.overflowed, suspect_, backlog.held_records};
+    return Inferred{schema_, summary_.overflowed || summary_.has_long_keys, suspect_,
+                    backlog.held_records};
   }
 
   [[nodiscard]] bool holds_no_json() const {
@@ -178,11 +179,12 @@ class Summaries::Entry {
   std::atomic<uint64_t> generation_ = 0;
 };
 
-Summaries::Summaries(streams::Streams& streams) : streams_(streams) {}
+Summaries::Summaries(streams::Streams& streams)
+    : streams_(streams), max_bytes_(streams.memory().capacity_bytes() / 32) {}
 Summaries::~Summaries() = default;
 
 Result<Inferred> Summaries::infer(const Source& source) {
-  const std::shared_ptr<Entry> entry = entry_for(source.stream->id);
+  const std::shared_ptr<Entry> entry = entry_for(*source.stream);
   entry->queried = true;
   while (true) {
     WEIR_LET(backlog, entry->backlog(source));
@@ -196,7 +198,8 @@ Result<Inferred> Summaries::infer(const Source& source) {
 }
 
 Status Summaries::prepare(const Source& source) {
-  const std::shared_ptr<Entry> entry = entry_for(source.stream->id);
+  if (!has_room_for(source.stream->id)) return {};
+  const std::shared_ptr<Entry> entry = entry_for(*source.stream);
   // Many streams are never queried. Those get no reading of long histories or of other formats.
   const auto wanted = [&] { return entry->queried || !entry->holds_no_json(); };
   account_for(source.stream->id, *entry);
@@ -210,14 +213,35 @@ Status Summaries::prepare(const Source& source) {
   return outcome;
 }
 
-std::shared_ptr<Summaries::Entry> Summaries::entry_for(StreamId stream) {
+void Summaries::forget_deleted(const Caller& caller) {
   const std::scoped_lock lock(mutex_);
-  Kept& kept = kept_[stream];
+  for (auto place = recency_.begin(); place != recency_.end();) {
+    const StreamId stream = *place++;
+    if (kept_[stream].tenant == caller.tenant && !streams_.find(caller, stream)) forget(stream);
+  }
+}
+
+void Summaries::forget(StreamId stream) {
+  const auto kept = kept_.extract(stream);
+  kept_bytes_ -= kept.mapped().memory.bytes();
+  recency_.erase(kept.mapped().place);
+}
+
+bool Summaries::has_room_for(StreamId stream) {
+  const std::scoped_lock lock(mutex_);
+  // Background work that displaced summaries would then make them again, without end.
+  return kept_.contains(stream) || kept_bytes_ < max_bytes_ / 2;
+}
+
+std::shared_ptr<Summaries::Entry> Summaries::entry_for(const streams::Stream& stream) {
+  const std::scoped_lock lock(mutex_);
+  Kept& kept = kept_[stream.id];
   if (kept.entry) {
     recency_.splice(recency_.end(), recency_, kept.place);
   } else {
     kept.entry = std::make_shared<Entry>(streams_.options().limits);
-    kept.place = recency_.insert(recency_.end(), stream);
+    kept.place = recency_.insert(recency_.end(), stream.id);
+    kept.tenant = stream.tenant;
   }
   return kept.entry;
 }
@@ -229,10 +253,7 @@ void Summaries::account_for(StreamId stream, const Entry& entry) {
   if (found == kept_.end()) return;
   kept_bytes_ += bytes - found->second.memory.bytes();
   found->second.memory = streams_.memory().overdraw(bytes);
-  while (kept_bytes_ > streams_.memory().capacity_bytes() / 32) {
-    kept_bytes_ -= kept_.extract(recency_.front()).mapped().memory.bytes();
-    recency_.pop_front();
-  }
+  while (kept_bytes_ > max_bytes_) forget(recency_.front());
 }
 
 Status Summaries::run_on_all_cores(size_t count, std::function<Status(size_t)> task) {

@@ -13,7 +13,7 @@ namespace weir::sql_streams {
 /// What inference found in a stream, up to some cut at least.
 struct Inferred {
   std::shared_ptr<const schema::Schema> schema;
-  /// Some keys found no room among the columns.
+  /// Some keys are not columns, for want of room or for their length.
   bool overflowed = false;
   /// Records outside these offsets are known to decode.
   std::map<PartitionId, OffsetSet> suspect;
@@ -34,19 +34,27 @@ class Summaries {
   /// Extends the summary on this thread alone, if that is likely to spare a query the work.
   [[nodiscard]] Status prepare(const Source& source);
 
+  /// Frees the summaries of the caller's streams that no longer exist.
+  void forget_deleted(const Caller& caller);
+
  private:
   class Entry;
   struct Kept {
     std::shared_ptr<Entry> entry;
     std::list<StreamId>::iterator place;
     Reservation memory;
+    TenantId tenant;
   };
 
-  std::shared_ptr<Entry> entry_for(StreamId stream);
+  std::shared_ptr<Entry> entry_for(const streams::Stream& stream);
+  bool has_room_for(StreamId stream);
+  /// The caller holds the mutex.
+  void forget(StreamId stream);
   void account_for(StreamId stream, const Entry& entry);
   Status run_on_all_cores(size_t count, std::function<Status(size_t)> task);
 
   streams::Streams& streams_;
+  const size_t max_bytes_;
   std::mutex mutex_;
   std::map<StreamId, Kept> kept_;
   /// The stream used last comes last.

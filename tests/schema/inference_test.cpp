@@ -159,6 +159,13 @@ TEST(Inference, KeepsTheFirstColumnsAndAllTheirValues) {
   EXPECT_EQ(table.texts(1), (Texts{"1.0", "0.5"}));
 }
 
+TEST(Inference, ALongKeyIsNotAName) {
+  const std::string member = '"' + std::string(max_key_bytes + 1, 'k') + "\":1";
+  const Records records{"{" + member + R"(,"v":{"a":2,)" + member + "}}"};
+  EXPECT_EQ(Table(records).columns, "v MAP(VARCHAR, BIGINT)");
+  EXPECT_TRUE(summarize(records).has_long_keys);
+}
+
 TEST(Inference, AMergeSaysWhenARunLeftOutAColumn) {
   const Limits limits{.max_inferred_columns = 2};
   const Records later{R"({"x":1,"y":1})", R"({"a":0.5})"};

@@ -77,6 +77,7 @@ def mixed(db):
         "SELECT id FROM mixed WHERE v BETWEEN '1' AND '9'",
         "SELECT id FROM mixed WHERE v LIKE '1_'",
         "SELECT id FROM mixed WHERE v IN (SELECT '9')",
+        "SELECT id FROM mixed WHERE '9' < ANY([v])",
         "SELECT id FROM mixed ORDER BY v",
         "SELECT * FROM (SELECT s AS renamed FROM mixed) ORDER BY 1",
         "SELECT max(v) FROM mixed",
@@ -111,6 +112,7 @@ def test_the_exact_case_of_a_key_wins(db):
     assert db.column('SELECT c."ID" FROM (SELECT * FROM cases) c WHERE "ID" = 2') == [2]
     assert db.column('SELECT id AS "ID" FROM cases ORDER BY "ID"') == [1]
     for query in [
+        "SELECT s['X'] - 4 FROM cases",
         'SELECT max("ID") AS "ID" FROM cases',
         'SELECT "ID" FROM (SELECT id + 1 AS "ID" FROM cases)',
         'WITH t("ID") AS (SELECT id + 1 FROM cases) SELECT "ID" FROM t',
