@@ -103,6 +103,11 @@ Code Coordinator::leave(Instant now, const GroupKey& key, const MemberName& name
   return code;
 }
 
+void Coordinator::after_writes(Job done) {
+  if (pending_.empty()) return done();
+  pending_.back().afterwards.push_back(std::move(done));
+}
+
 void Coordinator::commit(Instant now, const GroupKey& key, const Sender& sender, Offsets offsets,
                          Callback<Code> reply) {
   if (!is_valid(key)) return reply(Code::invalid_group_id);
@@ -210,7 +215,7 @@ void Coordinator::store(Place place, std::vector<Record> records, Callback<Code>
 }
 
 void Coordinator::written(Instant now, const Status& status) {
-  auto [place, records, reply] = std::move(pending_.front());
+  auto [place, records, reply, afterwards] = std::move(pending_.front());
   pending_.pop_front();
   Entry& entry = place->second;
   --entry.writes_under_way;
@@ -225,6 +230,7 @@ void Coordinator::written(Instant now, const Status& status) {
     const bool is_too_large = status.error().code == ErrorCode::batch_too_large;
     reply(is_too_large ? Code::invalid_commit_offset_size : Code::coordinator_not_available);
   }
+  for (Job& job : afterwards) job();
   settle(now, place);
 }
 

@@ -34,6 +34,9 @@ class Coordinator {
   void sync(Instant now, const GroupKey& key, Sync request, Callback<Synced> reply);
   [[nodiscard]] Code heartbeat(Instant now, const GroupKey& key, const Sender& sender);
   [[nodiscard]] Code leave(Instant now, const GroupKey& key, const MemberName& name);
+  /// Calls `done` once the writes under way have ended. Answering a leave only then keeps a crash
+  /// from bringing back a group's last member, for whom the next would have to wait.
+  void after_writes(Job done);
 
   /// Stores all of the offsets or none.
   void commit(Instant now, const GroupKey& key, const Sender& sender, Offsets offsets,
@@ -84,6 +87,7 @@ class Coordinator {
     std::vector<Record> records;
     /// Null for a write that the group itself asked for.
     Callback<Code> reply;
+    std::vector<Job> afterwards;
   };
 
   void store(Place place, std::vector<Record> records, Callback<Code> reply);

@@ -170,9 +170,13 @@ void Connection::write() {
 
 void Connection::check_progress(bool memory_is_short) {
   const size_t partial = inbox_.waiting_bytes();
-  // A large frame may also be stuck behind a wait whose length the client has chosen.
-  const bool is_stuck = partial > BlockPool::small_bytes &&
-                        (awaits_memory_ || awaits_socket_ || blocking_place_.has_value());
+  // A large frame may also be stuck behind a wait whose length the client has chosen, or in a queue
+  // of bulk frames, which would otherwise lose just one stalled sender at a time.
+  const bool is_bulk = ConnectionMemory::share_for(inbox_.claimed_bytes().value_or(0)) ==
+                       ConnectionMemory::Share::bulk;
+  const bool is_stuck =
+      partial > BlockPool::small_bytes &&
+      ((awaits_memory_ && is_bulk) || awaits_socket_ || blocking_place_.has_value());
   const bool holds_frame = is_reading_ || (is_stuck && memory_is_short);
   const size_t held = (holds_frame ? partial : 0) + backlog_.of_share.bytes();
   // Progress is measured against what is held, so a trickle cannot keep a large buffer.

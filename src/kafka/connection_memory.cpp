@@ -5,18 +5,21 @@
 
 namespace weir::kafka {
 
-bool ConnectionMemory::admits(size_t held_bytes) const {
+bool ConnectionMemory::admits(Share share, size_t held_bytes) {
   const bool server_is_spent = server_.used_bytes() > server_.capacity_bytes();
-  return share_.used_bytes() - held_bytes <= (server_is_spent ? 0 : share_.capacity_bytes());
+  return budget(share).used_bytes() - held_bytes <=
+         (server_is_spent ? 0 : budget(share).capacity_bytes());
 }
 
 size_t ConnectionMemory::free_bytes() const {
-  return share_.capacity_bytes() - std::min(share_.capacity_bytes(), share_.used_bytes());
+  return ordinary_.capacity_bytes() - std::min(ordinary_.capacity_bytes(), ordinary_.used_bytes());
 }
 
-std::shared_ptr<Block> BlockPool::take(size_t bytes, const Block* held) {
+std::shared_ptr<Block> BlockPool::take(size_t bytes, ConnectionMemory::Share share,
+                                       const Block* held) {
   const bool is_large = bytes > small_bytes;
-  if (is_large && !memory_.admits(held ? held->charge.of_share.bytes() : 0)) return nullptr;
+  const size_t held_bytes = held && held->share == share ? held->charge.of_share.bytes() : 0;
+  if (is_large && !memory_.admits(share, held_bytes)) return nullptr;
   wanted_ = true;
   const bool recyclable = bytes <= largest_spare_bytes;
   const size_t size = recyclable ? std::bit_ceil(std::max(bytes, small_bytes)) : bytes;
@@ -30,7 +33,8 @@ std::shared_ptr<Block> BlockPool::take(size_t bytes, const Block* held) {
     block = std::make_unique<Block>(std::make_unique_for_overwrite<char[]>(size), size);
     block->charge.of_server = memory_.server().overdraw(size);
   }
-  if (is_large) block->charge.of_share = memory_.share().overdraw(size);
+  block->share = share;
+  if (is_large) block->charge.of_share = memory_.budget(share).overdraw(size);
   return {block.release(), [this](Block* used) { recycle(std::unique_ptr<Block>(used)); }};
 }
 
@@ -45,7 +49,7 @@ std::vector<std::unique_ptr<Block>>& BlockPool::spares_of(size_t size) {
 }
 
 void BlockPool::recycle(std::unique_ptr<Block> block) {
-  const size_t limit_bytes = std::min(32 * mib, memory_.share().capacity_bytes() / 4);
+  const size_t limit_bytes = std::min(32 * mib, memory_.server().capacity_bytes() / 32);
   if (block->size > largest_spare_bytes || spare_bytes_ + block->size > limit_bytes) return;
   block->charge.of_share = {};
   spare_bytes_ += block->size;

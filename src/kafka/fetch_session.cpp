@@ -77,7 +77,7 @@ void FetchSession::forget(const std::vector<FetchRequest::ForgottenTopic>& forgo
   }
   const auto remaining = std::exchange(partition_places_, {});
   const auto topics = std::exchange(topics_, {});
-  topic_places_.clear();
+  topic_places_ = {};
   name_bytes_ = 0;
   for (Partition partition : std::exchange(partitions_, {})) {
     if (!remaining.contains({partition.topic, partition.index})) continue;

@@ -60,8 +60,9 @@ bool Inbox::change_block(size_t frame_bytes) {
     const size_t earned = 4 * std::max(arrived, std::min(largest_frame_bytes_, max_trusted_bytes));
     size = std::clamp(earned, size, frame_bytes + lookahead_bytes);
   }
-  std::shared_ptr<Block> next = pool_.take(size, block_.get());
-  if (!next && begin_ > 0) next = pool_.take(BlockPool::small_bytes, nullptr);
+  std::shared_ptr<Block> next =
+      pool_.take(size, ConnectionMemory::share_for(frame_bytes), block_.get());
+  if (!next && begin_ > 0) next = pool_.take(BlockPool::small_bytes);
   if (!next) return false;
   if (block_) std::copy_n(block_->bytes.get() + begin_, arrived, next->bytes.get());
   block_ = std::move(next);

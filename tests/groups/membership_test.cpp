@@ -44,8 +44,8 @@ TEST_F(Membership, LeavingStartsARebalanceAndTheLastToLeaveEmptiesTheGroup) {
   EXPECT_EQ(leave("a"), "a: ok");
   EXPECT_EQ(heartbeat("a"), "a: unknown member");
   EXPECT_EQ(join("b"), "b: range 2 leads b");
-  EXPECT_EQ(leave("b"), "b: ok");
-  store();
+  EXPECT_EQ(leave("b"), "");
+  EXPECT_EQ(store(), "b: ok");
   restart();
   EXPECT_EQ(coordinator->describe(key)->phase, Phase::empty);
   pass(Coordinator::unused_group_lifetime);

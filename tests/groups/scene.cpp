@@ -57,7 +57,8 @@ std::string Scene::heartbeat(const std::string& client) {
 }
 
 std::string Scene::leave(const std::string& client) {
-  hear(client, coordinator->leave(now, key, clients[client].member));
+  const Code code = coordinator->leave(now, key, clients[client].member);
+  coordinator->after_writes([this, client, code] { hear(client, code); });
   return heard();
 }
 

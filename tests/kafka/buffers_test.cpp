@@ -99,7 +99,8 @@ TEST_F(InboxTest, LetsFramesLargerThanTheShareThroughOneAtATime) {
     for (auto& [inbox, rest] : senders) {
       const ByteView arriving = rest.substr(0, 1 * mib);
       rest.remove_prefix(arriving.size() - feed(inbox, arriving).size());
-      ASSERT_LE(memory.share().used_bytes(), memory.share().capacity_bytes() + 21 * mib);
+      const MemoryBudget& bulk = memory.budget(ConnectionMemory::Share::bulk);
+      ASSERT_LE(bulk.used_bytes(), bulk.capacity_bytes() + 21 * mib);
       if (!inbox.frame()) continue;
       ++finished;
       std::ignore = inbox.pop();
@@ -109,9 +110,19 @@ TEST_F(InboxTest, LetsFramesLargerThanTheShareThroughOneAtATime) {
   EXPECT_EQ(finished, senders.size());
 }
 
+TEST_F(InboxTest, TakesOrdinaryFramesWhileBulkFramesWait) {
+  const Bytes bulk = framed(Bytes(20 * mib, 'x'));
+  Inbox stalled(pool);
+  Inbox waiting(pool);
+  Inbox ordinary(pool);
+  feed(stalled, ByteView(bulk).substr(0, 10 * mib));
+  EXPECT_FALSE(feed(waiting, bulk).empty());
+  EXPECT_TRUE(feed(ordinary, framed(Bytes(1 * mib, 'x'))).empty());
+}
+
 TEST_F(InboxTest, TakesSmallFramesWhileOthersHoldAllTheMemory) {
   const Reservation everything = budget.overdraw(2 * budget.capacity_bytes());
-  const ConnectionMemory::Charge share = memory.charge(memory.share().capacity_bytes());
+  const ConnectionMemory::Charge share = memory.charge(memory.free_bytes());
   Inbox inbox(pool);
   feed(inbox, framed("small"));
   EXPECT_EQ(inbox.frame(), "small");

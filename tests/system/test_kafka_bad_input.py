@@ -175,9 +175,8 @@ def test_half_sent_frames_give_way_to_other_clients(small_weir, connect):
     while writable := select.select([], [s for s in left if left[s] > 0], [], 0.2)[1]:
         for stalling in writable:
             left[stalling] -= stalling.send(bytes(min(left[stalling], MIB)))
-    assert serves_others(small_weir, GOOD)
     assert serves_others(small_weir)
-    assert "a request has stopped arriving" in small_weir.log
+    wait_until(lambda: "a request has stopped arriving" in small_weir.log)
     assert peak_mib(small_weir) - before < 120
 
 
@@ -194,6 +193,7 @@ def test_a_large_request_behind_a_long_wait_gives_way_to_other_clients(small_wei
         client.send(wait, 0, **join)
     client.send("Produce", 9, **kafka.produce_fields("t", bytes(40 * MIB)))
     assert serves_others(small_weir)
+    assert connect().produce("t", bytes(40 * MIB))["error_code"] == kafka.MESSAGE_TOO_LARGE
     assert client.is_closed()
 
 

@@ -124,7 +124,7 @@ Writer writer_for(const Exchange& exchange, std::span<const ByteView> batches, s
     if (batch.size() < Writer::least_referenced_bytes) bytes += batch.size();
   }
   if (bytes <= BlockPool::small_bytes) return {};
-  const std::shared_ptr<Block> block = exchange.worker().blocks().take(bytes, nullptr);
+  const std::shared_ptr<Block> block = exchange.worker().blocks().take(bytes);
   return block ? Writer({block->bytes.get(), block->size}, block) : Writer();
 }
 

@@ -96,7 +96,10 @@ Handling leave_group(Exchange exchange, LeaveGroupRequest request) {
           outcomes.members.emplace_back(id, instance,
                                         coordinator.leave(now, key, member_name(id, instance)));
         }
-        done(std::move(outcomes));
+        coordinator.after_writes(
+            [done = std::move(done), outcomes = std::move(outcomes)]() mutable {
+              done(std::move(outcomes));
+            });
       });
   if (names_one) response.error_code = response.members.front().error_code;
   exchange.respond(response);
