@@ -46,7 +46,7 @@ class Channel {
   const int descriptor_;
   sql::Engine& engine_;
   char buffer_[16 * kib];
-  ByteView buffered_{buffer_, 0};
+  ByteView buffered_{buffer_, buffer_};
   Bytes large_body_;
   std::vector<sql::Holding> large_body_memory_;
   Output output_;

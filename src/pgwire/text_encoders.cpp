@@ -70,7 +70,7 @@ char* write_float(char* out, Float value) {
 }
 
 /// Most doubles were written with a few places. Up to 15 digits that read back exactly are also
-/// the shortest, and finding them this way takes a quarter of the time.
+/// the shortest, and finding them this way is quicker.
 char* write_double(char* out, double value) {
   const double size = std::abs(value);
   if (!(size >= 1e-4 && size < 1e9)) return write_float(out, value);

@@ -28,7 +28,7 @@ constexpr std::pair<std::string_view, std::string_view> postgres_names[] = {
     {"trim", "btrim"}};
 
 std::string postgres_name(std::string_view name) {
-  const std::string lowered = to_lower(name);
+  std::string lowered = to_lower(name);
   for (const auto& [ours, theirs] : postgres_names) {
     if (ours == lowered) return std::string(theirs);
   }

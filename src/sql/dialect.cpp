@@ -127,7 +127,8 @@ class Adapter final : public TreeWalker {
     std::string name;
     Lexer tokens = tokens_at(function, source_);
     for (Token token = tokens.next(); !token.is(")") && !token.is(""); token = tokens.next()) {
-      name = token.is(".") ? "" : name + std::string(token.text);
+      name += token.text;
+      if (token.is(".")) name.clear();
     }
     return name;
   }

@@ -79,7 +79,7 @@ Outcome<StatementHandle> Session::prepare(const std::string& name, std::string_v
     return refuse(Condition::syntax_error,
                   "cannot insert multiple commands into a prepared statement");
   }
-  const StatementHandle statement =
+  StatementHandle statement =
       statements.empty() ? std::make_shared<PreparedStatement>() : statements[0];
   const auto* query = std::get_if<Query>(&statement->body);
   if (query != nullptr) {
