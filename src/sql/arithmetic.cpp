@@ -106,9 +106,12 @@ void multiply_decimals(DataChunk& arguments, ExpressionState&, Vector& result) {
   const int scale = scale_of(result);
   const int left_scale = scale_of(arguments.data[0]);
   const int right_scale = scale_of(arguments.data[1]);
+  // A quotient or an average has been rounded already, and so may its multiples be.
+  const Rounding rounding =
+      std::min(left_scale, right_scale) == quotient_scale ? Rounding::allowed : Rounding::forbidden;
   map_pairs<hugeint_t>(arguments, result, [=](hugeint_t left, hugeint_t right) {
     return fitted(
-        multiply_exactly({to_native(left), left_scale}, {to_native(right), right_scale}, scale),
+        multiply({to_native(left), left_scale}, {to_native(right), right_scale}, scale, rounding),
         scale);
   });
 }
@@ -146,8 +149,8 @@ ScalarFunction binary(const std::string& name, const LogicalType& type,
   return function;
 }
 
-ScalarFunction exact_product() {
-  return binary("multiply_exactly", LogicalTypeId::DECIMAL, multiply_decimals, bind_quotient);
+ScalarFunction wide_product() {
+  return binary("wide_product", LogicalTypeId::DECIMAL, multiply_decimals, bind_quotient);
 }
 
 /// DuckDB's binder of a decimal operator. Binders are plain pointers and carry no state.
@@ -160,8 +163,8 @@ template <char Operator>
 BindData bind_widened(ClientContext& context, ScalarFunction& function, Arguments& arguments) {
   const Precision left = precision_of(arguments[0]->return_type);
   const Precision right = precision_of(arguments[1]->return_type);
-  if (Operator == '*' && left.scale + right.scale > 2 * quotient_scale) {
-    function = exact_product();
+  if (Operator == '*' && left.scale + right.scale >= 2 * quotient_scale) {
+    function = wide_product();
     return bind_quotient(context, function, arguments);
   }
   const int needed = Operator == '*'
@@ -302,7 +305,7 @@ void install_arithmetic(duckdb::DatabaseInstance& database) {
   amend_operator<'-'>(catalog);
   amend_operator<'*'>(catalog);
   // DuckDB copies plans by looking each function up again by its name.
-  catalog.add(exact_product());
+  catalog.add(wide_product());
   catalog.add(ScalarFunction(bare_numeric_function, {LogicalType::ANY},
                              wide_decimal(bare_numeric_scale), ScalarFunction::NopFunction,
                              bind_bare_numeric));

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/multiprecision/cpp_int.hpp>
 #include <charconv>
 #include <string>
-#include <utility>
 
 #include "sql/lexer.hpp"
 
@@ -28,6 +28,19 @@ std::optional<Int128> with_sign(Unsigned128 size, bool is_negative) {
 bool scale_up(Unsigned128 size, int places, Unsigned128& scaled) {
   return places <= max_decimal_digits &&
          !__builtin_mul_overflow(size, powers_of_ten[places], &scaled);
+}
+
+/// Holds 38 digits times 10^76.
+using Wide = boost::multiprecision::uint512_t;
+
+template <typename Unsigned>
+std::optional<Int128> rounded_quotient(const Unsigned& dividend, const Unsigned& divisor,
+                                       bool is_negative) {
+  Unsigned quotient = dividend / divisor;
+  const Unsigned remainder = dividend - quotient * divisor;
+  if (remainder >= divisor - remainder) ++quotient;
+  if (quotient >= too_large) return std::nullopt;
+  return with_sign(static_cast<Unsigned128>(quotient), is_negative);
 }
 
 std::string_view take_digits(std::string_view& text) {
@@ -113,37 +126,19 @@ Outcome<Decimal> parse_decimal(std::string_view text) {
 }
 
 std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift) {
-  const Unsigned128 by = magnitude(divisor);
-  Unsigned128 numerator = 0;
-  if (scale_up(magnitude(dividend), shift, numerator)) {
-    shift = 0;
-  } else {
-    numerator = magnitude(dividend);
+  const bool is_negative = (dividend < 0) != (divisor < 0);
+  if (Unsigned128 numerator = 0; scale_up(magnitude(dividend), shift, numerator)) {
+    return rounded_quotient(numerator, magnitude(divisor), is_negative);
   }
-  Unsigned128 quotient = numerator / by;
-  Unsigned128 remainder = numerator - quotient * by;
-  // Long division. Ten times the remainder may not fit in 128 bits, so it is added up modulo `by`.
-  for (; shift > 0; --shift) {
-    if (quotient >= too_large / 10) return std::nullopt;
-    quotient *= 10;
-    const Unsigned128 step = std::exchange(remainder, 0);
-    for (int addition = 0; addition < 10; ++addition) {
-      remainder += step;
-      if (remainder < by) continue;
-      remainder -= by;
-      ++quotient;
-    }
-  }
-  if (remainder >= by - remainder) ++quotient;
-  return with_sign(quotient, (dividend < 0) != (divisor < 0));
+  return rounded_quotient<Wide>(magnitude(dividend) * pow(Wide(10), shift), magnitude(divisor),
+                                is_negative);
 }
 
-std::optional<Int128> multiply_exactly(Decimal left, Decimal right, int scale) {
-  left = left.trimmed();
-  right = right.trimmed();
-  Decimal product{0, left.scale + right.scale};
-  if (__builtin_mul_overflow(left.units, right.units, &product.units)) return std::nullopt;
-  return product.units_at(scale);
+std::optional<Int128> multiply(Decimal left, Decimal right, int scale, Rounding rounding) {
+  const Wide product = Wide(magnitude(left.units)) * magnitude(right.units);
+  const Wide unit = powers_of_ten[left.scale + right.scale - scale];
+  if (rounding == Rounding::forbidden && product % unit != 0) return std::nullopt;
+  return rounded_quotient(product, unit, (left.units < 0) != (right.units < 0));
 }
 
 }  // namespace weir::sql

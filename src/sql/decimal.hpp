@@ -37,7 +37,11 @@ struct Decimal {
 /// `dividend * 10^shift / divisor`, with halves rounded away from zero. `divisor` is not zero.
 [[nodiscard]] std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift);
 
-/// The product's units at `scale`. Also absent if digits would be lost.
-[[nodiscard]] std::optional<Int128> multiply_exactly(Decimal left, Decimal right, int scale);
+enum class Rounding { allowed, forbidden };
+
+/// The product's units at `scale`, which is the greater of the operands' scales. Also absent if
+/// that takes rounding that is forbidden.
+[[nodiscard]] std::optional<Int128> multiply(Decimal left, Decimal right, int scale,
+                                             Rounding rounding);
 
 }  // namespace weir::sql

@@ -7,7 +7,6 @@
 #include <duckdb/main/client_data.hpp>
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
-#include <duckdb/main/query_profiler.hpp>
 #include <duckdb/planner/planner.hpp>
 #include <ranges>
 #include <thread>
