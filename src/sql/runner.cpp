@@ -266,6 +266,7 @@ Outcome<std::vector<Type>> Runner::infer_parameters(const Query& query,
       }
     }
     std::vector<Type> settled;
+    settled.reserve(types.size());
     for (const std::optional<Type>& type : types) settled.push_back(type.value_or(Type::text));
     return settled;
   });
