@@ -55,7 +55,9 @@ bool survives_double(const Number& number, const Significand& digits) {
   std::to_chars(printed.begin(), printed.end(), std::abs(value), std::chars_format::scientific);
   size_t place = 0;
   for (const char* next = printed.data(); *next != 'e'; ++next) {
-    if (*next != '.' && (place == digits.size() || digits[place++] != *next)) return false;
+    if (*next == '.') continue;
+    if (place == digits.size() || digits[place] != *next) return false;
+    ++place;
   }
   return place == digits.size();
 }

@@ -124,7 +124,7 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
       }
       from.error = checks_values_ && record.value ? decoder_->fault(*record.value) : std::nullopt;
       if (from.error) ++undecodable;
-      list_bytes = decoder_->write(from.error ? no_value_ : record.value, rows);
+      list_bytes = decoder_->write(from.error ? std::nullopt : record.value, rows);
       for (const auto& [column, place] : system_places_) {
         write_system_column(column, from, chunk.data[place], rows, max_list_bytes_);
       }
@@ -138,8 +138,6 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
     }
     return rows;
   }
-
-  static constexpr std::optional<ByteView> no_value_{};
 
   const Plan& plan_;
   SharedScan& shared_;

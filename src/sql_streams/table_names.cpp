@@ -90,7 +90,8 @@ std::optional<NamedStream> TableNames::find_table(const std::string& schema,
 std::vector<streams::StreamHandle> TableNames::claimants(const std::string& schema,
                                                          const std::string& table) const {
   std::vector<streams::StreamHandle> found;
-  for (const std::string& name : {table, schema + "." + table}) {
+  const std::string qualified = schema + "." + table;
+  for (const std::string& name : {table, qualified}) {
     if (home_of(name) != Home{schema, table}) continue;
     if (streams::StreamHandle stream = streams_.find(caller_, name)) found.push_back(stream);
   }

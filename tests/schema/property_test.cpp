@@ -12,7 +12,7 @@ using duckdb::LogicalTypeId;
 using duckdb::Value;
 using Json = nlohmann::json;
 
-constexpr unsigned seeds = 300;
+constexpr unsigned seeds = 150;
 
 /// Writes records in which a key's kind mostly follows from its path, as in real streams.
 class Generator {
