@@ -42,6 +42,8 @@ class Reservation {
 class MemoryBudget {
  public:
   explicit MemoryBudget(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
+  /// What a waiter has captured may still give memory back as it goes.
+  ~MemoryBudget() { std::exchange(waiters_, {}).clear(); }
 
   [[nodiscard]] std::optional<Reservation> try_reserve(size_t bytes);
 

@@ -43,7 +43,7 @@ enum class ErrorCode {
   batch_too_large,
   out_of_order_sequence,
   stale_producer_epoch,
-  /// The producer was idle for so long that its sequence numbers were forgotten.
+  /// The partition knows no earlier batch of a producer that is not at its first.
   unknown_producer,
 };
 

@@ -106,8 +106,11 @@ class SystemDisk final : public Disk {
  public:
   Result<std::unique_ptr<File>> open(const std::string& path, OpenMode mode) override {
     WEIR_LET(file, SystemFile::open(path, mode == OpenMode::read ? O_RDONLY : O_RDWR | O_CREAT));
-    // A file system without direct I/O refuses the flag, and the file works through the cache.
-    if (mode == OpenMode::direct) ::fcntl(file->descriptor(), F_SETFL, O_DIRECT);
+    // A file system without direct I/O refuses the flag, and the file works through the cache,
+    // which after a failed sync may hold clean pages that never reached the disk.
+    if (mode == OpenMode::direct && ::fcntl(file->descriptor(), F_SETFL, O_DIRECT) != 0) {
+      ::posix_fadvise(file->descriptor(), 0, 0, POSIX_FADV_DONTNEED);
+    }
     return std::move(file);
   }
 

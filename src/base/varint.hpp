@@ -23,6 +23,7 @@ inline char* put_varint(char* to, uint64_t value) {
 }
 
 /// Reads LEB128 and advances `from`. False if the number is cut short by `end` or is too long.
+template <size_t max_bytes = max_varint_bytes>
 [[nodiscard, gnu::always_inline]] inline bool get_varint(const char*& from, const char* end,
                                                          uint64_t& value) {
   if (from == end) [[unlikely]]
@@ -30,7 +31,7 @@ inline char* put_varint(char* to, uint64_t value) {
   auto byte = static_cast<uint8_t>(*from++);
   value = byte & 0x7f;
   for (unsigned shift = 7; byte >= 0x80; shift += 7) {
-    if (from == end || shift > 63) [[unlikely]]
+    if (from == end || shift == 7 * max_bytes) [[unlikely]]
       return false;
     byte = static_cast<uint8_t>(*from++);
     value |= static_cast<uint64_t>(byte & 0x7f) << shift;

@@ -5,11 +5,20 @@
 #include <algorithm>
 
 #include "base/buffer.hpp"
+#include "base/document.hpp"
+#include "journal/format.hpp"
 
 namespace weir::journal {
 namespace {
 
 constexpr const char* reserve_name = "/reserve";
+
+Bytes header_of(FileId id, uint32_t salt) {
+  Bytes body = encode(salt, id.shard, id.number);
+  constexpr size_t framing_bytes = 9;
+  body.resize(file_header_bytes - framing_bytes);
+  return frame_document(file_kind, body);
+}
 
 }  // namespace
 
@@ -26,9 +35,26 @@ Result<std::vector<FileId>> Directory::list() {
   return ids;
 }
 
+Status Directory::create(FileId id) {
+  const std::scoped_lock lock(create_mutex_);
+  if (holds(id)) return {};
+  WEIR_TRY(disk_.replace_file(path_of(id), header_of(id, salt_)));
+  return open(id).transform([](const auto&) {});
+}
+
 Result<std::shared_ptr<File>> Directory::open(FileId id) {
   if (auto file = find(id)) return file;
-  WEIR_LET(file, disk_.open(path_of(id), OpenMode::direct));
+  const std::string path = path_of(id);
+  WEIR_LET(file, disk_.open(path, OpenMode::direct));
+  WEIR_LET(size, file->size());
+  if (size < file_header_bytes) return damaged(path, "it is cut short");
+  const Buffer buffer(file_header_bytes);
+  WEIR_TRY(file->read(0, {buffer.data(), buffer.size()}));
+  const ByteView header(buffer.data(), buffer.size());
+  WEIR_TRY(unframe_document(file_kind, header, path));
+  if (header != header_of(id, salt_))
+    return damaged(path, "it belongs under another name or directory");
+  // A crash may have left the name visible but not durable.
   WEIR_TRY(disk_.sync_directory(path_));
   const std::scoped_lock lock(files_mutex_);
   return files_[id] = std::move(file);
@@ -62,7 +88,7 @@ Status Directory::read(const Location& location, char* into) {
 Result<std::string> Directory::set_aside(const Location& location) {
   Bytes bytes(location.length, '\0');
   WEIR_TRY(read(location, bytes.data()));
-  // A file's number is used again if nothing of it was kept, so the contents are part of the name.
+  // A file is used again if nothing of it was kept, so the contents are part of the name.
   std::string path =
       fmt::format("{}.torn-{}-{:08x}", path_of(location.file), location.position, crc32c(bytes));
   Status written = disk_.replace_file(path, bytes);
@@ -77,10 +103,17 @@ Result<std::string> Directory::set_aside(const Location& location) {
 Status Directory::hold_reserve() {
   const std::scoped_lock lock(reserve_mutex_);
   if (holds_reserve_) return {};
-  WEIR_LET(file, disk_.open(path_ + reserve_name, OpenMode::write));
-  WEIR_TRY(file->allocate(reserve_bytes_));
-  holds_reserve_ = true;
-  return {};
+  const auto allocate = [this]() -> Status {
+    WEIR_LET(file, disk_.open(path_ + reserve_name, OpenMode::write));
+    // Asking for more than is kept tells a disk with room from one that has only the reserve back.
+    WEIR_TRY(file->allocate(reserve_bytes_ + reserve_bytes_ / 4 + sector_bytes));
+    return file->truncate(reserve_bytes_);
+  };
+  Status held = allocate();
+  holds_reserve_ = held.has_value();
+  // A failed allocation may keep what it got, which is the last of the free space.
+  if (!held) std::ignore = disk_.remove(path_ + reserve_name);
+  return held;
 }
 
 void Directory::release_reserve() {

@@ -23,7 +23,9 @@ class Directory {
 
   /// In order of shard and number.
   [[nodiscard]] Result<std::vector<FileId>> list();
-  /// Opens the file for direct I/O, creating it if need be, and makes its name durable.
+  /// Durably makes a file that holds just its header, unless it exists.
+  [[nodiscard]] Status create(FileId id);
+  /// Opens a file for direct I/O, and checks its header.
   [[nodiscard]] Result<std::shared_ptr<File>> open(FileId id);
   /// Durably removes the files.
   [[nodiscard]] Status remove(const std::vector<FileId>& ids);
@@ -36,7 +38,7 @@ class Directory {
   /// Keeps a copy of bytes that are about to be cut from a file, and returns where.
   [[nodiscard]] Result<std::string> set_aside(const Location& location);
 
-  /// Takes the reserve from the disk's free space unless it is already held.
+  /// Takes the reserve from the disk's free space unless it is already held. Fails if it is short.
   [[nodiscard]] Status hold_reserve();
   /// Frees the reserve for the server's own writes.
   void release_reserve();
@@ -49,6 +51,7 @@ class Directory {
   const uint32_t salt_;
   const size_t reserve_bytes_;
 
+  std::mutex create_mutex_;
   std::mutex files_mutex_;
   std::map<FileId, std::shared_ptr<File>> files_;
 

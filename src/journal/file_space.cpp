@@ -5,13 +5,16 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "journal/format.hpp"
 
 namespace weir::journal {
 namespace {
 
 constexpr auto attempt_interval = std::chrono::milliseconds(250);
 
-Error explain(const Error& cause) {
+}  // namespace
+
+Error explain_shortage(const Error& cause) {
   if (cause.code != ErrorCode::disk_full) {
     return {ErrorCode::unavailable, "the journal cannot grow: " + cause.message};
   }
@@ -20,8 +23,6 @@ Error explain(const Error& cause) {
                       "themselves",
                       cause.message)};
 }
-
-}  // namespace
 
 FileSpace::FileSpace(Runtime& runtime, Directory& directory, Executor& owner, Executor& disk_thread,
                      size_t step_bytes, std::function<void()> on_progress)
@@ -63,7 +64,8 @@ void FileSpace::grow(uint64_t needed_bytes) {
 FileSpace::Growth FileSpace::allocate(FileId id, uint64_t needed_bytes) const {
   Growth growth;
   const auto allocate_to = [&](uint64_t bytes) -> Status {
-    bytes = round_up(std::max<uint64_t>(bytes, 1), sector_bytes);
+    bytes = round_up(std::max<uint64_t>(bytes, file_header_bytes), sector_bytes);
+    WEIR_TRY(directory_.create(id));
     WEIR_LET(file, directory_.open(id));
     WEIR_TRY(file->allocate(bytes));
     growth.file = file;
@@ -73,7 +75,7 @@ FileSpace::Growth FileSpace::allocate(FileId id, uint64_t needed_bytes) const {
   const Status ample =
       directory_.hold_reserve().and_then([&] { return allocate_to(needed_bytes + step_bytes_); });
   if (!ample) {
-    growth.shortage = explain(ample.error());
+    growth.shortage = explain_shortage(ample.error());
     directory_.release_reserve();
     // A failure here shows as no growth, and `shortage` already says why.
     std::ignore = allocate_to(needed_bytes);

@@ -19,6 +19,9 @@ enum class Room {
   refused,
 };
 
+/// What to tell a writer who is refused because space could not be had.
+[[nodiscard]] Error explain_shortage(const Error& cause);
+
 /// Allocates a shard's current journal file ahead of its writer, so that a full disk refuses an
 /// append before it has an offset and can never fail a write. `owner` runs every call.
 class FileSpace {

@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "base/bytes.hpp"
+#include "base/disk.hpp"
+#include "base/document.hpp"
 #include "base/ids.hpp"
 
 /// The journal's records and entries, as docs/storage-format.md describes them.
@@ -13,15 +15,17 @@ namespace weir::journal {
 /// Counts a shard's records from 1, through all its files and epochs.
 using Sequence = Quantity<struct SequenceTag, uint64_t>;
 
-constexpr std::array<char, 3> record_magic{'W', 'J', 'R'};
-constexpr uint8_t format_version = 1;
+/// A file starts with a document that fills one sector, and its version covers the records too.
+constexpr DocumentKind file_kind{"WJNL", 1};
+constexpr size_t file_header_bytes = sector_bytes;
+
+constexpr std::array<char, 4> record_magic{'W', 'R', 'E', 'C'};
 
 /// Precedes the entries of a record. Stored as it lies in memory, little-endian.
 struct RecordHeader {
   /// Of the entries and then the rest of this header, starting from the data directory's salt.
   uint32_t checksum = 0;
-  std::array<char, 3> magic = record_magic;
-  uint8_t version = format_version;
+  std::array<char, 4> magic = record_magic;
   uint32_t entries_bytes = 0;
   ShardId shard;
   ShardEpoch epoch;

@@ -50,10 +50,6 @@ class Scanner {
     if (header.checksum != header.checksum_after(crc32c(entries, directory_.salt()))) {
       return std::nullopt;
     }
-    if (header.version != format_version) {
-      return fail(ErrorCode::unsupported, "{} has format version {}; run a newer Weir",
-                  directory_.path_of(id_), header.version);
-    }
     return Record{header, entries};
   }
 
@@ -71,7 +67,7 @@ struct ScannedFile {
   FileId id;
   std::shared_ptr<File> file;
   /// Where the last replayed record ends.
-  uint64_t records_end = 0;
+  uint64_t records_end = file_header_bytes;
   /// Where the last byte that is not zero ends, if that is further.
   uint64_t written_end = 0;
 };
@@ -84,21 +80,22 @@ class Recovery {
 
   Result<Position> run() {
     WEIR_LET(ids, directory_.list());
-    std::vector<FileId> unwanted;
     const FileId first = position_.next_file;
+    if (!std::ranges::contains(ids, first)) {
+      return damaged(directory_.path_of(first),
+                     "it is missing, or tier 2 is older than the journal");
+    }
+    std::vector<FileId> archived;
     for (const FileId id : ids) {
       if (id.shard != first.shard) continue;
       if (id < first) {
-        unwanted.push_back(id);
+        archived.push_back(id);
       } else {
         WEIR_TRY(scan(id));
       }
     }
-    for (const ScannedFile& scanned : files_) {
-      WEIR_TRY(finish(scanned));
-      if (scanned.records_end == 0) unwanted.push_back(scanned.id);
-    }
-    WEIR_TRY(directory_.remove(unwanted));
+    for (const ScannedFile& scanned : files_) WEIR_TRY(finish(scanned));
+    WEIR_TRY(directory_.remove(archived));
     position_.epoch = position_.epoch + 1;
     return position_;
   }
@@ -114,9 +111,10 @@ class Recovery {
   }
 
   Status replay(Scanner& scanner, ScannedFile& scanned) {
-    for (uint64_t position = 0;;) {
+    for (uint64_t position = file_header_bytes;;) {
       WEIR_LET(record, scanner.record_at(position));
-      if (record && record->header.sequence == position_.sequence + 1) {
+      if (record && record->header.sequence == position_.sequence + 1 &&
+          record->header.epoch >= position_.epoch) {
         WEIR_TRY(apply_entries(*record, scanned.id, position + sizeof(RecordHeader)));
         const RecordHeader& header = record->header;
         position_ = {scanned.id.next(), header.epoch, header.sequence, header.time};

@@ -16,6 +16,7 @@ struct StoredEntry {
 
 /// Gives `apply` each entry after `checkpointed`, then makes the files that hold them durable and
 /// final. Returns where a writer goes on: in a new file and a new epoch. Blocks.
+/// The file that `checkpointed` names must exist.
 ///
 /// Where the records stop, the rest of the journal decides why:
 ///

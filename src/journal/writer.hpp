@@ -63,7 +63,10 @@ class Writer {
 
   /// The file that takes the next entry, and the bytes that it has so far.
   [[nodiscard]] FileId file() const { return space_.id(); }
-  [[nodiscard]] uint64_t file_bytes() const { return block_ ? block_->position + filled_ : 0; }
+  [[nodiscard]] uint64_t file_bytes() const {
+    return block_ ? block_->position + filled_ : file_header_bytes;
+  }
+  [[nodiscard]] bool is_file_empty() const { return block_ == nullptr; }
   /// Ends the file, which must not be empty. It is complete once the returned sequence is durable.
   [[nodiscard]] Position seal();
 

@@ -122,6 +122,8 @@ Status decompress_snappy(ByteView payload, Output& output) {
   if (payload.size() < java_header_bytes || !payload.starts_with(java_magic)) {
     return decompress_snappy_block(payload, output);
   }
+  const auto version = load_big_endian<int32_t>(payload.data() + java_magic.size());
+  if (version < 1) return malformed("snappy");
   payload.remove_prefix(java_header_bytes);
   while (!payload.empty()) {
     if (payload.size() < sizeof(uint32_t)) return malformed("snappy");
@@ -135,6 +137,14 @@ Status decompress_snappy(ByteView payload, Output& output) {
 }
 
 Status decompress_lz4(LZ4F_dctx*& context, ByteView payload, Output& output) {
+  // Java reads only plain frames of independent blocks, without a dictionary.
+  constexpr ByteView magic = "\x04\x22\x4d\x18";
+  constexpr char independent_blocks = 0x20;
+  constexpr char dictionary = 0x01;
+  if (payload.size() <= magic.size() || !payload.starts_with(magic) ||
+      (payload[magic.size()] & (independent_blocks | dictionary)) != independent_blocks) {
+    return malformed("lz4 (a frame of independent blocks)");
+  }
   if (context == nullptr) {
     WEIR_ASSERT(!LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)));
   }

@@ -24,10 +24,12 @@ struct Record {
 
 namespace detail {
 
+/// All of a record's numbers but its timestamp are 32-bit, and Java refuses longer encodings.
+template <size_t max_bytes = 5>
 [[nodiscard, gnu::always_inline]] inline bool get_signed(const char*& from, const char* end,
                                                          int64_t& value) {
   uint64_t raw = 0;
-  const bool whole = get_varint(from, end, raw);
+  const bool whole = get_varint<max_bytes>(from, end, raw);
   value = unzigzag(raw);
   return whole;
 }
@@ -88,7 +90,7 @@ class Cursor {
     ++from;  // The attributes byte has no defined bits.
     int64_t timestamp_delta = 0;
     int64_t offset_delta = 0;
-    if (!detail::get_signed(from, end, timestamp_delta) ||
+    if (!detail::get_signed<max_varint_bytes>(from, end, timestamp_delta) ||
         !detail::get_signed(from, end, offset_delta) ||
         !detail::get_nullable(from, end, record.key) ||
         !detail::get_nullable(from, end, record.value)) {

@@ -52,6 +52,8 @@ Status Archiver::archive() {
     for (; next_to_store_ < pending_position_->next_file; next_to_store_ = next_to_store_.next()) {
       WEIR_TRY(store_.put_file(object_name(next_to_store_), directory_.path_of(next_to_store_)));
     }
+    // The manifest names a file that exists, so that recovery can tell when the newest one is lost.
+    WEIR_TRY(directory_.create(pending_position_->next_file));
     WEIR_TRY(checkpoints_.commit(*pending_position_, pending_changes_));
     pending_position_.reset();
     pending_changes_.clear();

@@ -56,9 +56,9 @@ Result<std::vector<ShardId>> Checkpoints::list_shards(tier2::ObjectStore& store)
   return shards;
 }
 
-Result<Images> Checkpoints::load() {
+Result<bool> Checkpoints::load() {
   auto stored = store_.get(manifest_name());
-  if (!stored && stored.error().code == ErrorCode::not_found) return Images();
+  if (!stored && stored.error().code == ErrorCode::not_found) return false;
   WEIR_TRY(stored);
   WEIR_LET(manifest, parse_document<Manifest>(manifest_kind, *stored, describe()));
   if (manifest.position.next_file.shard != shard_)
@@ -67,22 +67,19 @@ Result<Images> Checkpoints::load() {
   // A crash may have left this manifest visible but not durable, and recovery is about to remove
   // the journal files that it covers.
   WEIR_TRY(store_.settle(manifest_name()));
-  return read_chain();
+  WEIR_TRY(read_chain());
+  return true;
 }
 
 Status Checkpoints::commit(const journal::Position& position, const Images& changes) {
+  for (const auto& [key, state] : changes) overlay(images_, key, state);
   const bool merges = is_chain_long();
-  Images merged;
-  if (merges) {
-    WEIR_LET(images, read_chain());
-    merged = std::move(images);
-    for (const auto& [key, state] : changes) overlay(merged, key, state);
-  }
-  const Bytes stored = frame(merges ? merged : changes);
-
   Manifest next{position, merges ? std::vector<Link>() : manifest_.chain};
-  next.chain.push_back({position.next_file.number, stored.size()});
-  WEIR_TRY(store_.put(name_of(next.chain.back()), stored));
+  if (merges || !changes.empty()) {
+    const Bytes stored = frame(merges ? images_ : changes);
+    next.chain.push_back({position.next_file.number, stored.size()});
+    WEIR_TRY(store_.put(name_of(next.chain.back()), stored));
+  }
   WEIR_TRY(store_.put(manifest_name(), frame_document(manifest_kind, encode(next))));
   manifest_ = std::move(next);
   // What this leaves behind is only litter, and the next merge tries again.
@@ -100,8 +97,7 @@ std::string Checkpoints::name_of(const Link& link) const {
   return fmt::format("{}/{:010}.checkpoint", folder(), link.number);
 }
 
-Result<Images> Checkpoints::read_chain() {
-  Images images;
+Status Checkpoints::read_chain() {
   for (const Link& link : manifest_.chain) {
     const std::string name = name_of(link);
     auto stored = store_.get(name);
@@ -111,9 +107,9 @@ Result<Images> Checkpoints::read_chain() {
     WEIR_TRY(stored);
     WEIR_LET(list, parse_document<std::vector<StoredImage>>(checkpoint_kind, *stored,
                                                             store_.describe(name)));
-    for (const StoredImage& image : list) overlay(images, image.key, image.state);
+    for (const StoredImage& image : list) overlay(images_, image.key, image.state);
   }
-  return images;
+  return {};
 }
 
 bool Checkpoints::is_chain_long() const {

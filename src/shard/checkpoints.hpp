@@ -26,8 +26,9 @@ class Checkpoints {
   /// The shards that have a manifest.
   [[nodiscard]] static Result<std::vector<ShardId>> list_shards(tier2::ObjectStore& store);
 
-  /// Reads the manifest and the state that it names. Both are empty for a new shard.
-  [[nodiscard]] Result<Images> load();
+  /// Reads the manifest and the state that it names. False if there is no manifest.
+  [[nodiscard]] Result<bool> load();
+  [[nodiscard]] const Images& images() const { return images_; }
   /// The journal up to here is in tier 2 and in the checkpoint.
   [[nodiscard]] const journal::Position& position() const { return manifest_.position; }
   [[nodiscard]] std::string describe() const { return store_.describe(manifest_name()); }
@@ -54,13 +55,15 @@ class Checkpoints {
   [[nodiscard]] std::string manifest_name() const;
   [[nodiscard]] std::string folder() const;
   [[nodiscard]] std::string name_of(const Link& link) const;
-  [[nodiscard]] Result<Images> read_chain();
+  [[nodiscard]] Status read_chain();
   [[nodiscard]] bool is_chain_long() const;
   [[nodiscard]] Status remove_unlinked();
 
   tier2::ObjectStore& store_;
   const ShardId shard_;
   Manifest manifest_;
+  /// Merging from here and not from tier 2 also replaces links that have been damaged meanwhile.
+  Images images_;
 };
 
 }  // namespace weir::shard

@@ -12,7 +12,7 @@ using journal::Room;
 
 /// The entry's own header, a partition key and two timestamps.
 constexpr size_t max_prefix_bytes = journal::entry_header_bytes + 4 * max_varint_bytes;
-constexpr std::chrono::milliseconds producer_lifetime = std::chrono::days(7);
+constexpr std::chrono::milliseconds producer_lifetime = std::chrono::days(1);
 
 }  // namespace
 
@@ -205,7 +205,7 @@ journal::Writer::Entry Committer::add_entry(const Entry& prefix, ByteView rest) 
 Room Committer::make_room(size_t bytes, Priority priority) {
   if (is_closing_) return Room::refused;
   if (writer_.file_bytes() >= surroundings_.file_bytes) seal_file();
-  const bool starts_file = writer_.file_bytes() == 0;
+  const bool starts_file = writer_.is_file_empty();
   const Room room = writer_.make_room(bytes, priority);
   if (starts_file && room == Room::ready) {
     owner_.post_after(settings_.file_age, [this, file = writer_.file()] {
@@ -221,7 +221,7 @@ Error Committer::refusal() const {
 }
 
 void Committer::seal_file() {
-  if (writer_.file_bytes() > 0 && !writer_.failure()) archive(writer_.seal());
+  if (!writer_.is_file_empty() && !writer_.failure()) archive(writer_.seal());
 }
 
 void Committer::finish(AppendCall& call, const Status& status) {

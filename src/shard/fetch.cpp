@@ -21,11 +21,11 @@ struct Fetch::Holdings {
   std::vector<std::shared_ptr<const journal::Block>> blocks;
 };
 
-Fetch::Fetch(const Sources& sources, std::vector<Reader::Read> reads, size_t max_bytes)
+Fetch::Fetch(const Sources& sources, std::vector<Read> reads, size_t max_bytes)
     : sources_(sources), reads_(std::move(reads)), max_bytes_(max_bytes) {}
 
 bool Fetch::has_pages() const {
-  return std::ranges::any_of(reads_, [](const Reader::Read& read) {
+  return std::ranges::any_of(reads_, [](const Read& read) {
     return read.located && !read.located->extents.empty() &&
            read.located->extents.front().is_page();
   });
@@ -40,6 +40,21 @@ void Fetch::plan() {
     if (results_.back() && !reads_[read].located->extents.empty()) choose(read, remaining_bytes);
   }
   find_blocks();
+  plan_cold_runs();
+}
+
+void Fetch::do_without_cache() {
+  blocks_.clear();
+  cold_.clear();
+  copy_bytes_ = 0;
+  for (Wanted& wanted : wanted_) {
+    wanted.block = nullptr;
+    cold_.push_back(&wanted);
+  }
+  plan_cold_runs();
+}
+
+void Fetch::plan_cold_runs() {
   std::ranges::sort(cold_, {}, [](const Wanted* wanted) { return wanted->extent.location; });
   for_each_cold_run([this](auto, const journal::Location& run) { copy_bytes_ += run.length; });
 }

@@ -4,19 +4,28 @@
 #include <vector>
 
 #include "base/memory.hpp"
-#include "shard/reader.hpp"
+#include "shard/shard.hpp"
+#include "shard/sources.hpp"
 
 namespace weir::shard {
 
 /// One read call, in the three steps between which it may change threads. Not thread-safe.
 class Fetch {
  public:
-  Fetch(const Sources& sources, std::vector<Reader::Read> reads, size_t max_bytes);
+  struct Read {
+    Result<Located> located;
+    size_t max_bytes = 0;
+  };
+  using Done = Callback<std::vector<Result<Fetched>>>;
+
+  Fetch(const Sources& sources, std::vector<Read> reads, size_t max_bytes);
 
   /// Whether `plan` may have to read an index page.
   [[nodiscard]] bool has_pages() const;
   /// Chooses the batches, and pins those that are best served straight from the tail cache.
   void plan();
+  /// Lets go of the tail cache's blocks, which may be the very memory that it has to wait for.
+  void do_without_cache();
 
   /// The memory that `finish` needs for the other batches.
   [[nodiscard]] size_t copy_bytes() const { return copy_bytes_; }
@@ -37,6 +46,7 @@ class Fetch {
 
   void choose(uint32_t read, size_t& remaining_bytes);
   void find_blocks();
+  void plan_cold_runs();
   /// Calls `visit` with each run of cold batches that one read should cover.
   template <typename Visit>
   void for_each_cold_run(Visit visit) const;
@@ -47,7 +57,7 @@ class Fetch {
   void cut_short(uint32_t read, size_t batch, const Error& error);
 
   const Sources& sources_;
-  const std::vector<Reader::Read> reads_;
+  const std::vector<Read> reads_;
   const size_t max_bytes_;
 
   std::vector<Result<Fetched>> results_;

@@ -36,7 +36,9 @@ Result<std::optional<Offset>> Producers::check(const record::Batch& batch) const
       }
       expected = advance(producer.recent.front().last_sequence, 1);
     }
-  } else if (has_forgotten_ && batch.base_sequence() != 0) {
+  } else if (batch.base_sequence() != 0) {
+    // Its first batch may have been refused, so this one cannot be taken on trust. Or it has been
+    // forgotten, or the stream made anew, and this answer lets clients start again by themselves.
     return fail(ErrorCode::unknown_producer,
                 "producer {} is not known here; it must start again at sequence 0",
                 batch.producer_id());
@@ -53,11 +55,24 @@ void Producers::remember(const record::Batch& batch, Timestamp arrival) {
   producer.last_arrival = arrival;
   std::shift_right(producer.recent.begin(), producer.recent.end(), 1);
   producer.recent.front() = {batch.base_sequence(), last_sequence(batch), batch.base_offset()};
+  if (producers_.size() > max_producers) forget_oldest_half();
 }
 
 void Producers::forget_idle_since(Timestamp cutoff) {
   const auto is_idle = [cutoff](const auto& entry) { return entry.second.last_arrival < cutoff; };
-  if (absl::erase_if(producers_, is_idle) > 0) has_forgotten_ = true;
+  absl::erase_if(producers_, is_idle);
+}
+
+void Producers::forget_oldest_half() {
+  std::vector<Offset> latest;
+  latest.reserve(producers_.size());
+  for (const auto& [id, producer] : producers_)
+    latest.push_back(producer.recent.front().base_offset);
+  const auto middle = latest.begin() + std::ssize(latest) / 2;
+  std::ranges::nth_element(latest, middle);
+  absl::erase_if(producers_, [&](const auto& entry) {
+    return entry.second.recent.front().base_offset < *middle;
+  });
 }
 
 void Producers::fields(Encoder& encoder) const {
@@ -66,13 +81,13 @@ void Producers::fields(Encoder& encoder) const {
   ids.reserve(producers_.size());
   for (const auto& [id, producer] : producers_) ids.push_back(id);
   std::ranges::sort(ids);
-  encoder(has_forgotten_, ids);
+  encoder(ids);
   for (const ProducerId id : ids) encoder(producers_.at(id));
 }
 
 void Producers::fields(Decoder& decoder) {
   std::vector<ProducerId> ids;
-  decoder(has_forgotten_, ids);
+  decoder(ids);
   for (const ProducerId id : ids) decoder(producers_[id]);
 }
 

@@ -15,6 +15,9 @@ namespace weir::shard {
 /// from a new one and refuse one that would leave a gap.
 class Producers {
  public:
+  /// Past this, the half that wrote longest ago is forgotten.
+  static constexpr size_t max_producers = 20'000;
+
   /// Nothing for the batch that is due next, and its first offset for one that is already stored.
   [[nodiscard]] Result<std::optional<Offset>> check(const record::Batch& batch) const;
   /// `batch` has been given its offsets.
@@ -47,8 +50,9 @@ class Producers {
     }
   };
 
+  void forget_oldest_half();
+
   absl::flat_hash_map<ProducerId, Producer> producers_;
-  bool has_forgotten_ = false;
 };
 
 }  // namespace weir::shard

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "shard/fetch.hpp"
 #include "shard/time_search.hpp"
 
 namespace weir::shard {
@@ -59,33 +58,38 @@ Reader::~Reader() { stop(); }
 
 void Reader::stop() { threads_->stop(); }
 
-void Reader::read(std::vector<Read> reads, size_t max_bytes,
-                  Callback<std::vector<Result<Fetched>>> done) {
+void Reader::read(std::vector<Read> reads, size_t max_bytes, Fetch::Done done) {
   auto fetch = std::make_unique<Fetch>(sources_, std::move(reads),
                                        std::min(max_bytes, memory_.largest_wait_bytes() / 2));
-  const bool may_block = fetch->has_pages();
-  auto plan = [this, may_block, fetch = std::move(fetch), done = std::move(done)]() mutable {
-    fetch->plan();
-    const size_t bytes = std::min(fetch->copy_bytes(), memory_.largest_wait_bytes());
-    if (may_block || (!fetch->is_cold() && bytes <= max_inline_copy_bytes)) {
-      auto reservation = bytes == 0 ? Reservation() : memory_.try_reserve(bytes);
-      if (reservation) return done(fetch->finish(std::move(*reservation)));
-    }
-    memory_.reserve(bytes, [threads = std::weak_ptr(threads_), fetch = std::move(fetch),
-                            done = std::move(done)](Reservation reservation) mutable {
-      const auto alive = threads.lock();
-      if (!alive) return;
-      alive->post([fetch = std::move(fetch), done = std::move(done),
-                   reservation = std::move(reservation)]() mutable {
-        done(fetch->finish(std::move(reservation)));
-      });
-    });
+  if (!fetch->has_pages()) return run(std::move(fetch), false, std::move(done));
+  threads_->post([this, fetch = std::move(fetch), done = std::move(done)]() mutable {
+    run(std::move(fetch), true, std::move(done));
+  });
+}
+
+void Reader::run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done) {
+  fetch->plan();
+  const auto needed_bytes = [&] {
+    return std::min(fetch->copy_bytes(), memory_.largest_wait_bytes());
   };
-  if (may_block) {
-    threads_->post(std::move(plan));
-  } else {
-    plan();
+  auto reservation = needed_bytes() == 0 ? Reservation() : memory_.try_reserve(needed_bytes());
+  if (reservation &&
+      (may_block || (!fetch->is_cold() && needed_bytes() <= max_inline_copy_bytes))) {
+    return done(fetch->finish(std::move(*reservation)));
   }
+  if (!reservation) fetch->do_without_cache();
+  const size_t bytes = needed_bytes();
+  auto finish_on_own_thread = [threads = std::weak_ptr(threads_), fetch = std::move(fetch),
+                               done = std::move(done)](Reservation granted) mutable {
+    const auto alive = threads.lock();
+    if (!alive) return;
+    alive->post(
+        [fetch = std::move(fetch), done = std::move(done), granted = std::move(granted)]() mutable {
+          done(fetch->finish(std::move(granted)));
+        });
+  };
+  if (reservation) return finish_on_own_thread(std::move(*reservation));
+  memory_.reserve(bytes, std::move(finish_on_own_thread));
 }
 
 void Reader::slice(std::vector<Result<Located>> partitions, size_t slice_bytes,

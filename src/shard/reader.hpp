@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "base/memory.hpp"
-#include "shard/shard.hpp"
-#include "shard/sources.hpp"
+#include "shard/fetch.hpp"
 
 namespace weir::shard {
 
@@ -18,12 +17,9 @@ class Reader {
   Reader(const journal::Surroundings& journal, tier2::ObjectStore& store, MemoryBudget& memory);
   ~Reader();
 
-  struct Read {
-    Result<Located> located;
-    size_t max_bytes = 0;
-  };
+  using Read = Fetch::Read;
   /// `max_bytes` is spent in the order of the reads, and the first batch found ignores all limits.
-  void read(std::vector<Read> reads, size_t max_bytes, Callback<std::vector<Result<Fetched>>> done);
+  void read(std::vector<Read> reads, size_t max_bytes, Fetch::Done done);
 
   /// `partitions[n]` is partition n's.
   void slice(std::vector<Result<Located>> partitions, size_t slice_bytes,
@@ -38,6 +34,8 @@ class Reader {
   void stop();
 
  private:
+  void run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done);
+
   Sources sources_;
   MemoryBudget& memory_;
   /// Shared with reservations that may be granted after the reader has gone.

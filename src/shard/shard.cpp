@@ -11,8 +11,6 @@ namespace {
 /// covered means that the manifest is lost or stale, and going on would overwrite history.
 Status check_nothing_is_uncovered(const Shard::Services& services, const Checkpoints& checkpoints) {
   const journal::FileId next = checkpoints.position().next_file;
-  WEIR_LET(local_files, services.journal.directory.list());
-  if (std::ranges::contains(local_files, next)) return {};
   char first_byte = 0;
   const Status read = services.store.read(object_name(next), 0, {&first_byte, 1});
   if (!read) return read.error().code == ErrorCode::not_found ? Status() : read;
@@ -21,20 +19,33 @@ Status check_nothing_is_uncovered(const Shard::Services& services, const Checkpo
                              services.store.describe(object_name(next))));
 }
 
+/// Loads the checkpoints, or gives a new shard its first journal file and then its first manifest.
+Status load_or_begin(const Shard::Services& services, Checkpoints& checkpoints) {
+  WEIR_LET(has_manifest, checkpoints.load());
+  const journal::FileId next = checkpoints.position().next_file;
+  WEIR_LET(files, services.journal.directory.list());
+  if (!std::ranges::contains(files, next)) {
+    WEIR_TRY(check_nothing_is_uncovered(services, checkpoints));
+    if (has_manifest || std::ranges::contains(files, next.shard, &journal::FileId::shard))
+      return {};
+    WEIR_TRY(services.journal.directory.create(next));
+  }
+  if (has_manifest) return {};
+  WEIR_TRY(services.journal.directory.open(next));
+  return checkpoints.commit(checkpoints.position(), {});
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Shard>> Shard::open(const Services& services, ShardId id) {
   Checkpoints checkpoints(services.store, id);
+  WEIR_TRY(load_or_begin(services, checkpoints));
   Partitions partitions;
-  {
-    WEIR_LET(images, checkpoints.load());
-    for (const auto& [key, state] : images) {
-      if (Status restored = partitions.restore(key, state); !restored) {
-        return damaged(checkpoints.describe(), restored.error().message);
-      }
+  for (const auto& [key, state] : checkpoints.images()) {
+    if (Status restored = partitions.restore(key, state); !restored) {
+      return damaged(checkpoints.describe(), restored.error().message);
     }
   }
-  WEIR_TRY(check_nothing_is_uncovered(services, checkpoints));
   WEIR_LET(start, journal::recover(services.journal.directory, checkpoints.position(),
                                    [&](const auto& entry) { return partitions.apply(entry); }));
   services.journal.clock.observe(start.time);
@@ -150,13 +161,16 @@ void Shard::adopt(std::vector<PartitionImage> images, Callback<Status> done) {
   });
 }
 
-void Shard::release_unless(std::function<bool(const PartitionKey&)> is_owned,
-                           Callback<Status> done) {
-  thread_->post([this, is_owned = std::move(is_owned), done = std::move(done)]() mutable {
+void Shard::list_partitions(Callback<std::vector<PartitionKey>> done) {
+  thread_->post([this, done = std::move(done)]() mutable { done(state_.partitions.keys()); });
+}
+
+void Shard::release(std::vector<PartitionKey> keys, Callback<Status> done) {
+  thread_->post([this, keys = std::move(keys), done = std::move(done)]() mutable {
     std::vector<EncodedEntry> entries;
-    for (const PartitionKey& key : state_.partitions.keys()) {
-      if (!is_owned(key)) entries.emplace_back(entry::Release{{key.stream, key.partition, 1}});
-    }
+    entries.reserve(keys.size());
+    for (const auto& [stream, partition] : keys)
+      entries.emplace_back(entry::Release{{stream, partition, 1}});
     committer_.commit(std::move(entries), std::move(done));
   });
 }

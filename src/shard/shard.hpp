@@ -65,8 +65,10 @@ class Shard {
   void seal(std::vector<Departure> departures, Callback<Result<std::vector<PartitionImage>>> done);
   /// The second step, on the new owner. The catalog then makes the move real.
   void adopt(std::vector<PartitionImage> images, Callback<Status> done);
-  /// The last step, on the old owner: forgets every partition for which `is_owned` is false.
-  void release_unless(std::function<bool(const PartitionKey&)> is_owned, Callback<Status> done);
+  /// The last step, on the old owner: forgets the partitions.
+  void release(std::vector<PartitionKey> keys, Callback<Status> done);
+  /// The partitions that have state here, sorted.
+  void list_partitions(Callback<std::vector<PartitionKey>> done);
   /// Refuses further use of the partitions of a deleted stream, and forgets them.
   void drop(const PartitionRange& range, Callback<Status> done);
 

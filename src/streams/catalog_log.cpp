@@ -37,6 +37,13 @@ CatalogLog::CatalogLog(Streams& streams, Executor& owner)
 Status CatalogLog::load() {
   WEIR_TRY(log_.load([this](ByteView key, auto value) { return catalog_.apply(key, value); }));
   counters_ = catalog_.counters();
+  if (counters_.next_producer == ProducerId()) {
+    // Were a client of another data directory to hold an id that is given out here, one's batches
+    // could pass for duplicates of the other's. The ids stay exact in JavaScript's numbers.
+    constexpr uint64_t ranges = 1 << 20;
+    counters_.next_producer =
+        ProducerId(static_cast<int64_t>(1 + streams_.cluster_id() % ranges) << 32);
+  }
   next_producer_ = counters_.next_producer;
   return {};
 }

@@ -12,6 +12,7 @@ namespace {
 
 using catalog::Catalog;
 using shard::PartitionImage;
+using shard::PartitionKey;
 
 /// Bounds the states in memory at once, and the size of one catalog write.
 constexpr size_t streams_per_step = 10'000;
@@ -61,30 +62,54 @@ Status carry_out(Runtime& runtime, Storage& storage, CatalogLog& catalog, Plan p
       [&](auto done) { catalog.update(std::move(plan.streams), std::move(done)); });
 }
 
+std::vector<PartitionKey> partitions_on(Runtime& runtime, Storage& storage, ShardId shard) {
+  return runtime.await<std::vector<PartitionKey>>(
+      [&](auto done) { storage.shard(shard).list_partitions(std::move(done)); });
+}
+
+/// A stream is in the catalog before it has records, so one that the catalog has never heard of
+/// means that shard 0 has been set back. Trusting it would release partitions that are intact.
+Status check_catalog_is_current(Runtime& runtime, Storage& storage, CatalogLog& catalog) {
+  const StreamId unused = catalog.view(std::mem_fn(&Catalog::counters)).next_stream;
+  for (ShardId shard; shard.value < storage.shard_count(); shard = shard + 1) {
+    const std::vector<PartitionKey> keys = partitions_on(runtime, storage, shard);
+    if (keys.empty() || keys.back().stream < unused) continue;
+    return fail(ErrorCode::damaged,
+                "shard {} has records of a stream that the catalog lacks, so shard 0's files "
+                "(journal/0000-*) are older than the rest; restore them from a backup",
+                shard);
+  }
+  return {};
+}
+
 Status release_spare_copies(Runtime& runtime, Storage& storage, CatalogLog& catalog_log) {
   return await_all(runtime, storage.shard_count(), [&](unsigned index, auto done) {
-    const auto is_owned = [&catalog_log, id = ShardId(index)](const shard::PartitionKey& key) {
-      return catalog_log.view([&](const Catalog& catalog) {
+    const ShardId shard(index);
+    std::vector<PartitionKey> keys = partitions_on(runtime, storage, shard);
+    catalog_log.view([&](const Catalog& catalog) {
+      std::erase_if(keys, [&](const PartitionKey& key) {
         const StreamHandle stream = catalog.find(key.stream);
-        return stream ? stream->segment_of(key.partition)->shard == id
+        return stream ? stream->segment_of(key.partition)->shard == shard
                       : key.stream == catalog::catalog_stream_id;
       });
-    };
-    storage.shard(ShardId(index)).release_unless(is_owned, std::move(done));
+    });
+    storage.shard(shard).release(std::move(keys), std::move(done));
   });
 }
 
 }  // namespace
 
 Status rebalance(Runtime& runtime, Storage& storage, CatalogLog& catalog, unsigned shard_count) {
+  WEIR_TRY(check_catalog_is_current(runtime, storage, catalog));
   const std::vector<StreamHandle> streams = catalog.view(std::mem_fn(&Catalog::all));
-  // A shard that owns only untouched partitions has left no trace on the disk.
-  unsigned used_count = 0;
   for (const StreamHandle& stream : streams) {
-    for (const auto& segment : stream->segments)
-      used_count = std::max(used_count, segment.shard.value + 1);
+    const ShardId last = std::ranges::max(stream->segments, {}, &catalog::Segment::shard).shard;
+    if (last.value < storage.shard_count()) continue;
+    return fail(ErrorCode::damaged,
+                "stream {} is on shard {}, whose manifest and journal are missing; restore them "
+                "from a backup",
+                stream->name, last);
   }
-  WEIR_TRY(storage.open_shards(used_count));
 
   for (size_t first = 0; first < streams.size(); first += streams_per_step) {
     const size_t count = std::min(streams_per_step, streams.size() - first);

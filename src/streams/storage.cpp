@@ -77,18 +77,21 @@ Storage::~Storage() {
 }
 
 Status Storage::open_shards(unsigned count) {
-  if (count <= shard_count_) return {};
-  const unsigned first = std::exchange(shard_count_, count);
+  shard_count_ = count;
   shards_.resize(count);
   const auto threads =
-      runtime_.make_executor("weir-recover", std::min(count - first, max_recovery_threads));
-  return await_all(runtime_, count - first, [&](unsigned index, Callback<Status> done) {
-    threads->post([this, id = ShardId(first + index), done = std::move(done)]() mutable {
+      runtime_.make_executor("weir-recover", std::min(count, max_recovery_threads));
+  return await_all(runtime_, count, [&](unsigned index, Callback<Status> done) {
+    threads->post([this, id = ShardId(index), done = std::move(done)]() mutable {
       done(shard::Shard::open(services_, id).transform([&](auto&& shard) {
         shards_[id.value] = std::forward<decltype(shard)>(shard);
       }));
     });
   });
+}
+
+Status Storage::check_space() {
+  return directory_.hold_reserve().transform_error(journal::explain_shortage);
 }
 
 Status Storage::retire_shards(unsigned count) {

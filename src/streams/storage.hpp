@@ -26,8 +26,8 @@ class Storage {
   /// The shards in use have the ids below this.
   [[nodiscard]] unsigned shard_count() const { return shard_count_; }
 
-  /// Opens the shards below `count` that are not open yet. Blocks.
-  [[nodiscard]] Status open_shards(unsigned count);
+  /// Fails if the disk is too full for users' writes. Blocks.
+  [[nodiscard]] Status check_space();
   /// Closes the shards from `count` on, which must own nothing. Their objects stay. Blocks.
   [[nodiscard]] Status retire_shards(unsigned count);
   /// Ends all threads. Callbacks that are still due are never called.
@@ -36,6 +36,8 @@ class Storage {
  private:
   Storage(Runtime& runtime, Disk& disk, MemoryBudget& memory, const Options& options,
           DataDirectory data);
+
+  [[nodiscard]] Status open_shards(unsigned count);
 
   Runtime& runtime_;
   DataDirectory data_;

@@ -101,7 +101,14 @@ void Streams::create(const Caller& caller, std::string name, int32_t partition_c
   if (Status allowed = check_create(caller, name, partition_count); !allowed) {
     return done(std::unexpected(std::move(allowed).error()));
   }
-  state_->catalog->create(caller.tenant, std::move(name), partition_count, std::move(done));
+  state_->catalog_thread->post([this, tenant = caller.tenant, name = std::move(name),
+                                partition_count, done = std::move(done)]() mutable {
+    // The catalog's writes may use the disk reserve, which is not there for new streams.
+    if (Status space = state_->storage->check_space(); !space) {
+      return done(std::unexpected(std::move(space).error()));
+    }
+    state_->catalog->create(tenant, std::move(name), partition_count, std::move(done));
+  });
 }
 
 void Streams::remove(const Caller& caller, StreamId id, Callback<Status> done) {

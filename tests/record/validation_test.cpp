@@ -23,13 +23,14 @@ Bytes sample(size_t value_bytes = 10) {
   return builder.finish();
 }
 
-Bytes compress(Codec codec, Bytes plain) {
+Bytes compress(Codec codec, Bytes plain, LZ4F_blockMode_t blocks) {
   Bytes packed(plain.size() + 1024, '\0');
   if (codec == Codec::snappy) {
     snappy::Compress(plain.data(), plain.size(), &packed);
   } else if (codec == Codec::lz4) {
+    const LZ4F_preferences_t preferences{.frameInfo = {.blockMode = blocks}};
     packed.resize(
-        LZ4F_compressFrame(packed.data(), packed.size(), plain.data(), plain.size(), nullptr));
+        LZ4F_compressFrame(packed.data(), packed.size(), plain.data(), plain.size(), &preferences));
   } else if (codec == Codec::zstd) {
     packed.resize(ZSTD_compress(packed.data(), packed.size(), plain.data(), plain.size(), 1));
   } else {
@@ -45,8 +46,9 @@ Bytes compress(Codec codec, Bytes plain) {
   return packed;
 }
 
-Bytes compressed(Codec codec, const Bytes& batch) {
-  Bytes bytes = batch.substr(0, layout::records) + compress(codec, batch.substr(layout::records));
+Bytes compressed(Codec codec, const Bytes& batch, LZ4F_blockMode_t blocks = LZ4F_blockIndependent) {
+  Bytes bytes =
+      batch.substr(0, layout::records) + compress(codec, batch.substr(layout::records), blocks);
   bytes[layout::attributes + 1] = static_cast<char>(codec);
   seal(bytes);
   return bytes;
@@ -88,6 +90,20 @@ TEST(Validation, RefusesIntactBatchesThatBreakTheRules) {
   EXPECT_EQ(refusal(with<int16_t>(layout::attributes, 5)), ErrorCode::invalid_batch);
   EXPECT_EQ(refusal(sample() + "x"), ErrorCode::invalid_batch);
   EXPECT_EQ(refusal(sample().substr(0, sample().size() - 1)), ErrorCode::invalid_batch);
+}
+
+TEST(Validation, RefusesWhatJavaClientsCannotRead) {
+  EXPECT_EQ(refusal(compressed(Codec::lz4, sample(200'000), LZ4F_blockLinked)),
+            ErrorCode::invalid_batch);
+  const auto with_offset_in = [](size_t bytes) {
+    BatchBuilder builder;
+    builder.add({}, {}, {});
+    Bytes batch = builder.finish();
+    batch[layout::records] += static_cast<char>(2 * (bytes - 1));
+    return batch.insert(layout::records + 3, bytes - 1, '\x80');
+  };
+  EXPECT_EQ(refusal(with_offset_in(5)), std::nullopt);
+  EXPECT_EQ(refusal(with_offset_in(6)), ErrorCode::invalid_batch);
 }
 
 class EachCodec : public testing::TestWithParam<Codec> {};

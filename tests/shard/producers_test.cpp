@@ -14,7 +14,7 @@ class Idempotence : public testing::Test {
     record::BatchBuilder builder;
     builder.add({}, {}, "a");
     builder.add({}, {}, "b");
-    Bytes bytes = builder.finish({ProducerId(9), ProducerEpoch(epoch), sequence});
+    Bytes bytes = builder.finish({id, ProducerEpoch(epoch), sequence});
     store_big_endian(bytes.data(), end_);
     const auto original = unchecked ? std::nullopt : producers.check(record::Batch(bytes));
     if (!original) return original.error().message;
@@ -25,6 +25,7 @@ class Idempotence : public testing::Test {
   }
 
   Producers producers;
+  ProducerId id{9};
 
  private:
   int64_t end_ = 0;
@@ -41,7 +42,7 @@ TEST_F(Idempotence, RemembersFiveBatchesAlsoThroughACheckpoint) {
 }
 
 TEST_F(Idempotence, RefusesGapsAndOldEpochs) {
-  EXPECT_EQ(offer(0, 2), "producer 9 sent sequence 2 where 0 was due");
+  EXPECT_EQ(offer(0, 2), "producer 9 is not known here; it must start again at sequence 0");
   EXPECT_EQ(offer(0, 0), "stored");
   EXPECT_EQ(offer(0, 4), "producer 9 sent sequence 4 where 2 was due");
   EXPECT_EQ(offer(1, 2), "producer 9 sent sequence 2 where 0 was due");
@@ -61,6 +62,13 @@ TEST_F(Idempotence, AForgottenProducerIsToldToStartAgain) {
   producers.forget_idle_since(Timestamp(101));
   EXPECT_EQ(offer(0, 4), "producer 9 is not known here; it must start again at sequence 0");
   EXPECT_EQ(offer(1, 0), "stored");
+}
+
+TEST_F(Idempotence, RemembersOnlyTheLatestOfVeryManyProducers) {
+  for (id = ProducerId(0); id.value < 50'000; id = id + 1) offer(0, 0);
+  EXPECT_LT(encode(producers).size(), 30 * Producers::max_producers);
+  id = ProducerId(40'000);
+  EXPECT_EQ(offer(0, 0), "duplicate of 80000");
 }
 
 }  // namespace

@@ -46,6 +46,16 @@ TEST_F(Catalog, OfTwoCreationsAtOnceOneWinsAndBothCanFindTheStream) {
   EXPECT_THAT(outcomes, testing::ElementsAre(true, false));
 }
 
+TEST_F(Catalog, TwoDataDirectoriesGiveOutDifferentProducerIds) {
+  const auto first_id = [](Machine& on) {
+    return on.runtime.await<Result<ProducerId>>(
+        [&](auto done) { on.streams->new_producer_id({}, std::move(done)); });
+  };
+  Machine other(2);
+  ASSERT_OK(other.start());
+  EXPECT_GT(std::abs(*first_id(machine) - *first_id(other)), 1'000'000'000);
+}
+
 TEST_F(Catalog, TenantsCannotSeeEachOther) {
   const Caller other{TenantId(7)};
   const StreamHandle stream = machine.streams->find({}, "s");

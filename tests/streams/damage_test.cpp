@@ -113,12 +113,62 @@ TEST_F(Damage, OfAMissingJournalFileIsNamed) {
   EXPECT_THAT(machine.start(), FailsWith(ErrorCode::damaged, path));
 }
 
+TEST_F(Damage, OfALostOrEmptiedNewestJournalFileIsNotTakenForTheEnd) {
+  write(1);
+  machine.crash();
+  const std::string path = machine.disk.files("/journal/0").back();
+  machine.disk.tamper(path, [](Bytes& bytes) { bytes.clear(); });
+  EXPECT_THAT(machine.start(), FailsWith(ErrorCode::damaged, path));
+  ASSERT_OK(machine.disk.remove(path));
+  EXPECT_THAT(machine.start(), FailsWith(ErrorCode::damaged, path));
+}
+
+TEST_F(Damage, OfATier2ThatWasSetBackIsRefused) {
+  write(1);
+  restart();
+  const std::string manifest = machine.disk.files(".manifest").front();
+  const Bytes old_manifest = *machine.disk.read_file(manifest);
+  write(1);
+  ASSERT_OK(machine.stop());
+  ASSERT_OK(machine.disk.replace_file(manifest, old_manifest));
+  EXPECT_THAT(machine.start(), FailsWith(ErrorCode::damaged, manifest));
+  ASSERT_OK(machine.disk.remove(machine.disk.files("/objects/").back()));
+  EXPECT_THAT(machine.start(), FailsWith(ErrorCode::damaged, "tier 2 is older"));
+}
+
+TEST_F(Damage, OfACatalogThatWasSetBackCostsOtherShardsNothing) {
+  machine.options.shard_count = 2;
+  restart();
+  restart();
+  const std::string path = machine.disk.files("/journal/0000").back();
+  const Bytes before = *machine.disk.read_file(path);
+  ASSERT_EQ(machine.create("new").value()->segments.front().shard, ShardId(1));
+  ASSERT_OK(machine.append("new", 0, batch_of({"kept"})));
+  machine.crash();
+
+  const Bytes after = *machine.disk.read_file(path);
+  ASSERT_OK(machine.disk.replace_file(path, before));
+  EXPECT_THAT(machine.start(), FailsWith(ErrorCode::damaged, "journal/0000-*"));
+  ASSERT_OK(machine.disk.replace_file(path, after));
+  ASSERT_OK(machine.start());
+  EXPECT_EQ(machine.read("new", 0)->size(), 1);
+}
+
+TEST_F(Damage, InACheckpointIsOutgrownByARunningServer) {
+  write(20);
+  idle();
+  flip_bit_in("WCKP", "/checkpoints/");
+  write(200);
+  restart();
+  expect_all_written();
+}
+
 TEST_F(Damage, IsNotSeenInStaleRecordsAfterTheEnd) {
   write(2);
   machine.crash();
   machine.disk.tamper(machine.disk.files("/journal/").front(), [](Bytes& bytes) {
-    const size_t end = round_up(bytes.find_last_not_of('\0'), sector_bytes);
-    bytes = bytes.substr(0, end) + bytes.substr(0, end);
+    bytes.resize(round_up(bytes.find_last_not_of('\0'), sector_bytes));
+    bytes += bytes.substr(sector_bytes);
   });
   ASSERT_OK(machine.start());
   expect_all_written();

@@ -37,6 +37,7 @@ TEST_F(DiskFault, AFullDiskRefusesWritesServesTheRestAndRecoversByItself) {
   idle();
   EXPECT_THAT(machine.append("s", 0, batch_of({"still"})), FailsWith(ErrorCode::disk_full, ""));
   expect_all_written();
+  EXPECT_THAT(machine.create("another"), FailsWith(ErrorCode::disk_full, "free space"));
   ASSERT_OK(machine.remove("doomed"));
 
   machine.crash();

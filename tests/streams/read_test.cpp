@@ -107,6 +107,24 @@ TEST_F(Reading, OutsideThePartitionIsAnError) {
   EXPECT_EQ(find_timestamp(Timestamp(0))->offset, Offset(40));
 }
 
+TEST_F(Reading, WaitsForMemoryWithoutHoldingAny) {
+  int served = 0;
+  {
+    const Reservation pressure = machine.memory.overdraw(machine.memory.capacity_bytes());
+    for (int round = 0; round < 60; ++round) {
+      write(4);
+      machine.streams->read({}, {{partition(), {{written.back().offset}}}}, {},
+                            [&, expected = written.back()](const auto& results) {
+                              served += events_in(*results.front()).front() == expected;
+                            });
+    }
+    idle();
+    EXPECT_EQ(served, 0);
+  }
+  idle();
+  EXPECT_EQ(served, 60);
+}
+
 TEST_F(Reading, AWatchFiresOnceItsOffsetIsDurable) {
   int fired = 0;
   const auto watch = [&](int64_t offset) {

@@ -9,8 +9,9 @@ TEST_F(Tiering, WritesEachByteOnce) {
   const uint64_t before = machine.disk.written_bytes();
   write(50, 100 * kib);
   ASSERT_OK(machine.stop());
-  EXPECT_LT(machine.disk.written_bytes() - before, 50 * 110 * kib);
-  EXPECT_THAT(machine.disk.files("/journal/0"), testing::IsEmpty());
+  EXPECT_LT(machine.disk.written_bytes() - before, 50 * 120 * kib);
+  ASSERT_EQ(machine.disk.files("/journal/0").size(), 1);
+  EXPECT_EQ(machine.disk.read_file(machine.disk.files("/journal/0").front())->size(), sector_bytes);
   ASSERT_OK(machine.start());
   expect_all_written();
 }
