@@ -126,8 +126,7 @@ class Server::State {
       return refuse(Condition::too_many_connections,
                     "sorry, too many clients already: the limit is {}", max_sessions);
     }
-    last_process_id_ = last_process_id_ % INT32_MAX + 1;
-    connection.key = {last_process_id_, static_cast<int32_t>(entropy_())};
+    connection.key = {session.process_id(), static_cast<int32_t>(entropy_())};
     connection.session = &session;
     return connection.key;
   }
@@ -174,7 +173,6 @@ class Server::State {
   std::condition_variable changed_;
   std::list<Connection> connections_;
   std::atomic<bool> is_stopping_ = false;
-  int32_t last_process_id_ = 0;
   std::random_device entropy_;
   std::thread patrol_;
 };

@@ -85,6 +85,9 @@ class JsonSchema final : public Schema {
     std::vector<JsonColumn> columns;
     for (const Field* field : ordered_fields(object)) {
       JsonColumn& column = columns.emplace_back(describe(field->shape));
+      // The type of a bare NULL fits whatever a query expects the field to hold one day.
+      if (field->shape.kinds == set_of(Kind::null) && !field->shape.opaque)
+        column.type = LogicalType::SQLNULL;
       column.key = field->key;
       column.name = namer.name(field->key);
       spellings_.push_back({column.key, column.name, !field->shape.fields.empty()});

@@ -1,6 +1,8 @@
+#include <atomic>
 #include <duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp>
 #include <duckdb/function/aggregate_function.hpp>
 #include <duckdb/parser/parsed_data/create_aggregate_function_info.hpp>
+#include <duckdb/planner/expression/bound_cast_expression.hpp>
 
 #include "sql/arithmetic.hpp"
 #include "sql/decimal.hpp"
@@ -115,6 +117,19 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_average(
   return duckdb::make_uniq<AverageScale>(result_scale - scale);
 }
 
+/// DuckDB's binder of `median`. Binders are plain pointers and carry no state.
+std::atomic<duckdb::bind_aggregate_function_t> builtin_median_binder;
+
+duckdb::unique_ptr<duckdb::FunctionData> bind_median(
+    duckdb::ClientContext& context, AggregateFunction& function,
+    duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& arguments) {
+  if (arguments[0]->return_type.id() == LogicalTypeId::DECIMAL) {
+    arguments[0] = duckdb::BoundCastExpression::AddCastToType(context, std::move(arguments[0]),
+                                                              LogicalType::DOUBLE);
+  }
+  return builtin_median_binder.load()(context, function, arguments);
+}
+
 bool is_exact(const LogicalType& type) {
   return type.IsIntegral() || type.id() == LogicalTypeId::DECIMAL;
 }
@@ -147,6 +162,13 @@ void install_aggregates(duckdb::DatabaseInstance& database) {
       if (overload.arguments == sum.arguments) overload = sum;
     }
   }
+
+  // DuckDB cuts a value between two decimals to their scale. PostgreSQL gives a double.
+  std::erase_if(overloads("quantile_cont"), [](auto& overload) {
+    return overload.arguments[0].id() == LogicalTypeId::DECIMAL;
+  });
+  builtin_median_binder = overloads("median").front().GetBindCallback();
+  overloads("median").front().SetBindCallback(bind_median);
 
   // DuckDB copies plans by looking each function up again by its name.
   catalog.add(duckdb::CreateAggregateFunctionInfo(averages));

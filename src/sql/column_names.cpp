@@ -64,6 +64,10 @@ Name name_of_cast(duckdb::CastExpression& cast, std::string_view source) {
     return {cast.cast_type == duckdb::LogicalType::INTERVAL ? "interval" : name.text};
   // TRUE and FALSE are casts to the parser.
   if (type->GetTypeName() == "BOOLEAN" && !type->GetQueryLocation().IsValid()) return {};
+  if (Lexer tokens = tokens_at(*type, source);
+      tokens.next().is("float") && !tokens.next().is("(")) {
+    return {"float8"};
+  }
   if (type->GetTypeName() != "VARCHAR") return {postgres_name(type->GetTypeName())};
   return {tokens_at(*type, source).next().is("text") ? "text" : "varchar"};
 }

@@ -62,12 +62,10 @@ Value from_literal(duckdb::ClientContext& context, Type type, const std::string&
         .DefaultCastAs(LogicalType::DECIMAL(number.digits(), number.scale));
   }
   const bool has_era = type == Type::date || type == Type::timestamp || type == Type::timestamptz;
-  // Integers are read strictly, or '1.5' would be rounded to fit.
-  const bool is_strict = type == Type::int2 || type == Type::int4 || type == Type::int8;
   Value value;
   std::string error;
   if (!Value(has_era ? with_duckdb_era(text) : text)
-           .TryCastAs(context, duckdb_type(type), value, &error, is_strict)) {
+           .TryCastAs(context, duckdb_type(type), value, &error)) {
     throw duckdb::ConversionException(error);
   }
   return value;

@@ -3,8 +3,10 @@
 #include <duckdb/parser/tableref/table_function_ref.hpp>
 
 #include "sql/arithmetic.hpp"
+#include "sql/calls.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
+#include "sql/json_arrows.hpp"
 #include "sql/pg_catalog.hpp"
 #include "sql/sandbox.hpp"
 #include "sql/syntax.hpp"
@@ -47,6 +49,23 @@ ExpressionSlot negated(ExpressionSlot condition) {
   return duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_NOT, std::move(condition));
 }
 
+/// Without an ESCAPE clause, DuckDB's LIKE has no escape character.
+void escape_with_backslash(FunctionExpression& function) {
+  constexpr std::pair<std::string_view, std::string_view> forms[] = {{"~~", "like_escape"},
+                                                                     {"!~~", "not_like_escape"},
+                                                                     {"~~*", "ilike_escape"},
+                                                                     {"!~~*", "not_ilike_escape"}};
+  const auto* form =
+      std::ranges::find(forms, function.function_name, [](auto& row) { return row.first; });
+  if (form == std::end(forms)) return;
+  // The plain forms are faster.
+  const auto* pattern = constant_of(*function.children[1], LogicalTypeId::VARCHAR);
+  if (pattern != nullptr && !duckdb::StringValue::Get(pattern->value).contains('\\')) return;
+  function.function_name = form->second;
+  function.is_operator = false;
+  function.children.push_back(text_constant("\\"));
+}
+
 class Adapter final : public TreeWalker {
  public:
   explicit Adapter(std::string_view source) : source_(source) {}
@@ -59,10 +78,17 @@ class Adapter final : public TreeWalker {
     expand_catalog_table(table);
     if (table->type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
     ExpressionSlot& slot = table->Cast<duckdb::TableFunctionRef>().function;
-    const auto* function = as<FunctionExpression>(*slot);
+    auto* function = as<FunctionExpression>(*slot);
     const std::string name = function != nullptr ? function->function_name : "";
     or_raise(check_table_function(name));
     adapt_catalog_reference(slot);
+    // A table function takes a string for text, where others leave its type open.
+    if (name == "generate_series" && function->children.size() == 3) {
+      ExpressionSlot& step = function->children[2];
+      if (constant_of(*step, LogicalTypeId::VARCHAR) != nullptr) {
+        step = duckdb::make_uniq<CastExpression>(LogicalType::INTERVAL, std::move(step));
+      }
+    }
     // In `generate_series(1, 3) AS n`, the alias also names the column.
     if ((name == "generate_series" || name == "unnest") && !table->alias.empty() &&
         table->column_name_alias.empty()) {
@@ -76,7 +102,11 @@ class Adapter final : public TreeWalker {
       adapt_cast(slot, *cast);
     } else if (auto* function = as<FunctionExpression>(*slot)) {
       adapt_match(*function, *slot);
-      if (function->is_operator) adapt_operator(slot, *function);
+      if (function->is_operator) {
+        adapt_operator(slot, *function);
+      } else {
+        adapt_call(slot, source_);
+      }
     } else if (slot->GetExpressionType() == ExpressionType::OPERATOR_NOT) {
       // The parser places `!~` and NOT SIMILAR TO at the negation that it wraps them in.
       auto* match = as<FunctionExpression>(*slot->Cast<OperatorExpression>().children[0]);
@@ -100,6 +130,11 @@ class Adapter final : public TreeWalker {
     std::string& name = function.function_name;
     if (name == "pg_catalog") name = qualified_operator(function);
     auto& operands = function.children;
+    if (name == json_arrow || name == json_text_arrow) {
+      return replace(slot, call(name == json_arrow ? "json_extract" : "json_extract_string",
+                                std::move(operands[0]), std::move(operands[1])));
+    }
+    escape_with_backslash(function);
     if (name == "~" || name == "!~" || name == "~*" || name == "!~*") {
       auto match = call("regexp_matches", std::move(operands[0]), std::move(operands[1]),
                         text_constant(name.ends_with('*') ? "i" : "c"));
@@ -144,6 +179,16 @@ class Adapter final : public TreeWalker {
       if (auto* date = constant_of(*cast.child, LogicalTypeId::VARCHAR)) {
         date->value = with_duckdb_era(duckdb::StringValue::Get(date->value));
       }
+    }
+    if (type->GetTypeName() == "FLOAT") {
+      // DuckDB's FLOAT without a precision has four bytes.
+      Lexer tokens = tokens_at(*type, source_);
+      if (tokens.next().is("float") && !tokens.next().is("(")) cast.cast_type = LogicalType::DOUBLE;
+      return;
+    }
+    if (to_lower(type->GetTypeName()) == "jsonb") {
+      cast.cast_type = LogicalType::JSON();
+      return;
     }
     if (type->GetTypeName() != "DECIMAL") return;
     // A literal with an exponent or over 38 digits has been rounded to a double.

@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <duckdb/execution/expression_executor_state.hpp>
-#include <duckdb/function/cast/cast_function_set.hpp>
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/main/database.hpp>
@@ -26,16 +24,21 @@ using duckdb::string_t;
 using duckdb::StringVector;
 using duckdb::Vector;
 
-struct PublishedSettings final : duckdb::ClientContextState {
+struct PublishedSession final : duckdb::ClientContextState {
   Settings settings;
+  int32_t process_id = 0;
 };
 
-Settings& settings_of(duckdb::ClientContext& context) {
-  return context.registered_state->GetOrCreate<PublishedSettings>("weir_settings")->settings;
+PublishedSession& session_of(duckdb::ClientContext& context) {
+  return *context.registered_state->GetOrCreate<PublishedSession>("weir_session");
+}
+
+void backend_process_id(DataChunk&, ExpressionState& state, Vector& result) {
+  result.Reference(duckdb::Value::INTEGER(session_of(state.GetContext()).process_id));
 }
 
 void current_setting(DataChunk& arguments, ExpressionState& state, Vector& result) {
-  const Settings& settings = settings_of(state.GetContext());
+  const Settings& settings = session_of(state.GetContext()).settings;
   map_values<string_t>(arguments, result, [&](const string_t& name) {
     return StringVector::AddString(result, settings[or_raise(Settings::find(view(name)))]);
   });
@@ -81,59 +84,6 @@ void similar_patterns(DataChunk& arguments, ExpressionState&, Vector& result) {
   });
 }
 
-/// Reads PostgreSQL's hex and escape formats.
-std::optional<std::string> parse_bytea(std::string_view text) {
-  std::string bytes;
-  const auto take_byte = [&](size_t length, int base) {
-    const std::string_view digits = text.substr(0, length);
-    uint8_t byte = 0;
-    const auto read = std::from_chars(digits.begin(), digits.end(), byte, base);
-    bytes += static_cast<char>(byte);
-    text.remove_prefix(digits.size());
-    return digits.size() == length && read.ec == std::errc() && read.ptr == digits.end();
-  };
-  const bool is_hex = text.starts_with("\\x");
-  if (is_hex) text.remove_prefix(2);
-  while (!text.empty()) {
-    if (is_hex) {
-      if (!take_byte(2, 16)) return std::nullopt;
-    } else if (text.front() != '\\' || text.starts_with("\\\\")) {
-      bytes += text.front();
-      text.remove_prefix(text.front() == '\\' ? 2 : 1);
-    } else {
-      text.remove_prefix(1);
-      if (!take_byte(3, 8)) return std::nullopt;
-    }
-  }
-  return bytes;
-}
-
-bool cast_to_bytea(Vector& source, Vector& result, duckdb::idx_t count,
-                   duckdb::CastParameters& parameters) {
-  const Operand<string_t> texts(source, count);
-  bool all_converted = true;
-  result.SetVectorType(duckdb::VectorType::FLAT_VECTOR);
-  for (size_t row = 0; row < count; ++row) {
-    const auto bytes = texts.has(row) ? parse_bytea(view(texts[row])) : std::nullopt;
-    if (bytes) {
-      duckdb::FlatVector::GetData<string_t>(result)[row] =
-          StringVector::AddStringOrBlob(result, *bytes);
-      continue;
-    }
-    duckdb::FlatVector::SetNull(result, row, true);
-    if (!texts.has(row)) continue;
-    const auto refusal = refuse(Condition::invalid_text_representation,
-                                "invalid input syntax for type bytea; write it as '\\x01ab'");
-    if (parameters.error_message == nullptr) raise(refusal);
-    *parameters.error_message = refusal.error().message;
-    all_converted = false;
-  }
-  if (source.GetVectorType() == duckdb::VectorType::CONSTANT_VECTOR) {
-    result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
-  }
-  return all_converted;
-}
-
 }  // namespace
 
 void install_functions(duckdb::DatabaseInstance& database) {
@@ -143,6 +93,7 @@ void install_functions(duckdb::DatabaseInstance& database) {
   setting.SetStability(duckdb::FunctionStability::CONSISTENT_WITHIN_QUERY);
   setting.SetFallible();
   catalog.overloads("current_setting") = {setting};
+  catalog.add(ScalarFunction("pg_backend_pid", {}, LogicalType::INTEGER, backend_process_id));
   catalog.overloads("sleep_ms").front().SetFunctionCallback(sleep_until_cancelled);
   catalog.overloads("version").front().SetFunctionCallback(
       [](DataChunk&, ExpressionState&, Vector& result) {
@@ -166,13 +117,11 @@ void install_functions(duckdb::DatabaseInstance& database) {
                                    "error('encodings other than UTF8 are not supported'))"});
   // Connection pools call this. There are no advisory locks, so none is ever held.
   catalog.add(duckdb::DefaultMacro{"main", "pg_advisory_unlock_all", {}, {}, "''"});
-
-  database.config.GetCastFunctions().RegisterCastFunction(LogicalType::VARCHAR, LogicalType::BLOB,
-                                                          cast_to_bytea);
 }
 
-void publish_settings(duckdb::ClientContext& context, const Settings& settings) {
-  settings_of(context) = settings;
+void publish_session(duckdb::ClientContext& context, const Settings& settings, int32_t process_id) {
+  session_of(context).settings = settings;
+  session_of(context).process_id = process_id;
 }
 
 }  // namespace weir::sql

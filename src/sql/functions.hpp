@@ -12,10 +12,10 @@ namespace weir::sql {
 /// What the parse tree calls to turn a SIMILAR TO pattern into a regular expression.
 constexpr const char* similar_pattern_function = "similar_to_escape";
 
-/// Gives an instance PostgreSQL's functions about the session, and its conversions of bytea.
+/// Gives an instance PostgreSQL's functions about the session.
 void install_functions(duckdb::DatabaseInstance& database);
 
-/// Sets what `current_setting` answers on `context`.
-void publish_settings(duckdb::ClientContext& context, const Settings& settings);
+/// Sets what `current_setting` and `pg_backend_pid` answer on `context`.
+void publish_session(duckdb::ClientContext& context, const Settings& settings, int32_t process_id);
 
 }  // namespace weir::sql

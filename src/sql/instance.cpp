@@ -7,10 +7,12 @@
 #include <filesystem>
 
 #include "sql/arithmetic.hpp"
+#include "sql/casts.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
 #include "sql/pg_catalog.hpp"
 #include "sql/sandbox.hpp"
+#include "sql/value_memory.hpp"
 #include "sql_streams/stream_database.hpp"
 
 namespace weir::sql {
@@ -54,6 +56,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, Tena
   }
   return catching([&] {
     std::unique_ptr<Instance> instance(new Instance(streams, memory));
+    limit_value_memory(memory.query_bytes());
     duckdb::DBConfig initial;
     configure(initial, memory.query_bytes(), data_directory, tenant);
     instance->duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &initial);
@@ -66,6 +69,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, Tena
     install_arithmetic(database);
     install_aggregates(database);
     install_rounding_guard(database);
+    install_casts(database);
     install_functions(database);
     install_catalog_functions(database);
     install_sandbox(database);

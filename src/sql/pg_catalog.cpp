@@ -4,6 +4,7 @@
 
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/tableref/basetableref.hpp>
+#include <duckdb/parser/tableref/showref.hpp>
 #include <duckdb/parser/tableref/subqueryref.hpp>
 
 #include "sql/syntax.hpp"
@@ -23,7 +24,8 @@ constexpr duckdb::DefaultMacro macros[] = {
      {},
      "coalesce(MAP {'BOOLEAN': 16, 'BLOB': 17, 'BIGINT': 20, 'VARCHAR': 25, 'DOUBLE': 701, "
      "'DATE': 1082, 'TIME': 1083, 'TIMESTAMP': 1114, 'TIMESTAMP_NS': 1114, 'INTEGER': 23, "
-     "'TIMESTAMP WITH TIME ZONE': 1184, 'TIME WITH TIME ZONE': 1266, 'UUID': 2950}[type], "
+     "'TIMESTAMP WITH TIME ZONE': 1184, 'TIME WITH TIME ZONE': 1266, 'UUID': 2950, '\"NULL\"': "
+     "23}[type], "
      "if(regexp_full_match(type, 'U?HUGEINT|UBIGINT|DECIMAL[(0-9,)]*'), 1700, 114))"},
     {"main",
      "format_type",
@@ -45,6 +47,9 @@ constexpr duckdb::DefaultMacro macros[] = {
      {"list", "dimension"},
      {},
      "if(dimension = 1, nullif(len(list), 0), NULL)"},
+    {"main", "pg_encoding_to_char", {"encoding"}, {}, "if(encoding = 6, 'UTF8', '')"},
+    // Weir does not report sizes here, which psql then leaves blank.
+    {"main", "pg_table_size", {"id"}, {}, "NULL::BIGINT"},
     // Streams have no defaults, partition tables, extended statistics or publications.
     {"main", "pg_get_expr", {"tree", "relation"}, {{"pretty", "false"}}, "tree"},
     {"main", "pg_partition_ancestors", {"id"}, {}, "unnest([]::BIGINT[])"},
@@ -60,21 +65,34 @@ struct CatalogTable {
 };
 
 constexpr CatalogTable tables[] = {
-    {"pg_namespace", "weir_oid(schema_name, '') AS oid, schema_name nspname, 10 nspowner",
+    {"pg_namespace",
+     "weir_oid(schema_name, '') AS oid, schema_name nspname, 10 nspowner, NULL::TEXT[] nspacl",
      "FROM duckdb_schemas() WHERE database_name = 'weir'"},
     {"pg_class",
      "weir_oid(schema_name, table_name) AS oid, table_name relname, "
      "weir_oid(schema_name, '') relnamespace, 'r' relkind, 10 relowner, 0 relam, 0 reloftype, "
      "0 reltablespace, 0 reltoastrelid, 0 relchecks, 'p' relpersistence, 'd' relreplident, "
      "false relhasindex, false relhasrules, false relhastriggers, false relrowsecurity, "
-     "false relforcerowsecurity, false relispartition, NULL::TEXT relpartbound",
+     "false relforcerowsecurity, false relispartition, NULL::TEXT relpartbound, NULL::TEXT[] "
+     "reloptions",
      "FROM duckdb_tables() WHERE database_name = 'weir'"},
     {"pg_attribute",
      "weir_oid(schema_name, table_name) attrelid, column_name attname, column_index attnum, "
      "weir_type_oid(data_type) atttypid, -1 atttypmod, NOT is_nullable attnotnull, "
-     "false atthasdef, false attisdropped, 0 attcollation, '' attidentity, '' attgenerated",
+     "false atthasdef, false attisdropped, 0 attcollation, '' attidentity, '' attgenerated, 'p' "
+     "attstorage, '' attcompression, -1 attstattarget",
      "FROM duckdb_columns() WHERE database_name = 'weir'"},
-    {"pg_roles", "10 AS oid, session_user rolname", ""},
+    {"pg_database",
+     "1 AS oid, 'weir' datname, 10 datdba, 6 AS encoding, 'c' datlocprovider, 'C' datcollate, "
+     "'C' datctype, NULL::TEXT datlocale, NULL::TEXT daticulocale, NULL::TEXT daticurules, "
+     "NULL::TEXT[] datacl, false datistemplate, true datallowconn",
+     ""},
+    {"pg_roles",
+     "10 AS oid, session_user rolname, false rolsuper, true rolinherit, false rolcreaterole, "
+     "false rolcreatedb, true rolcanlogin, -1 rolconnlimit, NULL::TIMESTAMPTZ rolvaliduntil, "
+     "false rolreplication, false rolbypassrls",
+     ""},
+    {"pg_am", "0 AS oid, '' amname"},
     {"pg_collation", "0 AS oid, '' collname"},
     {"pg_inherits", "0 inhrelid, 0 inhparent, 0 inhseqno, false inhdetachpending"},
     {"pg_policy",
@@ -86,6 +104,19 @@ constexpr CatalogTable tables[] = {
     {"pg_publication_namespace", "0 pnpubid, 0 pnnspid"},
     {"pg_publication_rel", "0 prpubid, 0 prrelid, '' prqual, [0] prattrs"},
 };
+
+/// DuckDB's SHOW TABLES keeps to the search path, which would hide every stream with a dot.
+constexpr const char* all_tables =
+    "SELECT if(schema_name = 'public', '', schema_name || '.') || table_name AS name "
+    "FROM duckdb_tables() WHERE database_name = 'weir' ORDER BY 1";
+
+duckdb::unique_ptr<duckdb::SubqueryRef> subquery(const std::string& text) {
+  duckdb::Parser parser;
+  parser.ParseQuery(text);
+  return duckdb::make_uniq<duckdb::SubqueryRef>(
+      duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(
+          std::move(parser.statements[0])));
+}
 
 /// An id stays an id. Looking names up is refused, but only if a row ever needs it.
 ExpressionSlot registry_cast(ExpressionSlot operand, const std::string& type) {
@@ -104,6 +135,10 @@ void install_catalog_functions(duckdb::DatabaseInstance& database) {
 }
 
 void expand_catalog_table(TableSlot& table) {
+  if (table->type == duckdb::TableReferenceType::SHOW_REF &&
+      to_lower(table->Cast<duckdb::ShowRef>().table_name) == "\"tables\"") {
+    table = subquery(all_tables);
+  }
   if (table->type != duckdb::TableReferenceType::BASE_TABLE) return;
   const auto& named = table->Cast<duckdb::BaseTableRef>();
   if (!named.catalog_name.empty()) return;
@@ -111,11 +146,7 @@ void expand_catalog_table(TableSlot& table) {
   const auto* found = std::ranges::find(tables, to_lower(named.table_name), &CatalogTable::name);
   if (found == std::end(tables)) return;
 
-  duckdb::Parser parser;
-  parser.ParseQuery(fmt::format("SELECT {} {}", found->columns, found->source));
-  auto definition = duckdb::make_uniq<duckdb::SubqueryRef>(
-      duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(
-          std::move(parser.statements[0])));
+  auto definition = subquery(fmt::format("SELECT {} {}", found->columns, found->source));
   table->CopyProperties(*definition);
   if (definition->alias.empty()) definition->alias = found->name;
   definition->column_name_alias = named.column_name_alias;

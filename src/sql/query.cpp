@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sql/duckdb_errors.hpp"
+#include "sql/json_arrows.hpp"
 #include "sql/lexer.hpp"
 #include "sql/tree_walker.hpp"
 
@@ -50,6 +51,7 @@ Outcome<Query> Query::parse(std::string text) {
   // The parser would do this itself, and its positions would then refer to a text of its own.
   if (std::string plain; duckdb::Parser::StripUnicodeSpaces(text, plain)) text = std::move(plain);
   blank_type_schemas(text);
+  respell_json_arrows(text);
   return catching(
       [&] {
         duckdb::Parser parser;

@@ -1,14 +1,9 @@
 #include <duckdb/function/function_binder.hpp>
 #include <duckdb/main/database.hpp>
-#include <duckdb/planner/bound_statement.hpp>
-#include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
-#include <duckdb/planner/expression_iterator.hpp>
-#include <duckdb/planner/logical_operator.hpp>
-#include <duckdb/planner/logical_operator_visitor.hpp>
-#include <duckdb/planner/planner_extension.hpp>
 
 #include "sql/arithmetic.hpp"
+#include "sql/bound_casts.hpp"
 #include "sql/decimal.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/kernels.hpp"
@@ -64,11 +59,8 @@ bool rounds_unasked(const duckdb::BoundCastExpression& cast) {
          cast.GetQueryLocation() == cast.child->GetQueryLocation();
 }
 
-void guard(duckdb::ClientContext& context, Expression& expression) {
-  duckdb::ExpressionIterator::EnumerateChildren(expression,
-                                                [&](Expression& child) { guard(context, child); });
-  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_CAST) return;
-  auto& cast = expression.Cast<duckdb::BoundCastExpression>();
+void guard(duckdb::ClientContext& context, BoundSlot& slot) {
+  auto& cast = slot->Cast<duckdb::BoundCastExpression>();
   if (!rounds_unasked(cast)) return;
   const LogicalType type = cast.child->return_type;
   Arguments arguments;
@@ -81,22 +73,11 @@ void guard(duckdb::ClientContext& context, Expression& expression) {
       type);
 }
 
-void guard(duckdb::ClientContext& context, duckdb::LogicalOperator& step) {
-  duckdb::LogicalOperatorVisitor::EnumerateExpressions(
-      step, [&](duckdb::unique_ptr<Expression>* expression) { guard(context, **expression); });
-  for (const auto& child : step.children) guard(context, *child);
-}
-
 }  // namespace
 
 void install_rounding_guard(duckdb::DatabaseInstance& database) {
   SystemCatalog(database).add(places_check());
-  duckdb::PlannerExtension extension;
-  extension.post_bind_function = [](duckdb::PlannerExtensionInput& input,
-                                    duckdb::BoundStatement& bound) {
-    if (bound.plan) guard(input.context, *bound.plan);
-  };
-  duckdb::PlannerExtension::Register(database.config, extension);
+  amend_bound_casts<guard>(database);
 }
 
 }  // namespace weir::sql

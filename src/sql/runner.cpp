@@ -228,7 +228,7 @@ Runner::Runner(Instance& instance, const Caller& caller, CancelSignal& cancel)
 
 Runner::~Runner() { finish(); }
 
-Outcome<void> Runner::apply(const Settings& settings) {
+Outcome<void> Runner::apply(const Settings& settings, int32_t process_id) {
   if (state_->settings == settings) return {};
   return catching([&] {
     ClientContext& context = state_->context;
@@ -245,7 +245,7 @@ Outcome<void> Runner::apply(const Settings& settings) {
       if (!schema.empty()) path.emplace_back(database_name, schema);
     }
     context.client_data->catalog_search_path->Set(path, duckdb::CatalogSetPathType::SET_DIRECTLY);
-    publish_settings(context, settings);
+    publish_session(context, settings, process_id);
     state_->settings = settings;
   });
 }

@@ -42,7 +42,7 @@ class Runner {
   Runner(Instance& instance, const Caller& caller, CancelSignal& cancel);
   ~Runner();
 
-  [[nodiscard]] Outcome<void> apply(const Settings& settings);
+  [[nodiscard]] Outcome<void> apply(const Settings& settings, int32_t process_id);
 
   /// Fills in the types that the client left open. One that the query does not settle is text.
   [[nodiscard]] Outcome<std::vector<Type>> infer_parameters(const Query& query,

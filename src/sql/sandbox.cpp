@@ -97,6 +97,8 @@ std::vector<double> sizes(DataChunk& arguments, size_t index, double absent) {
 struct Amplifier {
   const char* name;
   double (*result_bytes)(double first, double second, double third);
+  /// Whether `result_bytes` is a worst case, too seldom met to add up over rows.
+  bool is_worst_case = false;
 };
 
 double series_bytes(double start, double stop, double step) {
@@ -110,6 +112,9 @@ constexpr Amplifier amplifiers[] = {
     {"bitstring", [](double, double length, double) { return length / 8; }},
     {"list_resize", [](double, double length, double) { return length * 16; }},
     {"array_resize", [](double, double length, double) { return length * 16; }},
+    {"replace", [](double text, double from, double to) { return text / std::fmax(from, 1) * to; },
+     true},
+    {"regexp_replace", [](double text, double, double to) { return text * to; }, true},
     {"range", series_bytes},
     {"generate_series", series_bytes},
 };
@@ -125,11 +130,12 @@ void bound(duckdb::ScalarFunction& function, const Amplifier& amplifier, size_t 
     const auto third = sizes(arguments, 2, 1);
     double bytes = 0;
     for (size_t row = 0; row < first.size(); ++row) {
-      bytes += std::fmax(0, amplifier.result_bytes(first[row], second[row], third[row]));
+      const double more = amplifier.result_bytes(first[row], second[row], third[row]);
+      bytes = amplifier.is_worst_case ? std::fmax(bytes, more) : bytes + std::fmax(0, more);
     }
     if (bytes > static_cast<double>(max_bytes)) {
       raise(refuse(Condition::out_of_memory,
-                   "out of memory: {} would build {:.0f} bytes at once, and the limit is {}; ask "
+                   "out of memory: {} could build {:.0f} bytes at once, and the limit is {}; ask "
                    "for less, or raise --memory",
                    amplifier.name, bytes, max_bytes));
     }

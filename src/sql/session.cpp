@@ -1,6 +1,7 @@
 #include "sql/session.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "sql/duckdb_errors.hpp"
 
@@ -218,7 +219,7 @@ Outcome<void> Session::assign(const std::vector<Assignment>& assignments) {
     // Only DuckDB knows which time zones exist, so it tries the value before it is kept.
     WEIR_LET(changed, settings().with(setting, value));
     WEIR_LET(runner, spare_runner());
-    WEIR_TRY(runner->apply(changed));
+    WEIR_TRY(runner->apply(changed, process_id_));
     WEIR_TRY(transaction_.set(setting, value, assignment.is_local));
   }
   return {};
@@ -268,12 +269,17 @@ Outcome<void> Session::check_usable() const {
                 "current transaction is aborted, commands ignored until end of transaction block");
 }
 
+int32_t Session::next_process_id() {
+  static std::atomic<uint32_t> sessions_opened;
+  return static_cast<int32_t>(sessions_opened++ % INT32_MAX) + 1;
+}
+
 Outcome<Runner*> Session::spare_runner() {
   if (!spare_runner_) {
     WEIR_TRY(
         catching([&] { spare_runner_ = std::make_unique<Runner>(instance_, caller_, cancel_); }));
   }
-  WEIR_TRY(spare_runner_->apply(settings()));
+  WEIR_TRY(spare_runner_->apply(settings(), process_id_));
   return spare_runner_.get();
 }
 

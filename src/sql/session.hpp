@@ -79,6 +79,9 @@ class Session {
   /// drops its cursors.
   [[nodiscard]] bool take_cursors_closed() { return std::exchange(cursors_closed_, false); }
 
+  /// The number by which clients know the session.
+  [[nodiscard]] int32_t process_id() const { return process_id_; }
+
   /// Fails the work under way, and all work until `forget_cancel`. Thread-safe.
   void cancel() { cancel_.raise(); }
   void forget_cancel() { cancel_.clear(); }
@@ -87,6 +90,7 @@ class Session {
   friend class Cursor;
   Session(Engine& engine, Instance& instance, const Caller& caller, const Settings& settings);
 
+  [[nodiscard]] static int32_t next_process_id();
   /// A runner that no cursor is using, with the session's settings.
   [[nodiscard]] Outcome<Runner*> spare_runner();
   [[nodiscard]] Outcome<void> check_columns(PreparedStatement& statement,
@@ -100,6 +104,7 @@ class Session {
   Engine& engine_;
   Instance& instance_;
   const Caller caller_;
+  const int32_t process_id_ = next_process_id();
   const Settings defaults_;
   Transaction transaction_;
   CancelSignal cancel_;

@@ -23,17 +23,11 @@ bool has_json(const LogicalType& type) {
   return TypeVisitor::Contains(type, [](const LogicalType& part) { return part.IsJSONType(); });
 }
 
-bool reads_json(const LogicalOperator& plan) {
-  if (plan.type == LogicalOperatorType::LOGICAL_GET) {
-    const auto& scan = plan.Cast<LogicalGet>();
-    if (scan.function.name == scan_function_name &&
-        std::ranges::any_of(scan.GetColumnIds(), [&](const ColumnIndex& column) {
-          return has_json(scan.GetColumnType(column));
-        })) {
-      return true;
-    }
-  }
-  return std::ranges::any_of(plan.children, [](const auto& child) { return reads_json(*child); });
+bool reads_stream(const LogicalOperator& plan) {
+  if (const auto* scan = dynamic_cast<const LogicalGet*>(&plan);
+      scan != nullptr && scan->function.name == scan_function_name)
+    return true;
+  return std::ranges::any_of(plan.children, [](const auto& child) { return reads_stream(*child); });
 }
 
 [[noreturn]] void refuse(const string& name) {
@@ -84,7 +78,9 @@ void check_call(const string& name, const vector<unique_ptr<Expression>>& argume
                                              "ends_with",
                                              "greatest",
                                              "histogram",
+                                             "ilike_escape",
                                              "least",
+                                             "like_escape",
                                              "list_contains",
                                              "list_distinct",
                                              "list_has",
@@ -97,6 +93,8 @@ void check_call(const string& name, const vector<unique_ptr<Expression>>& argume
                                              "median",
                                              "min",
                                              "mode",
+                                             "not_ilike_escape",
+                                             "not_like_escape",
                                              "prefix",
                                              "quantile",
                                              "quantile_disc",
@@ -168,7 +166,7 @@ void check_operator(LogicalOperator& step) {
 }  // namespace
 
 void refuse_json_as_text(LogicalOperator& plan) {
-  if (reads_json(plan)) check_operator(plan);
+  if (reads_stream(plan)) check_operator(plan);
 }
 
 }  // namespace weir::sql_streams

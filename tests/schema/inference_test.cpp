@@ -89,7 +89,7 @@ TEST(Inference, MixedKindsAreJsonWhereTheyMix) {
 }
 
 TEST(Inference, EmptyValuesGetTypesThatWiden) {
-  expect_column({"null"}, "VARCHAR", {"NULL"});
+  expect_column({"null"}, "\"NULL\"", {"NULL"});
   expect_column({"[]"}, "VARCHAR[]");
   expect_column({"{}"}, "MAP(VARCHAR, VARCHAR)");
   expect_column({"null", "[]", "[null,1]"}, "BIGINT[]", {"NULL", "[]", "[NULL, 1]"});

@@ -38,6 +38,33 @@ def test_the_last_of_many_records_adds_a_column_and_widens_another(db):
     assert db.rows("SELECT sum(n), count(new) FROM late") == [(sum(range(60_000)) + 0.5, 1)]
 
 
+@pytest.mark.parametrize("source", ["unset", "(SELECT * FROM unset)"])
+def test_a_field_that_has_only_been_null_fits_any_use(db, source):
+    db.send("unset", {"id": 1, "n": None, "o": {"n": None}})
+    conditions = "n > 3 OR n = 'x' OR n LIKE 'x%' OR n > now() OR n OR o.n / 2 = 1 OR n.x = 1"
+    assert db.rows(f"SELECT id FROM {source} WHERE {conditions}") == []
+    values = "sum(n), avg(n), max(o.n), count(n), min(coalesce(n, 0)), min(coalesce(n, 'x'))"
+    assert db.rows(f"SELECT {values} FROM {source}") == [(None, None, None, 0, 0, "x")]
+    assert db.rows(f"SELECT DISTINCT * FROM {source} ORDER BY n") == [(1, None, {"n": None})]
+
+
+def test_the_raw_value_can_be_read_as_json(db):
+    db.send("raw", {"a": "é"}, b"\xff", "{")
+    query = "SELECT _value ->> 'a', _value::json FROM raw WHERE _error IS NULL"
+    assert db.rows(query) == [("é", {"a": "é"})]
+    assert db.column("SELECT TRY_CAST(_value AS json) FROM raw") == [{"a": "é"}, None, None]
+    in_lambda = "SELECT list_transform([_value], lambda v: v ->> 'a') FROM raw WHERE _offset = 0"
+    assert db.column(in_lambda) == [["é"]]
+
+
+@pytest.mark.parametrize("value", ["o -> 'n'", "_value -> 'o' -> 'n'"])
+def test_what_an_arrow_gives_is_not_sorted_as_text(db, value):
+    db.send("arrows", {"o": {"n": 9}}, {"o": {"n": 10}})
+    with pytest.raises(psycopg.Error, match="cannot be compared"):
+        db.rows(f"SELECT max({value}) FROM arrows")
+    assert db.column(f"SELECT max(({value})::int) FROM arrows") == [10]
+
+
 def test_a_prepared_statement_sees_new_records_and_wider_types(db):
     query = "SELECT sum(n)::TEXT FROM prepared WHERE _offset >= %s"
     db.send("prepared", {"n": 1})

@@ -100,6 +100,31 @@ def test_psql_lists_and_describes_streams(server):
     ]
 
 
+@pytest.mark.parametrize(
+    ("command", "line"),
+    [
+        (r"\l", "weir|weir|UTF8|libc|C|C|||"),
+        (r"\du", "weir|"),
+        (r"\dn+", "shop|weir||"),
+        (r"\dt+", "public|events|table|weir|permanent|||"),
+        (r"\d+ events", "id|bigint||||plain|||"),
+        ("SHOW TABLES", "shop.orders"),
+    ],
+)
+def test_psql_gives_longer_listings(server, command, line):
+    assert line in psql(server, command).stdout.decode().splitlines()
+
+
+def test_a_session_knows_its_process_id(connection):
+    assert connection.execute("SELECT pg_backend_pid()").fetchone() == (
+        connection.info.backend_pid,
+    )
+
+
+def test_an_integer_parameter_may_have_leading_zeros(connection):
+    assert connection.execute("SELECT %s::int", ["007"]).fetchone() == (7,)
+
+
 def test_explain_gives_a_line_per_row(connection):
     cursor = connection.execute("EXPLAIN SELECT name FROM events WHERE id > %s", [1])
     assert [column.name for column in cursor.description] == ["QUERY PLAN"]

@@ -123,6 +123,11 @@ def test_queries_keep_to_their_memory_and_spill_into_the_data_directory(start_we
             "list_resize([1], 300000000)",
             "repeat('x', range + 1000000) FROM range(2000)",
             "list(range) FROM range(100000000)",
+            "replace(repeat('x', 100000), 'x', repeat('x', 100000))",
+            "regexp_replace(repeat('x', 100000), '', repeat('x', 100000), 'g')",
+            "replace(" * 10 + "'x'" + ", 'x', 'xxxxxxxxxx')" * 10,
+            "list_reduce(range(31)::text[], lambda a, b: a || a)",
+            "repeat('x', 1000000) || range FROM range(2000)",
         ):
             with pytest.raises(errors.OutOfMemory):
                 connection.execute(f"SELECT {value}")
