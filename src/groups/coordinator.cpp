@@ -42,6 +42,14 @@ void Coordinator::Entry::apply(Record record) {
   offsets.emplace(partition, std::move(*value));
 }
 
+bool Coordinator::Entry::holds_for_certain(const Offsets& given) const {
+  const auto is_held = [this](const auto& offset) {
+    const auto held = offsets.find(offset.first);
+    return held != offsets.end() && held->second == offset.second;
+  };
+  return writes_under_way == 0 && !is_in_doubt && std::ranges::all_of(given, is_held);
+}
+
 Status Coordinator::load(ByteView key, std::optional<ByteView> value) {
   WEIR_LET(decoded, decode_record(key, value));
   const Place place = entries_.try_emplace(std::move(decoded.first)).first;
@@ -115,6 +123,8 @@ void Coordinator::commit(Instant now, const GroupKey& key, const Sender& sender,
   Entry& entry = place->second;
   Code code = entry.group.check_commit(now, sender);
   if (is_new && code != Code::none) code = Code::illegal_generation;
+  // Idle consumers repeat their offsets every few seconds, and each write takes disk for good.
+  if (entry.holds_for_certain(offsets)) offsets.clear();
 
   constexpr size_t record_overhead_bytes = 56;
   size_t bytes = 0;
@@ -221,6 +231,8 @@ void Coordinator::written(Instant now, const Status& status) {
   --entry.writes_under_way;
   if (status) {
     for (Record& record : records) entry.apply(std::move(record));
+  } else if (status.error().code == ErrorCode::outcome_unknown) {
+    entry.is_in_doubt = true;
   }
   if (!reply) {
     entry.group.saved(now, status.has_value());

@@ -38,7 +38,7 @@ class Coordinator {
   /// from bringing back a group's last member, for whom the next would have to wait.
   void after_writes(Job done);
 
-  /// Stores all of the offsets or none.
+  /// Stores all of the offsets or none. If they are all stored already, nothing is written.
   void commit(Instant now, const GroupKey& key, const Sender& sender, Offsets offsets,
               Callback<Code> reply);
   /// Those of `wanted` that have an offset; without `wanted`, all that do.
@@ -71,10 +71,14 @@ class Coordinator {
     size_t offset_bytes = 0;
 
     size_t writes_under_way = 0;
+    /// A write failed in such a way that it may be on the disk all the same.
+    bool is_in_doubt = false;
     Instant deadline = Instant::max();
     Reservation memory;
 
     void apply(Record record);
+    /// Whether these offsets are durable, with no write that could yet replace them.
+    [[nodiscard]] bool holds_for_certain(const Offsets& given) const;
     [[nodiscard]] bool is_unused() const {
       return group.is_vacant() && offsets.empty() && writes_under_way == 0;
     }

@@ -139,6 +139,7 @@ struct Committed {
   void fields(this auto& self, auto& visit) {
     visit(self.offset, self.leader_epoch, self.metadata);
   }
+  friend bool operator==(const Committed&, const Committed&) = default;
 };
 
 using Offsets = std::vector<std::pair<StreamPartition, Committed>>;

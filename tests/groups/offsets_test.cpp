@@ -20,6 +20,30 @@ TEST_F(GroupOffsets, AreAcknowledgedAndVisibleOnlyOnceDurable) {
   EXPECT_EQ(offsets(), "1:5");
 }
 
+TEST_F(GroupOffsets, AreNotWrittenAgainUnchanged) {
+  form({"a"});
+  commit("a", 5);
+  store();
+  EXPECT_EQ(commit("a", 5), "a: ok");
+  EXPECT_TRUE(coordinator->take_writes().empty());
+  EXPECT_EQ(commit("outsider", 5), "outsider: unknown member");
+}
+
+TEST_F(GroupOffsets, AreWrittenAgainIfAnotherWriteCouldReplaceThem) {
+  commit("a", 5);
+  store();
+  commit("a", 6);
+  EXPECT_EQ(commit("b", 5), "");
+  EXPECT_EQ(store(), "a: ok; b: ok");
+  erase();
+  EXPECT_EQ(commit("a", 5), "");
+  store();
+  EXPECT_EQ(offsets(), "1:5");
+  commit("a", 6);
+  store(fail(ErrorCode::outcome_unknown, "the sync failed"));
+  EXPECT_EQ(commit("a", 5), "");
+}
+
 TEST_F(GroupOffsets, MayBeCommittedWhileRejoiningButNotFromAnOldGeneration) {
   form({"a", "b"});
   clients["stale"] = clients["b"];
