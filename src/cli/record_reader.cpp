@@ -42,21 +42,40 @@ Status RecordReader::detect_format() {
   if (opening == '[' && starts_array_of_records(first)) format_ = InputFormat::json;
   if (format_ == InputFormat::json) return {};
 
-  const size_t first_end = input_.find_line_end(first);
+  const size_t first_end = find_line_break(first);
   const Bytes first_line(input_.buffered().substr(first, first_end - first));
-  if (is_json(first_line)) return {};
+  const bool ends_in_bare_return = is_bare_return(first_end);
+  if (is_json(first_line) && !ends_in_bare_return) return {};
   if (opening == '{') {
     format_ = InputFormat::json;
     return {};
   }
   const size_t second = find_non_space(first_end);
-  const size_t second_end = input_.find_line_end(second);
+  const size_t second_end = find_line_break(second);
   const ByteView second_line = input_.buffered().substr(second, second_end - second);
-  if (!looks_like_csv(input_.name(), first_line, second_line)) return {};
+  if (looks_like_csv(input_.name(), first_line, second_line)) {
+    return fail(ErrorCode::invalid_argument,
+                "{} looks like CSV, whose rows would be stored as text without columns; convert it "
+                "to JSON lines, or pass --format lines to store each line as it is",
+                input_.name());
+  }
+  if (!ends_in_bare_return) return {};
   return fail(ErrorCode::invalid_argument,
-              "{} looks like CSV, whose rows would be stored as text without columns; convert it "
-              "to JSON lines, or pass --format lines to store each line as it is",
+              "{} ends its lines with carriage returns alone, so they would be stored as one "
+              "record; pipe it through `tr '\\r' '\\n'`, or pass --format lines to keep them",
               input_.name());
+}
+
+size_t RecordReader::find_line_break(size_t from) {
+  const auto is_break = [](int byte) { return byte == '\n' || byte == '\r' || byte == Input::end; };
+  while (!is_break(input_.peek(from))) ++from;
+  return from;
+}
+
+/// Whether carriage returns start here, and text follows them with no line feed between.
+bool RecordReader::is_bare_return(size_t from) {
+  while (input_.peek(from) == '\r') ++from;
+  return input_.peek(from) != '\n' && input_.peek(from) != Input::end;
 }
 
 /// Tells a file that is one array from lines that are arrays, like `[1, 2]`, or `[info] text`.

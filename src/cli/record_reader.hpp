@@ -31,6 +31,8 @@ class RecordReader {
   Status detect_format();
   bool starts_array_of_records(size_t bracket);
   size_t find_non_space(size_t from);
+  size_t find_line_break(size_t from);
+  bool is_bare_return(size_t from);
   std::optional<InputRecord> next_line();
   Result<std::optional<InputRecord>> next_json_value();
   Result<InputRecord> take_json_value();
