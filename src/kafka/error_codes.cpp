@@ -1,5 +1,7 @@
 #include "kafka/error_codes.hpp"
 
+#include "record/batch.hpp"
+
 namespace weir::kafka {
 
 kafka_wire::Code code_of(const Error& error) {
@@ -33,6 +35,14 @@ kafka_wire::Code code_of(const Error& error) {
   }
   // clang-format on
   return unknown_server_error;
+}
+
+kafka_wire::Code code_for_producer(kafka_wire::Code code, ByteView batch) {
+  using enum kafka_wire::Code;
+  const bool is_gone = code == unknown_topic_or_partition || code == unknown_topic_id;
+  if (!is_gone || batch.size() < record::layout::records) return code;
+  const record::Batch header(batch);
+  return header.is_idempotent() && header.base_sequence() != 0 ? unknown_producer_id : code;
 }
 
 }  // namespace weir::kafka

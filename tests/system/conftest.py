@@ -3,7 +3,9 @@
 import contextlib
 import shutil
 import signal
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -55,3 +57,38 @@ def shared_weir(tmp_path_factory):
     """One server for all the tests of a file."""
     with servers(tmp_path_factory) as start:
         yield start()
+
+
+class SmallDisk:
+    """A small tmpfs that only processes started under `wrapper` see, which needs no privilege."""
+
+    def __init__(self, folder, holder):
+        self.folder = folder
+        self.wrapper = ["nsenter", f"--target={holder.pid}", "-U", "-m", "--preserve-credentials"]
+        self._filler = Path(f"/proc/{holder.pid}/root{folder}/filler")
+
+    def fill(self):
+        with pytest.raises(OSError, match="No space left"), self._filler.open("ab", 0) as filler:
+            while True:
+                filler.write(bytes(1 << 20))
+
+    def free(self):
+        self._filler.unlink()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    script = 'mount -t tmpfs -o size=32m tmpfs "$0" && echo mounted && exec cat'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"mounted\n"
+        yield SmallDisk(tmp_path, holder)
+
+
+@pytest.fixture
+def start_on_small_disk(small_disk, start_weir):
+    def start(shards=2):
+        flags = ("--shards", shards, "--journal-file-bytes", "1MiB", "--disk-reserve-bytes", "4MiB")
+        return start_weir(*flags, data_dir=small_disk.folder / "data", wrapper=small_disk.wrapper)
+
+    return start

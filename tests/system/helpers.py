@@ -41,12 +41,16 @@ def kcat(server, *arguments, **options):
     return run("kcat", "-b", server.kafka, *arguments, **options).stdout
 
 
-def java(main, *arguments, **options):
-    """Runs a class or a `.java` file with Apache Kafka's jars and returns its standard output."""
+def java_command(main, *arguments):
+    """The command that runs a class or a `.java` file with Apache Kafka's jars."""
     quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-    command = ["java", *quick_start, quiet, "-cp", kafka_classpath(), main, *arguments]
-    return run(*command, **options).stdout
+    return ["java", *quick_start, quiet, "-cp", kafka_classpath(), main, *arguments]
+
+
+def java(main, *arguments, **options):
+    """Runs `java_command` and returns its standard output."""
+    return run(*java_command(main, *arguments), **options).stdout
 
 
 def admin_client(server):

@@ -1,8 +1,6 @@
 """A damaged, full or failing disk gets a message that says what to do, and no wrong answer."""
 
 import resource
-import subprocess
-from pathlib import Path
 
 import pytest
 from helpers import create_stream, delete_stream, list_streams, run_weir, wait_until
@@ -97,37 +95,6 @@ def test_a_failed_journal_write_stops_the_server(start_weir):
     history.check()
 
 
-class SmallDisk:
-    """A small tmpfs that only processes started under `wrapper` see, which needs no privilege."""
-
-    def __init__(self, folder, holder):
-        self.folder = folder
-        self.wrapper = ["nsenter", f"--target={holder.pid}", "-U", "-m", "--preserve-credentials"]
-        self._filler = Path(f"/proc/{holder.pid}/root{folder}/filler")
-
-    def fill(self):
-        with pytest.raises(OSError, match="No space left"), self._filler.open("ab", 0) as filler:
-            while True:
-                filler.write(bytes(1 << 20))
-
-    def free(self):
-        self._filler.unlink()
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    script = 'mount -t tmpfs -o size=32m tmpfs "$0" && echo mounted && exec cat'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline() == b"mounted\n"
-        yield SmallDisk(tmp_path, holder)
-
-
-def start_on(disk, start_weir):
-    flags = ("--shards", 2, "--journal-file-bytes", "1MiB", "--disk-reserve-bytes", "4MiB")
-    return start_weir(*flags, data_dir=disk.folder / "data", wrapper=disk.wrapper)
-
-
 def is_acknowledged(writer):
     before = writer.acknowledged
     writer.send("events", 1, padding=50_000)
@@ -135,8 +102,8 @@ def is_acknowledged(writer):
     return writer.acknowledged > before
 
 
-def test_a_full_disk_refuses_writes_until_there_is_room(small_disk, start_weir):
-    server = start_on(small_disk, start_weir)
+def test_a_full_disk_refuses_writes_until_there_is_room(small_disk, start_on_small_disk):
+    server = start_on_small_disk()
     run_weir(server, "produce", "unwanted", input=RECORDS)
     create_stream(server, "events")
     history = History(server)
@@ -165,8 +132,8 @@ def test_a_full_disk_refuses_writes_until_there_is_room(small_disk, start_weir):
     history.check()
 
 
-def test_a_server_restarts_on_a_full_disk(small_disk, start_weir):
-    server = start_on(small_disk, start_weir)
+def test_a_server_restarts_on_a_full_disk(small_disk, start_on_small_disk):
+    server = start_on_small_disk()
     run_weir(server, "produce", "events", input=RECORDS)
     server.kill()
     small_disk.fill()
@@ -176,9 +143,9 @@ def test_a_server_restarts_on_a_full_disk(small_disk, start_weir):
     run_weir(server, "produce", "events", input=b"{}")
 
 
-def test_a_new_server_on_a_full_disk_says_so(small_disk, start_weir):
+def test_a_new_server_on_a_full_disk_says_so(small_disk, start_on_small_disk):
     small_disk.fill()
     with pytest.raises(StartFailure, match="No space left") as refusal:
-        start_on(small_disk, start_weir)
+        start_on_small_disk()
     assert refusal.value.status == 1
     assert "free" in str(refusal.value)

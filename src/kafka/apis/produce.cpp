@@ -44,6 +44,8 @@ struct Plan {
     answer.error_code = code;
     answer.error_message = message;
     answer.base_offset = -1;
+    // Without one, the Java client repeats the batch until it times out, and never starts again.
+    if (code == Code::unknown_producer_id) answer.log_start_offset = 0;
     has_failure = true;
   }
 };
@@ -60,7 +62,7 @@ Plan plan_appends(const Exchange& exchange, const ProduceRequest& request) {
       if (request.acks < -1 || request.acks > 1) {
         plan.refuse(answer, Code::invalid_required_acks, "acks must be 0, 1 or all");
       } else if (const Code code = topic.check(partition.index); code != Code::none) {
-        plan.refuse(answer, code, std::nullopt);
+        plan.refuse(answer, code_for_producer(code, partition.records.bytes), std::nullopt);
       } else {
         plan.add({topic.at(partition.index), partition.records.bytes}, answer);
       }
@@ -72,14 +74,17 @@ Plan plan_appends(const Exchange& exchange, const ProduceRequest& request) {
 
 void fill_in(Plan& plan, const std::vector<Outcomes>& turns) {
   auto next = plan.answers.begin();
-  for (const Outcomes& outcomes : turns) {
-    for (const auto& outcome : outcomes) {
+  for (size_t turn = 0; turn < turns.size(); ++turn) {
+    for (size_t index = 0; index < turns[turn].size(); ++index) {
+      const auto& outcome = turns[turn][index];
       Answer& answer = **next++;
       if (outcome) {
         answer.base_offset = outcome->base_offset.value;
         answer.log_start_offset = outcome->start_offset.value;
       } else {
-        plan.refuse(answer, code_of(outcome.error()), outcome.error().message);
+        const Code code =
+            code_for_producer(code_of(outcome.error()), plan.turns[turn][index].batch);
+        plan.refuse(answer, code, outcome.error().message);
       }
     }
   }
