@@ -32,6 +32,7 @@ APIS = [
     "DeleteTopics",
     "InitProducerId",
     "OffsetForLeaderEpoch",
+    "DescribeConfigs",
     "DeleteGroups",
     "OffsetDelete",
     "DescribeCluster",

@@ -29,7 +29,7 @@ constexpr std::array served = {
     &create_topics,    &delete_topics,
     &init_producer_id, &offset_for_leader_epoch,
     &delete_groups,    &offset_delete,
-    &describe_cluster,
+    &describe_cluster, &describe_configs,
 };
 
 ApiVersionsResponse versions(Code code) {

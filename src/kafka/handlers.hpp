@@ -45,6 +45,7 @@ extern const Handler fetch;
 extern const Handler list_offsets, offset_for_leader_epoch;
 extern const Handler metadata, describe_cluster, find_coordinator;
 extern const Handler create_topics, delete_topics;
+extern const Handler describe_configs;
 extern const Handler join_group, sync_group, heartbeat, leave_group;
 extern const Handler offset_commit, offset_fetch, offset_delete;
 extern const Handler describe_groups, list_groups, delete_groups;

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 from helpers import java, kcat, wait_until
 from kafka_protocol import Client, batches_in, partitions_of
 
@@ -116,6 +116,35 @@ def test_a_config_that_would_not_be_honoured_is_refused_by_name(admin, config):
     assert error.code() == KafkaError.INVALID_CONFIG
     assert next(iter(config)) in error.str()
     assert "configured" not in admin.list_topics(timeout=30).topics
+
+
+def test_configs_tell_the_settings_and_can_be_given_to_a_new_topic(start_weir):
+    weir = start_weir("--max-batch-bytes", "2MiB", "--default-partitions", 3)
+    admin = AdminClient({"bootstrap.servers": weir.kafka})
+
+    def describe(kind, name):
+        [future] = admin.describe_configs([ConfigResource(kind, name)]).values()
+        return {name: entry.value for name, entry in future.result(30).items()}
+
+    assert describe("broker", "1")["num.partitions"] == "3"
+    assert error_of(admin.create_topics([NewTopic("first", 1)])) is None
+    configs = describe("topic", "first")
+    assert (configs["retention.ms"], configs["max.message.bytes"]) == ("-1", "2097152")
+    assert error_of(admin.create_topics([NewTopic("copy", 1, config=configs)])) is None
+
+
+def test_apache_kafkas_tools_do_everyday_work(weir):
+    def tool(name, *arguments, **options):
+        main = f"org.apache.kafka.tools.{name}"
+        return java(main, "--bootstrap-server", weir.kafka, *arguments, **options).decode()
+
+    topic, group = ("--topic", "t"), ("--group", "g")
+    tool("ConsoleProducer", *topic, input=b"a\nb\nc\n")
+    assert "PartitionCount: 1" in tool("TopicCommand", "--describe", *topic)
+    some = ("--from-beginning", "--max-messages", 2)
+    assert tool("consumer.ConsoleConsumer", *topic, *group, *some) == "a\nb\n"
+    described = tool("consumer.group.ConsumerGroupCommand", "--describe", *group)
+    assert described.splitlines()[-1].split()[:6] == ["g", "t", "0", "2", "3", "1"]
 
 
 def test_a_transactional_producer_fails_at_once(shared_weir):

@@ -95,6 +95,10 @@ def administering(client, now):
         yield client.call("Metadata", 12, topics=[topic], allow_auto_topic_creation=False)
     yield client.call("DescribeCluster", 2)
     yield client.call("DescribeCluster", 2, endpoint_type=2)
+    for version in range(1, 5):
+        for kind, name in [(2, "admin"), (2, "absent"), (4, ""), (4, "1"), (4, "7")]:
+            resource = {"resource_type": kind, "resource_name": name}
+            yield client.call("DescribeConfigs", version, resources=[resource])
     plain = {"name": "new", "num_partitions": -1, "replication_factor": -1}
     for change in [
         {},

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "groups/service.hpp"
+#include "kafka/configs.hpp"
 #include "kafka/error_codes.hpp"
 #include "kafka/handlers.hpp"
 #include "kafka/topics.hpp"
@@ -24,21 +24,10 @@ struct Refusal {
   std::string message;
 };
 
-/// Topic configs that say what every stream does anyway. No other can be honoured.
-constexpr auto true_configs = std::to_array<std::pair<ByteView, ByteView>>({
-    {"cleanup.policy", "delete"},
-    {"compression.type", "producer"},
-    {"flush.messages", "1"},
-    {"message.timestamp.type", "CreateTime"},
-    {"min.insync.replicas", "1"},
-    {"retention.bytes", "-1"},
-    {"retention.ms", "-1"},
-    {"unclean.leader.election.enable", "false"},
-});
-
-std::optional<Refusal> check_configs(const NewTopic& topic) {
+std::optional<Refusal> check_configs(const NewTopic& topic, const std::vector<Config>& in_force) {
   for (const auto& [name, value] : topic.configs) {
-    if (value && std::ranges::contains(true_configs, std::pair(name, *value))) continue;
+    const auto known = std::ranges::find(in_force, name, &Config::name);
+    if (known != in_force.end() && value == known->value) continue;
     return Refusal{
         Code::invalid_config,
         fmt::format("the topic config {:.200}={:.200} is not supported; create the topic "
@@ -82,6 +71,7 @@ int32_t partition_count(const Exchange& exchange, const NewTopic& topic) {
 
 std::vector<std::optional<Refusal>> check_topics(const Exchange& exchange,
                                                  const std::vector<NewTopic>& topics) {
+  const std::vector<Config> configs = topic_configs(exchange.streams().options());
   absl::flat_hash_map<ByteView, int> mentions;
   for (const NewTopic& topic : topics) ++mentions[topic.name];
   const auto check = [&](const NewTopic& topic) -> std::optional<Refusal> {
@@ -91,7 +81,7 @@ std::vector<std::optional<Refusal>> check_topics(const Exchange& exchange,
     const Status allowed = exchange.streams().check_create(exchange.caller(), topic.name,
                                                            partition_count(exchange, topic));
     if (!allowed) return Refusal{code_of(allowed.error()), allowed.error().message};
-    return check_replicas(topic).or_else([&] { return check_configs(topic); });
+    return check_replicas(topic).or_else([&] { return check_configs(topic, configs); });
   };
   std::vector<std::optional<Refusal>> refusals;
   refusals.reserve(topics.size());
