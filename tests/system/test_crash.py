@@ -141,12 +141,11 @@ class LoopDisk:
 
 @pytest.fixture
 def loop_disk(tmp_path):
-    if not os.access("/dev/loop-control", os.W_OK):
-        pytest.skip("mounting an ext4 image needs root and loop devices")
     with contextlib.closing(LoopDisk(tmp_path)) as disk:
         yield disk
 
 
+@pytest.mark.root
 def test_a_power_cut_on_ext4_loses_nothing(loop_disk, start_weir):
     chance = random.Random(SEED)
     server = start_weir(*random_flags(chance), data_dir=loop_disk.mount_point / "data")
