@@ -1,3 +1,6 @@
 weir_module(sql PUBLIC weir::streams PRIVATE weir::sql_streams Boost::headers external::duckdb)
 set_source_files_properties(functions.cpp PROPERTIES COMPILE_DEFINITIONS
                             WEIR_RELEASE="${PROJECT_VERSION}")
+# The header of DuckDB's case folding includes one of its bundled libraries.
+set_source_files_properties(recursion_guards.cpp PROPERTIES COMPILE_OPTIONS
+                            "-isystem${prefix}/duckdb/third_party/utf8proc/include")

@@ -8,6 +8,7 @@
 #include "sql/functions.hpp"
 #include "sql/json_arrows.hpp"
 #include "sql/pg_catalog.hpp"
+#include "sql/recursion_guards.hpp"
 #include "sql/sandbox.hpp"
 #include "sql/syntax.hpp"
 
@@ -38,10 +39,13 @@ bool is_bare_numeric(const TypeExpression& type) {
   return type.GetTypeName() == "DECIMAL" && type.GetChildren().empty();
 }
 
-bool holds_bare_numeric(const TypeExpression& type) {
-  return std::ranges::any_of(type.GetChildren(), [](const ExpressionSlot& child) {
+bool is_variant(const TypeExpression& type) { return to_lower(type.GetTypeName()) == "variant"; }
+
+/// Whether a type at any depth inside `type` is `wanted`.
+bool holds(const TypeExpression& type, bool (*wanted)(const TypeExpression&)) {
+  return std::ranges::any_of(type.GetChildren(), [&](const ExpressionSlot& child) {
     const auto* inner = as<TypeExpression>(*child);
-    return inner != nullptr && (is_bare_numeric(*inner) || holds_bare_numeric(*inner));
+    return inner != nullptr && (wanted(*inner) || holds(*inner, wanted));
   });
 }
 
@@ -171,7 +175,9 @@ class Adapter final : public TreeWalker {
   void adapt_cast(ExpressionSlot& slot, CastExpression& cast) const {
     const TypeExpression* type = written_type(cast);
     if (type == nullptr) return;
-    if (holds_bare_numeric(*type)) {
+    // Some casts run as the query binds, before there is a plan to check.
+    if (is_variant(*type) || holds(*type, is_variant)) refuse_variant();
+    if (holds(*type, is_bare_numeric)) {
       raise(refuse(Condition::feature_not_supported,
                    "NUMERIC inside an array or a struct needs a precision and a scale"));
     }

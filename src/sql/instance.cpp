@@ -11,6 +11,7 @@
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
 #include "sql/pg_catalog.hpp"
+#include "sql/recursion_guards.hpp"
 #include "sql/sandbox.hpp"
 #include "sql/value_memory.hpp"
 #include "sql_streams/stream_database.hpp"
@@ -72,6 +73,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, Tena
     install_casts(database);
     install_functions(database);
     install_catalog_functions(database);
+    install_recursion_guards(database);
     install_sandbox(database);
     streams.attach(database, tenant);
     database.config.SetOptionByName("lock_configuration", true);

@@ -115,6 +115,8 @@ constexpr Amplifier amplifiers[] = {
     {"replace", [](double text, double from, double to) { return text / std::fmax(from, 1) * to; },
      true},
     {"regexp_replace", [](double text, double, double to) { return text * to; }, true},
+    {"damerau_levenshtein", [](double left, double right, double) { return 8 * left * right; },
+     true},
     {"range", series_bytes},
     {"generate_series", series_bytes},
 };

@@ -146,3 +146,20 @@ def test_random_values_reach_clients_byte_for_byte_as_from_postgres(
         for _ in range(400):
             sql = "SELECT " + ", ".join(random_literals(generator))
             assert fetch(ours, sql) == fetch(theirs, sql), sql
+
+
+def test_random_like_patterns_match_as_on_postgres(loaded_weir, postgres):
+    generator = random.Random(3)
+
+    def random_text(pieces, most):
+        return "".join(generator.choices(pieces, k=generator.randint(0, most)))
+
+    pattern_pieces = [*"%%%%%_aBé", r"\%", r"\_"]
+    pairs = ", ".join(
+        f"({n}, '{random_text('aabBé%_', 6)}', '{random_text(pattern_pieces, 8)}')"
+        for n in range(1500)
+    )
+    matches = "t LIKE p, t NOT LIKE p, t ILIKE p, t NOT ILIKE p, t LIKE p ESCAPE ''"
+    sql = f"SELECT t, p, {matches} FROM (VALUES {pairs}) v(n, t, p) ORDER BY n"
+    with psycopg.connect(loaded_weir) as ours, psycopg.connect(postgres) as theirs:
+        assert ours.execute(sql).fetchall() == theirs.execute(sql).fetchall()

@@ -126,6 +126,7 @@ def test_queries_keep_to_their_memory_and_spill_into_the_data_directory(start_we
             "replace(repeat('x', 100000), 'x', repeat('x', 100000))",
             "regexp_replace(repeat('x', 100000), '', repeat('x', 100000), 'g')",
             "replace(" * 10 + "'x'" + ", 'x', 'xxxxxxxxxx')" * 10,
+            "damerau_levenshtein(repeat('a', 30000), repeat('b', 30000))",
             "list_reduce(range(31)::text[], lambda a, b: a || a)",
             "repeat('x', 1000000) || range FROM range(2000)",
         ):
@@ -136,3 +137,30 @@ def test_queries_keep_to_their_memory_and_spill_into_the_data_directory(start_we
         for _ in connection.cursor().stream(sort):
             assert any(spill.iterdir())
             break
+
+
+@pytest.mark.parametrize(
+    ("call", "state"),
+    [
+        ("json_structure({0})", "54001"),
+        ("json_group_structure({0}::json)", "54001"),
+        ("json_merge_patch({0}, {0})", "54001"),
+        ("json_contains({0}, {0})", "54001"),
+        ("json_deserialize_sql({0})", "54001"),
+        ("from_json('1', {0})", "54001"),
+        ("json_extract({0}, '$' || repeat('.*', 200000))", "54001"),
+        ("{0}::json::variant", "0A000"),
+        ("* FROM range(([{0}::json]::variant[] IS NULL)::int)", "0A000"),
+        ("repeat('a', 200000) GLOB repeat('*a', 200000)", "54001"),
+    ],
+)
+def test_no_value_overflows_the_stack(connection, call, state):
+    deep = """(repeat('{"a":', 200000) || '1' || repeat('}', 200000))"""
+    assert refusal(connection, "SELECT " + call.format(deep)) == state
+
+
+@pytest.mark.parametrize("like", ["LIKE", "ILIKE"])
+def test_like_takes_any_number_of_wildcards(connection, like):
+    deep = f"repeat('a', 200000) {like} repeat('%a', 200000)"
+    backtracking = f"repeat('a', 200) {like} repeat('%a', 30) || '_b'"
+    assert connection.execute(f"SELECT {deep}, {backtracking}").fetchone() == (True, False)
