@@ -121,28 +121,72 @@ constexpr Amplifier amplifiers[] = {
     {"generate_series", series_bytes},
 };
 
+void require_room(std::string_view function, double bytes, size_t max_bytes) {
+  if (bytes <= static_cast<double>(max_bytes)) return;
+  raise(refuse(Condition::out_of_memory,
+               "out of memory: {} could build {:.0f} bytes at once, and the limit is {}; ask "
+               "for less, or raise --memory",
+               function, bytes, max_bytes));
+}
+
 void bound(duckdb::ScalarFunction& function, const Amplifier& amplifier, size_t max_bytes) {
   if (function.arguments[0].IsTemporal()) return;
   function.SetFallible();
-  function.SetFunctionCallback([&amplifier, max_bytes, builtin = function.GetFunctionCallback()](
-                                   DataChunk& arguments, duckdb::ExpressionState& state,
-                                   duckdb::Vector& result) {
-    const auto first = sizes(arguments, 0, 0);
-    const auto second = sizes(arguments, 1, std::nan(""));
-    const auto third = sizes(arguments, 2, 1);
-    double bytes = 0;
-    for (size_t row = 0; row < first.size(); ++row) {
-      const double more = amplifier.result_bytes(first[row], second[row], third[row]);
-      bytes = amplifier.is_worst_case ? std::fmax(bytes, more) : bytes + std::fmax(0, more);
-    }
-    if (bytes > static_cast<double>(max_bytes)) {
-      raise(refuse(Condition::out_of_memory,
-                   "out of memory: {} could build {:.0f} bytes at once, and the limit is {}; ask "
-                   "for less, or raise --memory",
-                   amplifier.name, bytes, max_bytes));
-    }
-    builtin(arguments, state, result);
-  });
+  function.SetFunctionCallback(
+      [&amplifier, max_bytes, builtin = function.GetFunctionCallback()](
+          DataChunk& arguments, duckdb::ExpressionState& state, duckdb::Vector& result) {
+        const auto first = sizes(arguments, 0, 0);
+        const auto second = sizes(arguments, 1, std::nan(""));
+        const auto third = sizes(arguments, 2, 1);
+        double bytes = 0;
+        for (size_t row = 0; row < first.size(); ++row) {
+          const double more = amplifier.result_bytes(first[row], second[row], third[row]);
+          bytes = amplifier.is_worst_case ? std::fmax(bytes, more) : bytes + std::fmax(0, more);
+        }
+        require_room(amplifier.name, bytes, max_bytes);
+        builtin(arguments, state, result);
+      });
+}
+
+/// The most that a pattern's places can add, from their widths and the largest arguments.
+double padding_bytes(std::string_view pattern, bool is_printf, double longest, double greatest) {
+  const char opener = is_printf ? '%' : '{';
+  double bytes = 0;
+  double width = 0;
+  bool in_place = false;
+  for (const char character : pattern) {
+    const bool is_digit = in_place && character >= '0' && character <= '9';
+    width = is_digit ? width * 10 + (character - '0') : 0;
+    bytes += width;
+    if (in_place && character == (is_printf ? '*' : '{')) bytes += greatest;
+    if (character == opener) bytes += longest;
+    const bool closes = is_printf ? character >= 'a' && character <= 'z' : character == '}';
+    in_place = character == opener || (in_place && !closes);
+  }
+  return bytes;
+}
+
+void bound_padding(duckdb::ScalarFunction& function, size_t max_bytes) {
+  function.SetFallible();
+  function.SetFunctionCallback(
+      [max_bytes, name = function.name, builtin = function.GetFunctionCallback()](
+          DataChunk& arguments, duckdb::ExpressionState& state, duckdb::Vector& result) {
+        double longest = 0;
+        double greatest = 0;
+        for (size_t index = 1; index < arguments.ColumnCount(); ++index) {
+          double& most = arguments.data[index].GetType().IsIntegral() ? greatest : longest;
+          for (const double size : sizes(arguments, index, 0))
+            most = std::fmax(most, std::fabs(size));
+        }
+        const Operand<duckdb::string_t> patterns(arguments.data[0], arguments.size());
+        for (size_t row = 0; row < arguments.size(); ++row) {
+          if (!patterns.has(row)) continue;
+          require_room(name,
+                       padding_bytes(view(patterns[row]), name == "printf", longest, greatest),
+                       max_bytes);
+        }
+        builtin(arguments, state, result);
+      });
 }
 
 }  // namespace
@@ -166,9 +210,13 @@ void install_sandbox(duckdb::DatabaseInstance& database) {
   for (const char* name : forbidden_scalar_functions) {
     for (auto& overload : catalog.overloads(name)) disarm(overload);
   }
+  const size_t max_bytes = database.config.options.maximum_memory / 4;
+  for (const char* name : {"format", "printf"}) {
+    for (auto& overload : catalog.overloads(name)) bound_padding(overload, max_bytes);
+  }
   for (const Amplifier& amplifier : amplifiers) {
     for (auto& overload : catalog.overloads(amplifier.name)) {
-      bound(overload, amplifier, database.config.options.maximum_memory / 4);
+      bound(overload, amplifier, max_bytes);
     }
   }
 }

@@ -31,8 +31,9 @@ void release(PrivateAllocatorData* data, data_ptr_t block, idx_t bytes) {
 
 data_ptr_t allocate(PrivateAllocatorData* data, idx_t bytes) {
   if (!is_counted(bytes)) return Allocator::DefaultAllocate(data, bytes);
+  const size_t held = held_bytes += bytes;
   try {
-    if ((held_bytes += bytes) > max_held_bytes) {
+    if (held > max_held_bytes) {
       throw duckdb::OutOfMemoryException(
           fmt::format("the values that queries are building need over {} bytes; ask for less, or "
                       "raise --memory",

@@ -127,6 +127,10 @@ def test_queries_keep_to_their_memory_and_spill_into_the_data_directory(start_we
             "regexp_replace(repeat('x', 100000), '', repeat('x', 100000), 'g')",
             "replace(" * 10 + "'x'" + ", 'x', 'xxxxxxxxxx')" * 10,
             "damerau_levenshtein(repeat('a', 30000), repeat('b', 30000))",
+            "printf('%1500000000d', 1)",
+            "printf('%*d', 1500000000, 1)",
+            "format('{:>1500000000}', 1)",
+            "format(repeat('{0}', 100000), repeat('x', 100000))",
             "list_reduce(range(31)::text[], lambda a, b: a || a)",
             "repeat('x', 1000000) || range FROM range(2000)",
         ):
