@@ -15,6 +15,7 @@ dependencies:
   - libduckdb=1.5.1
   - libboost-devel=1.91
   - librdkafka
+  - libcurl
   - libpq
   - libedit
   - simdjson

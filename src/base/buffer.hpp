@@ -2,12 +2,13 @@
 
 #include <cstdlib>
 #include <memory>
-#include <span>
+#include <mutex>
+#include <vector>
 
 namespace weir {
 
-/// Uninitialised memory, aligned for direct I/O. A large buffer asks for huge pages, which spares
-/// page faults when it is filled and page pinning when it is written to disk.
+/// Uninitialised memory, aligned for direct I/O if it holds a sector. A large buffer asks for huge
+/// pages, which spares page faults when it is filled and page pinning when it is written to disk.
 class Buffer {
  public:
   Buffer() = default;
@@ -22,6 +23,30 @@ class Buffer {
     void operator()(char* data) const;
   };
   std::unique_ptr<char, Release> data_;
+};
+
+/// Lends buffers, and keeps large ones that come back, because fresh memory has to be faulted in
+/// and zeroed. Thread-safe.
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
+ public:
+  explicit BufferPool(size_t max_spare_bytes) : max_spare_bytes_(max_spare_bytes) {}
+
+  /// Of `bytes` or up to twice that.
+  [[nodiscard]] std::shared_ptr<const Buffer> take(size_t bytes);
+
+  /// How many spares have exactly this size.
+  [[nodiscard]] size_t spare_count(size_t bytes);
+  /// Faults in a new spare, unless the pool would not keep it. Slow.
+  [[nodiscard]] bool add_spare(size_t bytes);
+
+ private:
+  void give_back(Buffer buffer);
+
+  const size_t max_spare_bytes_;
+  std::mutex mutex_;
+  /// The one that came back last is last.
+  std::vector<Buffer> spares_;
+  size_t spare_bytes_ = 0;
 };
 
 }  // namespace weir

@@ -39,6 +39,8 @@ enum class OpenMode {
   /// As `write`, but bypasses the page cache where the file system can. Positions, sizes and
   /// memory addresses must be multiples of `sector_bytes`.
   direct,
+  /// As `read`, with the rules of `direct`.
+  read_direct,
 };
 
 /// The file system, injected so that a test can cut the power. Calls block. Thread-safe.

@@ -1,6 +1,8 @@
 #include "base/event_loop.hpp"
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -14,6 +16,23 @@ namespace weir {
 
 namespace asio = boost::asio;
 
+void set_thread_urgency(Urgency urgency) {
+  // The argument of sched_setattr(2), which this C library does not declare.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_nanoseconds, deadline, period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  // From Linux 6.12, a waking thread with a shorter slice may preempt one with a longer. Threads
+  // inherit the slice, and zero restores the default.
+  attributes.slice_nanoseconds = urgency == Urgency::prompt ? 100'000 : 0;
+  if (urgency == Urgency::background) attributes.nice += 5;
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 struct EventLoop::State {
   explicit State(unsigned thread_count) : context(static_cast<int>(thread_count)) {}
 
@@ -22,12 +41,15 @@ struct EventLoop::State {
   std::vector<std::jthread> threads;
 };
 
-EventLoop::EventLoop(std::string_view name, unsigned threads)
+EventLoop::EventLoop(std::string_view name, unsigned threads, Urgency urgency)
     : state_(std::make_unique<State>(threads)) {
   constexpr size_t max_thread_name_bytes = 15;
   const std::string thread_name(name.substr(0, max_thread_name_bytes));
   for (unsigned started = 0; started < threads; ++started) {
-    auto& thread = state_->threads.emplace_back([this] { state_->context.run(); });
+    auto& thread = state_->threads.emplace_back([this, urgency] {
+      set_thread_urgency(urgency);
+      state_->context.run();
+    });
     pthread_setname_np(thread.native_handle(), thread_name.c_str());
   }
 }

@@ -11,11 +11,15 @@ class io_context;
 
 namespace weir {
 
+/// Asks the kernel to schedule the calling thread so. It is only a hint.
+void set_thread_urgency(Urgency urgency);
+
 /// An executor on threads of its own that also serves Asio sockets and timers.
 class EventLoop final : public Executor {
  public:
   /// `name` is what `top` and `perf` show for the threads.
-  explicit EventLoop(std::string_view name, unsigned threads = 1);
+  explicit EventLoop(std::string_view name, unsigned threads = 1,
+                     Urgency urgency = Urgency::normal);
   ~EventLoop() override;
 
   void post(Job job) override;

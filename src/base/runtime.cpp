@@ -21,8 +21,9 @@ class SystemRuntime final : public Runtime {
     return std::uniform_int_distribution<uint64_t>()(device);
   }
 
-  std::unique_ptr<Executor> make_executor(std::string_view name, unsigned threads) override {
-    return std::make_unique<EventLoop>(name, threads);
+  std::unique_ptr<Executor> make_executor(std::string_view name, unsigned threads,
+                                          Urgency urgency) override {
+    return std::make_unique<EventLoop>(name, threads, urgency);
   }
 
  protected:

@@ -29,6 +29,14 @@ class Executor {
   virtual void stop() = 0;
 };
 
+/// How an executor's threads compete for a busy processor.
+enum class Urgency {
+  normal,
+  /// Short jobs that an acknowledgement waits for. They get no more time, but get it sooner.
+  prompt,
+  background,
+};
+
 /// Time, threads and chance, injected so that a test can replay a run from a seed. Thread-safe.
 class Runtime {
  public:
@@ -37,8 +45,8 @@ class Runtime {
   [[nodiscard]] virtual Instant now() = 0;
   [[nodiscard]] virtual Timestamp wall_time() = 0;
   [[nodiscard]] virtual uint64_t random() = 0;
-  [[nodiscard]] virtual std::unique_ptr<Executor> make_executor(std::string_view name,
-                                                                unsigned threads) = 0;
+  [[nodiscard]] virtual std::unique_ptr<Executor> make_executor(
+      std::string_view name, unsigned threads, Urgency urgency = Urgency::normal) = 0;
 
   /// Calls `start` with a callback, blocks until that is called, and returns its argument.
   /// For threads that may block, so never for a shard's or a connection's.

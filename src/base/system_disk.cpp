@@ -105,10 +105,12 @@ class SystemFile final : public File {
 class SystemDisk final : public Disk {
  public:
   Result<std::unique_ptr<File>> open(const std::string& path, OpenMode mode) override {
-    WEIR_LET(file, SystemFile::open(path, mode == OpenMode::read ? O_RDONLY : O_RDWR | O_CREAT));
+    const bool writes = mode == OpenMode::write || mode == OpenMode::direct;
+    WEIR_LET(file, SystemFile::open(path, writes ? O_RDWR | O_CREAT : O_RDONLY));
+    if (mode == OpenMode::read || mode == OpenMode::write) return std::move(file);
     // A file system without direct I/O refuses the flag, and the file works through the cache,
     // which after a failed sync may hold clean pages that never reached the disk.
-    if (mode == OpenMode::direct && ::fcntl(file->descriptor(), F_SETFL, O_DIRECT) != 0) {
+    if (::fcntl(file->descriptor(), F_SETFL, O_DIRECT) != 0 && writes) {
       ::posix_fadvise(file->descriptor(), 0, 0, POSIX_FADV_DONTNEED);
     }
     return std::move(file);

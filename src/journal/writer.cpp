@@ -57,7 +57,7 @@ Writer::Entry Writer::add(EntryType type, size_t body_bytes) {
   WEIR_ASSERT(record_begin_ && bytes <= room_bytes_);
   room_bytes_ -= bytes;
 
-  char* const entry = block_->buffer.data() + filled_;
+  char* const entry = block_->buffer->data() + filled_;
   const auto length = static_cast<uint32_t>(body_bytes);
   std::memcpy(entry, &type, sizeof type);
   std::memcpy(entry + sizeof type, &length, sizeof length);
@@ -94,8 +94,8 @@ void Writer::open_record() {
 }
 
 void Writer::close_record() {
-  char* const record = block_->buffer.data() + *record_begin_;
-  const ByteView entries(record + sizeof(RecordHeader), block_->buffer.data() + filled_);
+  char* const record = block_->buffer->data() + *record_begin_;
+  const ByteView entries(record + sizeof(RecordHeader), block_->buffer->data() + filled_);
   // The checksum is finished in `start_write`, when `durable` is known.
   const RecordHeader header{.checksum = crc32c(entries, surroundings_.directory.salt()),
                             .entries_bytes = static_cast<uint32_t>(entries.size()),
@@ -113,7 +113,7 @@ void Writer::close_run(bool seals) {
   close_record();
   const Run& run = queued_.emplace_back(space_.file(), block_, run_begin_, filled_, last_, seals);
   // The next run starts a new sector, so no write ever touches one that holds acknowledged bytes.
-  std::memset(block_->buffer.data() + filled_, 0, run.end() - filled_);
+  std::memset(block_->buffer->data() + filled_, 0, run.end() - filled_);
   filled_ = run_begin_ = run.end();
   queued_bytes_ += run.end() - run.begin;
 }
@@ -141,7 +141,7 @@ void Writer::start_write() {
     queued_.pop_front();
     queued_bytes_ -= run.end() - run.begin;
     for (size_t begin = run.begin; begin < run.records_end;) {
-      char* const record = run.block->buffer.data() + begin;
+      char* const record = run.block->buffer->data() + begin;
       RecordHeader header = RecordHeader::load(record);
       header.durable = durable_;
       header.checksum = header.checksum_after(header.checksum);
@@ -156,7 +156,7 @@ void Writer::start_write() {
 
 Status Writer::write(const std::vector<Run>& runs) {
   for (const Run& run : runs) {
-    const ByteView bytes(run.block->buffer.data() + run.begin, run.end() - run.begin);
+    const ByteView bytes(run.block->buffer->data() + run.begin, run.end() - run.begin);
     WEIR_TRY(run.file->write(run.block->position + run.begin, bytes));
   }
   const Run& last = runs.back();

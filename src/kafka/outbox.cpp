@@ -26,6 +26,8 @@ void Outbox::answer(uint64_t place, kafka_wire::Writer response) {
 }
 
 Outbox::Socket Outbox::send(int descriptor) {
+  // A large response takes turns with the thread's other connections, as if the socket were full.
+  constexpr size_t turn_bytes = 256 * kib;
   while (!places_.empty() && places_.front().response) {
     // Asio's gathering write takes 64 pieces, and a fetch over many partitions has thousands.
     std::array<iovec, IOV_MAX> pieces;
@@ -33,10 +35,14 @@ Outbox::Socket Outbox::send(int descriptor) {
     size_t offered_bytes = 0;
     size_t index = next_piece_;
     size_t skip = sent_of_piece_;
+    const auto has_room = [&] {
+      return message.msg_iovlen < pieces.size() && offered_bytes < turn_bytes;
+    };
     for (const Place& place : places_) {
-      if (!place.response || message.msg_iovlen == pieces.size()) break;
-      for (; index < place.response->piece_count() && message.msg_iovlen < pieces.size(); ++index) {
-        const ByteView piece = place.response->piece(index).substr(std::exchange(skip, 0));
+      if (!place.response || !has_room()) break;
+      for (; index < place.response->piece_count() && has_room(); ++index) {
+        const ByteView piece =
+            place.response->piece(index).substr(std::exchange(skip, 0), turn_bytes - offered_bytes);
         if (piece.empty()) continue;
         pieces[message.msg_iovlen++] = {const_cast<char*>(piece.data()), piece.size()};
         offered_bytes += piece.size();
@@ -46,7 +52,7 @@ Outbox::Socket Outbox::send(int descriptor) {
     const ssize_t sent = ::sendmsg(descriptor, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0) return errno == EAGAIN || errno == EINTR ? Socket::full : Socket::broken;
     drop_sent(sent);
-    if (std::cmp_less(sent, offered_bytes)) return Socket::full;
+    if (std::cmp_less(sent, offered_bytes) || offered_bytes == turn_bytes) return Socket::full;
   }
   return Socket::ready;
 }

@@ -46,7 +46,7 @@ class Worker {
 
   Broker& broker_;
   BlockPool blocks_;
-  EventLoop loop_{"weir-kafka"};
+  EventLoop loop_{"weir-kafka", 1, Urgency::prompt};
   std::list<std::coroutine_handle<>> handlers_;
   std::vector<std::weak_ptr<Connection>> connections_;
   std::vector<std::shared_ptr<Connection>> to_advance_;

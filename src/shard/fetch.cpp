@@ -1,6 +1,7 @@
 #include "shard/fetch.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/log.hpp"
 #include "record/compression.hpp"
@@ -12,17 +13,26 @@ namespace {
 constexpr size_t free_gap_bytes = 256;
 /// A reader may stall, so it may pin only a few times the bytes that it is given.
 constexpr size_t max_pinned_ratio = 16;
+constexpr size_t least_lent_bytes = 512 * kib;
+
+/// The most bytes that a fetch may span for each that it wants and still count as sequential, and
+/// still be worth having the kernel read the whole span.
+constexpr size_t max_sequential_ratio = 4;
+constexpr size_t max_prefetch_ratio = 64;
 
 }  // namespace
 
 struct Fetch::Holdings {
   Reservation reservation;
-  std::unique_ptr<char[]> copies;
-  std::vector<std::shared_ptr<const journal::Block>> blocks;
+  std::shared_ptr<const Buffer> copies;
+  std::vector<Pin> pins;
 };
 
 Fetch::Fetch(const Sources& sources, std::vector<Read> reads, size_t max_bytes)
-    : sources_(sources), reads_(std::move(reads)), max_bytes_(max_bytes) {}
+    : sources_(sources),
+
+      reads_(std::move(reads)),
+      max_bytes_(max_bytes) {}
 
 bool Fetch::has_pages() const {
   return std::ranges::any_of(reads_, [](const Read& read) {
@@ -33,19 +43,30 @@ bool Fetch::has_pages() const {
 
 void Fetch::plan() {
   results_.reserve(reads_.size());
+  const auto has_data = [](const Read& read) {
+    return read.located && !read.located->extents.empty();
+  };
+  size_t reads_with_data = std::ranges::count_if(reads_, has_data);
   size_t remaining_bytes = max_bytes_;
   for (uint32_t read = 0; read < reads_.size(); ++read) {
     results_.push_back(reads_[read].located.transform(
         [](const Located& located) { return Fetched{located.held}; }));
-    if (results_.back() && !reads_[read].located->extents.empty()) choose(read, remaining_bytes);
+    if (!has_data(reads_[read])) continue;
+    // Partitions that advance evenly want bytes that lie together in the journal.
+    choose(read, remaining_bytes / reads_with_data--, remaining_bytes);
+    if (results_.back()) remaining_bytes -= std::min(remaining_bytes, results_.back()->bytes);
   }
   find_blocks();
   plan_cold_runs();
 }
 
 void Fetch::do_without_cache() {
+  may_pin_ = false;
   blocks_.clear();
   cold_.clear();
+  runs_.clear();
+  scattered_spans_.clear();
+  upcoming_.clear();
   copy_bytes_ = 0;
   for (Wanted& wanted : wanted_) {
     wanted.block = nullptr;
@@ -56,24 +77,63 @@ void Fetch::do_without_cache() {
 
 void Fetch::plan_cold_runs() {
   std::ranges::sort(cold_, {}, [](const Wanted* wanted) { return wanted->extent.location; });
-  for_each_cold_run([this](auto, const journal::Location& run) { copy_bytes_ += run.length; });
+  const auto in_one_file = [](const Wanted* one, const Wanted* other) {
+    return one->extent.location.file == other->extent.location.file;
+  };
+  for (const auto batches : cold_ | std::views::chunk_by(in_one_file)) plan_runs_in_file(batches);
+  for (const Run& run : runs_) copy_bytes_ += run.is_lent ? 0 : run.location.length;
 }
 
-void Fetch::choose(uint32_t read, size_t& remaining_bytes) {
+void Fetch::plan_runs_in_file(std::span<Wanted* const> batches) {
+  journal::Location span = batches.front()->extent.location;
+  span.length = static_cast<uint32_t>(batches.back()->extent.location.end() - span.position);
+  uint64_t wanted_bytes = 0;
+  for (const Wanted* wanted : batches) wanted_bytes += wanted->extent.bytes;
+
+  Access access = Access::scattered;
+  if (span.length >= HistoryCache::chunk_bytes &&
+      wanted_bytes * max_sequential_ratio >= span.length) {
+    access = Access::sequential;
+    upcoming_.push_back({span.file, static_cast<uint32_t>(span.end()), 2 * span.length});
+  } else if (wanted_bytes * max_prefetch_ratio >= span.length) {
+    // Other partitions lie between these batches, which hides from the kernel that they are read in
+    // order. The second half is for the next call.
+    scattered_spans_.push_back({span.file, span.position, 2 * span.length});
+  }
+  const bool may_lend = may_pin_ && access == Access::sequential &&
+                        wanted_bytes >= least_lent_bytes && !sources_.directory.holds(span.file);
+  for (auto first = batches.begin(); first != batches.end();) {
+    journal::Location run = (*first)->extent.location;
+    auto last = first + 1;
+    for (; last != batches.end(); ++last) {
+      const journal::Location& next = (*last)->extent.location;
+      // A short run is still in the processor's cache when it is verified.
+      if (next.position > run.end() + free_gap_bytes + next.length / 4 ||
+          run.length >= HistoryCache::chunk_bytes)
+        break;
+      run.length = static_cast<uint32_t>(next.end() - run.position);
+    }
+    runs_.push_back({run, {first, last}, access, may_lend && sources_.history.can_lend(run)});
+    first = last;
+  }
+}
+
+void Fetch::choose(uint32_t read, size_t share_bytes, size_t remaining_bytes) {
   const Located& located = *reads_[read].located;
   const size_t limit = std::min(reads_[read].max_bytes, remaining_bytes);
   Fetched& fetched = *results_[read];
   const Result<bool> walked =
       sources_.walk(located.extents, located.filter, [&](const Extent& extent) {
         const size_t least_bytes = extent.is_page() ? record::layout::records : extent.bytes;
-        if (fetched.bytes + least_bytes > limit && !wanted_.empty()) return Step::stop;
+        const bool is_past_share = fetched.bytes > 0 && fetched.bytes + least_bytes > share_bytes;
+        if (is_past_share || (fetched.bytes + least_bytes > limit && !wanted_.empty()))
+          return Step::stop;
         if (extent.is_page()) return Step::descend;
         wanted_.push_back({extent, read, static_cast<uint32_t>(fetched.batches.size())});
         fetched.batches.push_back({{}, extent.first_time, extent.arrival});
         fetched.bytes += extent.bytes;
         return Step::next;
       });
-  remaining_bytes -= std::min(remaining_bytes, fetched.bytes);
   if (!walked) cut_short(read, fetched.batches.size(), walked.error());
 }
 
@@ -93,7 +153,7 @@ void Fetch::find_blocks() {
       const auto place = std::ranges::lower_bound(blocks_, block);
       hint = place - blocks_.begin();
       if (place == blocks_.end() || *place != block) {
-        block_bytes += block->buffer.size();
+        block_bytes += block->buffer->size();
         blocks_.insert(place, std::move(block));
       }
     }
@@ -104,46 +164,15 @@ void Fetch::find_blocks() {
   if (!pins_blocks_) copy_bytes_ = cached_bytes;
 }
 
-template <typename Visit>
-void Fetch::for_each_cold_run(Visit visit) const {
-  for (auto first = cold_.begin(); first != cold_.end();) {
-    journal::Location run = (*first)->extent.location;
-    auto last = first + 1;
-    for (; last != cold_.end(); ++last) {
-      const journal::Location& next = (*last)->extent.location;
-      if (next.file != run.file || next.position > run.end() + free_gap_bytes + next.length / 4)
-        break;
-      run.length = static_cast<uint32_t>(std::max(run.end(), next.end()) - run.position);
-    }
-    visit(std::span(first, last), run);
-    first = last;
-  }
-}
-
-/// Other partitions lie between a reader's batches, which hides from the kernel that it is reading
-/// in order. Where they are dense, ask for all that they span and as much again for the next call.
-void Fetch::prefetch() const {
-  constexpr size_t least_density = 64;
-  for (auto first = cold_.begin(); first != cold_.end();) {
-    const journal::Location& start = (*first)->extent.location;
-    uint64_t wanted_bytes = 0;
-    uint64_t span_bytes = 0;
-    for (; first != cold_.end() && (*first)->extent.location.file == start.file; ++first) {
-      wanted_bytes += (*first)->extent.bytes;
-      span_bytes = (*first)->extent.location.end() - start.position;
-    }
-    if (wanted_bytes * least_density >= span_bytes) {
-      sources_.prefetch(start.file, start.position, 2 * span_bytes);
-    }
-  }
-}
-
 std::vector<Result<Fetched>> Fetch::finish(Reservation reservation) {
   if (wanted_.empty()) return std::move(results_);
   auto holdings = std::make_shared<Holdings>(
       std::move(reservation),
-      std::make_unique_for_overwrite<char[]>(copy_bytes_ + record::read_padding_bytes));
-  char* next = holdings->copies.get();
+      sources_.tail.buffers().take(copy_bytes_ + record::read_padding_bytes));
+  char* next = holdings->copies->data();
+  for (const journal::Location& span : scattered_spans_)
+    sources_.read_ahead(span, Access::scattered);
+  for (const Run& run : runs_) load(run, next, *holdings);
   for (const Wanted& wanted : wanted_) {
     if (wanted.block == nullptr) continue;
     ByteView bytes = wanted.block->view(wanted.extent.location);
@@ -153,13 +182,7 @@ std::vector<Result<Fetched>> Fetch::finish(Reservation reservation) {
     }
     deliver(wanted, bytes);
   }
-  if (pins_blocks_) holdings->blocks = std::move(blocks_);
-
-  prefetch();
-  for_each_cold_run([&](std::span<Wanted* const> run, const journal::Location& location) {
-    load(run, location, next);
-    next += location.length;
-  });
+  if (pins_blocks_) holdings->pins.insert(holdings->pins.end(), blocks_.begin(), blocks_.end());
   std::memset(next, 0, record::read_padding_bytes);
   for (Result<Fetched>& result : results_) {
     if (result && !result->batches.empty()) result->pins.push_back(holdings);
@@ -167,11 +190,23 @@ std::vector<Result<Fetched>> Fetch::finish(Reservation reservation) {
   return std::move(results_);
 }
 
-void Fetch::load(std::span<Wanted* const> run, const journal::Location& location, char* into) {
-  const Status read = sources_.read(location, into);
-  for (const Wanted* wanted : run) {
+void Fetch::load(const Run& run, char*& next, Holdings& holdings) {
+  const journal::Location& location = run.location;
+  const char* data = next;
+  Status read;
+  if (run.is_lent) {
+    read = sources_.history.lend(location).transform([&](HistoryCache::Lent lent) {
+      data = lent.bytes.data();
+      if (holdings.pins.empty() || holdings.pins.back() != lent.pin)
+        holdings.pins.push_back(std::move(lent.pin));
+    });
+  } else {
+    read = sources_.read(location, std::exchange(next, next + location.length), run.access);
+  }
+  for (const Wanted* wanted : run.batches) {
     const journal::Location& own = wanted->extent.location;
-    const ByteView bytes(into + (own.position - location.position), own.length);
+    const ByteView bytes(read ? data + (own.position - location.position) : data,
+                         read ? own.length : 0);
     const Status verified = read.and_then([&] { return sources_.verify(wanted->extent, bytes); });
     if (verified) {
       deliver(*wanted, bytes);

@@ -32,6 +32,8 @@ class Fetch {
   /// Whether `finish` has to read a file.
   [[nodiscard]] bool is_cold() const { return !cold_.empty(); }
   [[nodiscard]] std::vector<Result<Fetched>> finish(Reservation reservation);
+  /// What a sequential reader will want in its next call.
+  [[nodiscard]] const std::vector<journal::Location>& upcoming() const { return upcoming_; }
 
  private:
   struct Wanted {
@@ -42,16 +44,22 @@ class Fetch {
     /// Null if it is not in the tail cache.
     const journal::Block* block = nullptr;
   };
+  /// What one read of a file covers.
+  struct Run {
+    journal::Location location;
+    std::span<Wanted* const> batches;
+    Access access;
+    /// Served from where it lies in the history cache, with no copy.
+    bool is_lent = false;
+  };
   struct Holdings;
 
-  void choose(uint32_t read, size_t& remaining_bytes);
+  void choose(uint32_t read, size_t share_bytes, size_t remaining_bytes);
   void find_blocks();
   void plan_cold_runs();
-  /// Calls `visit` with each run of cold batches that one read should cover.
-  template <typename Visit>
-  void for_each_cold_run(Visit visit) const;
-  void prefetch() const;
-  void load(std::span<Wanted* const> run, const journal::Location& location, char* into);
+  void plan_runs_in_file(std::span<Wanted* const> batches);
+  /// Copies the run to `next` and advances that, unless it is lent.
+  void load(const Run& run, char*& next, Holdings& holdings);
   void deliver(const Wanted& wanted, ByteView bytes);
   /// Serves the batches before an unreadable one; the read that starts at it gets the error.
   void cut_short(uint32_t read, size_t batch, const Error& error);
@@ -64,8 +72,12 @@ class Fetch {
   std::vector<Wanted> wanted_;
   /// In file order.
   std::vector<Wanted*> cold_;
+  std::vector<Run> runs_;
+  std::vector<journal::Location> scattered_spans_;
+  std::vector<journal::Location> upcoming_;
   std::vector<std::shared_ptr<const journal::Block>> blocks_;
   bool pins_blocks_ = false;
+  bool may_pin_ = true;
   size_t copy_bytes_ = 0;
 };
 

@@ -9,6 +9,8 @@ namespace {
 
 /// They mostly wait for a disk, so there are more than there need be cores.
 constexpr unsigned reader_threads = 4;
+/// With more waiting, the readers would get there first.
+constexpr int max_queued_read_aheads = 8;
 /// The most that a shard's thread copies for a reader.
 constexpr size_t max_inline_copy_bytes = 256 * kib;
 
@@ -50,17 +52,22 @@ Result<std::vector<Slice>> make_slices(const Sources& sources,
 
 Reader::Reader(const journal::Surroundings& journal, tier2::ObjectStore& store,
                MemoryBudget& memory)
-    : sources_{journal.tail, journal.directory, store},
+    : history_(store, memory, journal.tail.buffers()),
+      sources_{journal.tail, journal.directory, history_, store},
       memory_(memory),
-      threads_(journal.runtime.make_executor("weir-read", reader_threads)) {}
+      threads_(journal.runtime.make_executor("weir-read", reader_threads, Urgency::background)),
+      read_ahead_thread_(journal.runtime.make_executor("weir-read-ahead", 1)) {}
 
 Reader::~Reader() { stop(); }
 
-void Reader::stop() { threads_->stop(); }
+void Reader::stop() {
+  threads_->stop();
+  read_ahead_thread_->stop();
+}
 
 void Reader::read(std::vector<Read> reads, size_t max_bytes, Fetch::Done done) {
   auto fetch = std::make_unique<Fetch>(sources_, std::move(reads),
-                                       std::min(max_bytes, memory_.largest_wait_bytes() / 2));
+                                       std::min(max_bytes, memory_.largest_wait_bytes() / 3));
   if (!fetch->has_pages()) return run(std::move(fetch), false, std::move(done));
   threads_->post([this, fetch = std::move(fetch), done = std::move(done)]() mutable {
     run(std::move(fetch), true, std::move(done));
@@ -75,21 +82,34 @@ void Reader::run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done)
   auto reservation = needed_bytes() == 0 ? Reservation() : memory_.try_reserve(needed_bytes());
   if (reservation &&
       (may_block || (!fetch->is_cold() && needed_bytes() <= max_inline_copy_bytes))) {
-    return done(fetch->finish(std::move(*reservation)));
+    return finish(*fetch, std::move(*reservation), std::move(done));
   }
   if (!reservation) fetch->do_without_cache();
   const size_t bytes = needed_bytes();
-  auto finish_on_own_thread = [threads = std::weak_ptr(threads_), fetch = std::move(fetch),
+  auto finish_on_own_thread = [this, threads = std::weak_ptr(threads_), fetch = std::move(fetch),
                                done = std::move(done)](Reservation granted) mutable {
     const auto alive = threads.lock();
     if (!alive) return;
-    alive->post(
-        [fetch = std::move(fetch), done = std::move(done), granted = std::move(granted)]() mutable {
-          done(fetch->finish(std::move(granted)));
-        });
+    alive->post([this, fetch = std::move(fetch), done = std::move(done),
+                 granted = std::move(granted)]() mutable {
+      finish(*fetch, std::move(granted), std::move(done));
+    });
   };
   if (reservation) return finish_on_own_thread(std::move(*reservation));
   memory_.reserve(bytes, std::move(finish_on_own_thread));
+}
+
+void Reader::finish(Fetch& fetch, Reservation reservation, Fetch::Done done) {
+  // The disk works on the next call while this one is copied, verified and sent.
+  for (const journal::Location& next : fetch.upcoming()) {
+    if (queued_read_aheads_ >= max_queued_read_aheads) break;
+    ++queued_read_aheads_;
+    read_ahead_thread_->post([this, next] {
+      sources_.read_ahead(next, Access::sequential);
+      --queued_read_aheads_;
+    });
+  }
+  done(fetch.finish(std::move(reservation)));
 }
 
 void Reader::slice(std::vector<Result<Located>> partitions, size_t slice_bytes,

@@ -18,7 +18,8 @@ class Reader {
   ~Reader();
 
   using Read = Fetch::Read;
-  /// `max_bytes` is spent in the order of the reads, and the first batch found ignores all limits.
+  /// `max_bytes` is shared among the reads, earlier ones first, and the first batch found ignores
+  /// all limits.
   void read(std::vector<Read> reads, size_t max_bytes, Fetch::Done done);
 
   /// `partitions[n]` is partition n's.
@@ -35,11 +36,15 @@ class Reader {
 
  private:
   void run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done);
+  void finish(Fetch& fetch, Reservation reservation, Fetch::Done done);
 
+  HistoryCache history_;
   Sources sources_;
   MemoryBudget& memory_;
   /// Shared with reservations that may be granted after the reader has gone.
   std::shared_ptr<Executor> threads_;
+  std::unique_ptr<Executor> read_ahead_thread_;
+  std::atomic<int> queued_read_aheads_ = 0;
 };
 
 }  // namespace weir::shard

@@ -60,8 +60,10 @@ Result<std::unique_ptr<Shard>> Shard::open(const Services& services, ShardId id)
 
 Shard::Shard(const Services& services, ShardId id, Partitions partitions, Checkpoints checkpoints,
              const journal::Position& start)
-    : thread_(services.journal.runtime.make_executor(fmt::format("weir-shard-{}", id), 1)),
-      disk_thread_(services.journal.runtime.make_executor(fmt::format("weir-disk-{}", id), 1)),
+    : thread_(services.journal.runtime.make_executor(fmt::format("weir-shard-{}", id), 1,
+                                                     Urgency::prompt)),
+      disk_thread_(services.journal.runtime.make_executor(fmt::format("weir-disk-{}", id), 1,
+                                                          Urgency::prompt)),
       state_{std::move(partitions)},
       archiver_(services.archive_thread, services.journal.directory, services.store,
                 std::move(checkpoints)),

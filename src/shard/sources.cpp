@@ -7,17 +7,24 @@
 
 namespace weir::shard {
 
-Status Sources::read(const journal::Location& location, char* into) const {
+Status Sources::read(const journal::Location& location, char* into, Access access) const {
   // A file enters tier 2 before it leaves the journal, so looking in this order cannot miss it.
-  Status status = directory.read(location, into);
-  if (status || status.error().code != ErrorCode::not_found) return status;
-  status = store.read(object_name(location.file), location.position, {into, location.length});
+  if (directory.holds(location.file)) {
+    Status status = directory.read(location, into);
+    if (status || status.error().code != ErrorCode::not_found) return status;
+  }
+  Status status =
+      access == Access::sequential || history.holds(location)
+          ? history.read(location, into)
+          : store.read(object_name(location.file), location.position, {into, location.length});
   if (status || status.error().code != ErrorCode::not_found) return status;
   return damaged(describe(location.file), "it is missing");
 }
 
-void Sources::prefetch(journal::FileId file, uint64_t position, size_t bytes) const {
-  if (!directory.holds(file)) store.prefetch(object_name(file), position, bytes);
+void Sources::read_ahead(const journal::Location& location, Access access) const {
+  if (directory.holds(location.file)) return;
+  if (access == Access::sequential) return history.read_ahead(location);
+  store.prefetch(object_name(location.file), location.position, location.length);
 }
 
 Status Sources::verify(const Extent& extent, ByteView bytes) const {
@@ -46,7 +53,9 @@ Result<bool> Sources::walk(std::span<const Extent> extents, const Filter& filter
 Result<Bytes> Sources::load(const Extent& extent) const {
   if (const auto block = tail.find(extent.location)) return Bytes(block->view(extent.location));
   Bytes bytes(extent.location.length, '\0');
-  WEIR_TRY(read(extent.location, bytes.data()));
+  // The page of a long run of batches lies among the batches and pages that are wanted next.
+  const bool leads_on = extent.level == 1 && extent.bytes >= HistoryCache::chunk_bytes;
+  WEIR_TRY(read(extent.location, bytes.data(), leads_on ? Access::sequential : Access::scattered));
   WEIR_TRY(verify(extent, bytes));
   return bytes;
 }

@@ -6,9 +6,13 @@
 #include "journal/directory.hpp"
 #include "journal/tail_cache.hpp"
 #include "shard/extent.hpp"
+#include "shard/history_cache.hpp"
 #include "tier2/object_store.hpp"
 
 namespace weir::shard {
+
+/// Whether a reader wants much of a file's bytes, in order, or a few here and there.
+enum class Access { sequential, scattered };
 
 /// What to do after meeting an extent in a walk.
 enum class Step { next, descend, stop };
@@ -17,11 +21,14 @@ enum class Step { next, descend, stop };
 struct Sources {
   journal::TailCache& tail;
   journal::Directory& directory;
+  HistoryCache& history;
   tier2::ObjectStore& store;
 
   /// Reads from the local journal or tier 2.
-  [[nodiscard]] Status read(const journal::Location& location, char* into) const;
-  void prefetch(journal::FileId file, uint64_t position, size_t bytes) const;
+  [[nodiscard]] Status read(const journal::Location& location, char* into,
+                            Access access = Access::scattered) const;
+  /// Starts on a range that will be wanted next. For sequential access, also finishes.
+  void read_ahead(const journal::Location& location, Access access) const;
   /// Fails, naming the file, unless `bytes` are the extent's.
   [[nodiscard]] Status verify(const Extent& extent, ByteView bytes) const;
   /// A verified copy of one extent's bytes, from wherever they are.

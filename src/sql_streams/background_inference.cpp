@@ -7,9 +7,10 @@
 namespace weir::sql_streams {
 namespace {
 
-constexpr Duration period = std::chrono::milliseconds(500);
-/// More than this in a period is busy ingest.
-constexpr uint64_t busy_bytes = 4 * mib;
+constexpr Duration period = std::chrono::milliseconds(100);
+constexpr Duration idle_period = std::chrono::milliseconds(500);
+/// More than this in a period would outrun the tail cache, and reading would take the disk from it.
+constexpr uint64_t busy_bytes = 64 * mib;
 /// Finding the streams that have grown means asking them all, so many streams are asked less often.
 constexpr Duration rest_per_stream = std::chrono::milliseconds(1);
 
@@ -38,11 +39,13 @@ void BackgroundInference::stop() {
 
 void BackgroundInference::tick() {
   const uint64_t appended = streams_.appended_bytes();
+  const bool is_idle = appended == visited_bytes_;
   stream_count_ = 0;
-  if (appended != visited_bytes_ && !must_yield() && visit_streams()) visited_bytes_ = appended;
+  if (!is_idle && !must_yield() && visit_streams()) visited_bytes_ = appended;
   period_bytes_ = streams_.appended_bytes();
   period_start_ = streams_.runtime().now();
-  thread_->post_after(period + stream_count_ * rest_per_stream, [this] { tick(); });
+  thread_->post_after((is_idle ? idle_period : period) + stream_count_ * rest_per_stream,
+                      [this] { tick(); });
 }
 
 bool BackgroundInference::visit_streams() {

@@ -7,8 +7,9 @@
 
 namespace weir::sql_streams {
 
-/// Summarises new records at the lowest priority while ingest is light, so that queries find the
-/// work done. When nothing is appended, it only glances at a counter twice a second. Thread-safe.
+/// Summarises new records at the lowest priority unless ingest is very heavy, so that queries find
+/// the work done. When nothing is appended, it only glances at a counter twice a second.
+/// Thread-safe.
 class BackgroundInference {
  public:
   BackgroundInference(streams::Streams& streams, Summaries& summaries);

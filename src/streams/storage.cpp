@@ -29,14 +29,14 @@ Status check(const Options& options) {
   return {};
 }
 
-/// The cache need only span each shard's open file, since sealed ones are read through the page
-/// cache. Kept that small, it soon recycles its blocks, and ingest stops paying for fresh memory.
-std::shared_ptr<journal::TailCache> make_tail_cache(MemoryBudget& memory, const Options& options) {
+/// The cache spans each shard's open file at least, which would otherwise be read by the sector.
+std::shared_ptr<journal::TailCache> make_tail_cache(Runtime& runtime, MemoryBudget& memory,
+                                                    const Options& options) {
   const size_t shard_bytes =
       std::min(options.journal_file_bytes, memory.cache_bytes() / options.shard_count);
   // Large blocks mean few, large writes, but the open ones must be a small part of the cache.
   const size_t block_bytes = std::bit_floor(std::clamp(shard_bytes / 4, 4 * sector_bytes, 4 * mib));
-  return std::make_shared<journal::TailCache>(memory, shard_bytes * options.shard_count,
+  return std::make_shared<journal::TailCache>(runtime, memory, shard_bytes * options.shard_count,
                                               block_bytes);
 }
 
@@ -63,7 +63,7 @@ Storage::Storage(Runtime& runtime, Disk& disk, MemoryBudget& memory, const Optio
     : runtime_(runtime),
       data_(std::move(data)),
       directory_(disk, data_.journal_path, data_.identity.journal_salt, options.disk_reserve_bytes),
-      tail_(make_tail_cache(memory, options)),
+      tail_(make_tail_cache(runtime, memory, options)),
       archive_thread_(runtime.make_executor("weir-tier2", 1)),
       services_{{runtime, directory_, *tail_, clock_, options.journal_file_bytes},
                 *data_.store,

@@ -62,8 +62,8 @@ struct Read {
 
 struct ReadOptions {
   Cut cut;
-  /// For the whole call, spent in the order of the reads. The first batch found is returned
-  /// whatever its size and the limits.
+  /// For the whole call, shared among the reads, earlier ones first. The first batch found is
+  /// returned whatever its size and the limits.
   size_t max_bytes = 64 * mib;
 };
 

@@ -6,6 +6,8 @@ namespace weir::tier2 {
 namespace {
 
 constexpr size_t max_open_objects = 64;
+/// How often an object is read whole before it is worth a place in the page cache.
+constexpr uint64_t passes_before_caching = 4;
 
 Status copy(File& from, File& to) {
   WEIR_LET(size, from.size());
@@ -46,12 +48,24 @@ Result<Bytes> DirectoryStore::get(const std::string& name) {
 }
 
 Status DirectoryStore::read(const std::string& name, uint64_t position, std::span<char> into) {
-  WEIR_LET(file, open(name));
-  return file->read(position, into);
+  WEIR_LET(object, open(name));
+  return object->cached->read(position, into);
+}
+
+Result<size_t> DirectoryStore::read_bulk(const std::string& name, uint64_t position,
+                                         std::span<char> into) {
+  WEIR_LET(object, open(name));
+  const uint64_t end = object->size_bytes - object->size_bytes % sector_bytes;
+  into = into.first(std::min<uint64_t>(into.size(), end - std::min(position, end)));
+  // Most history is read once, and filling the page cache costs more than the read itself.
+  const bool is_popular =
+      (object->bulk_bytes += into.size()) > passes_before_caching * object->size_bytes;
+  WEIR_TRY((is_popular ? object->cached : object->direct)->read(position, into));
+  return into.size();
 }
 
 void DirectoryStore::prefetch(const std::string& name, uint64_t position, size_t bytes) {
-  if (const auto file = open(name)) (*file)->prefetch(position, bytes);
+  if (const auto object = open(name)) (*object)->cached->prefetch(position, bytes);
 }
 
 Result<std::vector<std::string>> DirectoryStore::list(const std::string& folder) {
@@ -63,7 +77,7 @@ Result<std::vector<std::string>> DirectoryStore::list(const std::string& folder)
 Status DirectoryStore::remove(const std::string& name) {
   {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(open_objects_, [&](const OpenObject& object) { return object.name == name; });
+    std::erase_if(open_objects_, [&](const auto& object) { return object->name == name; });
   }
   return disk_.remove(describe(name));
 }
@@ -83,18 +97,21 @@ Result<std::string> DirectoryStore::make_folder_of(const std::string& name) {
   return folder;
 }
 
-Result<std::shared_ptr<File>> DirectoryStore::open(const std::string& name) {
+auto DirectoryStore::open(const std::string& name) -> Result<std::shared_ptr<OpenObject>> {
   const std::scoped_lock lock(mutex_);
   const auto found =
       std::ranges::find(open_objects_.rbegin(), open_objects_.rend(), name, &OpenObject::name);
   if (found != open_objects_.rend()) {
     std::rotate(found.base() - 1, found.base(), open_objects_.end());
   } else {
-    WEIR_LET(file, disk_.open(describe(name), OpenMode::read));
+    WEIR_LET(cached, disk_.open(describe(name), OpenMode::read));
+    WEIR_LET(direct, disk_.open(describe(name), OpenMode::read_direct));
+    WEIR_LET(size_bytes, cached->size());
     if (open_objects_.size() == max_open_objects) open_objects_.erase(open_objects_.begin());
-    open_objects_.push_back({name, std::move(file)});
+    open_objects_.push_back(
+        std::make_shared<OpenObject>(name, std::move(cached), std::move(direct), size_bytes));
   }
-  return open_objects_.back().file;
+  return open_objects_.back();
 }
 
 }  // namespace weir::tier2

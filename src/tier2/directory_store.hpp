@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -18,27 +19,32 @@ class DirectoryStore final : public ObjectStore {
   Status settle(const std::string& name) override;
   Result<Bytes> get(const std::string& name) override;
   Status read(const std::string& name, uint64_t position, std::span<char> into) override;
+  Result<size_t> read_bulk(const std::string& name, uint64_t position,
+                           std::span<char> into) override;
   void prefetch(const std::string& name, uint64_t position, size_t bytes) override;
   Result<std::vector<std::string>> list(const std::string& folder) override;
   Status remove(const std::string& name) override;
   [[nodiscard]] std::string describe(const std::string& name) const override;
 
  private:
-  /// Makes the folder that holds `name`, and returns its path.
-  Result<std::string> make_folder_of(const std::string& name);
-  Result<std::shared_ptr<File>> open(const std::string& name);
-
   struct OpenObject {
     std::string name;
-    std::shared_ptr<File> file;
+    std::unique_ptr<File> cached;
+    std::unique_ptr<File> direct;
+    uint64_t size_bytes = 0;
+    std::atomic<uint64_t> bulk_bytes = 0;
   };
+
+  /// Makes the folder that holds `name`, and returns its path.
+  Result<std::string> make_folder_of(const std::string& name);
+  Result<std::shared_ptr<OpenObject>> open(const std::string& name);
 
   Disk& disk_;
   const std::string root_;
   std::mutex mutex_;
   std::vector<std::string> made_folders_;
   /// The most recently used is last.
-  std::vector<OpenObject> open_objects_;
+  std::vector<std::shared_ptr<OpenObject>> open_objects_;
 };
 
 }  // namespace weir::tier2

@@ -28,6 +28,10 @@ class ObjectStore {
   /// Reads a range of an object that is never replaced with other contents.
   [[nodiscard]] virtual Status read(const std::string& name, uint64_t position,
                                     std::span<char> into) = 0;
+  /// As `read`, for a caller that is passing through the object and keeps its own cache. The range
+  /// and `into` are whole sectors. Returns the bytes read, which are fewer at the object's end.
+  [[nodiscard]] virtual Result<size_t> read_bulk(const std::string& name, uint64_t position,
+                                                 std::span<char> into) = 0;
   /// Hints that this range will soon be read.
   virtual void prefetch(const std::string& name, uint64_t position, size_t bytes) = 0;
 

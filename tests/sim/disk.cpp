@@ -76,7 +76,7 @@ class SimulatedDisk::OpenFile final : public File {
  private:
   void check_alignment(uint64_t position, ByteView bytes) const {
     const uint64_t all = position | bytes.size() | reinterpret_cast<uintptr_t>(bytes.data());
-    WEIR_ASSERT(mode_ != OpenMode::direct || all % sector_bytes == 0);
+    WEIR_ASSERT(mode_ == OpenMode::read || mode_ == OpenMode::write || all % sector_bytes == 0);
   }
 
   Status resize(uint64_t bytes, std::string_view action) {
@@ -94,7 +94,7 @@ class SimulatedDisk::OpenFile final : public File {
 };
 
 Result<std::unique_ptr<File>> SimulatedDisk::open(const std::string& path, OpenMode mode) {
-  if (mode != OpenMode::read && !visible_.contains(path)) {
+  if ((mode == OpenMode::write || mode == OpenMode::direct) && !visible_.contains(path)) {
     WEIR_TRY(begin_change("create", path));
     WEIR_TRY(find(parent_of(path)));
     change_names({{path, std::make_shared<Node>()}});

@@ -47,7 +47,7 @@ Timestamp SimulatedRuntime::wall_time() {
 }
 
 std::unique_ptr<Executor> SimulatedRuntime::make_executor(std::string_view /*name*/,
-                                                          unsigned threads) {
+                                                          unsigned threads, Urgency /*urgency*/) {
   return std::make_unique<Queue>(*this, threads);
 }
 

@@ -16,7 +16,8 @@ class SimulatedRuntime final : public Runtime {
   Instant now() override { return now_; }
   Timestamp wall_time() override;
   uint64_t random() override { return random_.next(); }
-  std::unique_ptr<Executor> make_executor(std::string_view name, unsigned threads) override;
+  std::unique_ptr<Executor> make_executor(std::string_view name, unsigned threads,
+                                          Urgency urgency = Urgency::normal) override;
 
   /// Runs one job that is due. False if there is none.
   bool step();

@@ -17,7 +17,7 @@ constexpr int32_t no_session_epoch = -1;
 constexpr int32_t new_session_epoch = 0;
 constexpr int16_t first_version_with_zstd = 10;
 constexpr int16_t first_version_with_topic_ids = 13;
-constexpr size_t max_response_bytes = 8 * mib;
+constexpr size_t max_response_bytes = 4 * mib;
 constexpr size_t max_response_bytes_when_short = 256 * kib;
 constexpr std::chrono::milliseconds max_wait = 60s;
 
