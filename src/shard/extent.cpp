@@ -60,9 +60,10 @@ Bytes encode_extents(std::span<const Extent> extents) {
 }
 
 std::optional<std::vector<Extent>> decode_extents(ByteView bytes) {
-  constexpr size_t usual_encoded_extent_bytes = 20;
+  constexpr size_t usual_count = 32;
+  constexpr size_t least_encoded_extent_bytes = 15;
   std::vector<Extent> extents;
-  extents.reserve(bytes.size() / usual_encoded_extent_bytes);
+  extents.reserve(std::min(usual_count, bytes.size() / least_encoded_extent_bytes));
   const char* next = bytes.data();
   const char* const end = next + bytes.size();
   bool whole = true;

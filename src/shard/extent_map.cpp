@@ -68,6 +68,15 @@ void ExtentMap::count_last_level() {
   last_level_count_ = resident_.end() - first;
 }
 
+uint64_t ExtentMap::bytes_from(Offset offset) const {
+  uint64_t bytes = 0;
+  for (const Extent& extent : std::span(first_ending_after(resident_, offset), resident_.end())) {
+    const auto [first, end] = extent.offsets;
+    bytes += offset <= first ? extent.bytes : extent.bytes / (end - first) * (end - offset);
+  }
+  return bytes;
+}
+
 std::vector<Extent> ExtentMap::select(const Filter& filter, size_t max_bytes) const {
   std::vector<Extent> selected;
   uint64_t sure_bytes = 0;

@@ -36,6 +36,8 @@ class ExtentMap {
 
   /// The extents that the filter admits, up to the first with which they surely pass `max_bytes`.
   [[nodiscard]] std::vector<Extent> select(const Filter& filter, size_t max_bytes) const;
+  /// Roughly the size of the batches from `offset` on.
+  [[nodiscard]] uint64_t bytes_from(Offset offset) const;
 
  private:
   void count_last_level();

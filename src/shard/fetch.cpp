@@ -14,6 +14,8 @@ constexpr size_t free_gap_bytes = 256;
 /// A reader may stall, so it may pin only a few times the bytes that it is given.
 constexpr size_t max_pinned_ratio = 16;
 constexpr size_t least_lent_bytes = 512 * kib;
+/// Less than this of a partition is not worth the search of its index.
+constexpr size_t least_share_bytes = 1 * kib;
 
 /// The most bytes that a fetch may span for each that it wants and still count as sequential, and
 /// still be worth having the kernel read the whole span.
@@ -43,17 +45,27 @@ bool Fetch::has_pages() const {
 
 void Fetch::plan() {
   results_.reserve(reads_.size());
-  const auto has_data = [](const Read& read) {
-    return read.located && !read.located->extents.empty();
-  };
-  size_t reads_with_data = std::ranges::count_if(reads_, has_data);
+  double backlog_bytes = 0;
+  size_t backlog_count = 0;
+  for (const Read& read : reads_) {
+    if (!read.located || read.located->extents.empty()) continue;
+    backlog_bytes += static_cast<double>(read.located->backlog_bytes);
+    ++backlog_count;
+  }
+  // One long backlog must not hold back the partitions that are nearly up to date.
+  const size_t floor_bytes = std::max(max_bytes_ / (2 * backlog_count + 1), least_share_bytes);
+  // Partitions that each advance by the same part of their backlog stay at about the same place in
+  // the journal, however unequal their traffic, and so want bytes that lie together.
+  const double part = static_cast<double>(max_bytes_) / std::max(backlog_bytes, 1.0);
   size_t remaining_bytes = max_bytes_;
   for (uint32_t read = 0; read < reads_.size(); ++read) {
-    results_.push_back(reads_[read].located.transform(
-        [](const Located& located) { return Fetched{located.held}; }));
-    if (!has_data(reads_[read])) continue;
-    // Partitions that advance evenly want bytes that lie together in the journal.
-    choose(read, remaining_bytes / reads_with_data--, remaining_bytes);
+    const Result<Located>& located = reads_[read].located;
+    results_.push_back(located.transform([](const Located& found) { return Fetched{found.held}; }));
+    if (!located || located->extents.empty()) continue;
+    const size_t share_bytes =
+        part >= 1 ? max_bytes_
+                  : static_cast<size_t>(part * static_cast<double>(located->backlog_bytes));
+    choose(read, std::max(share_bytes, floor_bytes), remaining_bytes);
     if (results_.back()) remaining_bytes -= std::min(remaining_bytes, results_.back()->bytes);
   }
   find_blocks();

@@ -39,6 +39,7 @@ class Reader {
   void finish(Fetch& fetch, Reservation reservation, Fetch::Done done);
 
   HistoryCache history_;
+  PageCache pages_;
   Sources sources_;
   MemoryBudget& memory_;
   /// Shared with reservations that may be granted after the reader has gone.

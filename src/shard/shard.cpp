@@ -114,6 +114,7 @@ Result<Located> Shard::locate(const Lookup& lookup) const {
                std::min(offsets.end, located.held.end)};
     if (offsets.first < offsets.end) {
       located.extents = partition->extents.select(located.filter, lookup.max_bytes);
+      located.backlog_bytes = partition->extents.bytes_from(offsets.first);
     }
   }
   return located;

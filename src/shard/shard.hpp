@@ -13,6 +13,8 @@ struct Located {
   /// The search's own filter, narrowed to what is held and durable.
   Filter filter;
   std::vector<Extent> extents;
+  /// Roughly how much there is from the first wanted offset on.
+  uint64_t backlog_bytes = 0;
 };
 
 struct Lookup {

@@ -37,13 +37,17 @@ Status Sources::verify(const Extent& extent, ByteView bytes) const {
 
 Result<bool> Sources::walk(std::span<const Extent> extents, const Filter& filter,
                            const std::function<Step(const Extent&)>& visit) const {
-  for (const Extent& extent : extents) {
+  const auto is_before = [&](const Extent& extent) {
+    return extent.offsets.end <= filter.selection.offsets.first;
+  };
+  for (const Extent& extent :
+       std::span(std::ranges::partition_point(extents, is_before), extents.end())) {
     if (!filter.admits(extent)) continue;
     const Step step = visit(extent);
     if (step == Step::stop) return false;
     if (step == Step::descend) {
       WEIR_LET(children, load_page(extent));
-      WEIR_LET(goes_on, walk(children, filter, visit));
+      WEIR_LET(goes_on, walk(*children, filter, visit));
       if (!goes_on) return false;
     }
   }
@@ -60,11 +64,14 @@ Result<Bytes> Sources::load(const Extent& extent) const {
   return bytes;
 }
 
-Result<std::vector<Extent>> Sources::load_page(const Extent& page) const {
+Result<PageCache::Page> Sources::load_page(const Extent& page) const {
+  if (PageCache::Page cached = pages.find(page.location)) return cached;
   WEIR_LET(bytes, load(page));
   auto children = decode_extents(bytes);
   if (!children) return damaged(describe(page.location.file), "an index page does not parse");
-  return std::move(*children);
+  auto decoded = std::make_shared<const std::vector<Extent>>(std::move(*children));
+  pages.add(page.location, decoded);
+  return decoded;
 }
 
 std::string Sources::describe(journal::FileId file) const {

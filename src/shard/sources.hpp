@@ -7,6 +7,7 @@
 #include "journal/tail_cache.hpp"
 #include "shard/extent.hpp"
 #include "shard/history_cache.hpp"
+#include "shard/page_cache.hpp"
 #include "tier2/object_store.hpp"
 
 namespace weir::shard {
@@ -22,6 +23,7 @@ struct Sources {
   journal::TailCache& tail;
   journal::Directory& directory;
   HistoryCache& history;
+  PageCache& pages;
   tier2::ObjectStore& store;
 
   /// Reads from the local journal or tier 2.
@@ -40,7 +42,7 @@ struct Sources {
                                   const std::function<Step(const Extent&)>& visit) const;
 
  private:
-  [[nodiscard]] Result<std::vector<Extent>> load_page(const Extent& page) const;
+  [[nodiscard]] Result<PageCache::Page> load_page(const Extent& page) const;
   [[nodiscard]] std::string describe(journal::FileId file) const;
 };
 

@@ -41,7 +41,7 @@ TEST_P(LargeHistory, ReadsBackWhileEarlierReadsStayPinned) {
   EXPECT_TRUE(std::equal(pinned.begin(), pinned.end(), written[0].begin()));
 }
 
-TEST_P(LargeHistory, PartitionsShareAFetchEvenly) {
+TEST_P(LargeHistory, EveryPartitionHasAShareOfAFetch) {
   ASSERT_OK(machine.start());
   const streams::StreamHandle stream = machine.streams->find({}, "s");
   std::vector<streams::Read> reads;

@@ -37,15 +37,15 @@ def test_counts_match_the_stream(shared_weir, per_request):
 
 def test_latency_counts_from_when_a_request_was_due(weir):
     create_stream(weir, "bench")
-    paced = ["--rate", 200, "--records-per-request", 1, "--duration", "2s"]
+    paced = ["--rate", 200, "--records-per-request", 1, "--duration", "3s"]
     with spawn_weir(weir, "bench", "produce", *paced) as process:
-        wait_until(lambda: read(weir, "bench", "%o"))
+        kcat(weir, "-C", "-t", "bench", "-o", "beginning", "-c", "1")
         # A generator that fell behind and timed from the actual send would hide this pause.
         process.send_signal(signal.SIGSTOP)
         time.sleep(0.4)
         process.send_signal(signal.SIGCONT)
         measured = json.loads(process.communicate(timeout=30)[0])
-    assert measured["records"] == 400
+    assert measured["records"] == 600
     assert measured["latency_ms"]["p99"] > 300
 
 

@@ -117,10 +117,15 @@ def test_a_producer_outlives_a_full_disk_that_refused_its_first_batch(
 ):
     server = start_on_small_disk(shards=1)
     create_stream(server, "numbers")
+    create_stream(server, "filler")
     small_disk.fill()
-    filler = ("produce", "filler", "--format", "lines", "--timeout", "300ms")
-    run_weir(server, *filler, input=b"x", check=False)
-    wait_until(lambda: run_weir(server, *filler, input=b"x" * 500_000, check=False).returncode)
+
+    def is_refusing():
+        filler = ("produce", "filler", "--format", "lines", "--timeout", "1s")
+        run_weir(server, *filler, input=b"x" * 500_000, check=False)
+        return "refusing writes" in server.log
+
+    wait_until(is_refusing)
 
     producer = connect(server)
     producer.send(0, 500)
