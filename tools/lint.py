@@ -31,7 +31,7 @@ def fingerprint(compile_command: str) -> str:
     del words[output : output + 2]
     rule = subprocess.check_output([*words, "-MM"], cwd=BUILD, text=True)
     digest = hashlib.sha256(compile_command.replace(str(ROOT), "").encode())
-    for name in [ROOT / ".clang-tidy", *rule.replace("\\\n", " ").split()[1:]]:
+    for name in [str(ROOT / ".clang-tidy"), *rule.replace("\\\n", " ").split()[1:]]:
         digest.update((BUILD / name).read_bytes())
     return digest.hexdigest()
 

@@ -65,6 +65,8 @@ KafkaClient::Properties producer_properties(const ProduceOptions& options, size_
   const int64_t timeout_ms =
       std::clamp<int64_t>(options.timeout / std::chrono::milliseconds(1), 10, INT32_MAX);
   return {{"enable.idempotence", "true"},
+          // Else librdkafka waits 50 ms before it connects to the broker that it has learned of.
+          {"enable.sparse.connections", "false"},
           {"partitioner", "murmur2_random"},
           {"compression.codec", options.compression},
           {"message.timeout.ms", std::to_string(timeout_ms)},
@@ -100,7 +102,12 @@ class Producer {
  private:
   Status send(const Input& input, const InputRecord& record, const Key& key) {
     // Asking creates the stream, which input that is refused or empty should not do.
-    if (sent_ == 0) WEIR_TRY(client_->partitions(options_.partition));
+    if (sent_ == 0) {
+      WEIR_TRY(client_->partitions(options_.partition));
+      // librdkafka asks for its producer id at an answer that is not from the bootstrap connection,
+      // or else after 500 ms.
+      WEIR_TRY(client_->partitions(options_.partition));
+    }
     rd_kafka_resp_err_t code{};
     while ((code = enqueue(record.value, key)) == RD_KAFKA_RESP_ERR__QUEUE_FULL && delivery_) {
       rd_kafka_poll(client_->handle(), 100);

@@ -27,10 +27,9 @@ public class JdbcQueries {
   }
 
   static void repeatPrepared(Connection connection) throws SQLException {
-    var query =
-        connection.prepareStatement(
-            "SELECT name, id * 3 + ?, ?::date, ?::timestamp, \"at\", tags, ?, ?"
-                + " FROM events WHERE id = ? AND name <> ? AND \"at\" < ?");
+    var query = connection.prepareStatement(
+        "SELECT name, id * 3 + ?, ?::date, ?::timestamp, \"at\", tags, ?, ?"
+        + " FROM events WHERE id = ? AND name <> ? AND \"at\" < ?");
     for (int id = 1; id < 9; id++) {
       query.setBigDecimal(1, new BigDecimal("0.750"));
       query.setDate(2, Date.valueOf("0044-03-15"));
@@ -42,16 +41,9 @@ public class JdbcQueries {
       query.setObject(8, OffsetDateTime.parse("2025-01-01T00:00:00+02:00"));
       var row = query.executeQuery();
       row.next();
-      System.out.printf(
-          "%s %s %s %s %s %s %d %b%n",
-          row.getString(1),
-          row.getBigDecimal(2),
-          row.getDate(3),
-          row.getTimestamp(4),
-          row.getObject(5, OffsetDateTime.class),
-          row.getString(6),
-          row.getBytes(7)[0] & 255,
-          row.getBoolean(8));
+      System.out.printf("%s %s %s %s %s %s %d %b%n", row.getString(1), row.getBigDecimal(2),
+          row.getDate(3), row.getTimestamp(4), row.getObject(5, OffsetDateTime.class),
+          row.getString(6), row.getBytes(7)[0] & 255, row.getBoolean(8));
     }
   }
 

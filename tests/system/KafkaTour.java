@@ -44,11 +44,12 @@ public class KafkaTour {
   static void consume(KafkaConsumer<String, String> consumer) {
     consumer.subscribe(CODECS.stream().map(codec -> "java-" + codec).toList());
     Map<String, Integer> inOrder = new HashMap<>();
-    for (int seen = 0; seen < RECORDS * CODECS.size(); ) {
+    for (int seen = 0; seen < RECORDS * CODECS.size();) {
       for (var record : consumer.poll(Duration.ofSeconds(1))) {
         seen++;
         int next = inOrder.getOrDefault(record.topic(), 0);
-        if (record.value().equals("value " + next)) inOrder.put(record.topic(), next + 1);
+        if (record.value().equals("value " + next))
+          inOrder.put(record.topic(), next + 1);
       }
     }
     consumer.commitSync();
@@ -61,14 +62,11 @@ public class KafkaTour {
     var partition = new TopicPartition("java-lz4", 0);
     var first = consumer.offsetsForTimes(Map.of(partition, 1500L)).get(partition);
     var greatest = admin.listOffsets(Map.of(partition, OffsetSpec.maxTimestamp())).all().get();
-    System.out.printf(
-        "first at 1500 is offset %d, greatest timestamp at offset %d%n",
+    System.out.printf("first at 1500 is offset %d, greatest timestamp at offset %d%n",
         first.offset(), greatest.get(partition).offset());
     var group = admin.describeConsumerGroups(List.of("tour")).all().get().get("tour");
     var offsets = admin.listConsumerGroupOffsets("tour").partitionsToOffsetAndMetadata().get();
-    System.out.printf(
-        "group %s with %d member, committed %d%n",
-        group.groupState(),
+    System.out.printf("group %s with %d member, committed %d%n", group.groupState(),
         group.members().size(),
         offsets.values().stream().mapToLong(offset -> offset.offset()).sum());
   }
@@ -88,10 +86,8 @@ public class KafkaTour {
       System.out.println("brokers " + admin.describeCluster().nodes().get().size());
       admin.createTopics(List.of(new NewTopic("tour", 3, (short) 3))).all().get();
       CODECS.forEach(KafkaTour::produce);
-      try (var consumer =
-          consumer(
-              "group.id", "tour", "auto.offset.reset", "earliest", "fetch.max.bytes", 10_000,
-              "fetch.max.wait.ms", 10)) {
+      try (var consumer = consumer("group.id", "tour", "auto.offset.reset", "earliest",
+               "fetch.max.bytes", 10_000, "fetch.max.wait.ms", 10)) {
         consume(consumer);
         lookUp(admin, consumer);
       }
@@ -106,9 +102,8 @@ public class KafkaTour {
       admin.deleteTopics(List.of("tour")).all().get();
       var groups = admin.listGroups().all().get().stream().map(group -> group.groupId());
       var topics = admin.listTopics().names().get().stream();
-      System.out.printf(
-          "groups left %s, topics left %s%n",
-          groups.filter("tour"::equals).toList(), topics.filter("tour"::equals).toList());
+      System.out.printf("groups left %s, topics left %s%n", groups.filter("tour" ::equals).toList(),
+          topics.filter("tour" ::equals).toList());
     }
   }
 }

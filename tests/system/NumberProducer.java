@@ -11,7 +11,9 @@ import org.apache.kafka.common.serialization.StringSerializer;
 /** Obeys the lines "send FIRST END", "flush" and "retries", and answers each with the retries. */
 public class NumberProducer {
   static long retries(Producer<?, ?> producer) {
-    return producer.metrics().values().stream()
+    return producer.metrics()
+        .values()
+        .stream()
         .filter(metric -> metric.metricName().group().equals("producer-metrics"))
         .filter(metric -> metric.metricName().name().equals("record-retry-total"))
         .mapToLong(metric -> ((Number) metric.metricValue()).longValue())
@@ -24,8 +26,8 @@ public class NumberProducer {
     var input = new BufferedReader(new InputStreamReader(System.in));
     var sent = new ArrayList<Future<?>>();
     try (var producer =
-        new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer())) {
-      for (String line; (line = input.readLine()) != null; ) {
+             new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer())) {
+      for (String line; (line = input.readLine()) != null;) {
         String[] words = line.split(" ");
         if (words[0].equals("send")) {
           for (int n = Integer.parseInt(words[1]); n < Integer.parseInt(words[2]); n++) {

@@ -174,7 +174,7 @@ def test_a_record_that_the_server_refuses_is_counted(start_weir):
 
 def test_lines_are_sent_as_they_come_and_a_lost_server_is_reported(weir):
     create_stream(weir, "live")
-    with spawn_weir(weir, "produce", "live", "--timeout", "1s") as process:
+    with spawn_weir(weir, "produce", "live", "--timeout", "3s") as process:
         process.stdin.write(b'{"n":1}\n')
         wait_until(lambda: stored(weir, "live") == b'{"n":1}\n')
         weir.kill()
