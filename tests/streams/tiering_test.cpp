@@ -48,7 +48,8 @@ TEST_F(Tiering, CheckpointsHoldOnlyWhatChangedAndDoNotPileUp) {
 TEST_F(Tiering, KeepsMemoryWithinTheCachesShare) {
   write(500, 5 * kib);
   expect_all_written();
-  EXPECT_LE(machine.memory.used_bytes(), machine.memory.cache_bytes() + machine.memory.capacity_bytes() / 64);
+  EXPECT_LE(machine.memory.used_bytes(),
+            machine.memory.cache_bytes() + machine.memory.capacity_bytes() / 64);
 }
 
 TEST_F(Tiering, ACatchUpReadLeavesTheTailInMemory) {
