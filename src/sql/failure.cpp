@@ -24,6 +24,7 @@ std::string_view sqlstate(Condition condition) {
     case invalid_text_representation: return "22P02";
     case invalid_binary_representation: return "22P03";
     case active_sql_transaction: return "25001";
+    case read_only_sql_transaction: return "25006";
     case no_active_sql_transaction: return "25P01";
     case in_failed_sql_transaction: return "25P02";
     case invalid_sql_statement_name: return "26000";
@@ -46,7 +47,9 @@ std::string_view sqlstate(Condition condition) {
     case undefined_parameter: return "42P02";
     case duplicate_cursor: return "42P03";
     case duplicate_prepared_statement: return "42P05";
+    case duplicate_table: return "42P07";
     case indeterminate_datatype: return "42P18";
+    case disk_full: return "53100";
     case out_of_memory: return "53200";
     case too_many_connections: return "53300";
     case program_limit_exceeded: return "54000";
