@@ -201,6 +201,7 @@ void Connection::close() {
   outbox_ = {};
   backlog_ = {};
   seat_.reset();
+  share_sessions_.reset();
 }
 
 void Connection::refuse(std::string_view reason) {

@@ -47,6 +47,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] const Caller& caller() const { return caller_; }
   [[nodiscard]] const std::string& client_host() const { return client_host_; }
   [[nodiscard]] std::unique_ptr<FetchSession>& fetch_session() { return fetch_session_; }
+  /// Keeps the share sessions that fetch on this connection, and is dropped the moment it closes.
+  [[nodiscard]] Pin& share_sessions() { return share_sessions_; }
 
  private:
   struct Socket;
@@ -66,6 +68,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Outbox outbox_;
   ConnectionMemory::Charge backlog_;
   std::unique_ptr<FetchSession> fetch_session_;
+  Pin share_sessions_;
   std::unique_ptr<Socket> socket_;
 
   /// The request that keeps later ones from starting.
