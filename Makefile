@@ -2,7 +2,7 @@
 ENV := tools/env
 JOBS ?= $(shell nproc)
 
-.PHONY: run build test sanitize lint format bench clean
+.PHONY: run build test sanitize lint format bench compat clean
 
 run: build
 	exec build/release/bin/weir serve $(ARGS)
@@ -27,6 +27,9 @@ format:
 
 bench: build
 	$(ENV) python -m bench $(ARGS)
+
+compat: build
+	$(ENV) pytest -q -rP --show-capture=stdout tests/compat $(ARGS)
 
 clean:
 	rm -rf build

@@ -18,11 +18,20 @@ from pathlib import Path
 from typing import Self
 
 KAFKA_VERSION = "4.4.0"
+JAVA_LOGGER = "org.slf4j:slf4j-simple:1.7.36"
 KAFKA_ARTIFACTS = (
     f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}",
     f"org.apache.kafka:kafka-tools:{KAFKA_VERSION}",
-    "org.slf4j:slf4j-simple:1.7.36",
+    JAVA_LOGGER,
 )
+FLINK_VERSION = "2.2.1"
+FLINK_ARTIFACTS = (
+    f"org.apache.flink:flink-clients:{FLINK_VERSION}",
+    f"org.apache.flink:flink-connector-base:{FLINK_VERSION}",
+    "org.apache.flink:flink-connector-kafka:5.0.0-2.2",
+    JAVA_LOGGER,
+)
+GO_PACKAGE = "go-nocgo=1.26"
 
 # The toolchain's Java has its own certificates, which lack any that this machine's owner added.
 SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
@@ -81,6 +90,41 @@ def maven_classpath(name: str, artifacts: Sequence[str]) -> str:
 def kafka_classpath() -> str:
     """A class path with Apache Kafka's broker, clients and tools."""
     return maven_classpath(f"kafka-{KAFKA_VERSION}", KAFKA_ARTIFACTS)
+
+
+def streams_classpath() -> str:
+    """A class path with Kafka Streams."""
+    artifacts = [f"org.apache.kafka:kafka-streams:{KAFKA_VERSION}", JAVA_LOGGER]
+    return maven_classpath(f"kafka-streams-{KAFKA_VERSION}", artifacts)
+
+
+def flink_classpath() -> str:
+    """A class path that runs a Flink job, with its Kafka connector, in one process."""
+    return maven_classpath(f"flink-{FLINK_VERSION}", FLINK_ARTIFACTS)
+
+
+def go_tests(module: str, version: str, package: str) -> Path:
+    """A folder with a Go package's tests as the program `tests`, and its files in `source`."""
+
+    def fill(folder: Path) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            installer = shutil.which("micromamba") or "conda"
+            create = [installer, "create", "--yes", "--quiet", "--prefix", f"{scratch}/go"]
+            subprocess.run([*create, "--channel", "conda-forge", GO_PACKAGE], check=True)
+            settings = {"GOPATH": f"{scratch}/path", "GOCACHE": f"{scratch}/cache"}
+
+            def go(*arguments: str) -> str:
+                command = [f"{scratch}/go/bin/go", *arguments]
+                environment = {**os.environ, **settings, "CGO_ENABLED": "0"}
+                return subprocess.check_output(command, cwd=folder, env=environment, text=True)
+
+            path = f"{module}/{package}"
+            go("mod", "init", "peers")
+            go("get", "-t", f"{path}@{version}")
+            go("test", "-c", "-vet=off", "-o", "tests", path)
+            shutil.copytree(go("list", "-f", "{{.Dir}}", path).strip(), folder / "source")
+
+    return cached(f"go-{Path(module).name}-{version}", fill)
 
 
 def npm_package(name: str, version: str) -> Path:
