@@ -26,6 +26,7 @@ dependencies:
   - snappy
   - zlib
   - libabseil
+  - re2
   - spdlog>=1.15
   - fmt
   - cli11

@@ -1,4 +1,4 @@
-"""Generates a C++ header and source file for each API in the table of Kafka messages.
+"""Generates a C++ header for each API in the table of Kafka messages, and one source file.
 
 python tools/kafka_codecs.py TABLE OUTPUT_DIRECTORY
 """
@@ -99,12 +99,12 @@ class Node:
         initial = f"decltype(self.{self.member})()" if self.fields else self.initial
         return f"self.{self.member} != {initial}"
 
-    def structs(self) -> Iterator["Node"]:
-        """The fields below this one that define a struct, innermost first."""
-        for child in self.fields:
-            if child.fields:
-                yield from child.structs()
-                yield child
+    def structs(self) -> list["Node"]:
+        """A field for each struct below this one, innermost first."""
+        found = (
+            struct for child in self.fields if child.fields for struct in (*child.structs(), child)
+        )
+        return list({struct.element: struct for struct in found}.values())
 
 
 def parse_table(text: str) -> list[Node]:
@@ -181,11 +181,11 @@ def header(api: str, messages: list[Node]) -> Iterator[str]:
     yield "}  // namespace weir::kafka_wire\n"
 
 
-def source(api: str, messages: list[Node]) -> Iterator[str]:
+def source(messages: list[Node]) -> Iterator[str]:
+    """One file for all, since most of the time to compile each would go on the same headers."""
     yield NOTICE
-    yield from (
-        f'#include "kafka_wire/{name}.hpp"' for name in (snake_case(api), "reader", "writer")
-    )
+    apis = (snake_case(request.name.removesuffix("Request")) for request in messages[::2])
+    yield from (f'#include "kafka_wire/{name}.hpp"' for name in (*apis, "reader", "writer"))
     yield "\nnamespace weir::kafka_wire {\n"
     for message in messages:
         for struct in message.structs():
@@ -206,7 +206,7 @@ def main(table: Path, output: Path) -> None:
     for request, response in zip(messages[::2], messages[1::2], strict=True):
         api = request.name.removesuffix("Request")
         write_if_changed(output / f"{snake_case(api)}.hpp", header(api, [response, request]))
-        write_if_changed(output / f"{snake_case(api)}.cpp", source(api, [response, request]))
+    write_if_changed(output / "codecs.cpp", source(messages))
 
 
 if __name__ == "__main__":

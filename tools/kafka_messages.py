@@ -36,6 +36,32 @@ APIS = [
     "DeleteGroups",
     "OffsetDelete",
     "DescribeCluster",
+    "AddPartitionsToTxn",
+    "AddOffsetsToTxn",
+    "EndTxn",
+    "WriteTxnMarkers",
+    "TxnOffsetCommit",
+    "DescribeProducers",
+    "DescribeTransactions",
+    "ListTransactions",
+    "ConsumerGroupHeartbeat",
+    "ConsumerGroupDescribe",
+    "ShareGroupHeartbeat",
+    "ShareGroupDescribe",
+    "ShareFetch",
+    "ShareAcknowledge",
+    "DescribeShareGroupOffsets",
+    "AlterShareGroupOffsets",
+    "DeleteShareGroupOffsets",
+    "DeleteRecords",
+    "AlterConfigs",
+    "IncrementalAlterConfigs",
+    "ListConfigResources",
+    "CreatePartitions",
+    "DescribeLogDirs",
+    "DescribeTopicPartitions",
+    "ListPartitionReassignments",
+    "ElectLeaders",
 ]
 MESSAGE_FACTS = {"apiKey": "key", "validVersions": "versions", "flexibleVersions": "flexible"}
 FIELD_FACTS = {
@@ -51,14 +77,15 @@ def facts(definition: dict[str, Any], names: dict[str, str]) -> str:
     return " ".join(f"{name}={str(value).lower()}" for name, value in values.items())
 
 
-def field_lines(parent: dict[str, Any], depth: int) -> Iterator[str]:
-    for field in parent.get("fields", []):
+def field_lines(parent: dict[str, Any], shared: dict[str, Any], depth: int) -> Iterator[str]:
+    """A struct that several fields share is spelled out under each."""
+    for field in shared.get(parent["type"].removeprefix("[]"), parent).get("fields", []):
         if field.get("taggedVersions", field["versions"]) != field["versions"]:
             raise ValueError(f"{field['name']} is tagged in only some versions")
         if "flexibleVersions" in field:
             raise ValueError(f"{field['name']} has an encoding of its own")
         yield f"{'  ' * depth}{field['name']} {field['type']} {facts(field, FIELD_FACTS)}"
-        yield from field_lines(field, depth + 1)
+        yield from field_lines(field, shared, depth + 1)
 
 
 def table_lines(jar: Path) -> Iterator[str]:
@@ -68,7 +95,8 @@ def table_lines(jar: Path) -> Iterator[str]:
             text = archive.read(f"common/message/{name}.json").decode()
             message = json.loads(re.sub(r"(?m)^\s*//.*$", "", text))
             yield f"{name} message {facts(message, MESSAGE_FACTS)}"
-            yield from field_lines(message, 1)
+            shared = {struct["name"]: struct for struct in message.get("commonStructs", [])}
+            yield from field_lines(message, shared, 1)
 
 
 if __name__ == "__main__":

@@ -43,6 +43,11 @@ enum class OpenMode {
   read_direct,
 };
 
+struct DiskSpace {
+  uint64_t total_bytes = 0;
+  uint64_t free_bytes = 0;
+};
+
 /// The file system, injected so that a test can cut the power. Calls block. Thread-safe.
 /// A new, renamed or removed name is durable only after `sync_directory`.
 class Disk {
@@ -61,6 +66,8 @@ class Disk {
   [[nodiscard]] virtual Status link(const std::string& from, const std::string& to) = 0;
   /// Succeeds if the file is already gone.
   [[nodiscard]] virtual Status remove(const std::string& path) = 0;
+  /// Of the file system that holds `path`.
+  [[nodiscard]] virtual Result<DiskSpace> space(const std::string& path) = 0;
   /// Keeps other processes from locking `path` while the pin lives, or fails as `unavailable`.
   [[nodiscard]] virtual Result<Pin> lock(const std::string& path) = 0;
 

@@ -21,9 +21,9 @@ Result<ByteView> unframe_document(const DocumentKind& kind, ByteView stored,
   }
   if (!stored.starts_with(kind.magic)) return damaged(name, "it is another kind of file");
   if (const auto version = static_cast<uint8_t>(stored[kind.magic.size()]);
-      version != kind.version) {
+      version > kind.version) {
     return fail(ErrorCode::unsupported,
-                "{} has format version {}, and this Weir reads version {}; run a newer Weir", name,
+                "{} has format version {}, and this Weir reads up to {}; run a newer Weir", name,
                 version, kind.version);
   }
   return covered.substr(header_bytes);

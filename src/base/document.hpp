@@ -11,6 +11,7 @@ namespace weir {
 
 struct DocumentKind {
   std::string_view magic;
+  /// Is written. Earlier ones are read too.
   uint8_t version;
 };
 

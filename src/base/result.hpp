@@ -32,6 +32,7 @@ enum class ErrorCode {
   stream_exists,
   invalid_stream_name,
   invalid_partition_count,
+  invalid_config,
   /// The partition has moved since the caller looked the stream up.
   not_owner,
   offset_out_of_range,
@@ -45,6 +46,14 @@ enum class ErrorCode {
   stale_producer_epoch,
   /// The partition knows no earlier batch of a producer that is not at its first.
   unknown_producer,
+  /// A record's timestamp is further from the server's clock than its stream allows.
+  invalid_timestamp,
+  /// A conditional append would not have landed at the offset that it named.
+  unexpected_offset,
+  /// The producer's last transaction has not ended in this partition yet. A retry may work.
+  transaction_ending,
+  /// A producer with an open transaction sent a batch that is not part of it.
+  outside_transaction,
 };
 
 /// `message` says what failed, on which object, and what to do next.

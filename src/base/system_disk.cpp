@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -170,6 +171,12 @@ class SystemDisk final : public Disk {
   Status remove(const std::string& path) override {
     if (::unlink(path.c_str()) == 0 || errno == ENOENT) return {};
     return system_failure(errno, "remove", path);
+  }
+
+  Result<DiskSpace> space(const std::string& path) override {
+    struct statvfs facts{};
+    WEIR_TRY(check(::statvfs(path.c_str(), &facts), "measure", path));
+    return DiskSpace{facts.f_blocks * facts.f_frsize, facts.f_bavail * facts.f_frsize};
   }
 
   Result<Pin> lock(const std::string& path) override {

@@ -1,1 +1,1 @@
-weir_module(catalog PUBLIC weir::base absl::btree absl::flat_hash_map)
+weir_module(catalog PUBLIC weir::record absl::btree absl::flat_hash_map)

@@ -28,7 +28,8 @@ Status check_stream_name(std::string_view name) {
 }
 
 Change Catalog::put(const Stream& stream) {
-  return {encode(Kind::stream, stream.id), encode(stream)};
+  return {encode(Kind::stream, stream.id),
+          encode(stream.id, stream.tenant, stream.name, stream.segments)};
 }
 
 Change Catalog::put(const Counters& counters) { return {encode(Kind::counters), encode(counters)}; }
@@ -42,7 +43,8 @@ Status Catalog::apply(ByteView key, std::optional<ByteView> value) {
   if (decode(key, kind, id) && kind == Kind::stream) {
     remove(id);
     if (!value) return {};
-    if (auto stream = std::make_shared<Stream>(); decode(*value, *stream)) {
+    if (auto stream = std::make_shared<Stream>();
+        decode(*value, stream->id, stream->tenant, stream->name, stream->segments)) {
       by_name_[{stream->tenant, stream->name}] = stream;
       by_id_[id] = std::move(stream);
       return {};

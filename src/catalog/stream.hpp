@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/ids.hpp"
+#include "catalog/config.hpp"
 
 namespace weir::catalog {
 
@@ -21,12 +22,18 @@ struct Segment {
   friend bool operator==(const Segment&, const Segment&) = default;
 };
 
+/// How long a dropped stream can be restored.
+constexpr Milliseconds restorable_for = std::chrono::days(1);
+
 struct Stream {
   StreamId id;
   TenantId tenant;
   std::string name;
   /// In partition order, with no gaps.
   std::vector<Segment> segments;
+  StreamConfig config;
+  /// Set while it is dropped and can be restored.
+  std::optional<Timestamp> dropped_at;
 
   [[nodiscard]] int32_t partition_count() const {
     return segments.back().first_partition.value + segments.back().partition_count;
@@ -39,10 +46,6 @@ struct Stream {
       if (partition - segment.first_partition < segment.partition_count) return &segment;
     }
     return nullptr;
-  }
-
-  void fields(this auto& self, auto& visit) {
-    visit(self.id, self.tenant, self.name, self.segments);
   }
 };
 

@@ -1,3 +1,4 @@
 weir_module(kafka
   PUBLIC weir::net weir::streams
-  PRIVATE weir::groups weir::kafka_wire absl::flat_hash_map absl::flat_hash_set absl::strings Boost::headers)
+  PRIVATE weir::groups weir::kafka_wire weir::queues weir::txn
+          absl::flat_hash_map absl::flat_hash_set absl::strings Boost::headers)

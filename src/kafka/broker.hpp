@@ -2,21 +2,16 @@
 
 #include "base/memory.hpp"
 #include "kafka/connection_memory.hpp"
+#include "kafka/services.hpp"
 #include "net/address.hpp"
 #include "streams/streams.hpp"
-
-namespace weir::groups {
-class Service;
-}
 
 namespace weir::kafka {
 
 /// What all connections share. To clients the server is a cluster of this one broker.
-struct Broker {
+struct Broker : Services {
   static constexpr int32_t node_id = 1;
 
-  streams::Streams& streams;
-  groups::Service& groups;
   const net::Address advertised;
   const Limits limits = streams.options().limits;
   ConnectionMemory memory{streams.memory()};

@@ -32,6 +32,11 @@ kafka_wire::Code code_of(const Error& error) {
     case ErrorCode::out_of_order_sequence:   return out_of_order_sequence_number;
     case ErrorCode::stale_producer_epoch:    return invalid_producer_epoch;
     case ErrorCode::unknown_producer:        return unknown_producer_id;
+    case ErrorCode::invalid_config:          return invalid_config;
+    case ErrorCode::invalid_timestamp:       return invalid_timestamp;
+    case ErrorCode::unexpected_offset:       return invalid_record;
+    case ErrorCode::transaction_ending:      return concurrent_transactions;
+    case ErrorCode::outside_transaction:     return invalid_txn_state;
   }
   // clang-format on
   return unknown_server_error;

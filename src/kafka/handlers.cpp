@@ -1,5 +1,6 @@
 #include "kafka/handlers.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "kafka_wire/api_versions.hpp"
@@ -17,25 +18,40 @@ void refuse_version(Exchange exchange);
 constexpr Handler api_versions = serves<list_versions>(0, 4);
 constexpr Handler too_new_api_versions{.order = Order::alone, .start = refuse_version};
 
-using namespace handlers;
-constexpr std::array served = {
-    &produce,          &fetch,
-    &heartbeat,        &offset_commit,
-    &metadata,         &list_offsets,
-    &offset_fetch,     &find_coordinator,
-    &join_group,       &sync_group,
-    &leave_group,      &describe_groups,
-    &list_groups,      &api_versions,
-    &create_topics,    &delete_topics,
-    &init_producer_id, &offset_for_leader_epoch,
-    &delete_groups,    &offset_delete,
-    &describe_cluster, &describe_configs,
+struct Feature {
+  const char* name;
+  int16_t level;
 };
+/// Clients and tools choose the newer protocols by these.
+constexpr std::array features{Feature{"group.version", 1}, Feature{"share.version", 1},
+                              Feature{"transaction.version", 2}};
+
+/// In order of their keys.
+const Handlers& served() {
+  static const Handlers all = [] {
+    Handlers gathered{api_versions};
+    for (const auto listed :
+         {cluster_admin_handlers, configs_handlers, fetch_handlers, group_admin_handlers,
+          group_heartbeats_handlers, group_membership_handlers, group_offsets_handlers,
+          metadata_handlers, offsets_handlers, produce_handlers, queue_admin_handlers,
+          queue_delivery_handlers, topic_admin_handlers, transaction_admin_handlers,
+          transactions_handlers}) {
+      std::ranges::copy(listed(), std::back_inserter(gathered));
+    }
+    std::ranges::sort(gathered, {}, &Handler::api_key);
+    return gathered;
+  }();
+  return all;
+}
 
 ApiVersionsResponse versions(Code code) {
-  ApiVersionsResponse response{.error_code = code};
-  for (const Handler* handler : served) {
-    response.api_keys.push_back({handler->api_key, handler->min_version, handler->max_version});
+  ApiVersionsResponse response{.error_code = code, .finalized_features_epoch = 0};
+  for (const Handler& handler : served()) {
+    response.api_keys.push_back({handler.api_key, handler.min_version, handler.max_version});
+  }
+  for (const auto& [name, level] : features) {
+    response.supported_features.push_back({name, 1, level});
+    response.finalized_features.push_back({name, level, level});
   }
   return response;
 }
@@ -52,11 +68,10 @@ void refuse_version(Exchange exchange) {
 }  // namespace
 
 const Handler* find_handler(const kafka_wire::RequestHeader& header) {
-  for (const Handler* handler : served) {
-    if (handler->api_key == header.api_key && handler->min_version <= header.version &&
-        header.version <= handler->max_version) {
-      return handler;
-    }
+  const auto handler = std::ranges::lower_bound(served(), header.api_key, {}, &Handler::api_key);
+  if (handler != served().end() && handler->api_key == header.api_key &&
+      handler->min_version <= header.version && header.version <= handler->max_version) {
+    return &*handler;
   }
   return header.api_key == api_versions.api_key ? &too_new_api_versions : nullptr;
 }

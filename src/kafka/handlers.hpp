@@ -39,16 +39,23 @@ consteval Handler serves(int16_t min_version, int16_t max_version, Order order =
 /// Null if the API or its version is not served.
 [[nodiscard]] const Handler* find_handler(const kafka_wire::RequestHeader& header);
 
-namespace handlers {
-extern const Handler produce, init_producer_id;
-extern const Handler fetch;
-extern const Handler list_offsets, offset_for_leader_epoch;
-extern const Handler metadata, describe_cluster, find_coordinator;
-extern const Handler create_topics, delete_topics;
-extern const Handler describe_configs;
-extern const Handler join_group, sync_group, heartbeat, leave_group;
-extern const Handler offset_commit, offset_fetch, offset_delete;
-extern const Handler describe_groups, list_groups, delete_groups;
-}  // namespace handlers
+using Handlers = std::vector<Handler>;
+
+// One for each file of apis/.
+Handlers cluster_admin_handlers();
+Handlers configs_handlers();
+Handlers fetch_handlers();
+Handlers group_admin_handlers();
+Handlers group_heartbeats_handlers();
+Handlers group_membership_handlers();
+Handlers group_offsets_handlers();
+Handlers metadata_handlers();
+Handlers offsets_handlers();
+Handlers produce_handlers();
+Handlers queue_admin_handlers();
+Handlers queue_delivery_handlers();
+Handlers topic_admin_handlers();
+Handlers transaction_admin_handlers();
+Handlers transactions_handlers();
 
 }  // namespace weir::kafka

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "base/result.hpp"
+#include "kafka/services.hpp"
 #include "net/address.hpp"
 #include "net/listener.hpp"
-#include "streams/streams.hpp"
 
 namespace weir::kafka {
 
@@ -16,16 +16,16 @@ struct Options {
   unsigned threads = 1;
 };
 
-/// Serves streams and consumer groups over the Kafka protocol.
+/// Serves the Kafka protocol.
 class Server {
  public:
-  /// Loads the consumer groups and starts accepting connections. Blocks.
+  /// Starts accepting connections.
   [[nodiscard]] static Result<std::unique_ptr<Server>> start(
-      streams::Streams& streams, std::unique_ptr<net::Listener> listener, Options options);
-  /// Destroy the server only once `streams` is closed, and before `streams` is destroyed.
+      const Services& services, std::unique_ptr<net::Listener> listener, Options options);
+  /// Destroy the server only once the services have stopped, and before they are destroyed.
   ~Server();
 
-  /// Closes the listener and every connection. Blocks. Callbacks from `streams` may still arrive.
+  /// Closes the listener and every connection. Blocks. Callbacks may still arrive.
   void stop();
 
  private:

@@ -7,6 +7,5 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator} ${table})
 execute_process(COMMAND ${Python_EXECUTABLE} ${generator} ${table} ${generated}/kafka_wire
                 COMMAND_ERROR_IS_FATAL ANY)
-file(GLOB codecs ${generated}/kafka_wire/*.cpp)
-target_sources(weir_kafka_wire PRIVATE ${codecs})
+target_sources(weir_kafka_wire PRIVATE ${generated}/kafka_wire/codecs.cpp)
 target_include_directories(weir_kafka_wire PUBLIC ${generated})

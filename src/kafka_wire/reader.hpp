@@ -39,6 +39,12 @@ class Reader {
   void value(Struct& fields) {
     fields.read(*this);
   }
+  template <typename Struct>
+    requires requires(Struct& fields, Reader& reader) { fields.read(reader); }
+  void value(std::optional<Struct>& fields, bool nullable) {
+    fields.reset();
+    if (!nullable || get<int8_t>() >= 0) fields.emplace(Struct{}).read(*this);
+  }
   template <typename Element>
   void value(std::vector<Element>& array) {
     elements(array, length<int32_t>(false).value_or(0));

@@ -70,6 +70,13 @@ class Writer {
   void value(const Struct& fields) {
     fields.write(*this);
   }
+  template <typename Struct>
+    requires requires(const Struct& fields, Writer& writer) { fields.write(writer); }
+  void value(const std::optional<Struct>& fields, bool nullable) {
+    if (nullable) value(static_cast<int8_t>(fields ? 1 : -1));
+    if (fields) return fields->write(*this);
+    if (!nullable) Struct{}.write(*this);
+  }
   template <typename Element>
   void value(const std::vector<Element>& array) {
     length<int32_t>(std::ssize(array));

@@ -32,6 +32,14 @@ constexpr size_t records = 61;
 
 constexpr int8_t batch_magic = 2;
 
+/// The bits of a batch's attributes.
+namespace attribute {
+constexpr uint16_t codec = 0x07;
+constexpr uint16_t log_append_time = 0x08;
+constexpr uint16_t transactional = 0x10;
+constexpr uint16_t control = 0x20;
+}  // namespace attribute
+
 /// A view of one batch. `bytes` holds a whole header at least.
 class Batch {
  public:
@@ -56,13 +64,22 @@ class Batch {
     return LeaderEpoch(field<int32_t>(layout::leader_epoch));
   }
 
-  [[nodiscard]] Codec codec() const { return static_cast<Codec>(attributes() & 0x07); }
-  [[nodiscard]] bool has_log_append_time() const { return (attributes() & 0x08) != 0; }
-  [[nodiscard]] bool is_transactional() const { return (attributes() & 0x10) != 0; }
-  [[nodiscard]] bool is_control() const { return (attributes() & 0x20) != 0; }
+  [[nodiscard]] uint16_t attributes() const { return field<uint16_t>(layout::attributes); }
+  [[nodiscard]] Codec codec() const { return static_cast<Codec>(attributes() & attribute::codec); }
+  [[nodiscard]] bool has_log_append_time() const {
+    return (attributes() & attribute::log_append_time) != 0;
+  }
+  [[nodiscard]] bool is_transactional() const {
+    return (attributes() & attribute::transactional) != 0;
+  }
+  [[nodiscard]] bool is_control() const { return (attributes() & attribute::control) != 0; }
 
   [[nodiscard]] Timestamp base_timestamp() const {
     return Timestamp(field<int64_t>(layout::base_timestamp));
+  }
+  /// With `has_log_append_time`, this is the timestamp of every record.
+  [[nodiscard]] Timestamp max_timestamp() const {
+    return Timestamp(field<int64_t>(layout::max_timestamp));
   }
 
   [[nodiscard]] bool is_idempotent() const { return producer_id().value >= 0; }
@@ -83,7 +100,6 @@ class Batch {
   [[nodiscard]] Integer field(size_t position) const {
     return load_big_endian<Integer>(bytes_.data() + position);
   }
-  [[nodiscard]] uint16_t attributes() const { return field<uint16_t>(layout::attributes); }
 
   ByteView bytes_;
 };

@@ -77,7 +77,9 @@ class Cursor {
   /// `records` is the batch's payload once decompressed; see `Decompressor`.
   Cursor(const Batch& batch, ByteView records)
       : base_offset_(batch.base_offset()),
-        base_timestamp_(batch.base_timestamp()),
+        base_timestamp_(batch.has_log_append_time() ? batch.max_timestamp()
+                                                    : batch.base_timestamp()),
+        timestamp_delta_mask_(batch.has_log_append_time() ? 0 : -1),
         next_(records.data()),
         end_(records.data() + records.size()) {}
 
@@ -97,7 +99,8 @@ class Cursor {
       return false;
     }
     record.offset = Offset(detail::wrapping_sum(base_offset_.value, offset_delta));
-    record.timestamp = Timestamp(detail::wrapping_sum(base_timestamp_.value, timestamp_delta));
+    record.timestamp = Timestamp(
+        detail::wrapping_sum(base_timestamp_.value, timestamp_delta & timestamp_delta_mask_));
     record.headers = ByteView(from, end);
     next_ = end;
     return true;
@@ -108,6 +111,7 @@ class Cursor {
  private:
   Offset base_offset_;
   Timestamp base_timestamp_;
+  int64_t timestamp_delta_mask_;
   const char* next_;
   const char* end_;
 };

@@ -45,8 +45,8 @@ Status check_header(const Batch& batch) {
     return fail(ErrorCode::invalid_batch,
                 "only a server may mark a batch as control data or with a log append time");
   }
-  if (batch.is_transactional()) {
-    return fail(ErrorCode::unsupported, "transactions are not supported; unset transactional.id");
+  if (batch.is_transactional() && !batch.is_idempotent()) {
+    return fail(ErrorCode::invalid_batch, "the batch is transactional but has no producer id");
   }
   if (batch.is_idempotent() && (batch.base_sequence() < 0 || batch.producer_epoch().value < 0)) {
     return fail(ErrorCode::invalid_batch, "the batch has a producer id but no epoch or sequence");

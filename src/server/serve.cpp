@@ -2,15 +2,18 @@
 
 #include <csignal>
 
+#include "groups/service.hpp"
 #include "http/server.hpp"
 #include "kafka/server.hpp"
 #include "pgwire/server.hpp"
+#include "queues/service.hpp"
 #include "server/machine.hpp"
 #include "server/settings.hpp"
 #include "server/status_routes.hpp"
 #include "server/stop_request.hpp"
 #include "server/units.hpp"
 #include "sql/engine.hpp"
+#include "txn/service.hpp"
 
 namespace weir::server {
 namespace {
@@ -44,8 +47,13 @@ class Node {
                                              std::move(http_listener))));
     WEIR_TRY(keep(streams_, streams::Streams::open(system_runtime(), system_disk(), memory_,
                                                    settings_.storage)));
+    WEIR_TRY(keep(groups_, groups::Service::open(*streams_)));
+    // Before any reader is served, since it ends the transactions that a crash left half done.
+    WEIR_TRY(keep(transactions_, txn::Service::open(*streams_, *groups_)));
+    WEIR_TRY(keep(queues_, queues::Service::open(*streams_, *groups_)));
     engine_ = std::make_unique<sql::Engine>(*streams_);
-    WEIR_TRY(keep(kafka_, kafka::Server::start(*streams_, std::move(kafka_listener),
+    WEIR_TRY(keep(kafka_, kafka::Server::start({*streams_, *groups_, *transactions_, *queues_},
+                                               std::move(kafka_listener),
                                                {advertisement.kafka, usable_cores()})));
     WEIR_TRY(keep(pgwire_, pgwire::Server::start(*engine_, std::move(sql_listener))));
     phase_ = Phase::ready;
@@ -60,6 +68,9 @@ class Node {
     if (pgwire_) pgwire_->stop();
     if (kafka_) kafka_->stop();
     if (engine_) engine_->stop();
+    if (queues_) queues_->stop();
+    if (transactions_) transactions_->stop();
+    if (groups_) groups_->stop();
     return streams_ ? streams_->close() : Status();
   }
 
@@ -81,6 +92,9 @@ class Node {
   MemoryBudget memory_{settings_.memory_bytes};
   std::atomic<Phase> phase_ = Phase::starting;
   std::unique_ptr<streams::Streams> streams_;
+  std::unique_ptr<groups::Service> groups_;
+  std::unique_ptr<txn::Service> transactions_;
+  std::unique_ptr<queues::Service> queues_;
   std::unique_ptr<sql::Engine> engine_;
   std::unique_ptr<kafka::Server> kafka_;
   std::unique_ptr<pgwire::Server> pgwire_;

@@ -74,7 +74,8 @@ void Committer::advance() {
   // Answers go first, so that clients can send more while the next write is being filled.
   answer_durable();
   admit_waiting(Priority::server);
-  admit_waiting(Priority::user);
+  // A producer's next batch must not pass the marker of its last transaction.
+  if (waiting_[std::to_underlying(Priority::server)].empty()) admit_waiting(Priority::user);
   answer_durable();
   report_failure();
 }
@@ -82,9 +83,13 @@ void Committer::advance() {
 void Committer::publish_durable() {
   for (; !unpublished_.empty() && unpublished_.front().sequence <= writer_.durable();
        unpublished_.pop_front()) {
-    const auto& [sequence, key, end] = unpublished_.front();
-    if (Partition* const partition = state_.partitions.find(key)) partition->durable_end = end;
+    const auto& [sequence, key, end, stable] = unpublished_.front();
+    if (Partition* const partition = state_.partitions.find(key)) {
+      partition->durable_end = end;
+      partition->durable_stable = stable;
+    }
     state_.watches.notify(key, end);
+    state_.stable_watches.notify(key, stable);
   }
 }
 
@@ -153,12 +158,9 @@ bool Committer::admit(BatchWrite& write, Priority priority) {
     *write.outcome = std::unexpected(std::move(error));
     return true;
   };
-  if (Status owned = state_.fences.check(write.route); !owned) return refuse(owned.error());
-
-  static const Partition untouched;
   Partition* const found = state_.partitions.find(write.route.key);
-  const Partition& partition = found != nullptr ? *found : untouched;
-  const auto original = partition.producers.check(record::Batch(write.batch));
+  const Partition& partition = found != nullptr ? *found : state_.partitions.view(write.route.key);
+  const auto original = check(write, partition);
   if (!original) return refuse(original.error());
   if (*original) {
     *write.outcome = Appended{**original, partition.start};
@@ -174,6 +176,23 @@ bool Committer::admit(BatchWrite& write, Priority priority) {
   return true;
 }
 
+Result<std::optional<Offset>> Committer::check(const BatchWrite& write,
+                                               const Partition& partition) const {
+  const record::Batch batch(write.batch);
+  // A dropped stream may be restored, and must then have no transaction that hangs.
+  if (batch.is_control() && !state_.fences.is_purged(write.route.key)) return std::nullopt;
+  WEIR_TRY(state_.fences.check(write.route));
+  WEIR_LET(original, partition.producers.check(batch));
+  if (original) return original;
+  WEIR_TRY(partition.transactions.check(batch));
+  if (write.expected_offset && write.expected_offset != partition.end) {
+    return fail(ErrorCode::unexpected_offset,
+                "the batch was to start at offset {}, but the partition's next offset is {}",
+                *write.expected_offset, partition.end);
+  }
+  return std::nullopt;
+}
+
 void Committer::store(BatchWrite& write, Partition& partition) {
   *write.outcome = Appended{partition.end, partition.start};
   const entry::Batch prefix{write.route.key, write.timestamps};
@@ -182,7 +201,8 @@ void Committer::store(BatchWrite& write, Partition& partition) {
   store_big_endian(bytes + record::layout::leader_epoch, write.route.leader_epoch.value);
   state_.partitions.add_batch(partition, prefix, record::Batch({bytes, location.length}), location,
                               writer_.stamp());
-  unpublished_.push_back({writer_.last(), write.route.key, partition.end});
+  unpublished_.push_back({writer_.last(), write.route.key, partition.end, partition.stable()});
+  batch_bytes_ += write.batch.size();
 
   while (!partition.extents.due_page().empty()) {
     std::array<char, ExtentMap::max_page_bytes> buffer;
@@ -221,7 +241,10 @@ Error Committer::refusal() const {
 }
 
 void Committer::seal_file() {
-  if (!writer_.is_file_empty() && !writer_.failure()) archive(writer_.seal());
+  if (writer_.is_file_empty() || writer_.failure()) return;
+  if (std::exchange(batch_bytes_, 0) < writer_.file_bytes() / 2)
+    sparse_bytes_ += writer_.file_bytes();
+  archive(writer_.seal());
 }
 
 void Committer::finish(AppendCall& call, const Status& status) {

@@ -19,6 +19,8 @@ struct BatchWrite {
   ByteView batch;
   record::TimestampRange timestamps;
   Result<Appended>* outcome;
+  /// Refuses the batch unless its first record gets this offset.
+  std::optional<Offset> expected_offset;
 };
 
 /// Any entry but a batch or a page, encoded.
@@ -35,6 +37,8 @@ struct ShardState {
   Partitions partitions;
   Fences fences;
   Watches watches;
+  /// Those that wait for an offset to become stable.
+  Watches stable_watches;
 };
 
 /// A shard's one write path: it admits changes as the journal has room, applies them, and answers
@@ -64,6 +68,8 @@ class Committer {
 
   /// Gives the archiver the state as of `position`, once the journal is durable up to there.
   void archive(const journal::Position& position);
+  /// The size of the files sealed since the last call that are mostly padding.
+  [[nodiscard]] uint64_t take_sparse_bytes() { return std::exchange(sparse_bytes_, 0); }
 
  private:
   struct AppendCall {
@@ -88,6 +94,7 @@ class Committer {
     journal::Sequence sequence;
     PartitionKey key;
     Offset end;
+    Offset stable;
   };
 
   void advance();
@@ -100,6 +107,9 @@ class Committer {
   bool admit(AppendCall& call, journal::Priority priority);
   bool admit(CommitCall& call, journal::Priority priority);
   bool admit(BatchWrite& write, journal::Priority priority);
+  /// Nothing if the batch is to be stored, and its first offset if it already is.
+  [[nodiscard]] Result<std::optional<Offset>> check(const BatchWrite& write,
+                                                    const Partition& partition) const;
   void store(BatchWrite& write, Partition& partition);
   /// Adds an entry made of `prefix` and `rest`, and returns where `rest` went.
   template <typename Entry>
@@ -124,6 +134,9 @@ class Committer {
   std::deque<Unsynced> unsynced_;
   std::deque<Unpublished> unpublished_;
   Encoder prefix_;
+  /// The size of the batches in the open file.
+  uint64_t batch_bytes_ = 0;
+  uint64_t sparse_bytes_ = 0;
   bool is_closing_ = false;
   bool has_reported_failure_ = false;
 };

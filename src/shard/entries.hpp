@@ -3,6 +3,7 @@
 #include "base/bytes.hpp"
 #include "journal/format.hpp"
 #include "record/batch.hpp"
+#include "shard/compaction_state.hpp"
 #include "shard/partition_key.hpp"
 
 /// The entries of a shard's journal. Each body starts with the struct of the same name.
@@ -51,6 +52,24 @@ struct Release {
   PartitionRange range;
 
   void fields(this auto& self, auto& visit) { visit(self.range); }
+};
+
+/// Freezes the extents that the partition has in memory.
+struct Freeze {
+  static constexpr journal::EntryType type = 6;
+  PartitionKey key;
+
+  void fields(this auto& self, auto& visit) { visit(self.key); }
+};
+
+/// Replaces the partition's frozen extents with the rewriter's.
+struct Splice {
+  static constexpr journal::EntryType type = 7;
+  PartitionKey key;
+  ByteView extents;
+  CompactionState compaction;
+
+  void fields(this auto& self, auto& visit) { visit(self.key, self.extents, self.compaction); }
 };
 
 }  // namespace weir::shard::entry

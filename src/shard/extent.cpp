@@ -32,6 +32,23 @@ const Extent before_first{.offsets = {Offset(0), Offset(0)},
 
 }  // namespace
 
+Extent extent_of_page(std::span<const Extent> children, const journal::Location& location,
+                      ByteView page) {
+  Extent parent = children.front();
+  for (const Extent& child : children.subspan(1)) {
+    parent.offsets.end = child.offsets.end;
+    parent.timestamps = spanning(parent.timestamps, child.timestamps);
+    parent.last_time = child.last_time;
+    parent.arrival = std::max(parent.arrival, child.arrival);
+    parent.aborted_from = std::min(parent.aborted_from, child.aborted_from);
+    parent.bytes += child.bytes;
+    parent.level = std::max(parent.level, child.level);
+  }
+  parent.location = location;
+  parent.checksum = checksum_of(++parent.level, page);
+  return parent;
+}
+
 uint32_t checksum_of(uint8_t level, ByteView bytes) {
   return crc32c(level > 0 ? bytes : bytes.substr(0, record::layout::attributes));
 }

@@ -10,8 +10,8 @@
 
 namespace weir::shard {
 
-/// Describes stored bytes: one batch at level 0, or else an index page that lists extents of the
-/// level below. A page's ranges span those of everything under it.
+/// Describes stored bytes: one batch at level 0, or else an index page that lists extents of
+/// lower levels. A page's ranges span those of everything under it.
 struct Extent {
   OffsetRange offsets;
   record::TimestampRange timestamps;
@@ -60,6 +60,15 @@ struct Filter {
            extent.timestamps.greatest <= selection.timestamps.greatest && !aborted_below;
   }
 };
+
+/// Wants the markers below `end` that abort a transaction with a batch in `offsets`.
+[[nodiscard]] inline Filter aborts_of(OffsetRange offsets, Offset end) {
+  return {.selection = {{offsets.first, end}}, .aborted_below = offsets.end};
+}
+
+/// The extent of a page that lists `children`, stored as `page` at `location`.
+[[nodiscard]] Extent extent_of_page(std::span<const Extent> children,
+                                    const journal::Location& location, ByteView page);
 
 /// Covers a page whole. Of a batch it covers the start, which holds the CRC of the rest.
 [[nodiscard]] uint32_t checksum_of(uint8_t level, ByteView bytes);

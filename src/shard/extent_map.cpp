@@ -12,7 +12,8 @@ auto first_ending_after(const std::vector<Extent>& extents, Offset offset) {
 
 }  // namespace
 
-ExtentMap::ExtentMap(std::vector<Extent> resident) : resident_(std::move(resident)) {
+ExtentMap::ExtentMap(std::vector<Extent> resident, size_t frozen_count)
+    : resident_(std::move(resident)), frozen_count_(frozen_count) {
   count_last_level();
 }
 
@@ -20,7 +21,8 @@ size_t ExtentMap::pages_due_after_add() const {
   constexpr size_t siblings = page_extents - 1;
   if (last_level_count_ < siblings) return 0;
   size_t level = 0;
-  for (size_t end = resident_.size(); end >= siblings && resident_[end - siblings].level == level;
+  for (size_t end = resident_.size();
+       end >= frozen_count_ + siblings && resident_[end - siblings].level == level;
        end -= siblings) {
     ++level;
   }
@@ -40,39 +42,46 @@ std::span<const Extent> ExtentMap::due_page() const {
 void ExtentMap::fold(const journal::Location& location, ByteView page) {
   const std::span<const Extent> children = due_page();
   WEIR_ASSERT(!children.empty());
-  Extent parent = children.front();
-  for (const Extent& child : children.subspan(1)) {
-    parent.offsets.end = child.offsets.end;
-    parent.timestamps = spanning(parent.timestamps, child.timestamps);
-    parent.last_time = child.last_time;
-    parent.arrival = std::max(parent.arrival, child.arrival);
-    parent.aborted_from = std::min(parent.aborted_from, child.aborted_from);
-    parent.bytes += child.bytes;
-  }
-  parent.location = location;
-  parent.checksum = checksum_of(++parent.level, page);
+  const Extent parent = extent_of_page(children, location, page);
   resident_.resize(resident_.size() - page_extents);
   resident_.push_back(parent);
   count_last_level();
 }
 
 void ExtentMap::trim(Offset start) {
-  resident_.erase(resident_.begin(), first_ending_after(resident_, start));
+  const auto kept = first_ending_after(resident_, start);
+  frozen_count_ -= std::min<size_t>(frozen_count_, kept - resident_.cbegin());
+  resident_.erase(resident_.begin(), kept);
   count_last_level();
 }
 
+void ExtentMap::freeze() {
+  frozen_count_ = resident_.size();
+  count_last_level();
+}
+
+void ExtentMap::replace_frozen(std::span<const Extent> extents) {
+  resident_.erase(resident_.begin(), resident_.begin() + frozen_count_);
+  resident_.insert(resident_.begin(), extents.begin(), extents.end());
+  frozen_count_ = extents.size();
+}
+
 void ExtentMap::count_last_level() {
-  last_level_ = resident_.empty() ? 0 : resident_.back().level;
+  const std::span<const Extent> growing = resident().subspan(frozen_count_);
+  last_level_ = growing.empty() ? 0 : growing.back().level;
   const auto first = std::ranges::partition_point(
-      resident_, [this](const Extent& extent) { return extent.level > last_level_; });
-  last_level_count_ = resident_.end() - first;
+      growing, [this](const Extent& extent) { return extent.level > last_level_; });
+  last_level_count_ = growing.end() - first;
 }
 
 uint64_t ExtentMap::bytes_from(Offset offset) const {
   uint64_t bytes = 0;
   for (const Extent& extent : std::span(first_ending_after(resident_, offset), resident_.end())) {
     const auto [first, end] = extent.offsets;
-    bytes += offset <= first ? extent.bytes : extent.bytes / (end - first) * (end - offset);
+    // Compaction can leave far fewer bytes than offsets.
+    const double part = static_cast<double>(end - offset) / static_cast<double>(end - first);
+    bytes += offset <= first ? extent.bytes
+                             : static_cast<uint64_t>(part * static_cast<double>(extent.bytes));
   }
   return bytes;
 }

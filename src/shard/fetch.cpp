@@ -30,21 +30,19 @@ struct Fetch::Holdings {
   std::vector<Pin> pins;
 };
 
-Fetch::Fetch(const Sources& sources, std::vector<Read> reads, size_t max_bytes)
-    : sources_(sources),
+Fetch::Fetch(const Sources& sources, std::vector<Read> reads, size_t max_bytes, Isolation isolation)
+    : sources_(sources), reads_(std::move(reads)), max_bytes_(max_bytes), isolation_(isolation) {}
 
-      reads_(std::move(reads)),
-      max_bytes_(max_bytes) {}
-
-bool Fetch::has_pages() const {
+bool Fetch::plans_slowly() const {
   return std::ranges::any_of(reads_, [](const Read& read) {
-    return read.located && !read.located->extents.empty() &&
-           read.located->extents.front().is_page();
+    return read.located && (!read.located->aborts.empty() ||
+                            std::ranges::any_of(read.located->extents, &Extent::is_page));
   });
 }
 
 void Fetch::plan() {
   results_.reserve(reads_.size());
+  if (isolation_ != Isolation::uncommitted) aborts_.resize(reads_.size());
   double backlog_bytes = 0;
   size_t backlog_count = 0;
   for (const Read& read : reads_) {
@@ -60,7 +58,10 @@ void Fetch::plan() {
   size_t remaining_bytes = max_bytes_;
   for (uint32_t read = 0; read < reads_.size(); ++read) {
     const Result<Located>& located = reads_[read].located;
-    results_.push_back(located.transform([](const Located& found) { return Fetched{found.held}; }));
+    results_.push_back(located.transform([](const Located& found) {
+      const auto [first, end] = found.filter.selection.offsets;
+      return Fetched{found.held, found.held.stable, std::max(first, end)};
+    }));
     if (!located || located->extents.empty()) continue;
     const size_t share_bytes =
         part >= 1 ? max_bytes_
@@ -146,7 +147,22 @@ void Fetch::choose(uint32_t read, size_t share_bytes, size_t remaining_bytes) {
         fetched.bytes += extent.bytes;
         return Step::next;
       });
+  if (!walked.value_or(false)) fetched.next = located.filter.selection.offsets.first;
   if (!walked) cut_short(read, fetched.batches.size(), walked.error());
+  if (!located.aborts.empty() && results_[read] && !fetched.batches.empty()) {
+    find_aborts(read, wanted_.back().extent.offsets.end);
+  }
+}
+
+void Fetch::find_aborts(uint32_t read, Offset end) {
+  const Located& located = *reads_[read].located;
+  auto found = Aborts::find(sources_, located.aborts, {located.filter.selection.offsets.first, end},
+                            located.held.end);
+  if (found) {
+    aborts_[read] = std::move(*found);
+  } else {
+    cut_short(read, 0, found.error());
+  }
 }
 
 void Fetch::find_blocks() {
@@ -196,10 +212,26 @@ std::vector<Result<Fetched>> Fetch::finish(Reservation reservation) {
   }
   if (pins_blocks_) holdings->pins.insert(holdings->pins.end(), blocks_.begin(), blocks_.end());
   std::memset(next, 0, record::read_padding_bytes);
-  for (Result<Fetched>& result : results_) {
-    if (result && !result->batches.empty()) result->pins.push_back(holdings);
+  for (uint32_t read = 0; read < results_.size(); ++read) {
+    if (!results_[read] || results_[read]->batches.empty()) continue;
+    results_[read]->pins.push_back(holdings);
+    conclude(read);
   }
   return std::move(results_);
+}
+
+void Fetch::conclude(uint32_t read) {
+  Fetched& fetched = *results_[read];
+  fetched.next = record::Batch(fetched.batches.back().bytes).end_offset();
+  if (isolation_ == Isolation::stable) fetched.aborted = aborts_[read].list();
+  if (isolation_ != Isolation::committed) return;
+  aborts_[read].add_undecided(reads_[read].located->filter.cut, reads_[read].key);
+  std::erase_if(fetched.batches, [&](const StoredBatch& stored) {
+    const record::Batch batch(stored.bytes);
+    const bool is_hidden = batch.is_control() || aborts_[read].holds(batch);
+    if (is_hidden) fetched.bytes -= stored.bytes.size();
+    return is_hidden;
+  });
 }
 
 void Fetch::load(const Run& run, char*& next, Holdings& holdings) {

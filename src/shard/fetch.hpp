@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/memory.hpp"
+#include "shard/aborts.hpp"
 #include "shard/shard.hpp"
 #include "shard/sources.hpp"
 
@@ -15,13 +16,14 @@ class Fetch {
   struct Read {
     Result<Located> located;
     size_t max_bytes = 0;
+    PartitionKey key;
   };
   using Done = Callback<std::vector<Result<Fetched>>>;
 
-  Fetch(const Sources& sources, std::vector<Read> reads, size_t max_bytes);
+  Fetch(const Sources& sources, std::vector<Read> reads, size_t max_bytes, Isolation isolation);
 
-  /// Whether `plan` may have to read an index page.
-  [[nodiscard]] bool has_pages() const;
+  /// Whether `plan` may have to read an index page or a marker.
+  [[nodiscard]] bool plans_slowly() const;
   /// Chooses the batches, and pins those that are best served straight from the tail cache.
   void plan();
   /// Lets go of the tail cache's blocks, which may be the very memory that it has to wait for.
@@ -55,20 +57,26 @@ class Fetch {
   struct Holdings;
 
   void choose(uint32_t read, size_t share_bytes, size_t remaining_bytes);
+  void find_aborts(uint32_t read, Offset end);
   void find_blocks();
   void plan_cold_runs();
   void plan_runs_in_file(std::span<Wanted* const> batches);
   /// Copies the run to `next` and advances that, unless it is lent.
   void load(const Run& run, char*& next, Holdings& holdings);
   void deliver(const Wanted& wanted, ByteView bytes);
+  /// Says where to go on, and hides or names the batches that are not committed.
+  void conclude(uint32_t read);
   /// Serves the batches before an unreadable one; the read that starts at it gets the error.
   void cut_short(uint32_t read, size_t batch, const Error& error);
 
   const Sources& sources_;
   const std::vector<Read> reads_;
   const size_t max_bytes_;
+  const Isolation isolation_;
 
   std::vector<Result<Fetched>> results_;
+  /// For each read, unless they take uncommitted records.
+  std::vector<Aborts> aborts_;
   std::vector<Wanted> wanted_;
   /// In file order.
   std::vector<Wanted*> cold_;

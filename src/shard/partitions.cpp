@@ -12,6 +12,12 @@ std::unexpected<Error> inconsistent(const PartitionKey& key, std::string_view wh
 
 }  // namespace
 
+const Partition& Partitions::view(const PartitionKey& key) const {
+  static const Partition untouched;
+  const Partition* const partition = find(key);
+  return partition != nullptr ? *partition : untouched;
+}
+
 Partition& Partitions::find_or_add(const PartitionKey& key) {
   std::unique_ptr<Partition>& partition = partitions_[key];
   if (!partition) partition = std::make_unique<Partition>();
@@ -26,15 +32,32 @@ std::vector<PartitionKey> Partitions::keys() const {
   return keys;
 }
 
+std::vector<OpenTransaction> Partitions::undecided() const {
+  std::vector<OpenTransaction> found;
+  for (const PartitionKey& key : with_transactions_) {
+    for (const Transactions::Open& open : view(key).transactions.open()) {
+      if (open.commits != true)
+        found.push_back({key, open.producer, open.epoch, open.first_offset, open.began});
+    }
+  }
+  return found;
+}
+
 void Partitions::add_batch(Partition& partition, const entry::Batch& entry,
                            const record::Batch& batch, const journal::Location& location,
                            const journal::Stamp& stamp) {
   partition.end = batch.end_offset();
+  Offset aborted_from = Offset::max();
+  if (batch.is_transactional()) {
+    aborted_from = partition.transactions.add(batch, stamp.arrival);
+    note_transactions(entry.key, partition);
+  }
   partition.extents.add({.offsets = {batch.base_offset(), partition.end},
                          .timestamps = entry.timestamps,
                          .first_time = stamp.time,
                          .last_time = stamp.time,
                          .arrival = stamp.arrival,
+                         .aborted_from = aborted_from,
                          .bytes = location.length,
                          .location = location,
                          .checksum = checksum_of(0, batch.bytes())});
@@ -54,6 +77,10 @@ Status Partitions::apply(const journal::StoredEntry& stored) {
       return decode_and_apply<entry::Adopt>(stored);
     case entry::Release::type:
       return decode_and_apply<entry::Release>(stored);
+    case entry::Freeze::type:
+      return decode_and_apply<entry::Freeze>(stored);
+    case entry::Splice::type:
+      return decode_and_apply<entry::Splice>(stored);
     default:
       return fail(ErrorCode::damaged, "an entry has the unknown type {}", stored.type);
   }
@@ -78,7 +105,7 @@ Status Partitions::apply(const entry::Batch& entry, const journal::StoredEntry& 
     return inconsistent(entry.key, "a batch is out of place");
   }
   add_batch(partition, entry, batch, stored.location, stored.stamp);
-  partition.durable_end = partition.end;
+  partition.count_as_durable();
   return {};
 }
 
@@ -92,8 +119,10 @@ Status Partitions::apply(const entry::Page& entry, const journal::StoredEntry& s
 Status Partitions::apply(const entry::Trim& entry, const journal::StoredEntry& /*stored*/) {
   Partition* const partition = find(entry.key);
   if (partition == nullptr) return {};
+  const uint64_t bytes = partition->extents.bytes_from(partition->start);
   partition->start = std::clamp(entry.start, partition->start, partition->end);
   partition->extents.trim(partition->start);
+  discarded_bytes_ += bytes - partition->extents.bytes_from(partition->start);
   mark_dirty(entry.key, *partition);
   return {};
 }
@@ -107,20 +136,51 @@ Status Partitions::apply(const entry::Adopt& entry, const journal::StoredEntry& 
 Status Partitions::apply(const entry::Release& entry, const journal::StoredEntry& /*stored*/) {
   for (int32_t index = 0; index < entry.range.count; ++index) {
     const PartitionKey key{entry.range.stream, entry.range.first + index};
-    if (partitions_.erase(key) > 0) dirty_.push_back(key);
+    const auto released = partitions_.extract(key);
+    if (!released) continue;
+    discarded_bytes_ += released.mapped()->extents.bytes_from(released.mapped()->start);
+    with_transactions_.erase(key);
+    dirty_.push_back(key);
   }
+  return {};
+}
+
+Status Partitions::apply(const entry::Freeze& entry, const journal::StoredEntry& /*stored*/) {
+  Partition* const partition = find(entry.key);
+  if (partition == nullptr) return {};
+  partition->extents.freeze();
+  mark_dirty(entry.key, *partition);
+  return {};
+}
+
+Status Partitions::apply(const entry::Splice& entry, const journal::StoredEntry& /*stored*/) {
+  Partition* const partition = find(entry.key);
+  if (partition == nullptr) return {};
+  const auto extents = decode_extents(entry.extents);
+  if (!extents) return inconsistent(entry.key, "a rewritten index does not parse");
+  partition->extents.replace_frozen(*extents);
+  // It may have been trimmed while it was rewritten.
+  partition->extents.trim(partition->start);
+  partition->compaction = entry.compaction;
+  mark_dirty(entry.key, *partition);
   return {};
 }
 
 Status Partitions::restore(const PartitionKey& key, ByteView state) {
   Partition partition;
   ByteView encoded_extents;
-  const bool parsed =
-      decode(state, partition.start, partition.end, encoded_extents, partition.producers);
+  size_t frozen_count = 0;
+  Decoder decoder(state);
+  decoder(partition.start, partition.end, encoded_extents, partition.producers);
+  // A state of format 1 ends here.
+  if (!decoder.at_end()) decoder(partition.transactions, frozen_count, partition.compaction);
   auto extents = decode_extents(encoded_extents);
-  if (!parsed || !extents) return inconsistent(key, "the stored state does not parse");
-  partition.durable_end = partition.end;
-  partition.extents = ExtentMap(std::move(*extents));
+  if (!decoder.ok() || !decoder.at_end() || !extents || frozen_count > extents->size()) {
+    return inconsistent(key, "the stored state does not parse");
+  }
+  partition.count_as_durable();
+  partition.extents = ExtentMap(std::move(*extents), frozen_count);
+  note_transactions(key, partition);
   find_or_add(key) = std::move(partition);
   return {};
 }
@@ -128,8 +188,10 @@ Status Partitions::restore(const PartitionKey& key, ByteView state) {
 PartitionImage Partitions::image_of(const PartitionKey& key) const {
   const Partition* const partition = find(key);
   if (partition == nullptr) return {key};
-  return {key, encode(partition->start, partition->end,
-                      encode_extents(partition->extents.resident()), partition->producers)};
+  return {key,
+          encode(partition->start, partition->end, encode_extents(partition->extents.resident()),
+                 partition->producers, partition->transactions, partition->extents.frozen_count(),
+                 partition->compaction)};
 }
 
 std::vector<PartitionImage> Partitions::take_changes(Timestamp idle_cutoff) {
@@ -147,6 +209,14 @@ std::vector<PartitionImage> Partitions::take_changes(Timestamp idle_cutoff) {
 
 void Partitions::mark_dirty(const PartitionKey& key, Partition& partition) {
   if (!std::exchange(partition.is_dirty, true)) dirty_.push_back(key);
+}
+
+void Partitions::note_transactions(const PartitionKey& key, const Partition& partition) {
+  if (partition.transactions.open().empty()) {
+    with_transactions_.erase(key);
+  } else {
+    with_transactions_.insert(key);
+  }
 }
 
 }  // namespace weir::shard

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <memory>
 #include <vector>
@@ -9,20 +10,31 @@
 #include "shard/entries.hpp"
 #include "shard/extent_map.hpp"
 #include "shard/producers.hpp"
+#include "shard/transactions.hpp"
 
 namespace weir::shard {
 
-/// Includes appends that are not durable yet, but for `durable_end`.
+/// Includes appends that are not durable yet, but for `durable_end` and `durable_stable`.
 struct Partition {
   Offset start;
   Offset end;
   Offset durable_end;
+  Offset durable_stable;
   /// Whether it has changed since the last checkpoint.
   bool is_dirty = false;
   ExtentMap extents;
+  Transactions transactions;
   Producers producers;
+  CompactionState compaction;
 
-  [[nodiscard]] OffsetRange held() const { return {start, durable_end}; }
+  /// Where the oldest open transaction begins, or else the end.
+  [[nodiscard]] Offset stable() const {
+    return transactions.open().empty() ? end : transactions.open().front().first_offset;
+  }
+  void count_as_durable() {
+    durable_end = end;
+    durable_stable = stable();
+  }
 };
 
 /// A partition's whole state as bytes, for a checkpoint or another shard. Empty if it is gone.
@@ -41,9 +53,13 @@ class Partitions {
     const auto found = partitions_.find(key);
     return found == partitions_.end() ? nullptr : found->second.get();
   }
+  /// An empty partition if it has no entry.
+  [[nodiscard]] const Partition& view(const PartitionKey& key) const;
   [[nodiscard]] Partition& find_or_add(const PartitionKey& key);
   /// Sorted.
   [[nodiscard]] std::vector<PartitionKey> keys() const;
+  /// The open transactions, but for those that are known to commit. In no order.
+  [[nodiscard]] std::vector<OpenTransaction> undecided() const;
 
   /// `batch` has been given the partition's next offsets and lies at `location`.
   void add_batch(Partition& partition, const entry::Batch& entry, const record::Batch& batch,
@@ -57,9 +73,12 @@ class Partitions {
   [[nodiscard]] PartitionImage image_of(const PartitionKey& key) const;
   /// What has changed since the last call. Producers idle since before `idle_cutoff` are dropped.
   [[nodiscard]] std::vector<PartitionImage> take_changes(Timestamp idle_cutoff);
+  /// Roughly the size of the batches that have been trimmed or released since the last call.
+  [[nodiscard]] uint64_t take_discarded_bytes() { return std::exchange(discarded_bytes_, 0); }
 
  private:
   void mark_dirty(const PartitionKey& key, Partition& partition);
+  void note_transactions(const PartitionKey& key, const Partition& partition);
 
   // Each takes an entry's struct, and the rest of its body in `stored`.
   Status apply(const entry::Batch& entry, const journal::StoredEntry& stored);
@@ -67,12 +86,16 @@ class Partitions {
   Status apply(const entry::Trim& entry, const journal::StoredEntry& stored);
   Status apply(const entry::Adopt& entry, const journal::StoredEntry& stored);
   Status apply(const entry::Release& entry, const journal::StoredEntry& stored);
+  Status apply(const entry::Freeze& entry, const journal::StoredEntry& stored);
+  Status apply(const entry::Splice& entry, const journal::StoredEntry& stored);
   template <typename Entry>
   Status decode_and_apply(journal::StoredEntry stored);
 
   absl::flat_hash_map<PartitionKey, std::unique_ptr<Partition>> partitions_;
   /// May repeat a key, and may name a partition that is gone.
   std::vector<PartitionKey> dirty_;
+  absl::flat_hash_set<PartitionKey> with_transactions_;
+  uint64_t discarded_bytes_ = 0;
 };
 
 }  // namespace weir::shard

@@ -51,10 +51,16 @@ Result<std::optional<Offset>> Producers::check(const record::Batch& batch) const
 void Producers::remember(const record::Batch& batch, Timestamp arrival) {
   if (!batch.is_idempotent()) return;
   Producer& producer = producers_[batch.producer_id()];
-  if (producer.epoch != batch.producer_epoch()) producer = {batch.producer_epoch()};
+  if (batch.producer_epoch() > producer.epoch) {
+    producer = {batch.producer_epoch()};
+    // Until it has a batch in this epoch, this is how recent it counts as.
+    producer.recent.front().base_offset = batch.base_offset();
+  }
   producer.last_arrival = arrival;
-  std::shift_right(producer.recent.begin(), producer.recent.end(), 1);
-  producer.recent.front() = {batch.base_sequence(), last_sequence(batch), batch.base_offset()};
+  if (!batch.is_control()) {
+    std::shift_right(producer.recent.begin(), producer.recent.end(), 1);
+    producer.recent.front() = {batch.base_sequence(), last_sequence(batch), batch.base_offset()};
+  }
   if (producers_.size() > max_producers) forget_oldest_half();
 }
 
@@ -75,14 +81,23 @@ void Producers::forget_oldest_half() {
   });
 }
 
+std::vector<ProducerState> Producers::list() const {
+  std::vector<ProducerState> states;
+  states.reserve(producers_.size());
+  for (const auto& [id, producer] : producers_) {
+    states.push_back(
+        {id, producer.epoch, producer.recent.front().last_sequence, producer.last_arrival});
+  }
+  std::ranges::sort(states, {}, &ProducerState::id);
+  return states;
+}
+
 void Producers::fields(Encoder& encoder) const {
   // Sorted, so that equal states are equal bytes whatever the hash seed.
-  std::vector<ProducerId> ids;
-  ids.reserve(producers_.size());
-  for (const auto& [id, producer] : producers_) ids.push_back(id);
-  std::ranges::sort(ids);
-  encoder(ids);
-  for (const ProducerId id : ids) encoder(producers_.at(id));
+  const std::vector<ProducerState> states = list();
+  encoder(states.size());
+  for (const ProducerState& state : states) encoder(state.id);
+  for (const ProducerState& state : states) encoder(producers_.at(state.id));
 }
 
 void Producers::fields(Decoder& decoder) {

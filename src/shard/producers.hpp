@@ -7,7 +7,7 @@
 
 #include "base/encoding.hpp"
 #include "base/result.hpp"
-#include "record/batch.hpp"
+#include "shard/requests.hpp"
 
 namespace weir::shard {
 
@@ -20,9 +20,11 @@ class Producers {
 
   /// Nothing for the batch that is due next, and its first offset for one that is already stored.
   [[nodiscard]] Result<std::optional<Offset>> check(const record::Batch& batch) const;
-  /// `batch` has been given its offsets.
+  /// `batch` has been given its offsets. A marker may raise its producer's epoch.
   void remember(const record::Batch& batch, Timestamp arrival);
   void forget_idle_since(Timestamp cutoff);
+  /// In order of their ids, and without their transactions.
+  [[nodiscard]] std::vector<ProducerState> list() const;
 
   void fields(Encoder& encoder) const;
   void fields(Decoder& decoder);

@@ -15,9 +15,10 @@ constexpr int max_queued_read_aheads = 8;
 constexpr size_t max_inline_copy_bytes = 256 * kib;
 
 void add_to_slices(std::vector<Slice>& slices, PartitionId partition, const Extent& extent,
-                   size_t slice_bytes) {
+                   size_t slice_bytes, bool spans_gaps) {
   if (slices.empty() || slices.back().partition != partition ||
-      slices.back().offsets.end != extent.offsets.first || slices.back().bytes >= slice_bytes) {
+      slices.back().bytes >= slice_bytes ||
+      (slices.back().offsets.end != extent.offsets.first && !spans_gaps)) {
     slices.push_back({partition, extent.offsets, extent.timestamps, extent.bytes});
     return;
   }
@@ -34,11 +35,13 @@ Result<std::vector<Slice>> make_slices(const Sources& sources,
   PartitionId partition;
   for (Result<Located>& located : partitions) {
     WEIR_TRY(located);
+    // Unless batches are skipped by time, a gap is compaction's and hides nothing.
+    const bool spans_gaps = located->filter.selection.timestamps == record::TimestampRange();
     WEIR_TRY(sources.walk(located->extents, located->filter, [&](const Extent& extent) {
       if (extent.is_page() && (extent.bytes > slice_bytes || !located->filter.covers(extent))) {
         return Step::descend;
       }
-      add_to_slices(slices, partition, extent, slice_bytes);
+      add_to_slices(slices, partition, extent, slice_bytes, spans_gaps);
       // A trim may fall inside a batch, and a read may not start below it.
       slices.back().offsets.first = std::max(slices.back().offsets.first, located->held.first);
       return Step::next;
@@ -66,10 +69,22 @@ void Reader::stop() {
   read_ahead_thread_->stop();
 }
 
-void Reader::read(std::vector<Read> reads, size_t max_bytes, Fetch::Done done) {
-  auto fetch = std::make_unique<Fetch>(sources_, std::move(reads),
-                                       std::min(max_bytes, memory_.largest_wait_bytes() / 3));
-  if (!fetch->has_pages()) return run(std::move(fetch), false, std::move(done));
+Pin Reader::begin_read() {
+  const std::scoped_lock lock(generation_mutex_);
+  return generation_;
+}
+
+std::weak_ptr<const void> Reader::earlier_reads() {
+  const std::scoped_lock lock(generation_mutex_);
+  generation_->next = std::make_shared<Generation>();
+  return std::exchange(generation_, generation_->next);
+}
+
+void Reader::read(std::vector<Read> reads, size_t max_bytes, Isolation isolation,
+                  Fetch::Done done) {
+  auto fetch = std::make_unique<Fetch>(
+      sources_, std::move(reads), std::min(max_bytes, memory_.largest_wait_bytes() / 3), isolation);
+  if (!fetch->plans_slowly()) return run(std::move(fetch), false, std::move(done));
   threads_->post([this, fetch = std::move(fetch), done = std::move(done)]() mutable {
     run(std::move(fetch), true, std::move(done));
   });

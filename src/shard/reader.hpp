@@ -17,10 +17,16 @@ class Reader {
   Reader(const journal::Surroundings& journal, tier2::ObjectStore& store, MemoryBudget& memory);
   ~Reader();
 
+  /// Keeps objects from being deleted. Take it before locating, and hold it until the answer.
+  [[nodiscard]] Pin begin_read();
+  /// Expires once every read that has begun so far has ended.
+  [[nodiscard]] std::weak_ptr<const void> earlier_reads();
+  [[nodiscard]] const Sources& sources() const { return sources_; }
+
   using Read = Fetch::Read;
   /// `max_bytes` is shared among the reads, earlier ones first, and the first batch found ignores
   /// all limits.
-  void read(std::vector<Read> reads, size_t max_bytes, Fetch::Done done);
+  void read(std::vector<Read> reads, size_t max_bytes, Isolation isolation, Fetch::Done done);
 
   /// `partitions[n]` is partition n's.
   void slice(std::vector<Result<Located>> partitions, size_t slice_bytes,
@@ -35,6 +41,11 @@ class Reader {
   void stop();
 
  private:
+  /// Shared by the reads that began between two calls of `earlier_reads`.
+  struct Generation {
+    std::shared_ptr<Generation> next;
+  };
+
   void run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done);
   void finish(Fetch& fetch, Reservation reservation, Fetch::Done done);
 
@@ -46,6 +57,8 @@ class Reader {
   std::shared_ptr<Executor> threads_;
   std::unique_ptr<Executor> read_ahead_thread_;
   std::atomic<int> queued_read_aheads_ = 0;
+  std::mutex generation_mutex_;
+  std::shared_ptr<Generation> generation_ = std::make_shared<Generation>();
 };
 
 }  // namespace weir::shard

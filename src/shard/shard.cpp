@@ -3,9 +3,17 @@
 #include <fmt/format.h>
 
 #include "base/document.hpp"
+#include "shard/marker.hpp"
 
 namespace weir::shard {
 namespace {
+
+constexpr auto marker_retry_delay = std::chrono::milliseconds(500);
+
+Holding holding_of(const Partition& partition) {
+  return {{partition.start, partition.durable_end},
+          std::max(partition.start, partition.durable_stable)};
+}
 
 /// A file leaves the journal only after the manifest covers it. One that is in tier 2 alone and not
 /// covered means that the manifest is lost or stale, and going on would overwrite history.
@@ -60,7 +68,8 @@ Result<std::unique_ptr<Shard>> Shard::open(const Services& services, ShardId id)
 
 Shard::Shard(const Services& services, ShardId id, Partitions partitions, Checkpoints checkpoints,
              const journal::Position& start)
-    : thread_(services.journal.runtime.make_executor(fmt::format("weir-shard-{}", id), 1,
+    : runtime_(services.journal.runtime),
+      thread_(services.journal.runtime.make_executor(fmt::format("weir-shard-{}", id), 1,
                                                      Urgency::prompt)),
       disk_thread_(services.journal.runtime.make_executor(fmt::format("weir-disk-{}", id), 1,
                                                           Urgency::prompt)),
@@ -104,37 +113,153 @@ void Shard::look_up(std::vector<Lookup> lookups, Job done) {
 
 Result<Located> Shard::locate(const Lookup& lookup) const {
   WEIR_TRY(state_.fences.check(lookup.route));
-  const Partition* const partition = state_.partitions.find(lookup.route.key);
-  if (partition == nullptr) return Located{{Offset(0), Offset(0)}};
-  Located located{partition->held()};
-  if (lookup.filter) {
-    located.filter = *lookup.filter;
-    OffsetRange& offsets = located.filter.selection.offsets;
-    offsets = {std::max(offsets.first, located.held.first),
-               std::min(offsets.end, located.held.end)};
-    if (offsets.first < offsets.end) {
-      located.extents = partition->extents.select(located.filter, lookup.max_bytes);
-      located.backlog_bytes = partition->extents.bytes_from(offsets.first);
-    }
+  const Partition& partition = state_.partitions.view(lookup.route.key);
+  Located located{holding_of(partition)};
+  Holding& held = located.held;
+  if (!lookup.filter) {
+    held.bytes = partition.extents.bytes_from(held.first);
+    return located;
+  }
+  located.filter = *lookup.filter;
+  const bool ends_at_stable =
+      lookup.isolation == Isolation::stable ||
+      (lookup.isolation == Isolation::committed && !located.filter.cut.undecided);
+  OffsetRange& offsets = located.filter.selection.offsets;
+  offsets = {std::max(offsets.first, held.first),
+             std::min(offsets.end, ends_at_stable ? held.stable : held.end)};
+  if (offsets.first >= offsets.end) return located;
+  located.extents = partition.extents.select(located.filter, lookup.max_bytes);
+  located.backlog_bytes = partition.extents.bytes_from(offsets.first);
+  if (lookup.isolation != Isolation::uncommitted) {
+    located.aborts =
+        partition.extents.select(aborts_of(offsets, held.end), std::numeric_limits<size_t>::max());
   }
   return located;
 }
 
-void Shard::watch(std::vector<AwaitedOffset> awaited, std::weak_ptr<Watch> weak_watch) {
-  thread_->post([this, awaited = std::move(awaited), weak_watch = std::move(weak_watch)] {
+void Shard::watch(std::vector<AwaitedOffset> awaited, Isolation isolation,
+                  std::weak_ptr<Watch> weak_watch) {
+  thread_->post([this, awaited = std::move(awaited),
+                 wants_stable = isolation != Isolation::uncommitted,
+                 weak_watch = std::move(weak_watch)] {
     const std::shared_ptr<Watch> watch = weak_watch.lock();
     if (!watch || watch->has_fired()) return;
     for (const auto& [route, offset] : awaited) {
-      const Result<Located> located = locate({route});
-      if (!located || offset < located->held.end) return watch->fire();
-      state_.watches.add(route.key, offset, watch);
+      const Holding held = holding_of(state_.partitions.view(route.key));
+      if (!state_.fences.check(route) || offset < (wants_stable ? held.stable : held.end))
+        return watch->fire();
+      (wants_stable ? state_.stable_watches : state_.watches).add(route.key, offset, watch);
     }
   });
 }
 
-void Shard::catch_up(Callback<Status> done) {
+void Shard::list_producers(const Route& route, Callback<Result<std::vector<ProducerState>>> done) {
+  thread_->post([this, route, done = std::move(done)]() mutable {
+    if (Status owned = state_.fences.check(route); !owned)
+      return done(std::unexpected(owned.error()));
+    const Partition& partition = state_.partitions.view(route.key);
+    std::vector<ProducerState> states = partition.producers.list();
+    for (const Transactions::Open& open : partition.transactions.open()) {
+      const auto state = std::ranges::lower_bound(states, open.producer, {}, &ProducerState::id);
+      if (state != states.end() && state->id == open.producer) state->open_from = open.first_offset;
+    }
+    yield_when_durable(std::move(states), std::move(done));
+  });
+}
+
+void Shard::catch_up(Callback<Result<std::vector<OpenTransaction>>> done) {
+  thread_->post([this, done = std::move(done)]() mutable {
+    yield_when_durable(state_.partitions.undecided(), std::move(done));
+  });
+}
+
+template <typename T>
+void Shard::yield_when_durable(T value, Callback<Result<T>> done) {
+  committer_.when_durable(
+      [value = std::move(value), done = std::move(done)](Status status) mutable {
+        done(std::move(status).transform([&] { return std::move(value); }));
+      });
+}
+
+void Shard::end_transaction(const Marker& marker, std::vector<Route> routes,
+                            Callback<Status> done) {
+  thread_->post([this, marker, routes = std::move(routes), done = std::move(done)]() mutable {
+    for (const Route& route : routes) {
+      if (Partition* const partition = state_.partitions.find(route.key))
+        partition->transactions.decide(marker);
+    }
+    write_markers(marker, std::move(routes), std::move(done));
+  });
+}
+
+void Shard::write_markers(const Marker& marker, std::vector<Route> routes, Callback<Status> done) {
+  const Timestamp now = runtime_.wall_time();
+  auto batch = std::make_unique<Bytes>(marker_batch(marker, now));
+  std::vector<Result<Appended>> outcomes(routes.size());
+  std::vector<BatchWrite> writes;
+  writes.reserve(routes.size());
+  for (size_t index = 0; index < routes.size(); ++index) {
+    writes.push_back({routes[index], *batch, {now, now}, &outcomes[index]});
+  }
+  auto finish = [this, marker, routes = std::move(routes), batch = std::move(batch),
+                 outcomes = std::move(outcomes), done = std::move(done)]() mutable {
+    std::vector<Route> left;
+    for (size_t index = 0; index < routes.size(); ++index) {
+      if (outcomes[index]) continue;
+      const Error& error = outcomes[index].error();
+      if (error.code == ErrorCode::unavailable || error.code == ErrorCode::outcome_unknown) {
+        return done(std::unexpected(error));
+      }
+      // Elsewhere the producer may begin its next transaction, which a late marker would end.
+      const auto* const open =
+          state_.partitions.view(routes[index].key).transactions.find(marker.producer);
+      if (open != nullptr && open->commits && !state_.fences.is_purged(routes[index].key))
+        left.push_back(routes[index]);
+    }
+    if (left.empty()) return done({});
+    thread_->post_after(marker_retry_delay,
+                        [this, marker, left = std::move(left), done = std::move(done)]() mutable {
+                          write_markers(marker, std::move(left), std::move(done));
+                        });
+  };
+  committer_.append(std::move(writes), journal::Priority::server, std::move(finish));
+}
+
+void Shard::survey(std::vector<PartitionKey> keys, Callback<Result<std::vector<Surveyed>>> done) {
+  thread_->post([this, keys = std::move(keys), done = std::move(done)]() mutable {
+    std::vector<Surveyed> surveyed;
+    surveyed.reserve(keys.size());
+    for (const PartitionKey& key : keys) {
+      const Partition& partition = state_.partitions.view(key);
+      const std::span<const Extent> extents = partition.extents.resident();
+      const Holding held{{partition.start, partition.end},
+                         std::max(partition.start, partition.stable()),
+                         partition.extents.bytes_from(partition.start)};
+      surveyed.push_back({key,
+                          held,
+                          {extents.begin(), extents.end()},
+                          partition.extents.frozen_count(),
+                          partition.compaction});
+    }
+    yield_when_durable(std::move(surveyed), std::move(done));
+  });
+}
+
+void Shard::commit(std::vector<EncodedEntry> entries, Callback<Status> done) {
+  thread_->post([this, entries = std::move(entries), done = std::move(done)]() mutable {
+    committer_.commit(std::move(entries), std::move(done));
+  });
+}
+
+void Shard::checkpoint(Callback<Status> done) {
   thread_->post(
-      [this, done = std::move(done)]() mutable { committer_.when_durable(std::move(done)); });
+      [this, done = std::move(done)]() mutable { committer_.checkpoint(std::move(done)); });
+}
+
+void Shard::take_waste(Callback<Waste> done) {
+  thread_->post([this, done = std::move(done)]() mutable {
+    done({state_.partitions.take_discarded_bytes(), committer_.take_sparse_bytes()});
+  });
 }
 
 void Shard::seal(std::vector<Departure> departures,
@@ -142,7 +267,7 @@ void Shard::seal(std::vector<Departure> departures,
   thread_->post([this, departures = std::move(departures), done = std::move(done)]() mutable {
     std::vector<PartitionImage> images;
     for (const auto& [range, next_epoch] : departures) {
-      fence(range, next_epoch);
+      fence(range, next_epoch, Fences::Reason::moved);
       for (int32_t index = 0; index < range.count; ++index) {
         PartitionImage image = state_.partitions.image_of({range.stream, range.first + index});
         if (!image.state.empty()) images.push_back(std::move(image));
@@ -155,32 +280,35 @@ void Shard::seal(std::vector<Departure> departures,
   });
 }
 
-void Shard::adopt(std::vector<PartitionImage> images, Callback<Status> done) {
-  thread_->post([this, images = std::move(images), done = std::move(done)]() mutable {
-    std::vector<EncodedEntry> entries;
-    entries.reserve(images.size());
-    for (const auto& [key, state] : images) entries.emplace_back(entry::Adopt{key, state});
-    committer_.commit(std::move(entries), std::move(done));
-  });
+void Shard::adopt(const std::vector<PartitionImage>& images, Callback<Status> done) {
+  std::vector<EncodedEntry> entries;
+  entries.reserve(images.size());
+  for (const auto& [key, state] : images) entries.emplace_back(entry::Adopt{key, state});
+  commit(std::move(entries), std::move(done));
 }
 
 void Shard::list_partitions(Callback<std::vector<PartitionKey>> done) {
   thread_->post([this, done = std::move(done)]() mutable { done(state_.partitions.keys()); });
 }
 
-void Shard::release(std::vector<PartitionKey> keys, Callback<Status> done) {
-  thread_->post([this, keys = std::move(keys), done = std::move(done)]() mutable {
-    std::vector<EncodedEntry> entries;
-    entries.reserve(keys.size());
-    for (const auto& [stream, partition] : keys)
-      entries.emplace_back(entry::Release{{stream, partition, 1}});
-    committer_.commit(std::move(entries), std::move(done));
+void Shard::release(const std::vector<PartitionKey>& keys, Callback<Status> done) {
+  std::vector<EncodedEntry> entries;
+  entries.reserve(keys.size());
+  for (const auto& [stream, partition] : keys)
+    entries.emplace_back(entry::Release{{stream, partition, 1}});
+  commit(std::move(entries), std::move(done));
+}
+
+void Shard::suspend(const PartitionRange& range, LeaderEpoch least, Callback<Status> done) {
+  thread_->post([this, range, least, done = std::move(done)]() mutable {
+    fence(range, least, Fences::Reason::dropped);
+    done({});
   });
 }
 
 void Shard::drop(const PartitionRange& range, Callback<Status> done) {
   thread_->post([this, range, done = std::move(done)]() mutable {
-    fence(range, LeaderEpoch::max());
+    fence(range, LeaderEpoch::max(), Fences::Reason::dropped);
     committer_.commit({EncodedEntry(entry::Release{range})}, std::move(done));
   });
 }
@@ -192,9 +320,10 @@ void Shard::close(Callback<Status> done) {
   });
 }
 
-void Shard::fence(const PartitionRange& range, LeaderEpoch least) {
-  state_.fences.raise(range, least);
+void Shard::fence(const PartitionRange& range, LeaderEpoch least, Fences::Reason reason) {
+  state_.fences.raise(range, least, reason);
   state_.watches.notify_all(range);
+  state_.stable_watches.notify_all(range);
 }
 
 }  // namespace weir::shard

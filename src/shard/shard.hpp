@@ -9,20 +9,39 @@ namespace weir::shard {
 
 /// What a shard knows of one partition for one search.
 struct Located {
-  OffsetRange held;
+  Holding held;
   /// The search's own filter, narrowed to what is held and durable.
   Filter filter;
   std::vector<Extent> extents;
   /// Roughly how much there is from the first wanted offset on.
   uint64_t backlog_bytes = 0;
+  /// Unless the search takes uncommitted records, the extents that may abort any of those wanted.
+  std::vector<Extent> aborts;
 };
 
 struct Lookup {
   Route route;
-  /// Without one, only `held` is filled in.
+  /// Without one, only `held` is filled in. With one, all but its size is.
   std::optional<Filter> filter;
   size_t max_bytes = 0;
   Result<Located>* outcome;
+  Isolation isolation = Isolation::uncommitted;
+};
+
+/// A partition's index as the rewriter sees it. It has no extents if the partition is gone.
+struct Surveyed {
+  PartitionKey key;
+  Holding held;
+  std::vector<Extent> extents;
+  size_t frozen_count = 0;
+  CompactionState compaction;
+};
+
+/// Space that a shard has stopped using.
+struct Waste {
+  uint64_t discarded_bytes = 0;
+  /// Of files that are mostly padding.
+  uint64_t sparse_bytes = 0;
 };
 
 struct AwaitedOffset {
@@ -58,20 +77,36 @@ class Shard {
 
   /// Sets every outcome, then calls `done`.
   void look_up(std::vector<Lookup> lookups, Job done);
-  void watch(std::vector<AwaitedOffset> awaited, std::weak_ptr<Watch> watch);
-  /// Completes once the shard can commit nothing more at a time that the clock has already given.
-  void catch_up(Callback<Status> done);
+  void watch(std::vector<AwaitedOffset> awaited, Isolation isolation, std::weak_ptr<Watch> watch);
+  void list_producers(const Route& route, Callback<Result<std::vector<ProducerState>>> done);
+  /// Yields the transactions that are undecided now, once the shard can commit nothing more at a
+  /// time that the clock has already given.
+  void catch_up(Callback<Result<std::vector<OpenTransaction>>> done);
+  /// Notes the decision at once, and stores the markers as soon as there is space. Fails only if
+  /// the shard takes no more writes.
+  void end_transaction(const Marker& marker, std::vector<Route> routes, Callback<Status> done);
+
+  /// Completes once all that it describes is durable.
+  void survey(std::vector<PartitionKey> keys, Callback<Result<std::vector<Surveyed>>> done);
+  /// Stores the rewriter's entries. Each is atomic, but the list is not.
+  void commit(std::vector<EncodedEntry> entries, Callback<Status> done);
+  /// Completes once all that has been written is in tier 2.
+  void checkpoint(Callback<Status> done);
+  /// Since the last call.
+  void take_waste(Callback<Waste> done);
 
   /// The first step of a move: refuses further use of the partitions, brings their data to tier 2,
   /// and yields the state of those that have any.
   void seal(std::vector<Departure> departures, Callback<Result<std::vector<PartitionImage>>> done);
   /// The second step, on the new owner. The catalog then makes the move real.
-  void adopt(std::vector<PartitionImage> images, Callback<Status> done);
+  void adopt(const std::vector<PartitionImage>& images, Callback<Status> done);
   /// The last step, on the old owner: forgets the partitions.
-  void release(std::vector<PartitionKey> keys, Callback<Status> done);
+  void release(const std::vector<PartitionKey>& keys, Callback<Status> done);
   /// The partitions that have state here, sorted.
   void list_partitions(Callback<std::vector<PartitionKey>> done);
-  /// Refuses further use of the partitions of a deleted stream, and forgets them.
+  /// Refuses use of the partitions of a dropped stream under a leader epoch below `least`.
+  void suspend(const PartitionRange& range, LeaderEpoch least, Callback<Status> done);
+  /// Refuses further use of the partitions of a purged stream, and forgets them.
   void drop(const PartitionRange& range, Callback<Status> done);
 
   /// Refuses further writes, and completes once all the others are in tier 2.
@@ -84,8 +119,13 @@ class Shard {
         const journal::Position& start);
 
   [[nodiscard]] Result<Located> locate(const Lookup& lookup) const;
-  void fence(const PartitionRange& range, LeaderEpoch least);
+  void write_markers(const Marker& marker, std::vector<Route> routes, Callback<Status> done);
+  /// Calls `done` with `value` once all that has been admitted is durable.
+  template <typename T>
+  void yield_when_durable(T value, Callback<Result<T>> done);
+  void fence(const PartitionRange& range, LeaderEpoch least, Fences::Reason reason);
 
+  Runtime& runtime_;
   std::unique_ptr<Executor> thread_;
   std::unique_ptr<Executor> disk_thread_;
   ShardState state_;

@@ -54,6 +54,18 @@ Result<bool> Sources::walk(std::span<const Extent> extents, const Filter& filter
   return true;
 }
 
+Status Sources::for_each_batch(std::span<const Extent> extents, const Filter& filter,
+                               const std::function<Result<bool>(const Extent&)>& visit) const {
+  Result<bool> goes_on = true;
+  WEIR_TRY(walk(extents, filter, [&](const Extent& extent) {
+    if (extent.is_page()) return Step::descend;
+    goes_on = visit(extent);
+    return goes_on.value_or(false) ? Step::next : Step::stop;
+  }));
+  WEIR_TRY(goes_on);
+  return {};
+}
+
 Result<Bytes> Sources::load(const Extent& extent) const {
   if (const auto block = tail.find(extent.location)) return Bytes(block->view(extent.location));
   Bytes bytes(extent.location.length, '\0');

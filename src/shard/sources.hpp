@@ -40,9 +40,13 @@ struct Sources {
   /// descends into. False if `visit` stopped the walk.
   [[nodiscard]] Result<bool> walk(std::span<const Extent> extents, const Filter& filter,
                                   const std::function<Step(const Extent&)>& visit) const;
+  /// Visits each batch that the filter admits, until `visit` returns false or fails.
+  [[nodiscard]] Status for_each_batch(
+      std::span<const Extent> extents, const Filter& filter,
+      const std::function<Result<bool>(const Extent&)>& visit) const;
+  [[nodiscard]] Result<PageCache::Page> load_page(const Extent& page) const;
 
  private:
-  [[nodiscard]] Result<PageCache::Page> load_page(const Extent& page) const;
   [[nodiscard]] std::string describe(journal::FileId file) const;
 };
 

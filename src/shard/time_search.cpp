@@ -27,15 +27,14 @@ Result<std::optional<TimedOffset>> first_at_or_after(const Sources& sources, con
   Filter filter = located.filter;
   filter.selection.timestamps.least = least;
   std::optional<TimedOffset> found;
-  Status status;
-  WEIR_TRY(sources.walk(located.extents, filter, [&](const Extent& extent) {
-    if (extent.is_page()) return Step::descend;
-    status = for_each_record(sources, extent, located.held.first, [&](const TimedOffset& record) {
-      if (!found && record.timestamp >= least) found = record;
-    });
-    return found || !status ? Step::stop : Step::next;
-  }));
-  WEIR_TRY(status);
+  WEIR_TRY(
+      sources.for_each_batch(located.extents, filter, [&](const Extent& extent) -> Result<bool> {
+        WEIR_TRY(
+            for_each_record(sources, extent, located.held.first, [&](const TimedOffset& record) {
+              if (!found && record.timestamp >= least) found = record;
+            }));
+        return !found;
+      }));
   return found;
 }
 

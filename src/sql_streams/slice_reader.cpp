@@ -14,7 +14,7 @@ Result<std::vector<streams::OffsetRange>> Source::held() const {
   for (int32_t index = 0; index < stream->partition_count(); ++index) {
     partitions.push_back({stream.get(), PartitionId(index)});
   }
-  auto answers = streams->runtime().await<std::vector<Result<streams::OffsetRange>>>(
+  auto answers = streams->runtime().await<std::vector<Result<streams::Holding>>>(
       [&](auto done) { streams->offsets(caller, partitions, std::move(done)); });
   std::vector<streams::OffsetRange> ranges;
   for (auto& answer : answers) {

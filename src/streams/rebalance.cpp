@@ -5,7 +5,7 @@
 
 #include "base/log.hpp"
 #include "catalog/placement.hpp"
-#include "streams/join.hpp"
+#include "shard/join.hpp"
 
 namespace weir::streams {
 namespace {
@@ -54,8 +54,8 @@ Status carry_out(Runtime& runtime, Storage& storage, CatalogLog& catalog, Plan p
       arrivals[stream.segment_of(image.key.partition)->shard.value].push_back(std::move(image));
     }
   }
-  WEIR_TRY(await_all(runtime, storage.shard_count(), [&](unsigned id, auto done) {
-    storage.shard(ShardId(id)).adopt(std::move(arrivals[id]), std::move(done));
+  WEIR_TRY(shard::await_all(runtime, storage.shard_count(), [&](unsigned id, auto done) {
+    storage.shard(ShardId(id)).adopt(arrivals[id], std::move(done));
   }));
   log::info("moving segments to their new shards", {{"streams", plan.streams.size()}});
   return runtime.await<Status>(
@@ -83,7 +83,7 @@ Status check_catalog_is_current(Runtime& runtime, Storage& storage, CatalogLog& 
 }
 
 Status release_spare_copies(Runtime& runtime, Storage& storage, CatalogLog& catalog_log) {
-  return await_all(runtime, storage.shard_count(), [&](unsigned index, auto done) {
+  return shard::await_all(runtime, storage.shard_count(), [&](unsigned index, auto done) {
     const ShardId shard(index);
     std::vector<PartitionKey> keys = partitions_on(runtime, storage, shard);
     catalog_log.view([&](const Catalog& catalog) {
@@ -93,7 +93,7 @@ Status release_spare_copies(Runtime& runtime, Storage& storage, CatalogLog& cata
                       : key.stream == catalog::catalog_stream_id;
       });
     });
-    storage.shard(shard).release(std::move(keys), std::move(done));
+    storage.shard(shard).release(keys, std::move(done));
   });
 }
 

@@ -112,7 +112,7 @@ StateLog::~StateLog() = default;
 Status StateLog::load(const Apply& apply) {
   State& state = *state_;
   Runtime& runtime = state.streams.runtime();
-  auto ranges = runtime.await<std::vector<Result<OffsetRange>>>(
+  auto ranges = runtime.await<std::vector<Result<Holding>>>(
       [&](auto done) { state.streams.offsets(state.caller(), {state.where()}, std::move(done)); });
   WEIR_LET(held, std::move(ranges.front()));
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "streams/join.hpp"
+#include "shard/join.hpp"
 
 namespace weir::streams {
 namespace {
@@ -61,6 +61,7 @@ Result<std::unique_ptr<Storage>> Storage::open(Runtime& runtime, Disk& disk, Mem
 Storage::Storage(Runtime& runtime, Disk& disk, MemoryBudget& memory, const Options& options,
                  DataDirectory data)
     : runtime_(runtime),
+      disk_(disk),
       data_(std::move(data)),
       directory_(disk, data_.journal_path, data_.identity.journal_salt, options.disk_reserve_bytes),
       tail_(make_tail_cache(runtime, memory, options)),
@@ -81,7 +82,7 @@ Status Storage::open_shards(unsigned count) {
   shards_.resize(count);
   const auto threads =
       runtime_.make_executor("weir-recover", std::min(count, max_recovery_threads));
-  return await_all(runtime_, count, [&](unsigned index, Callback<Status> done) {
+  return shard::await_all(runtime_, count, [&](unsigned index, Callback<Status> done) {
     threads->post([this, id = ShardId(index), done = std::move(done)]() mutable {
       done(shard::Shard::open(services_, id).transform([&](auto&& shard) {
         shards_[id.value] = std::forward<decltype(shard)>(shard);
@@ -96,7 +97,7 @@ Status Storage::check_space() {
 
 Status Storage::retire_shards(unsigned count) {
   Status status =
-      await_all(runtime_, shard_count_ - count, [&](unsigned index, Callback<Status> done) {
+      shard::await_all(runtime_, shard_count_ - count, [&](unsigned index, Callback<Status> done) {
         shards_[count + index]->close(std::move(done));
       });
   // They are kept until the end, because the archive thread may still have a retry of theirs.

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "shard/cuts.hpp"
 #include "shard/reader.hpp"
 #include "shard/shard.hpp"
 #include "streams/data_directory.hpp"
@@ -20,12 +21,16 @@ class Storage {
   ~Storage();
 
   [[nodiscard]] const Identity& identity() const { return data_.identity; }
-  [[nodiscard]] journal::LogicalClock& clock() { return clock_; }
+  [[nodiscard]] shard::Cuts& cuts() { return cuts_; }
   [[nodiscard]] shard::Reader& reader() { return reader_; }
   [[nodiscard]] shard::Shard& shard(ShardId id) { return *shards_.at(id.value); }
+  [[nodiscard]] std::span<const std::unique_ptr<shard::Shard>> shards() const {
+    return std::span(shards_).first(shard_count_);
+  }
   /// The shards in use have the ids below this.
   [[nodiscard]] unsigned shard_count() const { return shard_count_; }
 
+  [[nodiscard]] Result<DiskSpace> disk_space() const { return disk_.space(data_.journal_path); }
   /// Fails if the disk is too full for users' writes. Blocks.
   [[nodiscard]] Status check_space();
   /// Closes the shards from `count` on, which must own nothing. Their objects stay. Blocks.
@@ -40,10 +45,12 @@ class Storage {
   [[nodiscard]] Status open_shards(unsigned count);
 
   Runtime& runtime_;
+  Disk& disk_;
   DataDirectory data_;
   journal::Directory directory_;
   std::shared_ptr<journal::TailCache> tail_;
   journal::LogicalClock clock_;
+  shard::Cuts cuts_{clock_};
   std::unique_ptr<Executor> archive_thread_;
   const shard::Shard::Services services_;
   shard::Reader reader_;

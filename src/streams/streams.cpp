@@ -1,7 +1,7 @@
 #include "streams/streams.hpp"
 
 #include "base/log.hpp"
-#include "streams/join.hpp"
+#include "shard/join.hpp"
 #include "streams/rebalance.hpp"
 #include "streams/streams_state.hpp"
 
@@ -16,7 +16,9 @@ struct InternalStreamShape {
   int32_t partition_count;
 };
 /// In the order of `InternalStream`.
-constexpr std::array internal_streams{InternalStreamShape{"groups", 16}};
+constexpr std::array internal_streams{InternalStreamShape{"groups", 16},
+                                      InternalStreamShape{"transactions", 16},
+                                      InternalStreamShape{"queues", 16}};
 
 Status create_internal_streams(Runtime& runtime, CatalogLog& catalog) {
   for (const auto& [name, partition_count] : internal_streams) {
@@ -62,6 +64,7 @@ Runtime& Streams::runtime() const { return state_->runtime; }
 MemoryBudget& Streams::memory() const { return state_->memory; }
 const Options& Streams::options() const { return state_->options; }
 uint64_t Streams::cluster_id() const { return state_->storage->identity().cluster_id; }
+Result<DiskSpace> Streams::disk_space() const { return state_->storage->disk_space(); }
 uint64_t Streams::appended_bytes() const { return state_->appended_bytes; }
 
 StreamHandle Streams::find(const Caller& caller, std::string_view name) const {
@@ -84,8 +87,8 @@ std::vector<StreamHandle> Streams::list(const Caller& caller, std::string_view p
       [&](const Catalog& catalog) { return catalog.list(caller.tenant, prefix); });
 }
 
-Status Streams::check_create(const Caller& caller, std::string_view name,
-                             int32_t partition_count) const {
+Status Streams::check_create(const Caller& caller, std::string_view name, int32_t partition_count,
+                             const Settings& /*settings*/) const {
   WEIR_TRY(catalog::check_stream_name(name));
   if (find(caller, name)) return stream_exists(name);
   if (partition_count < 1 || partition_count > options().limits.max_partitions) {
@@ -97,7 +100,7 @@ Status Streams::check_create(const Caller& caller, std::string_view name,
 }
 
 void Streams::create(const Caller& caller, std::string name, int32_t partition_count,
-                     Callback<Result<StreamHandle>> done) {
+                     Settings /*settings*/, Callback<Result<StreamHandle>> done) {
   if (Status allowed = check_create(caller, name, partition_count); !allowed) {
     return done(std::unexpected(std::move(allowed).error()));
   }
@@ -111,7 +114,8 @@ void Streams::create(const Caller& caller, std::string name, int32_t partition_c
   });
 }
 
-void Streams::remove(const Caller& caller, StreamId id, Callback<Status> done) {
+void Streams::remove(const Caller& caller, StreamId id, Removal /*removal*/,
+                     Callback<Status> done) {
   auto drop = [this, done = std::move(done)](Result<StreamHandle> removed) mutable {
     if (!removed) return done(std::unexpected(std::move(removed).error()));
     const Stream& stream = **removed;
@@ -122,8 +126,8 @@ void Streams::remove(const Caller& caller, StreamId id, Callback<Status> done) {
           .drop({stream.id, segment.first_partition, segment.partition_count}, std::move(dropped));
     };
     // The catalog has decided. A shard that cannot note it now does so at the next start.
-    join_all(stream.segments.size(), drop_segment,
-             [done = std::move(done)](const Status&) mutable { done({}); });
+    shard::join_all(stream.segments.size(), drop_segment,
+                    [done = std::move(done)](const Status&) mutable { done({}); });
   };
   state_->catalog->remove(caller.tenant, id, std::move(drop));
 }
@@ -132,15 +136,10 @@ void Streams::new_producer_id(const Caller& /*caller*/, Callback<Result<Producer
   state_->catalog->new_producer_id(std::move(done));
 }
 
-void Streams::cut(Callback<Result<Cut>> done) {
-  Storage& storage = *state_->storage;
-  const Cut cut{storage.clock().tick()};
-  join_all(
-      storage.shard_count(),
-      [&](unsigned id, auto ready) { storage.shard(ShardId(id)).catch_up(std::move(ready)); },
-      [cut, done = std::move(done)](const Status& status) mutable {
-        done(status.transform([&] { return cut; }));
-      });
+bool Streams::is_restorable(const Caller& caller, StreamId id) const {
+  const StreamHandle stream =
+      state_->catalog->view([&](const Catalog& catalog) { return catalog.find(id); });
+  return stream && stream->tenant == caller.tenant && stream->dropped_at;
 }
 
 }  // namespace weir::streams

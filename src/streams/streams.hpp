@@ -15,12 +15,20 @@
 
 namespace weir::streams {
 
+using catalog::Reconfiguration;
+using catalog::Settings;
 using catalog::Stream;
 using catalog::StreamHandle;
 using shard::Appended;
 using shard::Cut;
 using shard::Fetched;
+using shard::Holding;
+using shard::Isolation;
+using shard::Marker;
 using shard::OffsetRange;
+using shard::OpenTransaction;
+using shard::PartitionKey;
+using shard::ProducerState;
 using shard::Selection;
 using shard::Slice;
 using shard::StoredBatch;
@@ -38,6 +46,8 @@ struct Options {
   Duration journal_file_age = std::chrono::minutes(10);
   /// Disk held back so that a full server can still delete, commit offsets and checkpoint.
   size_t disk_reserve_bytes = 64 * mib;
+  /// How often retention and compaction are applied, and freed space is reclaimed.
+  Duration rewrite_interval = std::chrono::seconds(30);
   /// Told, on a shard's thread, that the shard's journal has failed and takes no more writes.
   std::function<void(const Error&)> on_failure;
 };
@@ -65,6 +75,7 @@ struct ReadOptions {
   /// For the whole call, shared among the reads, earlier ones first. The first batch found is
   /// returned whatever its size and the limits.
   size_t max_bytes = 64 * mib;
+  Isolation isolation = Isolation::uncommitted;
 };
 
 /// A partition, and the offset that a waiting reader wants next.
@@ -73,8 +84,20 @@ struct Awaited {
   Offset offset;
 };
 
+/// A group has no use for a partition's records below `offset`.
+struct Position {
+  TenantId tenant;
+  std::string group;
+  PartitionKey key;
+  Offset offset;
+};
+/// Yields the positions of all the groups of one kind.
+using PositionSource = std::function<void(Callback<std::vector<Position>>)>;
+
+enum class Removal { restorable, purge };
+
 /// Streams that hold the server's own state. Users can neither see nor name them.
-enum class InternalStream { groups };
+enum class InternalStream { groups, transactions, queues };
 
 /// All the streams of one server: the only door to storage for the layers above.
 ///
@@ -106,13 +129,35 @@ class Streams {
   [[nodiscard]] std::vector<StreamHandle> list(const Caller& caller,
                                                std::string_view prefix = {}) const;
 
+  /// The dropped streams that can still be restored, oldest first.
+  [[nodiscard]] std::vector<StreamHandle> list_dropped(const Caller& caller) const;
+  [[nodiscard]] bool is_restorable(const Caller& caller, StreamId id) const;
+
   /// What `create` would answer now.
   [[nodiscard]] Status check_create(const Caller& caller, std::string_view name,
-                                    int32_t partition_count) const;
+                                    int32_t partition_count, const Settings& settings = {}) const;
   /// Completes once the stream is durable and `find` returns it. So does `stream_exists`.
-  void create(const Caller& caller, std::string name, int32_t partition_count,
+  void create(const Caller& caller, std::string name, int32_t partition_count, Settings settings,
               Callback<Result<StreamHandle>> done);
-  void remove(const Caller& caller, StreamId id, Callback<Status> done);
+  void configure(const Caller& caller, StreamId id, Reconfiguration change, Callback<Status> done);
+  /// Gives the stream `partition_count` partitions in all.
+  void add_partitions(const Caller& caller, StreamId id, int32_t partition_count, bool only_checks,
+                      Callback<Status> done);
+  /// A purge also takes a stream that is already dropped.
+  void remove(const Caller& caller, StreamId id, Removal removal, Callback<Status> done);
+  /// Brings back the stream of that name that was dropped last, with its id.
+  void restore(const Caller& caller, std::string name, Callback<Result<StreamHandle>> done);
+  /// Rises with every change to the catalog.
+  [[nodiscard]] uint64_t catalog_version() const;
+
+  /// The defaults unless some were set. A group need not exist to have a config.
+  [[nodiscard]] std::shared_ptr<const catalog::GroupConfig> group_config(
+      const Caller& caller, std::string_view group) const;
+  /// The groups that have settings, sorted.
+  [[nodiscard]] std::vector<std::string> configured_groups(const Caller& caller) const;
+  void configure_group(const Caller& caller, std::string group, Reconfiguration change,
+                       Callback<Status> done);
+
   /// An id that this data directory has never given out and never will again.
   void new_producer_id(const Caller& caller, Callback<Result<ProducerId>> done);
 
@@ -122,21 +167,37 @@ class Streams {
               Callback<std::vector<Result<Appended>>> done);
 
   /// Reads durable batches, from memory or any tier. A read that starts before the partition's
-  /// first offset or after its end is `offset_out_of_range`.
+  /// first offset or after its end is `offset_out_of_range`, but one at a cut passes over records
+  /// that have been trimmed.
   void read(const Caller& caller, const std::vector<Read>& reads, ReadOptions options,
             Callback<std::vector<Result<Fetched>>> done);
 
   /// Calls `ready` at most once, as soon as any awaited offset is durable or its partition is
-  /// deleted or moved. Dropping the pin ends the wait, although a call under way may still arrive.
-  [[nodiscard]] Pin watch(const Caller& caller, const std::vector<Awaited>& awaited, Job ready);
+  /// deleted or moved. With any isolation but `uncommitted`, the offset must also be stable.
+  /// Dropping the pin ends the wait, although a call under way may still arrive.
+  [[nodiscard]] Pin watch(const Caller& caller, const std::vector<Awaited>& awaited, Job ready,
+                          Isolation isolation = Isolation::uncommitted);
 
   /// The offsets that each partition holds durably.
   void offsets(const Caller& caller, const std::vector<PartitionRef>& partitions,
-               Callback<std::vector<Result<OffsetRange>>> done);
+               Callback<std::vector<Result<Holding>>> done);
   /// The first record with a timestamp of `least` or more; without `least`, the first that has the
   /// partition's greatest timestamp.
   void find_timestamp(const Caller& caller, PartitionRef partition, std::optional<Timestamp> least,
                       Callback<Result<std::optional<TimedOffset>>> done);
+
+  /// In order of their ids.
+  void producers(const Caller& caller, PartitionRef partition,
+                 Callback<Result<std::vector<ProducerState>>> done);
+
+  /// Carries out a decision that is already durable, once none of the transaction's appends is
+  /// under way. Every cut taken after this call returns sees the outcome in all the partitions, and
+  /// an append made after it returns follows the marker. Completes once the markers are durable,
+  /// however long a full disk makes that take. It fails only if the server is stopping, and must
+  /// not be repeated, or it would end the producer's next transaction. Partitions of dropped
+  /// streams get a marker, and purged ones none.
+  void end_transaction(const Marker& marker, const std::vector<PartitionKey>& partitions,
+                       Callback<Status> done);
 
   /// A cut that holds every append acknowledged before this call, delivered once it is ready.
   void cut(Callback<Result<Cut>> done);
@@ -148,6 +209,14 @@ class Streams {
   /// Durably drops the partition's records below `start`.
   void trim(const Caller& caller, PartitionRef partition, Offset start, Callback<Status> done);
 
+  /// Applies retention and compaction to the stream now, or to all of the caller's if it is null,
+  /// and frees the space. Dropping the pin gives up, as `unavailable`.
+  [[nodiscard]] Pin vacuum(const Caller& caller, StreamHandle stream, Callback<Status> done);
+  /// Where retention by consumption learns of every group. Until this call it drops nothing.
+  void follow_consumers(std::vector<PositionSource> sources);
+
+  /// Of the file system that holds the data directory. Blocks briefly.
+  [[nodiscard]] Result<DiskSpace> disk_space() const;
   /// The bytes appended since start-up, by which background work can tell that ingest is busy.
   [[nodiscard]] uint64_t appended_bytes() const;
 

@@ -7,8 +7,7 @@
 
 namespace weir::streams {
 
-/// Shared by the two halves of `Streams`: streams.cpp for streams, and partition_calls.cpp for the
-/// records in them.
+/// Shared by the files that define `Streams`' calls.
 struct Streams::State {
   Runtime& runtime;
   MemoryBudget& memory;

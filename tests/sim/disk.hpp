@@ -27,6 +27,9 @@ class SimulatedDisk final : public Disk {
   Status rename(const std::string& from, const std::string& to) override;
   Status link(const std::string& from, const std::string& to) override;
   Status remove(const std::string& path) override;
+  Result<DiskSpace> space(const std::string& /*path*/) override {
+    return DiskSpace{capacity_bytes, capacity_bytes - std::min(capacity_bytes, used_bytes())};
+  }
   Result<Pin> lock(const std::string& path) override;
 
   /// After this many more changes the disk halts: every call fails, as if the process had died.

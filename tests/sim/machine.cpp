@@ -47,13 +47,14 @@ void Machine::crash() { streams.reset(); }
 
 Result<StreamHandle> Machine::create(const std::string& name, int32_t partitions) {
   return runtime.await<Result<StreamHandle>>(
-      [&](auto done) { streams->create({}, name, partitions, std::move(done)); });
+      [&](auto done) { streams->create({}, name, partitions, {}, std::move(done)); });
 }
 
 Status Machine::remove(const std::string& name) {
   WEIR_LET(stream, find(name));
-  return runtime.await<Status>(
-      [&](auto done) { streams->remove({}, stream->id, std::move(done)); });
+  return runtime.await<Status>([&](auto done) {
+    streams->remove({}, stream->id, streams::Removal::purge, std::move(done));
+  });
 }
 
 Result<Offset> Machine::append(const std::string& name, int32_t partition, const Bytes& batch) {

@@ -52,7 +52,7 @@ StreamHandle Workload::pick_stream() {
 void Workload::create_stream() {
   const auto partitions = static_cast<int32_t>(machine_.random.between(1, 4));
   const std::string name = fmt::format("s{}", machine_.random.below(3));
-  machine_.streams->create({}, name, partitions, [this](const Result<StreamHandle>& created) {
+  machine_.streams->create({}, name, partitions, {}, [this](const Result<StreamHandle>& created) {
     if (!created) return;
     const auto& stream = **created;
     if (!streams_.try_emplace(stream.id, stream.name, stream.partition_count()).second) {
@@ -64,9 +64,10 @@ void Workload::create_stream() {
 void Workload::delete_stream() {
   const StreamHandle stream = pick_stream();
   streams_.at(stream->id).may_be_deleted = true;
-  machine_.streams->remove({}, stream->id, [this, id = stream->id](const Status& removed) {
-    if (removed) streams_.at(id).is_deleted = true;
-  });
+  machine_.streams->remove({}, stream->id, streams::Removal::purge,
+                           [this, id = stream->id](const Status& removed) {
+                             if (removed) streams_.at(id).is_deleted = true;
+                           });
 }
 
 void Workload::add_writer() {

@@ -34,7 +34,7 @@ class SessionTest : public testing::Test {
     engine_ = std::make_unique<Engine>(*streams_);
     session_ = Session::open(*engine_, Caller{}, Settings()).value();
     stream_ = wait_for<Result<streams::StreamHandle>>([&](auto done) {
-                streams_->create(Caller{}, "events", 1, done);
+                streams_->create(Caller{}, "events", 1, {}, done);
               }).value();
   }
 

@@ -37,7 +37,7 @@ TEST_F(Catalog, RefusesIllegalStreams) {
 TEST_F(Catalog, OfTwoCreationsAtOnceOneWinsAndBothCanFindTheStream) {
   std::vector<bool> outcomes;
   for (int attempt = 0; attempt < 2; ++attempt) {
-    machine.streams->create({}, "t", 1, [&](const auto& created) {
+    machine.streams->create({}, "t", 1, {}, [&](const auto& created) {
       EXPECT_NE(machine.streams->find({}, "t"), nullptr);
       outcomes.push_back(created.has_value());
     });
@@ -63,7 +63,7 @@ TEST_F(Catalog, TenantsCannotSeeEachOther) {
   EXPECT_EQ(machine.streams->find(other, stream->id), nullptr);
   EXPECT_THAT(machine.streams->list(other), testing::IsEmpty());
   EXPECT_THAT(machine.streams->list({}), testing::ElementsAre(stream));
-  const auto ranges = machine.runtime.await<std::vector<Result<streams::OffsetRange>>>(
+  const auto ranges = machine.runtime.await<std::vector<Result<streams::Holding>>>(
       [&](auto done) { machine.streams->offsets(other, {{stream.get()}}, std::move(done)); });
   EXPECT_THAT(ranges.front(), FailsWith(ErrorCode::unknown_stream, ""));
 }

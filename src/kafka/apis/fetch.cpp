@@ -216,6 +216,6 @@ Handling fetch(Exchange exchange, FetchRequest request) {
 
 }  // namespace
 
-const Handler handlers::fetch = serves<kafka::fetch>(4, 18);
+Handlers fetch_handlers() { return {serves<fetch>(4, 18)}; }
 
 }  // namespace weir::kafka

@@ -136,8 +136,12 @@ Handling delete_groups(Exchange exchange, DeleteGroupsRequest request) {
 
 }  // namespace
 
-const Handler handlers::describe_groups = serves<kafka::describe_groups>(0, 6);
-const Handler handlers::list_groups = serves<kafka::list_groups>(0, 5);
-const Handler handlers::delete_groups = serves<kafka::delete_groups>(0, 3);
+Handlers group_admin_handlers() {
+  return {
+      serves<describe_groups>(0, 6),
+      serves<list_groups>(0, 5),
+      serves<delete_groups>(0, 3),
+  };
+}
 
 }  // namespace weir::kafka

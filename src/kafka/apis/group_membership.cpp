@@ -107,9 +107,13 @@ Handling leave_group(Exchange exchange, LeaveGroupRequest request) {
 
 }  // namespace
 
-const Handler handlers::join_group = serves<kafka::join_group>(0, 9);
-const Handler handlers::sync_group = serves<kafka::sync_group>(0, 5);
-const Handler handlers::heartbeat = serves<kafka::heartbeat>(0, 4);
-const Handler handlers::leave_group = serves<kafka::leave_group>(0, 5);
+Handlers group_membership_handlers() {
+  return {
+      serves<join_group>(0, 9),
+      serves<sync_group>(0, 5),
+      serves<heartbeat>(0, 4),
+      serves<leave_group>(0, 5),
+  };
+}
 
 }  // namespace weir::kafka

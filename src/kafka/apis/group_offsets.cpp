@@ -190,8 +190,12 @@ Handling offset_delete(Exchange exchange, OffsetDeleteRequest request) {
 
 }  // namespace
 
-const Handler handlers::offset_commit = serves<kafka::offset_commit>(2, 10);
-const Handler handlers::offset_fetch = serves<kafka::offset_fetch>(1, 10);
-const Handler handlers::offset_delete = serves<kafka::offset_delete>(0, 0);
+Handlers group_offsets_handlers() {
+  return {
+      serves<offset_commit>(2, 10),
+      serves<offset_fetch>(1, 10),
+      serves<offset_delete>(0, 0),
+  };
+}
 
 }  // namespace weir::kafka

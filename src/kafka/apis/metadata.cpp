@@ -115,7 +115,7 @@ Handling metadata(Exchange exchange, MetadataRequest request) {
   Gather<Created> creating(exchange, missing.size());
   for (size_t index = 0; index < missing.size(); ++index) {
     streams.create(exchange.caller(), std::string(*missing[index]->name),
-                   streams.options().default_partitions, creating.callback(index));
+                   streams.options().default_partitions, {}, creating.callback(index));
   }
   const std::vector<Created> created = co_await creating.all();
   for (size_t index = 0; index < missing.size(); ++index) {
@@ -176,8 +176,12 @@ void find_coordinator(Exchange exchange, FindCoordinatorRequest request) {
 
 }  // namespace
 
-const Handler handlers::metadata = serves<kafka::metadata>(0, 13);
-const Handler handlers::describe_cluster = serves<kafka::describe_cluster>(0, 2);
-const Handler handlers::find_coordinator = serves<kafka::find_coordinator>(0, 6);
+Handlers metadata_handlers() {
+  return {
+      serves<metadata>(0, 13),
+      serves<describe_cluster>(0, 2),
+      serves<find_coordinator>(0, 6),
+  };
+}
 
 }  // namespace weir::kafka

@@ -11,7 +11,7 @@ namespace weir::kafka {
 namespace {
 
 using namespace kafka_wire;
-using Ranges = std::vector<Result<streams::OffsetRange>>;
+using Ranges = std::vector<Result<streams::Holding>>;
 using Found = Result<std::optional<streams::TimedOffset>>;
 using Answer = ListOffsetsResponse::ListOffsetsPartitionResponse;
 
@@ -151,7 +151,8 @@ Handling offset_for_leader_epoch(Exchange exchange, OffsetForLeaderEpochRequest 
 
 }  // namespace
 
-const Handler handlers::list_offsets = serves<kafka::list_offsets>(1, 11);
-const Handler handlers::offset_for_leader_epoch = serves<kafka::offset_for_leader_epoch>(2, 4);
+Handlers offsets_handlers() {
+  return {serves<list_offsets>(1, 11), serves<offset_for_leader_epoch>(2, 4)};
+}
 
 }  // namespace weir::kafka

@@ -127,7 +127,8 @@ Handling init_producer_id(Exchange exchange, InitProducerIdRequest request) {
 }  // namespace
 
 // Versions 0 to 2 carry formats that are refused, but librdkafka compresses only if it sees them.
-const Handler handlers::produce = serves<kafka::produce>(0, 13, Order::pipelined);
-const Handler handlers::init_producer_id = serves<kafka::init_producer_id>(0, 5);
+Handlers produce_handlers() {
+  return {serves<produce>(0, 13, Order::pipelined), serves<init_producer_id>(0, 5)};
+}
 
 }  // namespace weir::kafka

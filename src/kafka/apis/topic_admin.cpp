@@ -98,7 +98,7 @@ Handling create_topics(Exchange exchange, CreateTopicsRequest request) {
       creating.callback(index)(nullptr);
     } else {
       exchange.streams().create(exchange.caller(), std::string(topic.name),
-                                partition_count(exchange, topic), creating.callback(index));
+                                partition_count(exchange, topic), {}, creating.callback(index));
     }
   }
   const std::vector<Created> created = co_await creating.all();
@@ -138,7 +138,8 @@ Handling delete_topics(Exchange exchange, DeleteTopicsRequest request) {
     } else {
       result.name = streams.emplace_back(topic.stream)->name;
       result.topic_id = topic_id(exchange.streams(), topic.stream->id);
-      exchange.streams().remove(exchange.caller(), topic.stream->id, removing.callback(index));
+      exchange.streams().remove(exchange.caller(), topic.stream->id, streams::Removal::restorable,
+                                removing.callback(index));
       continue;
     }
     removing.callback(index)({});
@@ -155,7 +156,8 @@ Handling delete_topics(Exchange exchange, DeleteTopicsRequest request) {
 
 }  // namespace
 
-const Handler handlers::create_topics = serves<kafka::create_topics>(2, 7);
-const Handler handlers::delete_topics = serves<kafka::delete_topics>(1, 6);
+Handlers topic_admin_handlers() {
+  return {serves<create_topics>(2, 7), serves<delete_topics>(1, 6)};
+}
 
 }  // namespace weir::kafka

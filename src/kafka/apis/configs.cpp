@@ -61,6 +61,6 @@ void describe_configs(Exchange exchange, DescribeConfigsRequest request) {
 
 }  // namespace
 
-const Handler handlers::describe_configs = serves<kafka::describe_configs>(1, 4);
+Handlers configs_handlers() { return {serves<describe_configs>(1, 4)}; }
 
 }  // namespace weir::kafka

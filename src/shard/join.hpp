@@ -5,7 +5,7 @@
 
 #include "base/runtime.hpp"
 
-namespace weir::streams {
+namespace weir::shard {
 
 /// Calls `start(index, callback)` for each index below `count`, and `done` once all the callbacks
 /// have been called, with the first failure if there was one.
@@ -38,4 +38,4 @@ template <typename Start>
       [&](Callback<Status> done) { join_all(count, start, std::move(done)); });
 }
 
-}  // namespace weir::streams
+}  // namespace weir::shard

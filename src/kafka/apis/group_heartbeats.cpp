@@ -1,0 +1,7 @@
+#include "kafka/handlers.hpp"
+
+namespace weir::kafka {
+
+Handlers group_heartbeats_handlers() { return {}; }
+
+}  // namespace weir::kafka

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/result.hpp"
+#include "record/batch.hpp"
+
+namespace weir::record {
+
+/// A batch with the header of `original`, and so its offsets, timestamps and producer, that holds
+/// `records` instead: `record_count` of them, perhaps none, as a `Cursor` reads them.
+[[nodiscard]] Result<Bytes> repack(const Batch& original, ByteView records, int32_t record_count,
+                                   Codec codec);
+
+}  // namespace weir::record
