@@ -13,6 +13,7 @@ struct Broker : Services {
   static constexpr int32_t node_id = 1;
 
   const net::Address advertised;
+  const bool creates_on_first_use = true;
   const Limits limits = streams.options().limits;
   ConnectionMemory memory{streams.memory()};
   /// Bounds the number of connections, each of which holds a small block even when idle.

@@ -7,8 +7,8 @@
 namespace weir::kafka {
 
 struct Server::State {
-  State(const Services& services, net::Address advertised)
-      : broker{services, std::move(advertised)} {}
+  State(const Services& services, const Options& options)
+      : broker{services, options.advertised, options.creates_on_first_use} {}
 
   Broker broker;
   std::deque<Worker> workers;
@@ -17,9 +17,9 @@ struct Server::State {
 
 Result<std::unique_ptr<Server>> Server::start(const Services& services,
                                               std::unique_ptr<net::Listener> listener,
-                                              Options options) {
+                                              const Options& options) {
   WEIR_ASSERT(options.threads > 0);
-  auto state = std::make_unique<State>(services, std::move(options.advertised));
+  auto state = std::make_unique<State>(services, options);
   while (state->workers.size() < options.threads) state->workers.emplace_back(state->broker);
   state->listener = std::move(listener);
   WEIR_TRY(state->listener->start(

@@ -14,6 +14,8 @@ struct Options {
   net::Address advertised;
   /// Connections are spread over this many threads.
   unsigned threads = 1;
+  /// Whether asking for a missing topic's metadata may create it.
+  bool creates_on_first_use = true;
 };
 
 /// Serves the Kafka protocol.
@@ -21,7 +23,7 @@ class Server {
  public:
   /// Starts accepting connections.
   [[nodiscard]] static Result<std::unique_ptr<Server>> start(
-      const Services& services, std::unique_ptr<net::Listener> listener, Options options);
+      const Services& services, std::unique_ptr<net::Listener> listener, const Options& options);
   /// Destroy the server only once the services have stopped, and before they are destroyed.
   ~Server();
 

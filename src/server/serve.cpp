@@ -52,9 +52,10 @@ class Node {
     WEIR_TRY(keep(transactions_, txn::Service::open(*streams_, *groups_)));
     WEIR_TRY(keep(queues_, queues::Service::open(*streams_, *groups_)));
     engine_ = std::make_unique<sql::Engine>(*streams_);
-    WEIR_TRY(keep(kafka_, kafka::Server::start({*streams_, *groups_, *transactions_, *queues_},
-                                               std::move(kafka_listener),
-                                               {advertisement.kafka, usable_cores()})));
+    WEIR_TRY(
+        keep(kafka_, kafka::Server::start(
+                         {*streams_, *groups_, *transactions_, *queues_}, std::move(kafka_listener),
+                         {advertisement.kafka, usable_cores(), settings_.creates_on_first_use})));
     WEIR_TRY(keep(pgwire_, pgwire::Server::start(*engine_, std::move(sql_listener))));
     phase_ = Phase::ready;
     log::info("ready", {{"kafka", settings_.kafka_listen.to_string()},

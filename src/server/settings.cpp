@@ -114,6 +114,8 @@ std::vector<Definition> definitions(Settings& settings) {
        count(storage.shard_count, most_shards)},
       {"default-partitions", "Partitions of a stream created on first use",
        count(storage.default_partitions, INT32_MAX)},
+      {"create-on-first-use", "Whether Kafka clients create the topics that they ask for",
+       parsed("BOOL", "true", settings.creates_on_first_use, parse_switch)},
       {"log-level", "debug, info, warning or error",
        parsed("LEVEL", "info", settings.log_level, parse_level)},
       {"journal-file-bytes", "A journal file moves to tier 2 at this size",

@@ -16,6 +16,7 @@ struct Settings {
   net::Address http_listen{"127.0.0.1", 8081};
   /// An empty host or a port of 0 stands for the listener's own. The port is Kafka's.
   net::Address advertise;
+  bool creates_on_first_use = true;
   bool insecure = false;
   size_t memory_bytes = 0;
   log::Level log_level = log::Level::info;
