@@ -1,13 +1,16 @@
 #pragma once
 
+#include <optional>
+
 #include "base/result.hpp"
 #include "record/batch.hpp"
 
 namespace weir::record {
 
 /// A batch with the header of `original`, and so its offsets, timestamps and producer, that holds
-/// `records` instead: `record_count` of them, perhaps none, as a `Cursor` reads them.
+/// `records` instead: `record_count` of them, perhaps none, as a `Cursor` reads them. `level` is on
+/// the codec's own scale. Thread-safe.
 [[nodiscard]] Result<Bytes> repack(const Batch& original, ByteView records, int32_t record_count,
-                                   Codec codec);
+                                   Codec codec, std::optional<int> level = {});
 
 }  // namespace weir::record

@@ -1,6 +1,7 @@
 #include "record/validation.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include "record/compression.hpp"
 #include "record/cursor.hpp"
@@ -10,10 +11,10 @@ namespace {
 
 Status check_frame(ByteView bytes, const Limits& limits) {
   if (bytes.size() > limits.max_batch_bytes) {
-    return fail(
-        ErrorCode::batch_too_large,
-        "the batch has {} bytes and the limit is {} (max-batch-bytes); send smaller batches",
-        bytes.size(), limits.max_batch_bytes);
+    return fail(ErrorCode::batch_too_large,
+                "the batch has {} bytes and the limit is {} (max-batch-bytes, or the stream's "
+                "max.message.bytes); send smaller batches",
+                bytes.size(), limits.max_batch_bytes);
   }
   if (bytes.size() > layout::magic && bytes[layout::magic] != batch_magic) {
     return fail(ErrorCode::invalid_batch,
@@ -54,25 +55,60 @@ Status check_header(const Batch& batch) {
   return {};
 }
 
-bool has_valid_headers(const Record& record) {
-  if (record.headers.size() == 1) [[likely]]
-    return record.headers[0] == 0;
-  return for_each_header(record, [](const Header&) {});
+std::unexpected<Error> malformed_record(int32_t index) {
+  return fail(ErrorCode::invalid_batch, "record {} of the batch is malformed or missing", index);
 }
 
-Result<TimestampRange> check_records(const Batch& batch, ByteView records) {
+/// `expected` is what the batch's headers so far ask of its first record.
+Status note_expected_offset(ByteView text, int32_t index, std::optional<Offset>& expected) {
+  int64_t offset = -1;
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), offset);
+  if (problem != std::errc() || end != text.end() || text.starts_with('-')) {
+    return fail(ErrorCode::invalid_batch,
+                "record {} of the batch has the {} {:?}; give an offset as decimal text", index,
+                expected_offset_header, text.substr(0, 40));
+  }
+  const Offset first(offset - index);
+  if (first.value < 0 || first != expected.value_or(first)) {
+    return fail(ErrorCode::invalid_batch,
+                "record {} of the batch has the {} {}, which its place in the batch or an earlier "
+                "header rules out; a batch's records get consecutive offsets",
+                index, expected_offset_header, offset);
+  }
+  expected = first;
+  return {};
+}
+
+/// Stays out of line, so that the loop over plain records keeps its registers.
+[[gnu::noinline]] Status check_headers(ByteView headers, int32_t index,
+                                       std::optional<Offset>& expected) {
+  Status status;
+  const bool is_whole = for_each_header(Record{.headers = headers}, [&](const Header& header) {
+    if (header.key == expected_offset_header && status) {
+      status = note_expected_offset(header.value.value_or(""), index, expected);
+    }
+  });
+  return is_whole ? status : malformed_record(index);
+}
+
+Result<Findings> check_records(const Batch& batch, ByteView records) {
   Timestamp least = Timestamp::max();
   Timestamp greatest = Timestamp::min();
+  bool has_keyless_record = false;
+  std::optional<Offset> expected_offset;
   Cursor cursor(batch, records);
   const int32_t count = batch.record_count();
   const int64_t base_offset = batch.base_offset().value;
   for (int32_t index = 0; index < count; ++index) {
     Record record;
-    if (!cursor.next(record) || !has_valid_headers(record) ||
-        record.offset.value != detail::wrapping_sum(base_offset, index)) [[unlikely]] {
-      return fail(ErrorCode::invalid_batch, "record {} of the batch's {} is malformed or missing",
-                  index, count);
+    if (!cursor.next(record) || record.offset.value != detail::wrapping_sum(base_offset, index))
+        [[unlikely]] {
+      return malformed_record(index);
     }
+    if (record.headers.size() != 1 || record.headers[0] != 0) [[unlikely]] {
+      WEIR_TRY(check_headers(record.headers, index, expected_offset));
+    }
+    has_keyless_record |= !record.key;
     least.value = std::min(least.value, record.timestamp.value);
     greatest.value = std::max(greatest.value, record.timestamp.value);
   }
@@ -80,24 +116,24 @@ Result<TimestampRange> check_records(const Batch& batch, ByteView records) {
     return fail(ErrorCode::invalid_batch, "the batch holds more than the {} records that it claims",
                 count);
   }
-  return TimestampRange{least, greatest};
+  return Findings{{least, greatest}, has_keyless_record, expected_offset};
 }
 
 }  // namespace
 
-Result<TimestampRange> validate(ByteView bytes, const Limits& limits) {
+Result<Findings> validate(ByteView bytes, const Limits& limits) {
   WEIR_TRY(check_frame(bytes, limits));
   const Batch batch(bytes);
   WEIR_TRY(check_header(batch));
   if (batch.codec() == Codec::none) return check_records(batch, batch.payload());
 
   thread_local Decompressor decompressor;
-  auto timestamps =
+  auto findings =
       decompressor.records_of(batch, limits.max_decompressed_bytes).and_then([&](ByteView records) {
         return check_records(batch, records);
       });
   decompressor.trim();
-  return timestamps;
+  return findings;
 }
 
 }  // namespace weir::record

@@ -10,6 +10,7 @@
 
 #include "record/builder.hpp"
 #include "record/compression.hpp"
+#include "record/repack.hpp"
 
 namespace weir::record {
 namespace {
@@ -70,7 +71,7 @@ Bytes with(size_t position, Integer value) {
 TEST(Validation, TakesTimestampsFromTheRecordsAndNotTheHeader) {
   Bytes bytes = with<int64_t>(layout::max_timestamp, 5);
   seal(bytes);
-  EXPECT_EQ(validate(bytes, {}).value(), (TimestampRange{Timestamp(20), Timestamp(90)}));
+  EXPECT_EQ(validate(bytes, {}).value().timestamps, (TimestampRange{Timestamp(20), Timestamp(90)}));
 }
 
 TEST(Validation, RefusesBrokenFrames) {
@@ -106,6 +107,44 @@ TEST(Validation, RefusesWhatJavaClientsCannotRead) {
   EXPECT_EQ(refusal(with_offset_in(6)), ErrorCode::invalid_batch);
 }
 
+/// A batch whose records have these expected offsets; an empty text means no such header.
+Result<Findings> validate_expecting(const std::vector<std::optional<ByteView>>& texts) {
+  BatchBuilder builder;
+  for (const auto& text : texts) {
+    const std::array headers{Header{"other", "x"}, Header{expected_offset_header, text}};
+    builder.add({}, {}, {}, std::span(headers).first(text == "" ? 1 : 2));
+  }
+  return validate(builder.finish(), {});
+}
+
+TEST(Validation, AnyRecordMayNameItsOffset) {
+  EXPECT_EQ(validate_expecting({"", ""}).value().expected_offset, std::nullopt);
+  EXPECT_EQ(validate_expecting({"0"}).value().expected_offset, Offset(0));
+  EXPECT_EQ(validate_expecting({"", "", "007"}).value().expected_offset, Offset(5));
+  EXPECT_EQ(validate_expecting({"5", "", "7"}).value().expected_offset, Offset(5));
+  EXPECT_EQ(validate_expecting({"9223372036854775807"}).value().expected_offset, Offset::max());
+}
+
+TEST(Validation, RefusesOffsetsThatAreMalformedOrCannotAllHold) {
+  for (const auto& texts :
+       std::vector<std::vector<std::optional<ByteView>>>{{"-1"},
+                                                         {"-0"},
+                                                         {"+1"},
+                                                         {" 1"},
+                                                         {"1 "},
+                                                         {"0x1"},
+                                                         {"1.0"},
+                                                         {"9223372036854775808"},
+                                                         {std::nullopt},
+                                                         {"5", "5"},
+                                                         {"", "0"}}) {
+    const auto findings = validate_expecting(texts);
+    ASSERT_FALSE(findings) << texts.front().value_or("null");
+    EXPECT_EQ(findings.error().code, ErrorCode::invalid_batch);
+    EXPECT_TRUE(findings.error().message.contains(expected_offset_header));
+  }
+}
+
 class EachCodec : public testing::TestWithParam<Codec> {};
 
 TEST_P(EachCodec, GivesBackTheRecords) {
@@ -116,6 +155,27 @@ TEST_P(EachCodec, GivesBackTheRecords) {
     EXPECT_EQ(refusal(packed), std::nullopt);
     EXPECT_TRUE(decompressor.records_of(Batch(packed)).value() == Batch(plain).payload());
   }
+}
+
+TEST_P(EachCodec, RepackingThereAndBackGivesTheSameBatch) {
+  Decompressor decompressor;
+  for (const size_t value_bytes : {0, 3'000'000}) {
+    const Bytes plain = sample(value_bytes);
+    const Bytes packed = repack(Batch(plain), Batch(plain).payload(), 3, GetParam()).value();
+    ASSERT_EQ(Batch(packed).codec(), GetParam());
+    ASSERT_EQ(refusal(packed, {}, false), std::nullopt);
+    EXPECT_LT(packed.size(), 200'000);
+    const ByteView records = decompressor.records_of(Batch(packed)).value();
+    EXPECT_TRUE(repack(Batch(packed), records, 3, Codec::none).value() == plain);
+  }
+}
+
+TEST_P(EachCodec, ABatchRepackedWithoutRecordsKeepsItsOffsets) {
+  const Bytes empty = repack(Batch(compressed(GetParam(), sample())), {}, 0, GetParam()).value();
+  EXPECT_EQ(empty.size(), layout::records);
+  EXPECT_EQ(Batch(empty).codec(), Codec::none);
+  EXPECT_EQ(Batch(empty).end_offset(), Offset(3));
+  EXPECT_TRUE(Batch(empty).checksum_holds());
 }
 
 TEST_P(EachCodec, StopsExactlyAtTheDecompressedLimit) {
