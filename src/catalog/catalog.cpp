@@ -3,12 +3,30 @@
 #include <algorithm>
 
 #include "base/encoding.hpp"
+#include "catalog/config_table.hpp"
 
 namespace weir::catalog {
 namespace {
 
 /// Starts each key. A new layout of a value gets a new kind.
-enum class Kind : uint8_t { counters = 1, stream = 2 };
+enum class Kind : uint8_t {
+  counters = 1,
+  /// Only read. A record of either kind of stream replaces one of the other.
+  stream_without_config = 2,
+  stream = 3,
+  group = 4,
+};
+
+/// Reads the config, and the time of the drop as a list of one or none.
+bool decode_config_and_drop(ByteView bytes, Stream& stream) {
+  Settings settings;
+  std::vector<Timestamp> dropped_at;
+  if (!decode(bytes, settings, dropped_at) || dropped_at.size() > 1) return false;
+  if (!dropped_at.empty()) stream.dropped_at = dropped_at.front();
+  auto config = reconfigure(stream.config, reset_to(std::move(settings)));
+  if (config) stream.config = std::move(*config);
+  return config.has_value();
+}
 
 }  // namespace
 
@@ -28,35 +46,76 @@ Status check_stream_name(std::string_view name) {
 }
 
 Change Catalog::put(const Stream& stream) {
+  std::vector<Timestamp> dropped_at;
+  if (stream.dropped_at) dropped_at.push_back(*stream.dropped_at);
   return {encode(Kind::stream, stream.id),
-          encode(stream.id, stream.tenant, stream.name, stream.segments)};
+          encode(stream.id, stream.tenant, stream.name, stream.segments, stream.config.settings,
+                 dropped_at)};
 }
 
 Change Catalog::put(const Counters& counters) { return {encode(Kind::counters), encode(counters)}; }
+
+Change Catalog::put(TenantId tenant, std::string_view group, const GroupConfig& config) {
+  Change change{encode(Kind::group, tenant, group)};
+  if (!config.settings.empty()) change.value = encode(config.settings);
+  return change;
+}
 
 Change Catalog::erase(StreamId id) { return {encode(Kind::stream, id), std::nullopt}; }
 
 Status Catalog::apply(ByteView key, std::optional<ByteView> value) {
   Kind kind{};
   StreamId id;
-  if (decode(key, kind) && kind == Kind::counters && value && decode(*value, counters_)) return {};
-  if (decode(key, kind, id) && kind == Kind::stream) {
-    remove(id);
-    if (!value) return {};
-    if (auto stream = std::make_shared<Stream>();
-        decode(*value, stream->id, stream->tenant, stream->name, stream->segments)) {
-      by_name_[{stream->tenant, stream->name}] = stream;
-      by_id_[id] = std::move(stream);
-      return {};
-    }
+  TenantId tenant;
+  ByteView group;
+  bool is_read = false;
+  if (decode(key, kind) && kind == Kind::counters) {
+    is_read = value && decode(*value, counters_);
+  } else if (decode(key, kind, id) &&
+             (kind == Kind::stream || kind == Kind::stream_without_config)) {
+    is_read = apply_stream(id, value, kind == Kind::stream);
+  } else if (decode(key, kind, tenant, group) && kind == Kind::group) {
+    is_read = apply_group(tenant, group, value);
   }
+  if (is_read) return {};
   return fail(ErrorCode::unsupported,
               "the catalog has a record that this Weir cannot read; run a newer Weir");
 }
 
+bool Catalog::apply_stream(StreamId id, std::optional<ByteView> value, bool has_config) {
+  remove(id);
+  if (!value) return true;
+  auto stream = std::make_shared<Stream>();
+  Decoder decoder(*value);
+  decoder(stream->id, stream->tenant, stream->name, stream->segments);
+  if (!decoder.ok()) return false;
+  if (has_config ? !decode_config_and_drop(decoder.rest(), *stream) : !decoder.at_end())
+    return false;
+  if (stream->dropped_at) {
+    dropped_[{*stream->dropped_at, id}] = stream;
+  } else {
+    by_name_[{stream->tenant, stream->name}] = stream;
+  }
+  by_id_[id] = std::move(stream);
+  return true;
+}
+
+bool Catalog::apply_group(TenantId tenant, std::string_view group, std::optional<ByteView> value) {
+  groups_[tenant].erase(group);
+  if (!value) return true;
+  Settings settings;
+  if (!decode(*value, settings)) return false;
+  auto config = reconfigure(GroupConfig(), reset_to(std::move(settings)));
+  if (config) groups_[tenant].emplace(group, std::make_shared<GroupConfig>(std::move(*config)));
+  return config.has_value();
+}
+
 std::vector<Change> Catalog::snapshot() const {
   std::vector<Change> changes{put(counters_)};
-  for (const auto& [name, stream] : by_name_) changes.push_back(put(*stream));
+  for (const StreamHandle& stream : all()) changes.push_back(put(*stream));
+  for (const auto& [tenant, groups] : groups_) {
+    for (const auto& [group, config] : groups) changes.push_back(put(tenant, group, *config));
+  }
   return changes;
 }
 
@@ -82,14 +141,46 @@ std::vector<StreamHandle> Catalog::list(TenantId tenant, std::string_view prefix
 
 std::vector<StreamHandle> Catalog::all() const {
   std::vector<StreamHandle> streams;
-  streams.reserve(by_name_.size());
+  streams.reserve(by_id_.size());
   for (const auto& [name, stream] : by_name_) streams.push_back(stream);
+  for (const auto& [time, stream] : dropped_) streams.push_back(stream);
   return streams;
 }
 
+StreamHandle Catalog::find_dropped(TenantId tenant, std::string_view name) const {
+  // Namesakes are dropped in the order of their ids, which holds even if the clock is set back.
+  StreamHandle latest;
+  for (const auto& [time, stream] : dropped_) {
+    if (stream->tenant != tenant || stream->name != name) continue;
+    if (!latest || stream->id > latest->id) latest = stream;
+  }
+  return latest;
+}
+
+GroupConfigHandle Catalog::group_config(TenantId tenant, std::string_view group) const {
+  static const GroupConfigHandle defaults = std::make_shared<GroupConfig>();
+  const auto groups = groups_.find(tenant);
+  if (groups == groups_.end()) return defaults;
+  const auto found = groups->second.find(group);
+  return found == groups->second.end() ? defaults : found->second;
+}
+
+std::vector<std::string> Catalog::configured_groups(TenantId tenant) const {
+  std::vector<std::string> names;
+  if (const auto groups = groups_.find(tenant); groups != groups_.end()) {
+    for (const auto& [name, config] : groups->second) names.push_back(name);
+  }
+  return names;
+}
+
 void Catalog::remove(StreamId id) {
-  if (const auto node = by_id_.extract(id)) {
-    by_name_.erase({node.mapped()->tenant, node.mapped()->name});
+  const auto node = by_id_.extract(id);
+  if (!node) return;
+  const Stream& stream = *node.mapped();
+  if (stream.dropped_at) {
+    dropped_.erase({*stream.dropped_at, id});
+  } else {
+    by_name_.erase({stream.tenant, stream.name});
   }
 }
 

@@ -35,12 +35,16 @@ struct Counters {
   void fields(this auto& self, auto& visit) { visit(self.next_stream, self.next_producer); }
 };
 
-/// Which streams exist and where they are: a state machine with no I/O. Its owner stores changes,
-/// and applies them once they are durable. Not thread-safe.
+using GroupConfigHandle = std::shared_ptr<const GroupConfig>;
+
+/// Which streams exist, where they are, and how they and groups are configured: a state machine
+/// with no I/O. Its owner stores changes, and applies them once they are durable. Not thread-safe.
 class Catalog {
  public:
   [[nodiscard]] static Change put(const Stream& stream);
   [[nodiscard]] static Change put(const Counters& counters);
+  [[nodiscard]] static Change put(TenantId tenant, std::string_view group,
+                                  const GroupConfig& config);
   [[nodiscard]] static Change erase(StreamId id);
 
   [[nodiscard]] Status apply(ByteView key, std::optional<ByteView> value);
@@ -48,20 +52,37 @@ class Catalog {
   [[nodiscard]] std::vector<Change> snapshot() const;
 
   [[nodiscard]] const Counters& counters() const { return counters_; }
+  /// Also finds a dropped stream, which has no claim to its name.
   [[nodiscard]] StreamHandle find(StreamId id) const;
   [[nodiscard]] StreamHandle find(TenantId tenant, std::string_view name) const;
   /// Sorted by name.
   [[nodiscard]] std::vector<StreamHandle> list(TenantId tenant, std::string_view prefix) const;
-  /// Of every tenant.
+  /// Of every tenant, and the dropped ones too.
   [[nodiscard]] std::vector<StreamHandle> all() const;
 
+  /// Of every tenant, in the order in which they were dropped.
+  using Dropped = absl::btree_map<std::pair<Timestamp, StreamId>, StreamHandle>;
+  [[nodiscard]] const Dropped& dropped() const { return dropped_; }
+  /// The stream of that name that was dropped last, or null.
+  [[nodiscard]] StreamHandle find_dropped(TenantId tenant, std::string_view name) const;
+
+  /// Never null.
+  [[nodiscard]] GroupConfigHandle group_config(TenantId tenant, std::string_view group) const;
+  /// Sorted.
+  [[nodiscard]] std::vector<std::string> configured_groups(TenantId tenant) const;
+
  private:
+  /// These are false if the value is malformed.
+  bool apply_stream(StreamId id, std::optional<ByteView> value, bool has_config);
+  bool apply_group(TenantId tenant, std::string_view group, std::optional<ByteView> value);
   void remove(StreamId id);
 
   Counters counters_;
   absl::flat_hash_map<StreamId, StreamHandle> by_id_;
   /// Each name is a view of its own stream's.
   absl::btree_map<std::pair<TenantId, std::string_view>, StreamHandle> by_name_;
+  Dropped dropped_;
+  absl::btree_map<TenantId, absl::btree_map<std::string, GroupConfigHandle>> groups_;
 };
 
 }  // namespace weir::catalog

@@ -20,6 +20,23 @@ std::vector<Segment> place(StreamId stream, int32_t partition_count, unsigned sh
   return segments;
 }
 
+std::vector<Segment> extend(const Stream& stream, int32_t partition_count, unsigned shard_count) {
+  std::vector<Segment> segments = stream.segments;
+  const int32_t held = stream.partition_count();
+  // The new ones start on the shard after the last one's.
+  const StreamId turn(segments.back().shard.value + 1);
+  for (Segment added :
+       place(turn, partition_count - held, shard_count, segments.back().leader_epoch)) {
+    added.first_partition = added.first_partition + held;
+    if (added.shard == segments.back().shard) {
+      segments.back().partition_count += added.partition_count;
+    } else {
+      segments.push_back(added);
+    }
+  }
+  return segments;
+}
+
 std::vector<Move> moves_between(const std::vector<Segment>& before,
                                 const std::vector<Segment>& after) {
   std::vector<Move> moves;

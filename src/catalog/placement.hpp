@@ -11,6 +11,10 @@ namespace weir::catalog {
 [[nodiscard]] std::vector<Segment> place(StreamId stream, int32_t partition_count,
                                          unsigned shard_count, LeaderEpoch leader_epoch);
 
+/// The stream's segments once it has `partition_count` partitions. Those that it has stay put.
+[[nodiscard]] std::vector<Segment> extend(const Stream& stream, int32_t partition_count,
+                                          unsigned shard_count);
+
 /// Partitions that change shard.
 struct Move {
   PartitionId first_partition;

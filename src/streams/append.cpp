@@ -1,21 +1,93 @@
-#include "record/validation.hpp"
+#include <list>
+
+#include "streams/append_rules.hpp"
 #include "streams/routing.hpp"
 #include "streams/streams_state.hpp"
 
 namespace weir::streams {
 namespace {
 
-Result<record::TimestampRange> validate(const Append& append, const Limits& limits) {
-  static constexpr Limits for_own_state{.max_batch_bytes = 1 * gib};
-  return record::validate(append.batch, is_internal(*append.to.stream) ? for_own_state : limits);
-}
+using Outcomes = std::vector<Result<Appended>>;
+
+constexpr Limits for_own_state{.max_batch_bytes = 1 * gib};
+
+/// A batch that is stored otherwise than it came.
+struct Converted {
+  size_t index;
+  Bytes bytes;
+  Reservation memory;
+  std::optional<Timestamp> append_time;
+};
+
+/// Turns the appends of one call into writes.
+class Admission {
+ public:
+  Admission(Runtime& runtime, MemoryBudget& memory, const Limits& limits)
+      : runtime_(runtime), memory_(memory), limits_(limits) {}
+
+  /// Fills in all of `write` but its route and outcome.
+  Status admit(size_t index, const Append& append, shard::BatchWrite& write) {
+    const Stream& stream = *append.to.stream;
+    const Limits limits =
+        is_internal(stream) ? for_own_state : limits_under(stream.config, limits_, memory_);
+    WEIR_LET(findings, record::validate(append.batch, limits));
+    write.batch = append.batch;
+    write.timestamps = findings.timestamps;
+    write.expected_offset = findings.expected_offset;
+    if (stream.config.settings.empty()) return {};
+
+    const record::Batch batch(append.batch);
+    const Timestamp now = needs_clock(stream.config) ? runtime_.wall_time() : Timestamp();
+    WEIR_TRY(check_records(stream.config, batch, findings, now));
+    if (!needs_conversion(stream.config, batch)) return {};
+    WEIR_LET(bytes, convert(stream.config, batch, now));
+    WEIR_LET(memory, reserve(bytes.size(), limits));
+    Converted& converted = converted_.emplace_back(index, std::move(bytes), std::move(memory));
+    write.batch = converted.bytes;
+    if (stream.config.stamps_append_time) {
+      write.timestamps = {now, now};
+      converted.append_time = now;
+    }
+    return {};
+  }
+
+  /// Makes `done` keep the converted batches alive, and report their timestamps.
+  void hand_over(Callback<Outcomes>& done) {
+    if (converted_.empty()) return;
+    done = [converted = std::move(converted_), then = std::move(done)](Outcomes outcomes) mutable {
+      for (const Converted& batch : converted) {
+        if (outcomes[batch.index]) outcomes[batch.index]->append_time = batch.append_time;
+      }
+      converted.clear();
+      then(std::move(outcomes));
+    };
+  }
+
+ private:
+  Result<Reservation> reserve(size_t bytes, const Limits& limits) {
+    if (bytes > limits.max_batch_bytes) {
+      return fail(ErrorCode::batch_too_large,
+                  "the batch has {} bytes in the stream's compression.type, and the limit is {} "
+                  "(max.message.bytes); send smaller batches",
+                  bytes, limits.max_batch_bytes);
+    }
+    if (auto reserved = memory_.try_reserve(bytes)) return std::move(*reserved);
+    return fail(ErrorCode::unavailable, "the server is short of memory; send the batch again");
+  }
+
+  Runtime& runtime_;
+  MemoryBudget& memory_;
+  const Limits& limits_;
+  /// A list, because writes point into it.
+  std::list<Converted> converted_;
+};
 
 }  // namespace
 
 void Streams::append(const Caller& caller, const std::vector<Append>& appends,
-                     Callback<std::vector<Result<Appended>>> done) {
-  auto call = std::make_shared<Gathering<Appended>>(std::vector<Result<Appended>>(appends.size()),
-                                                    std::move(done));
+                     Callback<Outcomes> done) {
+  auto call = std::make_shared<Gathering<Appended>>(Outcomes(appends.size()), std::move(done));
+  Admission admission(state_->runtime, state_->memory, state_->options.limits);
   ByShard<shard::BatchWrite> writes(appends.size());
   auto priority = journal::Priority::server;
   uint64_t bytes = 0;
@@ -24,8 +96,9 @@ void Streams::append(const Caller& caller, const std::vector<Append>& appends,
     Result<Appended>& outcome = call->outcomes[index];
     const auto add = [&]() -> Status {
       WEIR_LET(destination, find_destination(caller, append.to));
-      WEIR_LET(timestamps, validate(append, state_->options.limits));
-      writes.add(destination.shard, {destination.route, append.batch, timestamps, &outcome});
+      shard::BatchWrite write{.route = destination.route, .outcome = &outcome};
+      WEIR_TRY(admission.admit(index, append, write));
+      writes.add(destination.shard, write);
       return {};
     };
     if (Status added = add(); !added) {
@@ -35,6 +108,7 @@ void Streams::append(const Caller& caller, const std::vector<Append>& appends,
       bytes += append.batch.size();
     }
   }
+  admission.hand_over(call->done);
   state_->appended_bytes.fetch_add(bytes, std::memory_order_relaxed);
   scatter(*state_->storage, std::move(call), writes, [priority](auto& shard, auto group, Job job) {
     shard.append(std::move(group), priority, std::move(job));

@@ -28,6 +28,10 @@ std::unexpected<Error> stream_exists(std::string_view name) {
   return fail(ErrorCode::stream_exists, "stream {} already exists", name);
 }
 
+std::unexpected<Error> no_such_stream(StreamId id) {
+  return fail(ErrorCode::unknown_stream, "there is no stream {}", id);
+}
+
 CatalogLog::CatalogLog(Streams& streams, Executor& owner)
     : streams_(streams),
       owner_(owner),
@@ -49,9 +53,10 @@ Status CatalogLog::load() {
 }
 
 void CatalogLog::create(TenantId tenant, std::string name, int32_t partition_count,
-                        Callback<Result<StreamHandle>> done) {
+                        catalog::StreamConfig config, Callback<Result<StreamHandle>> done) {
   Name key{tenant, std::move(name)};
-  with_name(key, [this, key, partition_count, done = std::move(done)]() mutable {
+  with_name(key, [this, key, partition_count, config = std::move(config),
+                  done = std::move(done)]() mutable {
     const auto& [tenant, name] = key;
     if (catalog_.find(tenant, name)) {
       release_name(key);
@@ -60,7 +65,8 @@ void CatalogLog::create(TenantId tenant, std::string name, int32_t partition_cou
     const StreamId id = std::exchange(counters_.next_stream, counters_.next_stream + 1);
     const Stream stream{
         id, tenant, name,
-        catalog::place(id, partition_count, streams_.options().shard_count, LeaderEpoch(0))};
+        catalog::place(id, partition_count, streams_.options().shard_count, LeaderEpoch(0)),
+        std::move(config)};
     write({Catalog::put(counters_), Catalog::put(stream)},
           [this, key, id, done = std::move(done)](const Status& status) mutable {
             done(status.transform([&] { return catalog_.find(id); }));
@@ -69,24 +75,17 @@ void CatalogLog::create(TenantId tenant, std::string name, int32_t partition_cou
   });
 }
 
-void CatalogLog::remove(TenantId tenant, StreamId id, Callback<Result<StreamHandle>> done) {
-  const auto unknown = [id] {
-    return fail(ErrorCode::unknown_stream, "there is no stream {}", id);
-  };
-  const StreamHandle stream = view([id](const Catalog& catalog) { return catalog.find(id); });
-  if (!stream || stream->tenant != tenant) return done(unknown());
-  Name key{tenant, stream->name};
-  with_name(key, [this, key, id, unknown, done = std::move(done)]() mutable {
-    StreamHandle current = catalog_.find(id);
-    if (!current) {
+void CatalogLog::change(TenantId tenant, std::string name, Decide decide, Callback<Status> done) {
+  Name key{tenant, std::move(name)};
+  with_name(key, [this, key, decide = std::move(decide), done = std::move(done)]() mutable {
+    auto finish = [this, key, done = std::move(done)](Status status) mutable {
+      done(std::move(status));
       release_name(key);
-      return done(unknown());
-    }
-    write({Catalog::erase(id)}, [this, key, current = std::move(current),
-                                 done = std::move(done)](const Status& status) mutable {
-      done(status.transform([&] { return current; }));
-      release_name(key);
-    });
+    };
+    auto decided = decide(catalog_);
+    if (!decided) return finish(std::unexpected(std::move(decided).error()));
+    if (!*decided) return finish({});
+    write({std::move(**decided)}, std::move(finish));
   });
 }
 
@@ -129,6 +128,7 @@ void CatalogLog::write(std::vector<catalog::Change> changes, Callback<Status> do
                if (status) {
                  const std::scoped_lock lock(mutex_);
                  for (const auto& [key, value] : changes) WEIR_ASSERT(catalog_.apply(key, value));
+                 ++version_;
                }
                done(std::move(status));
              });

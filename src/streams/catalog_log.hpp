@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <shared_mutex>
 #include <vector>
@@ -25,10 +26,22 @@ class CatalogLog {
     return std::forward<Look>(look)(catalog_);
   }
 
+  /// Dropped or not, and of any tenant.
+  [[nodiscard]] StreamHandle find(StreamId id) const {
+    return view([id](const catalog::Catalog& catalog) { return catalog.find(id); });
+  }
+  /// Rises with every change.
+  [[nodiscard]] uint64_t version() const { return version_; }
+
   void create(TenantId tenant, std::string name, int32_t partition_count,
-              Callback<Result<StreamHandle>> done);
-  /// Yields the stream as it was.
-  void remove(TenantId tenant, StreamId id, Callback<Result<StreamHandle>> done);
+              catalog::StreamConfig config, Callback<Result<StreamHandle>> done);
+
+  /// What to store, if anything.
+  using Decision = Result<std::optional<catalog::Change>>;
+  using Decide = std::move_only_function<Decision(const catalog::Catalog&)>;
+  /// Calls `decide` once no other change to a stream or group of that name is under way. None
+  /// begins until `done` has returned.
+  void change(TenantId tenant, std::string name, Decide decide, Callback<Status> done);
   /// Stores streams that exist with new segments.
   void update(std::vector<Stream> streams, Callback<Status> done);
   void new_producer_id(Callback<Result<ProducerId>> done);
@@ -46,6 +59,7 @@ class CatalogLog {
   Executor& owner_;
   mutable std::shared_mutex mutex_;
   catalog::Catalog catalog_;
+  std::atomic<uint64_t> version_ = 0;
   StateLog log_;
 
   /// Ahead of the catalog's while changes are under way. An id is never tried twice.
@@ -58,5 +72,6 @@ class CatalogLog {
 };
 
 [[nodiscard]] std::unexpected<Error> stream_exists(std::string_view name);
+[[nodiscard]] std::unexpected<Error> no_such_stream(StreamId id);
 
 }  // namespace weir::streams

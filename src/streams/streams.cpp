@@ -1,7 +1,8 @@
 #include "streams/streams.hpp"
 
-#include "base/log.hpp"
-#include "shard/join.hpp"
+#include "catalog/config_table.hpp"
+#include "catalog/placement.hpp"
+#include "streams/dropping.hpp"
 #include "streams/rebalance.hpp"
 #include "streams/streams_state.hpp"
 
@@ -9,6 +10,9 @@ namespace weir::streams {
 namespace {
 
 using catalog::Catalog;
+using Decision = CatalogLog::Decision;
+
+constexpr size_t max_group_name_bytes = 1 * kib;
 
 struct InternalStreamShape {
   const char* name;
@@ -23,11 +27,41 @@ constexpr std::array internal_streams{InternalStreamShape{"groups", 16},
 Status create_internal_streams(Runtime& runtime, CatalogLog& catalog) {
   for (const auto& [name, partition_count] : internal_streams) {
     auto created = runtime.await<Result<StreamHandle>>([&](auto done) {
-      catalog.create(catalog::system_tenant, name, partition_count, std::move(done));
+      catalog.create(catalog::system_tenant, name, partition_count, {}, std::move(done));
     });
     if (!created && created.error().code != ErrorCode::stream_exists) WEIR_TRY(created);
   }
   return {};
+}
+
+/// The type of a `Streams`' state is private.
+Dropping dropping(auto& state) {
+  return {state.runtime, *state.storage, *state.catalog, *state.catalog_thread};
+}
+
+Status check_partition_count(std::string_view name, int32_t count, int32_t least,
+                             const Limits& limits) {
+  if (least <= count && count <= limits.max_partitions) return {};
+  return fail(ErrorCode::invalid_partition_count,
+              "stream {} cannot have {} partitions; choose from {} to {} (max-partitions)", name,
+              count, least, limits.max_partitions);
+}
+
+/// Stores what `edit(Stream&)` makes of a stream that exists, unless `only_checks`.
+template <typename Edit>
+void edit_stream(CatalogLog& log, TenantId tenant, StreamId id, bool only_checks, Edit edit,
+                 Callback<Status> done) {
+  const StreamHandle stream = log.find(id);
+  if (!stream || stream->tenant != tenant) return done(no_such_stream(id));
+  auto decide = [id, only_checks, edit = std::move(edit)](const Catalog& catalog) -> Decision {
+    const StreamHandle current = catalog.find(id);
+    if (!current || current->dropped_at) return no_such_stream(id);
+    Stream edited = *current;
+    WEIR_TRY(edit(edited));
+    if (only_checks) return std::nullopt;
+    return Catalog::put(edited);
+  };
+  log.change(tenant, stream->name, std::move(decide), std::move(done));
 }
 
 }  // namespace
@@ -43,6 +77,9 @@ Result<std::unique_ptr<Streams>> Streams::open(Runtime& runtime, Disk& disk, Mem
   WEIR_TRY(state.catalog->load());
   WEIR_TRY(rebalance(runtime, *state.storage, *state.catalog, state.options.shard_count));
   WEIR_TRY(create_internal_streams(runtime, *state.catalog));
+  for (StreamHandle& stream : state.catalog->view(std::mem_fn(&Catalog::all))) {
+    if (stream->dropped_at) dropping(state).purge_when_due(std::move(stream));
+  }
   return streams;
 }
 
@@ -73,9 +110,8 @@ StreamHandle Streams::find(const Caller& caller, std::string_view name) const {
 }
 
 StreamHandle Streams::find(const Caller& caller, StreamId id) const {
-  StreamHandle stream =
-      state_->catalog->view([&](const Catalog& catalog) { return catalog.find(id); });
-  return stream && stream->tenant == caller.tenant ? stream : nullptr;
+  StreamHandle stream = state_->catalog->find(id);
+  return stream && stream->tenant == caller.tenant && !stream->dropped_at ? stream : nullptr;
 }
 
 StreamHandle Streams::find(InternalStream which) const {
@@ -87,59 +123,113 @@ std::vector<StreamHandle> Streams::list(const Caller& caller, std::string_view p
       [&](const Catalog& catalog) { return catalog.list(caller.tenant, prefix); });
 }
 
+std::vector<StreamHandle> Streams::list_dropped(const Caller& caller) const {
+  return state_->catalog->view([&](const Catalog& catalog) {
+    std::vector<StreamHandle> streams;
+    for (const auto& [time, stream] : catalog.dropped()) {
+      if (stream->tenant == caller.tenant) streams.push_back(stream);
+    }
+    return streams;
+  });
+}
+
+bool Streams::is_restorable(const Caller& caller, StreamId id) const {
+  const StreamHandle stream = state_->catalog->find(id);
+  return stream && stream->tenant == caller.tenant && stream->dropped_at;
+}
+
+uint64_t Streams::catalog_version() const { return state_->catalog->version(); }
+
 Status Streams::check_create(const Caller& caller, std::string_view name, int32_t partition_count,
-                             const Settings& /*settings*/) const {
+                             const Settings& settings) const {
   WEIR_TRY(catalog::check_stream_name(name));
   if (find(caller, name)) return stream_exists(name);
-  if (partition_count < 1 || partition_count > options().limits.max_partitions) {
-    return fail(ErrorCode::invalid_partition_count,
-                "stream {} cannot have {} partitions; choose from 1 to {} (max-partitions)", name,
-                partition_count, options().limits.max_partitions);
-  }
+  WEIR_TRY(check_partition_count(name, partition_count, 1, options().limits));
+  WEIR_TRY(catalog::reconfigure(catalog::StreamConfig(), catalog::reset_to(settings)));
   return {};
 }
 
 void Streams::create(const Caller& caller, std::string name, int32_t partition_count,
-                     Settings /*settings*/, Callback<Result<StreamHandle>> done) {
-  if (Status allowed = check_create(caller, name, partition_count); !allowed) {
-    return done(std::unexpected(std::move(allowed).error()));
-  }
+                     Settings settings, Callback<Result<StreamHandle>> done) {
+  auto config = check_create(caller, name, partition_count).and_then([&] {
+    return catalog::reconfigure(catalog::StreamConfig(), catalog::reset_to(std::move(settings)));
+  });
+  if (!config) return done(std::unexpected(std::move(config).error()));
   state_->catalog_thread->post([this, tenant = caller.tenant, name = std::move(name),
-                                partition_count, done = std::move(done)]() mutable {
+                                partition_count, config = std::move(*config),
+                                done = std::move(done)]() mutable {
     // The catalog's writes may use the disk reserve, which is not there for new streams.
     if (Status space = state_->storage->check_space(); !space) {
       return done(std::unexpected(std::move(space).error()));
     }
-    state_->catalog->create(tenant, std::move(name), partition_count, std::move(done));
+    state_->catalog->create(tenant, std::move(name), partition_count, std::move(config),
+                            std::move(done));
   });
 }
 
-void Streams::remove(const Caller& caller, StreamId id, Removal /*removal*/,
-                     Callback<Status> done) {
-  auto drop = [this, done = std::move(done)](Result<StreamHandle> removed) mutable {
-    if (!removed) return done(std::unexpected(std::move(removed).error()));
-    const Stream& stream = **removed;
-    log::info("deleted a stream", {{"stream", stream.name}, {"id", stream.id}});
-    const auto drop_segment = [&](unsigned index, Callback<Status> dropped) {
-      const catalog::Segment& segment = stream.segments[index];
-      state_->storage->shard(segment.shard)
-          .drop({stream.id, segment.first_partition, segment.partition_count}, std::move(dropped));
-    };
-    // The catalog has decided. A shard that cannot note it now does so at the next start.
-    shard::join_all(stream.segments.size(), drop_segment,
-                    [done = std::move(done)](const Status&) mutable { done({}); });
+void Streams::configure(const Caller& caller, StreamId id, Reconfiguration change,
+                        Callback<Status> done) {
+  const bool only_checks = change.only_checks;
+  auto edit = [change = std::move(change)](Stream& stream) -> Status {
+    WEIR_LET(config, catalog::reconfigure(stream.config, change));
+    stream.config = std::move(config);
+    return {};
   };
-  state_->catalog->remove(caller.tenant, id, std::move(drop));
+  edit_stream(*state_->catalog, caller.tenant, id, only_checks, std::move(edit), std::move(done));
+}
+
+void Streams::add_partitions(const Caller& caller, StreamId id, int32_t partition_count,
+                             bool only_checks, Callback<Status> done) {
+  const auto edit = [this, partition_count](Stream& stream) -> Status {
+    WEIR_TRY(check_partition_count(stream.name, partition_count, stream.partition_count() + 1,
+                                   options().limits));
+    stream.segments = catalog::extend(stream, partition_count, options().shard_count);
+    return {};
+  };
+  edit_stream(*state_->catalog, caller.tenant, id, only_checks, edit, std::move(done));
+}
+
+void Streams::remove(const Caller& caller, StreamId id, Removal removal, Callback<Status> done) {
+  const StreamHandle stream = state_->catalog->find(id);
+  if (!stream || stream->tenant != caller.tenant) return done(no_such_stream(id));
+  if (removal == Removal::purge) return dropping(*state_).purge(*stream, std::move(done));
+  dropping(*state_).drop(*stream, std::move(done));
+}
+
+void Streams::restore(const Caller& caller, std::string name, Callback<Result<StreamHandle>> done) {
+  dropping(*state_).restore(caller.tenant, std::move(name), std::move(done));
+}
+
+catalog::GroupConfigHandle Streams::group_config(const Caller& caller,
+                                                 std::string_view group) const {
+  return state_->catalog->view(
+      [&](const Catalog& catalog) { return catalog.group_config(caller.tenant, group); });
+}
+
+std::vector<std::string> Streams::configured_groups(const Caller& caller) const {
+  return state_->catalog->view(
+      [&](const Catalog& catalog) { return catalog.configured_groups(caller.tenant); });
+}
+
+void Streams::configure_group(const Caller& caller, std::string group, Reconfiguration change,
+                              Callback<Status> done) {
+  if (group.empty() || group.size() > max_group_name_bytes) {
+    return done(fail(ErrorCode::invalid_argument, "a group's name must have 1 to {} bytes",
+                     max_group_name_bytes));
+  }
+  auto decide = [this, tenant = caller.tenant, group,
+                 change = std::move(change)](const Catalog& catalog) -> Decision {
+    const catalog::GroupConfigHandle current = catalog.group_config(tenant, group);
+    WEIR_LET(config, catalog::reconfigure(*current, change));
+    if (change.only_checks || config.settings == current->settings) return std::nullopt;
+    if (current->settings.empty()) WEIR_TRY(state_->storage->check_space());
+    return Catalog::put(tenant, group, config);
+  };
+  state_->catalog->change(caller.tenant, std::move(group), std::move(decide), std::move(done));
 }
 
 void Streams::new_producer_id(const Caller& /*caller*/, Callback<Result<ProducerId>> done) {
   state_->catalog->new_producer_id(std::move(done));
-}
-
-bool Streams::is_restorable(const Caller& caller, StreamId id) const {
-  const StreamHandle stream =
-      state_->catalog->view([&](const Catalog& catalog) { return catalog.find(id); });
-  return stream && stream->tenant == caller.tenant && stream->dropped_at;
 }
 
 }  // namespace weir::streams

@@ -6,8 +6,38 @@
 namespace weir::sim {
 namespace {
 
+using streams::Removal;
 using streams::StreamHandle;
-using Catalog = MachineTest;
+
+class Catalog : public MachineTest {
+ protected:
+  Status remove(StreamId id, Removal removal) {
+    return machine.runtime.await<Status>(
+        [&](auto done) { machine.streams->remove({}, id, removal, std::move(done)); });
+  }
+  Result<StreamHandle> restore() {
+    return machine.runtime.await<Result<StreamHandle>>(
+        [&](auto done) { machine.streams->restore({}, "s", std::move(done)); });
+  }
+  Status append_through(const StreamHandle& stream) {
+    const Bytes batch = batch_of({"late"});
+    return machine.runtime
+        .await<std::vector<Result<streams::Appended>>>([&](auto done) {
+          machine.streams->append({}, {{{stream.get()}, batch}}, std::move(done));
+        })
+        .front()
+        .transform([](auto) {});
+  }
+  void crash_and_start() {
+    machine.crash();
+    ASSERT_OK(machine.start());
+  }
+  [[nodiscard]] StreamHandle live() const { return machine.streams->find({}, "s"); }
+};
+
+streams::Reconfiguration setting(std::string name, std::string value) {
+  return {{{.setting = {std::move(name), std::move(value)}}}};
+}
 
 TEST_F(Catalog, ARecreatedStreamIsNewAndEmpty) {
   write(3);
@@ -21,6 +51,87 @@ TEST_F(Catalog, ARecreatedStreamIsNewAndEmpty) {
   restart();
   EXPECT_GT(machine.create("s").value()->id, old->id);
   EXPECT_THAT(*machine.read("s", 0), testing::IsEmpty());
+}
+
+TEST_F(Catalog, ADroppedStreamComesBackWholeAfterCrashesAndMoves) {
+  write(50, 2000);
+  const StreamId id = live()->id;
+  ASSERT_OK(remove(id, Removal::restorable));
+  for (const unsigned shard_count : {3, 1, 2}) {
+    machine.options.shard_count = shard_count;
+    crash_and_start();
+    EXPECT_EQ(live(), nullptr);
+    EXPECT_EQ(machine.streams->find({}, id), nullptr);
+    EXPECT_TRUE(machine.streams->is_restorable({}, id));
+  }
+  EXPECT_EQ(restore().value()->id, id);
+  write(1);
+  crash_and_start();
+  machine.runtime.run_for(std::chrono::hours(25));
+  expect_all_written();
+}
+
+TEST_F(Catalog, AHandleFromBeforeADropStaysUselessAfterTheRestore) {
+  const StreamHandle old = live();
+  ASSERT_OK(remove(old->id, Removal::restorable));
+  EXPECT_THAT(remove(old->id, Removal::restorable), FailsWith(ErrorCode::unknown_stream, ""));
+  EXPECT_GT(restore().value()->segments[0].leader_epoch, old->segments[0].leader_epoch);
+  EXPECT_THAT(append_through(old), FailsWith(ErrorCode::unknown_stream, "deleted"));
+  ASSERT_OK(append_through(live()));
+}
+
+TEST_F(Catalog, ARestoreTakesTheLatestNamesakeAndNeedsTheName) {
+  const StreamId first = live()->id;
+  ASSERT_OK(remove(first, Removal::restorable));
+  const StreamId second = machine.create("s").value()->id;
+  EXPECT_THAT(restore(), FailsWith(ErrorCode::stream_exists, "purge"));
+  ASSERT_OK(remove(second, Removal::restorable));
+  EXPECT_EQ(machine.streams->list_dropped({}).size(), 2);
+  EXPECT_THAT(machine.streams->list_dropped({TenantId(7)}), testing::IsEmpty());
+  EXPECT_EQ(restore().value()->id, second);
+  ASSERT_OK(remove(second, Removal::purge));
+  EXPECT_EQ(restore().value()->id, first);
+  ASSERT_OK(remove(first, Removal::restorable));
+  ASSERT_OK(remove(first, Removal::purge));
+  EXPECT_THAT(restore(), FailsWith(ErrorCode::unknown_stream, "24 hours"));
+}
+
+TEST_F(Catalog, TheDayCountsFromTheLastDropWhateverRestarts) {
+  using std::chrono::hours;
+  const StreamId id = live()->id;
+  ASSERT_OK(remove(id, Removal::restorable));
+  machine.runtime.run_for(hours(20));
+  ASSERT_OK(restore());
+  ASSERT_OK(remove(id, Removal::restorable));
+  machine.runtime.run_for(hours(20));
+  crash_and_start();
+  machine.runtime.run_for(hours(3));
+  EXPECT_TRUE(machine.streams->is_restorable({}, id));
+  machine.runtime.run_for(hours(2));
+  EXPECT_FALSE(machine.streams->is_restorable({}, id));
+  crash_and_start();
+  EXPECT_THAT(restore(), FailsWith(ErrorCode::unknown_stream, ""));
+}
+
+TEST_F(Catalog, ChangesMadeAtOnceAllHoldAndOutliveTheLogsRewriting) {
+  const StreamId id = live()->id;
+  const auto succeeds = [](const Status& status) { ASSERT_OK(status); };
+  ASSERT_OK(remove(machine.create("dropped").value()->id, Removal::restorable));
+  machine.streams->configure({}, id, setting("retention.bytes", "7"), succeeds);
+  machine.streams->add_partitions({}, id, 5, false, succeeds);
+  machine.streams->configure_group({}, "s", setting("share.delivery.count.limit", "2"), succeeds);
+  for (int round = 1; round <= 100; ++round) {
+    machine.streams->configure({}, id, setting("segment.ms", std::to_string(round)), succeeds);
+    idle();
+  }
+  crash_and_start();
+  EXPECT_EQ(live()->config.settings,
+            (streams::Settings{{"retention.bytes", "7"}, {"segment.ms", "100"}}));
+  EXPECT_EQ(live()->config.retention_bytes, 7);
+  EXPECT_EQ(live()->partition_count(), 5);
+  EXPECT_EQ(machine.streams->group_config({}, "s")->share_delivery_limit, 2);
+  EXPECT_EQ(machine.streams->group_config({TenantId(7)}, "s")->share_delivery_limit, 5);
+  EXPECT_EQ(machine.streams->list_dropped({}).size(), 1);
 }
 
 TEST_F(Catalog, RefusesIllegalStreams) {
