@@ -1,24 +1,44 @@
 #pragma once
 
+#include <list>
 #include <string>
 #include <vector>
 
-#include "streams/streams.hpp"
+#include "catalog/config_table.hpp"
+#include "kafka/broker.hpp"
 
-/// What Weir does, in the words of Kafka's configs. A client can change none of them.
+/// Configs as Kafka's clients see them.
 namespace weir::kafka {
 
-struct Config {
-  /// Numbered as in the protocol.
-  enum class Type : int8_t { boolean = 1, string = 2, int32 = 3, int64 = 5, list = 7 };
-
-  ByteView name;
-  std::string value;
-  Type type;
+/// Numbered as in the protocol.
+enum class ResourceType : int8_t {
+  topic = 2,
+  broker = 4,
+  broker_logger = 8,
+  client_metrics = 16,
+  group = 32
 };
+enum class ConfigSource : int8_t { topic = 1, static_broker = 4, default_value = 5, group = 8 };
 
-/// They hold for every topic.
-[[nodiscard]] std::vector<Config> topic_configs(const streams::Options& options);
-[[nodiscard]] std::vector<Config> broker_configs(const streams::Options& options);
+/// The resources whose configs one response lists. Each costs far more than naming it does.
+constexpr size_t max_described_resources = 20'000;
+
+/// Holds the text that a response's views refer to. Not thread-safe.
+class Configs {
+ public:
+  explicit Configs(const Broker& broker);
+
+  /// They have their defaults filled in.
+  [[nodiscard]] std::span<const catalog::ConfigDescription> of_topics() const { return of_topics_; }
+  /// What the server does, under Kafka's names. A client can change none of them.
+  [[nodiscard]] std::vector<catalog::ConfigDescription> of_broker();
+
+ private:
+  ByteView keep(std::string text) { return texts_.emplace_back(std::move(text)); }
+
+  const Broker& broker_;
+  std::list<std::string> texts_;
+  std::vector<catalog::ConfigDescription> of_topics_;
+};
 
 }  // namespace weir::kafka

@@ -64,7 +64,13 @@ class Codec:
             return varint(size + 1)
         return struct.pack(">h" if kind == "string" else ">i", size)
 
+    def is_nullable_struct(self, node, kind):
+        is_struct = node.fields and kind == node.type and not kind.startswith("[]")
+        return bool(is_struct and "nullable" in node.facts)
+
     def encode(self, node, kind, value):
+        if self.is_nullable_struct(node, kind):
+            return b"\xff" if value is None else b"\1" + self.encode(node, "present", value)
         if value is None:
             return self.length(-1, kind)
         if kind in NUMBERS:
@@ -103,6 +109,8 @@ class Codec:
             return struct.unpack(NUMBERS[kind], self.take(struct.calcsize(NUMBERS[kind])))[0]
         if kind == "uuid":
             return self.take(16)
+        if self.is_nullable_struct(node, kind) and self.take(1) == b"\xff":
+            return None
         if node.fields and not kind.startswith("[]"):
             value = {field.member: self.decode(field, field.type) for field in self.fields(node)}
             self.skip_tags()
@@ -152,13 +160,24 @@ def crc32c(data):
     return crc ^ 0xFFFFFFFF
 
 
-def batch(*values, timestamps=None, producer=(-1, -1, -1), attributes=0, count=None):
-    """A record batch. `producer` is an id, an epoch and a sequence; attributes 1 is gzip."""
+def sized(data):
+    return signed(-1) if data is None else signed(len(data)) + data
+
+
+def batch(
+    *values, timestamps=None, producer=(-1, -1, -1), attributes=0, count=None, keys=(), headers=()
+):
+    """A record batch. `producer` is an id, an epoch and a sequence; attributes 1 is gzip.
+
+    `keys` and `headers` are for the first records; a record's headers are a list of pairs.
+    """
     timestamps = timestamps or [1_700_000_000_000] * len(values)
     records = b""
     for index, (value, timestamp) in enumerate(zip(values, timestamps, strict=True)):
-        record = b"\0" + signed(timestamp - timestamps[0]) + signed(index) + signed(-1)
-        record += signed(len(value)) + value + signed(0)
+        record = b"\0" + signed(timestamp - timestamps[0]) + signed(index)
+        record += sized(keys[index] if index < len(keys) else None) + sized(value)
+        pairs = headers[index] if index < len(headers) else []
+        record += signed(len(pairs)) + b"".join(sized(name) + sized(text) for name, text in pairs)
         records += signed(len(record)) + record
     count = len(values) if count is None else count
     checked = struct.pack(

@@ -1,14 +1,19 @@
 #include "kafka_wire/metadata.hpp"
 
+#include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/log.hpp"
+#include "catalog/catalog.hpp"
 #include "kafka/error_codes.hpp"
 #include "kafka/handlers.hpp"
 #include "kafka/operations.hpp"
 #include "kafka/topics.hpp"
 #include "kafka_wire/describe_cluster.hpp"
+#include "kafka_wire/describe_topic_partitions.hpp"
 #include "kafka_wire/find_coordinator.hpp"
 
 namespace weir::kafka {
@@ -26,6 +31,13 @@ struct Asked {
 
 std::string cluster_name(const Exchange& exchange) {
   return fmt::format("{:016x}", exchange.streams().cluster_id());
+}
+
+/// Kafka keeps its own state under these names. Weir does not, but clients still leave streams that
+/// have them out of listings and pattern subscriptions.
+bool has_internal_name(ByteView name) {
+  return name == "__consumer_offsets" || name == "__transaction_state" ||
+         name == "__share_group_state";
 }
 
 std::vector<Asked> find_topics(const Exchange& exchange, const MetadataRequest& request) {
@@ -79,8 +91,9 @@ void respond_with(Exchange& exchange, const MetadataRequest& request,
       response.topics.emplace_back(asked.topic.missing, asked.name, asked.id);
       continue;
     }
-    auto& topic = response.topics.emplace_back(Code::none, stream->name,
-                                               topic_id(broker.streams, stream->id));
+    auto& topic =
+        response.topics.emplace_back(Code::none, stream->name, topic_id(broker.streams, stream->id),
+                                     has_internal_name(stream->name));
     if (request.include_topic_authorized_operations) {
       topic.topic_authorized_operations = topic_operations;
     }
@@ -107,7 +120,7 @@ Handling metadata(Exchange exchange, MetadataRequest request) {
     const Status allowed = streams.check_create(exchange.caller(), *asked.name, 1);
     if (!allowed && allowed.error().code == ErrorCode::invalid_stream_name) {
       asked.topic.missing = Code::invalid_topic;
-    } else if (request.allow_auto_topic_creation) {
+    } else if (request.allow_auto_topic_creation && exchange.broker().creates_on_first_use) {
       missing.push_back(&asked);
     }
   }
@@ -131,6 +144,76 @@ Handling metadata(Exchange exchange, MetadataRequest request) {
   respond_with(exchange, request, topics);
 }
 
+using Page = DescribeTopicPartitionsResponse;
+
+/// Sorted by name, from `first` on.
+std::vector<Asked> find_topics(const Exchange& exchange,
+                               const DescribeTopicPartitionsRequest& request, ByteView first) {
+  std::vector<Asked> topics;
+  if (request.topics.empty()) {
+    for (auto& stream : exchange.streams().list(exchange.caller())) {
+      if (stream->name >= first) topics.push_back({stream->name, {}, {stream}});
+    }
+    return topics;
+  }
+  absl::btree_set<ByteView> names;
+  for (const auto& [name] : request.topics) {
+    if (name >= first) names.insert(name);
+  }
+  for (const ByteView name : names) {
+    Topic& topic =
+        topics.emplace_back(name, Uuid(), Topic::find(exchange.streams(), exchange.caller(), name))
+            .topic;
+    if (!catalog::check_stream_name(name)) topic.missing = Code::invalid_topic;
+  }
+  return topics;
+}
+
+/// Adds partitions from `next` on while the page has room, and says where the next page starts.
+void add_to_page(const Exchange& exchange, const streams::Stream& stream, int32_t next,
+                 int32_t& room, Page& page) {
+  auto& topic =
+      page.topics.emplace_back(Code::none, stream.name, topic_id(exchange.streams(), stream.id),
+                               has_internal_name(stream.name));
+  topic.topic_authorized_operations = topic_operations;
+  for (; next < stream.partition_count() && room > 0; ++next, --room) {
+    topic.partitions.push_back(
+        {.partition_index = next,
+         .leader_id = Broker::node_id,
+         .leader_epoch = stream.segment_of(PartitionId(next))->leader_epoch.value,
+         .replica_nodes = {Broker::node_id},
+         .isr_nodes = {Broker::node_id},
+         .eligible_leader_replicas = std::vector<int32_t>(),
+         .last_known_elr = std::vector<int32_t>()});
+  }
+  if (next < stream.partition_count()) page.next_cursor = {stream.name, next};
+}
+
+void describe_topic_partitions(Exchange exchange, DescribeTopicPartitionsRequest request) {
+  constexpr int32_t max_page_partitions = 2'000;
+  const auto [first_name, first_partition] =
+      request.cursor.value_or(DescribeTopicPartitionsRequest::Cursor());
+  const std::vector<Asked> topics = find_topics(exchange, request, first_name);
+  Page page;
+  const bool names_cursor =
+      request.topics.empty() || (!topics.empty() && topics.front().name == first_name);
+  if (request.cursor && (first_partition < 0 || !names_cursor)) {
+    for (const auto& [name] : request.topics) page.topics.emplace_back(Code::invalid_request, name);
+    return exchange.respond(page);
+  }
+  int32_t room = std::clamp(request.response_partition_limit, 1, max_page_partitions);
+  for (const auto& [name, id, topic] : topics) {
+    if (room == 0 && !page.next_cursor) page.next_cursor = {*name, 0};
+    if (page.next_cursor) break;
+    if (topic.stream) {
+      add_to_page(exchange, *topic.stream, name == first_name ? first_partition : 0, room, page);
+    } else {
+      page.topics.emplace_back(topic.missing, name);
+    }
+  }
+  exchange.respond(page);
+}
+
 void describe_cluster(Exchange exchange, DescribeClusterRequest request) {
   constexpr int8_t brokers = 1;
   constexpr int8_t controllers = 2;
@@ -152,18 +235,16 @@ void describe_cluster(Exchange exchange, DescribeClusterRequest request) {
 }
 
 void find_coordinator(Exchange exchange, FindCoordinatorRequest request) {
-  constexpr int8_t group = 0;
+  // The key types are group, transactional id and share partition. This broker has them all.
+  constexpr int8_t last_key_type = 2;
   const net::Address& address = exchange.broker().advertised;
   FindCoordinatorResponse response{.error_message = std::nullopt,
                                    .node_id = Broker::node_id,
                                    .host = address.host,
                                    .port = address.port};
-  if (request.key_type != group) {
-    // librdkafka, which asks in the older versions, retries every code but this one in silence.
-    const bool needs_fatal_code = exchange.version() < 4;
-    response = {.error_code = needs_fatal_code ? Code::transactional_id_authorization_failed
-                                               : Code::unsupported_version,
-                .error_message = "transactions and share groups are not supported",
+  if (request.key_type < 0 || request.key_type > last_key_type) {
+    response = {.error_code = Code::invalid_request,
+                .error_message = "only groups, transactions and share partitions have coordinators",
                 .node_id = -1,
                 .port = -1};
   }
@@ -179,6 +260,7 @@ void find_coordinator(Exchange exchange, FindCoordinatorRequest request) {
 Handlers metadata_handlers() {
   return {
       serves<metadata>(0, 13),
+      serves<describe_topic_partitions>(0, 0),
       serves<describe_cluster>(0, 2),
       serves<find_coordinator>(0, 6),
   };
