@@ -27,6 +27,8 @@ struct ProduceLoad {
   /// If set, requests are due on a fixed schedule whatever the broker does, and their latency
   /// counts from when they were due.
   std::optional<double> records_per_second;
+  /// Whether each batch names the offset that it must get. It needs one connection and no rate.
+  bool is_conditional = false;
   /// Sending ends after this long, or with the request that reaches `max_records`.
   Duration duration = Duration::max();
   int64_t max_records = INT64_MAX;

@@ -39,13 +39,14 @@ class Latencies {
 class Producer {
  public:
   /// Adds what is acknowledged to `end_offsets`.
-  Producer(const ProduceLoad& load, const RequestPool& pool, std::vector<Connection> connections,
+  Producer(const ProduceLoad& load, RequestPool& pool, std::vector<Connection> connections,
            std::vector<int64_t>& end_offsets)
       : load_(load),
         pool_(pool),
         connections_(std::move(connections)),
         unanswered_(connections_.size()),
-        end_offsets_(end_offsets) {}
+        end_offsets_(end_offsets),
+        next_offsets_(end_offsets) {}
 
   Result<Measurement> run() {
     start_ = now();
@@ -76,6 +77,7 @@ class Producer {
   }
 
   Status send(size_t lane, Instant due) {
+    if (load_.is_conditional) WEIR_TRY(pool_.aim(sent_, next_offsets_));
     const EncodedRequest& request = pool_.at(sent_++);
     unanswered_[lane].push_back({&request, due});
     return connections_[lane].send(pool_.frame_of(request));
@@ -118,7 +120,7 @@ class Producer {
     }
     const auto [request, due] = unanswered.front();
     unanswered.pop_front();
-    for (const auto& [partition, records] : request->parts) end_offsets_[partition] += records;
+    for (const auto& part : request->parts) end_offsets_[part.partition] += part.records;
     latencies_.add(arrival - due);
     measured_.records += load_.records_per_request;
     measured_.bytes += request->batch_bytes;
@@ -127,11 +129,13 @@ class Producer {
   }
 
   const ProduceLoad& load_;
-  const RequestPool& pool_;
+  RequestPool& pool_;
   std::vector<Connection> connections_;
   /// By connection, oldest first.
   std::vector<std::deque<Sent>> unanswered_;
   std::vector<int64_t>& end_offsets_;
+  /// Where the partitions will end once all that is sent is stored. For a conditional load only.
+  std::vector<int64_t> next_offsets_;
   Instant start_;
   int64_t sent_ = 0;
   Latencies latencies_;
@@ -141,6 +145,11 @@ class Producer {
 }  // namespace
 
 Result<Measurement> produce(const Target& target, const ProduceLoad& load) {
+  if (load.is_conditional && (target.connections != 1 || load.records_per_second)) {
+    return fail(
+        ErrorCode::invalid_argument,
+        "--conditional keeps its requests in order, so it takes one connection and no --rate");
+  }
   // The kernel may otherwise wake a thread 50 microseconds late, which would count as latency.
   prctl(PR_SET_TIMERSLACK, 1);
   WEIR_LET(topic, Topic::open(target.broker, target.stream, load.partitions));

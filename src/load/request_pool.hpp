@@ -11,6 +11,10 @@ struct EncodedRequest {
   struct Part {
     int32_t partition;
     int32_t records;
+    /// In a conditional request: where the batch lies, and its CRC up to the offset that it names.
+    size_t position = 0;
+    size_t end = 0;
+    uint32_t leading_crc = 0;
   };
 
   Bytes bytes;
@@ -28,10 +32,16 @@ class RequestPool {
   [[nodiscard]] const EncodedRequest& at(int64_t turn) const {
     return requests_[turn % requests_.size()];
   }
+  /// Makes a conditional request, which must not be in flight, follow each partition's offset in
+  /// `next_offsets`, and moves those past it.
+  [[nodiscard]] Status aim(int64_t turn, std::vector<int64_t>& next_offsets);
   [[nodiscard]] Frame frame_of(const EncodedRequest& request) const;
 
  private:
   explicit RequestPool(Descriptor file) : file_(std::move(file)) {}
+
+  /// Copies some of a request to the file, if it is sent from there.
+  [[nodiscard]] Status store(const EncodedRequest& request, size_t position, size_t bytes) const;
 
   Descriptor file_;
   std::vector<EncodedRequest> requests_;
