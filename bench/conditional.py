@@ -20,7 +20,9 @@ def measure(options: Options, shape: tuple[int, int], *flags: str) -> Figures:
     with fresh_weir(options) as broker:
         stream = broker.create(1)
         stream.produce(*load, "--duration", f"{options.seconds / 5}s")
-        written = stream.produce(*load, "--duration", f"{options.seconds}s", "--records", MOST_RECORDS)
+        written = stream.produce(
+            *load, "--duration", f"{options.seconds}s", "--records", MOST_RECORDS
+        )
     return {"µs a request": 1e6 * shape[0] / written.records_per_second}
 
 

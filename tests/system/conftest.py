@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tools.peers import ApacheKafka
 from tools.server import Weir
 
 
@@ -57,6 +58,15 @@ def shared_weir(tmp_path_factory):
     """One server for all the tests of a file."""
     with servers(tmp_path_factory) as start:
         yield start()
+
+
+@pytest.fixture(scope="session")
+def apache_kafka():
+    """One Apache Kafka broker for every test that compares Weir with it."""
+    with ApacheKafka(
+        {"offsets.topic.num.partitions": 1, "group.initial.rebalance.delay.ms": 0}
+    ) as broker:
+        yield broker
 
 
 class SmallDisk:

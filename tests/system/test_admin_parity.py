@@ -72,7 +72,10 @@ def checking_topic_configs(client):
         {"cleanup.policy": value}
         for value in ("compact", "delete, compact", "", "Compact", "shred", "compact,compact")
     ] + [
-        *({"retention.ms": value} for value in ("-1", "-2", " 5 ", "+5", "1.5", "", "9" * 20, None)),
+        *(
+            {"retention.ms": value}
+            for value in ("-1", "-2", " 5 ", "+5", "1.5", "", "9" * 20, None)
+        ),
         *({"retention.bytes": value} for value in ("0", "-7", "1k")),
         *({"segment.bytes": value} for value in ("1048576", "1048575", "2147483648")),
         *({"min.cleanable.dirty.ratio": value} for value in ("0", "1e-2", ".5", "1.1", "half")),

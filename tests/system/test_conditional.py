@@ -122,7 +122,9 @@ def count(server, name, stopping):
 
 def test_eight_clients_increment_one_counter_through_crashes_and_lose_no_update(weir):
     def stored():
-        lines = kcat(weir, "-C", "-t", "counter", "-e", "-X", "fetch.wait.max.ms=5", "-f", "%k %s\n")
+        lines = kcat(
+            weir, "-C", "-t", "counter", "-e", "-X", "fetch.wait.max.ms=5", "-f", "%k %s\n"
+        )
         return [line.split() for line in lines.decode().splitlines()]
 
     def end():

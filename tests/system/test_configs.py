@@ -65,7 +65,9 @@ def test_batches_take_the_streams_codec_and_every_client_reads_them(shared_weir,
     assert sorted(read.splitlines()) == sorted(lines * 15)
 
 
-@pytest.mark.parametrize(("codec", "least", "most"), [("gzip", 1, 9), ("lz4", 1, 12), ("zstd", -50, 9)])
+@pytest.mark.parametrize(
+    ("codec", "least", "most"), [("gzip", 1, 9), ("lz4", 1, 12), ("zstd", -50, 9)]
+)
 def test_a_higher_compression_level_stores_less(client, codec, least, most):
     records = batch(*(b"%d squared is %d" % (n, n * n) for n in range(2000)))
     sizes = []
@@ -108,7 +110,9 @@ def test_timestamps_at_the_ends_of_their_range_are_judged_without_overflow(clien
     create(client, "past", {"message.timestamp.before.max.ms": "1000000"})
     create(client, "future", {"message.timestamp.after.max.ms": "1000000"})
     ends = [batch(b"x", timestamps=[end]) for end in (-(2**63), 2**63 - 1)]
-    codes = [client.produce(topic, one)["error_code"] for topic in ("past", "future") for one in ends]
+    codes = [
+        client.produce(topic, one)["error_code"] for topic in ("past", "future") for one in ends
+    ]
     assert codes == [KafkaError.INVALID_TIMESTAMP, 0, 0, KafkaError.INVALID_TIMESTAMP]
 
 

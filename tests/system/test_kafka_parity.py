@@ -7,20 +7,10 @@ import pytest
 from helpers import wait_until
 from kafka_protocol import Client, batch
 
-from tools.peers import ApacheKafka
-
 # These name the server, or are prose, or are the server's own choice.
 VARYING = {"topic_id", "port", "cluster_id", "error_message", "record_errors", "configs"}
 VARYING |= {"member_id", "leader", "aborted_transactions"}
 SUBSCRIPTION = b"\0\0\0\0\0\1\0\6member\xff\xff\xff\xff"
-
-
-@pytest.fixture(scope="module")
-def apache_kafka():
-    with ApacheKafka(
-        {"offsets.topic.num.partitions": 1, "group.initial.rebalance.delay.ms": 0}
-    ) as broker:
-        yield broker
 
 
 def comparable(value):

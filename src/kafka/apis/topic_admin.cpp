@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 
-#include "groups/service.hpp"
 #include "kafka/configs.hpp"
 #include "kafka/error_codes.hpp"
 #include "kafka/handlers.hpp"
@@ -188,7 +187,6 @@ Handling delete_topics(Exchange exchange, DeleteTopicsRequest request) {
   for (size_t index = 0; index < removed.size(); ++index) {
     kafka::report(removed[index], response.responses[index]);
   }
-  if (!streams.empty()) exchange.broker().groups.forget_deleted_streams();
   exchange.respond(response);
 }
 
