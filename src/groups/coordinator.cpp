@@ -1,66 +1,29 @@
+// How groups are stored, timed and erased.
+
 #include "groups/coordinator.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <ranges>
-
-#include "base/encoding.hpp"
 
 namespace weir::groups {
 
-namespace {
-
-constexpr size_t max_name_bytes = 1 * kib;
-constexpr size_t max_commit_bytes = 6 * mib;
-constexpr size_t offset_overhead_bytes = 100;
-constexpr size_t erasures_per_write = 1000;
-
-bool is_valid(const GroupKey& key) {
+bool Coordinator::is_valid(const GroupKey& key) {
+  constexpr size_t max_name_bytes = 1 * kib;
   return !key.name.empty() && key.name.size() <= max_name_bytes;
-}
-
-size_t size_of(const Committed& committed) {
-  return offset_overhead_bytes + committed.metadata.size();
-}
-
-}  // namespace
-
-void Coordinator::Entry::apply(Record record) {
-  if (auto* change = std::get_if<GroupRecord>(&record)) {
-    stored = std::move(change->value);
-    stored_bytes = stored ? encode(*stored).size() : 0;
-    if (stored) return;
-    offsets.clear();
-    offset_bytes = 0;
-    return;
-  }
-  auto& [partition, value] = std::get<OffsetRecord>(record);
-  if (const auto old = offsets.extract(partition)) offset_bytes -= size_of(old.mapped());
-  if (!value) return;
-  offset_bytes += size_of(*value);
-  offsets.emplace(partition, std::move(*value));
-}
-
-bool Coordinator::Entry::holds_for_certain(const Offsets& given) const {
-  const auto is_held = [this](const auto& offset) {
-    const auto held = offsets.find(offset.first);
-    return held != offsets.end() && held->second == offset.second;
-  };
-  return writes_under_way == 0 && !is_in_doubt && std::ranges::all_of(given, is_held);
 }
 
 Status Coordinator::load(ByteView key, std::optional<ByteView> value) {
   WEIR_LET(decoded, decode_record(key, value));
   const Place place = entries_.try_emplace(std::move(decoded.first)).first;
-  place->second.apply(std::move(decoded.second));
-  if (!place->second.stored && place->second.offsets.empty()) entries_.erase(place);
+  DurableState& durable = place->second.durable;
+  durable.apply(std::move(decoded.second));
+  if (!durable.has_membership() && !durable.has_offsets()) entries_.erase(place);
   return {};
 }
 
 void Coordinator::start(Instant now) {
   for (Place place = entries_.begin(); place != entries_.end();) {
-    if (Entry& entry = place->second; entry.stored) entry.group = Group(*entry.stored, now);
+    auto& [key, entry] = *place;
+    if (const auto& classic = entry.durable.classic()) entry.classic = Group(*classic, now);
+    if (entry.durable.assigned())
+      entry.assigned = std::make_unique<AssignedGroup>(key, directory_, entry.durable, now);
     settle(now, place++);
   }
 }
@@ -68,47 +31,10 @@ void Coordinator::start(Instant now) {
 Coordinator::Write Coordinator::snapshot() const {
   Write changes;
   for (const auto& [key, entry] : entries_) {
-    if (entry.stored) changes.push_back(encode_record(key, GroupRecord{entry.stored}));
-    for (const auto& [partition, committed] : entry.offsets) {
-      changes.push_back(encode_record(key, OffsetRecord{partition, committed}));
-    }
+    for (const Record& record : entry.durable.records())
+      changes.push_back(encode_record(key, record));
   }
   return changes;
-}
-
-void Coordinator::join(Instant now, const GroupKey& key, Join request, Callback<Joined> reply) {
-  if (!is_valid(key)) return reply({Code::invalid_group_id});
-  // Clients must be able to send the id back, which they may not if it is long or is not text.
-  const ByteView client = request.profile.client_id;
-  const bool is_plain = client.size() <= 64 && std::ranges::all_of(client, [](char letter) {
-                          return letter >= ' ' && letter <= '~';
-                        });
-  std::string id = fmt::format("{}-{:016x}-{}", is_plain ? client : "member", seed_, ++joins_);
-  const Place place = entries_.try_emplace(key).first;
-  place->second.group.join(now, std::move(request), std::move(id), may_grow(), std::move(reply));
-  settle(now, place);
-}
-
-void Coordinator::sync(Instant now, const GroupKey& key, Sync request, Callback<Synced> reply) {
-  const Place place = entries_.find(key);
-  if (place == entries_.end()) return reply({Code::unknown_member_id});
-  place->second.group.sync(now, std::move(request), std::move(reply));
-  settle(now, place);
-}
-
-Code Coordinator::heartbeat(Instant now, const GroupKey& key, const Sender& sender) {
-  // A heartbeat only puts a deadline off, which `expire` finds out when the old one comes.
-  const Place place = entries_.find(key);
-  return place == entries_.end() ? Code::unknown_member_id
-                                 : place->second.group.heartbeat(now, sender);
-}
-
-Code Coordinator::leave(Instant now, const GroupKey& key, const MemberName& name) {
-  const Place place = entries_.find(key);
-  if (place == entries_.end()) return Code::unknown_member_id;
-  const Code code = place->second.group.leave(now, name);
-  if (code == Code::none) settle(now, place);
-  return code;
 }
 
 void Coordinator::after_writes(Job done) {
@@ -116,104 +42,12 @@ void Coordinator::after_writes(Job done) {
   pending_.back().afterwards.push_back(std::move(done));
 }
 
-void Coordinator::commit(Instant now, const GroupKey& key, const Sender& sender, Offsets offsets,
-                         Callback<Code> reply) {
-  if (!is_valid(key)) return reply(Code::invalid_group_id);
-  const auto [place, is_new] = entries_.try_emplace(key);
-  Entry& entry = place->second;
-  Code code = entry.group.check_commit(now, sender);
-  if (is_new && code != Code::none) code = Code::illegal_generation;
-  // Idle consumers repeat their offsets every few seconds, and each write takes disk for good.
-  if (entry.holds_for_certain(offsets)) offsets.clear();
-
-  constexpr size_t record_overhead_bytes = 56;
-  size_t bytes = 0;
-  bool grows = false;
-  std::vector<Record> records;
-  for (auto& [partition, committed] : offsets) {
-    bytes += record_overhead_bytes + key.name.size() + committed.metadata.size();
-    const auto old = entry.offsets.find(partition);
-    grows |= old == entry.offsets.end() || size_of(old->second) < size_of(committed);
-    records.emplace_back(OffsetRecord{partition, std::move(committed)});
-  }
-  if (code == Code::none && (bytes > max_commit_bytes || (grows && !may_grow()))) {
-    code = Code::invalid_commit_offset_size;
-  }
-  if (code == Code::none && !records.empty()) {
-    return store(place, std::move(records), std::move(reply));
-  }
-  if (is_new) entries_.erase(place);
-  reply(code);
-}
-
-Offsets Coordinator::offsets(const GroupKey& key,
-                             const std::optional<std::vector<StreamPartition>>& wanted) const {
-  const auto place = entries_.find(key);
-  if (place == entries_.end()) return {};
-  const auto& all = place->second.offsets;
-  if (!wanted) return {all.begin(), all.end()};
-  Offsets found;
-  for (const StreamPartition& partition : *wanted) {
-    if (const auto offset = all.find(partition); offset != all.end()) found.emplace_back(*offset);
-  }
-  return found;
-}
-
-std::expected<TopicNames, Code> Coordinator::subscriptions(const GroupKey& key) const {
-  const auto place = entries_.find(key);
-  if (place == entries_.end()) return std::unexpected(Code::group_id_not_found);
-  auto topics = place->second.group.subscriptions();
-  if (!topics) return std::unexpected(Code::non_empty_group);
-  return std::move(*topics);
-}
-
-void Coordinator::erase_offsets(const GroupKey& key, const std::vector<StreamPartition>& partitions,
-                                Callback<Code> reply) {
-  const Place place = entries_.find(key);
-  if (place == entries_.end()) return reply(Code::group_id_not_found);
-  if (partitions.empty()) return reply(Code::none);
-  std::vector<Record> records;
-  records.reserve(partitions.size());
-  for (const StreamPartition& partition : partitions) records.emplace_back(OffsetRecord{partition});
-  store(place, std::move(records), std::move(reply));
-}
-
-void Coordinator::erase_offsets_if(const std::function<bool(TenantId, StreamId)>& is_deleted) {
-  for (const auto& [key, entry] : entries_) {
-    std::vector<StreamPartition> dead;
-    const auto erase_dead = [&] { erase_offsets(key, std::exchange(dead, {}), [](Code) {}); };
-    for (auto next = entry.offsets.begin(); next != entry.offsets.end();) {
-      const StreamId stream = next->first.stream;
-      const auto end = entry.offsets.upper_bound({stream, PartitionId::max()});
-      for (next = is_deleted(key.tenant, stream) ? next : end; next != end; ++next) {
-        dead.push_back(next->first);
-        if (dead.size() == erasures_per_write) erase_dead();
-      }
-    }
-    if (!dead.empty()) erase_dead();
-  }
-}
-
-std::optional<Description> Coordinator::describe(const GroupKey& key) const {
-  const auto place = entries_.find(key);
-  if (place == entries_.end()) return std::nullopt;
-  return place->second.group.describe();
-}
-
-std::vector<Listing> Coordinator::list(TenantId tenant) const {
-  std::vector<Listing> listed;
-  for (auto place = entries_.lower_bound({tenant});
-       place != entries_.end() && place->first.tenant == tenant; ++place) {
-    const Group& group = place->second.group;
-    listed.emplace_back(place->first.name, group.phase(), group.protocol_type());
-  }
-  return listed;
-}
-
 void Coordinator::erase(const GroupKey& key, Callback<Code> reply) {
   const Place place = entries_.find(key);
   if (place == entries_.end()) return reply(Code::group_id_not_found);
-  if (place->second.group.phase() != Phase::empty) return reply(Code::non_empty_group);
+  Entry& entry = place->second;
+  if (entry.phase() != Phase::empty) return reply(Code::non_empty_group);
+  if (entry.assigned) entry.assigned->forget_saved();
   store(place, {GroupRecord()}, std::move(reply));
 }
 
@@ -229,18 +63,21 @@ void Coordinator::written(Instant now, const Status& status) {
   pending_.pop_front();
   Entry& entry = place->second;
   --entry.writes_under_way;
+  if (std::holds_alternative<OutcomeRecord>(records.front())) --entry.outcomes_under_way;
   if (status) {
-    for (Record& record : records) entry.apply(std::move(record));
+    for (Record& record : records) entry.durable.apply(std::move(record));
   } else if (status.error().code == ErrorCode::outcome_unknown) {
     entry.is_in_doubt = true;
   }
-  if (!reply) {
-    entry.group.saved(now, status.has_value());
-  } else if (status) {
-    reply(Code::none);
+  if (reply) {
+    const bool is_too_large = !status && status.error().code == ErrorCode::batch_too_large;
+    const Code failure =
+        is_too_large ? Code::invalid_commit_offset_size : Code::coordinator_not_available;
+    reply(status ? Code::none : failure);
+  } else if (entry.assigned) {
+    entry.assigned->saved(status.has_value());
   } else {
-    const bool is_too_large = status.error().code == ErrorCode::batch_too_large;
-    reply(is_too_large ? Code::invalid_commit_offset_size : Code::coordinator_not_available);
+    entry.classic.saved(now, status.has_value());
   }
   for (Job& job : afterwards) job();
   settle(now, place);
@@ -249,10 +86,13 @@ void Coordinator::written(Instant now, const Status& status) {
 void Coordinator::expire(Instant now) {
   while (deadline() <= now) {
     const Place place = entries_.find(*deadlines_.begin()->second);
-    if (place->second.is_unused()) {
-      store(place, {GroupRecord()}, [](Code) {});
+    Entry& entry = place->second;
+    if (entry.is_unused()) {
+      erase(place->first, [](Code) {});
+    } else if (entry.assigned) {
+      entry.assigned->expire(now);
     } else {
-      place->second.group.expire(now);
+      entry.classic.expire(now);
     }
     settle(now, place);
   }
@@ -264,18 +104,34 @@ Instant Coordinator::deadline() const {
 
 void Coordinator::settle(Instant now, Place place) {
   auto& [key, entry] = *place;
-  if (auto unsaved = entry.group.take_unsaved()) {
+  if (const auto classic = entry.assigned ? entry.assigned->to_classic() : std::nullopt) {
+    entry.assigned.reset();
+    entry.classic = Group(*classic, now);
+    // None of the members leads yet, so none would notice a change to the streams.
+    entry.classic.start_rebalance(now);
+  }
+  if (entry.assigned) {
+    if (auto unsaved = entry.assigned->take_unsaved(); !unsaved.empty())
+      store(place, std::move(unsaved), nullptr);
+  } else if (auto unsaved = entry.classic.take_unsaved()) {
     store(place, {GroupRecord{std::move(unsaved)}}, nullptr);
   }
+
   deadlines_.erase({entry.deadline, &key});
-  if (entry.is_unused() && !entry.stored) {
+  if (entry.is_unused() && !entry.durable.has_membership()) {
     entries_.erase(place);
     return;
   }
-  entry.deadline = entry.is_unused() ? now + unused_group_lifetime : entry.group.deadline();
+  if (entry.is_unused() && entry.type() != GroupType::share) {
+    entry.deadline = now + unused_group_lifetime;
+  } else {
+    entry.deadline = entry.assigned ? entry.assigned->deadline() : entry.classic.deadline();
+  }
   if (entry.deadline != Instant::max()) deadlines_.emplace(entry.deadline, &key);
-  entry.memory = memory_.overdraw(sizeof *place + key.name.size() + entry.group.memory_bytes() +
-                                  entry.stored_bytes + entry.offset_bytes);
+  const size_t member_bytes =
+      entry.assigned ? entry.assigned->memory_bytes() : entry.classic.memory_bytes();
+  entry.memory = memory_.overdraw(sizeof *place + key.name.size() + member_bytes +
+                                  entry.durable.memory_bytes());
 }
 
 }  // namespace weir::groups

@@ -90,11 +90,13 @@ Code Group::leave(Instant now, const MemberName& name) {
   return Code::none;
 }
 
-Code Group::check_commit(Instant now, const Sender& sender) {
+Code Group::check_commit(Instant now, const Sender& sender, bool in_transaction) {
   // A consumer that assigns its own partitions, or an admin client.
   if (sender.generation.value < 0 && phase_ == Phase::empty) return Code::none;
   const auto self = identify(sender);
   if (!self) return self.error();
+  // A producer, and not the member, sends a transaction's offsets.
+  if (in_transaction) return Code::none;
   if (phase_ == Phase::syncing) return Code::rebalance_in_progress;
   (*self)->last_heard = now;
   return Code::none;
@@ -120,9 +122,10 @@ Instant Group::deadline() const {
   return next;
 }
 
-void Group::save() {
-  unsaved_ = {generation_, protocol_type_, protocol_, leader_};
-  for (const Member& member : members_ | std::views::values) unsaved_->members.push_back(member);
+StoredGroup Group::to_stored() const {
+  StoredGroup stored{generation_, protocol_type_, protocol_, leader_};
+  for (const Member& member : members_ | std::views::values) stored.members.push_back(member);
+  return stored;
 }
 
 std::optional<StoredGroup> Group::take_unsaved() {

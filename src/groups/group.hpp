@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/runtime.hpp"
+#include "groups/consumer_protocol.hpp"
 #include "groups/records.hpp"
-#include "groups/subscription.hpp"
 
 namespace weir::groups {
 
@@ -22,8 +22,13 @@ class Group {
   static constexpr size_t max_bytes = 3 * mib;
   static constexpr Milliseconds min_session_timeout = std::chrono::seconds(1);
   static constexpr Milliseconds max_session_timeout = std::chrono::minutes(30);
+  static constexpr Milliseconds max_rebalance_timeout = std::chrono::hours(24);
   /// How long a group that was empty waits for others that are starting at the same time.
   static constexpr Milliseconds gathering_time{100};
+
+  /// What is wrong with a join, whichever group it is for.
+  [[nodiscard]] static Code check_profile(const Profile& profile);
+  [[nodiscard]] static size_t size_of(const MemberName& name, const Profile& profile);
 
   Group() = default;
   /// Carries on from a stored generation. Each member has one session timeout to be heard from.
@@ -35,7 +40,10 @@ class Group {
   [[nodiscard]] Code heartbeat(Instant now, const Sender& sender);
   [[nodiscard]] Code leave(Instant now, const MemberName& name);
   /// Whether the sender may commit offsets.
-  [[nodiscard]] Code check_commit(Instant now, const Sender& sender);
+  [[nodiscard]] Code check_commit(Instant now, const Sender& sender, bool in_transaction);
+
+  /// Makes every member join again.
+  void start_rebalance(Instant now);
 
   /// Acts on the time-outs that have passed. Call it at `deadline()`.
   void expire(Instant now);
@@ -48,6 +56,12 @@ class Group {
   [[nodiscard]] Phase phase() const { return phase_; }
   [[nodiscard]] const std::string& protocol_type() const { return protocol_type_; }
   [[nodiscard]] bool is_vacant() const { return members_.empty() && promised_ids_.empty(); }
+  [[nodiscard]] size_t size() const { return members_.size(); }
+  /// No rebalance and no write is under way, so what is stored is all there is to the group.
+  [[nodiscard]] bool is_at_rest() const {
+    return (phase_ == Phase::empty || phase_ == Phase::stable) && saves_under_way_ == 0;
+  }
+  [[nodiscard]] StoredGroup to_stored() const;
   [[nodiscard]] size_t memory_bytes() const;
   [[nodiscard]] Description describe() const;
   /// Nothing if there are members whose subscriptions cannot be read.
@@ -80,13 +94,12 @@ class Group {
   void await_generation(Instant now, Member& member, Join request, Callback<Joined> reply);
   void remove(Instant now, Member& member);
 
-  void start_rebalance(Instant now);
   void finish_joining_if_due(Instant now);
   void start_generation(Instant now);
   [[nodiscard]] std::string elect_protocol() const;
   [[nodiscard]] Milliseconds rebalance_timeout() const;
   [[nodiscard]] Code assign(std::vector<std::pair<std::string, Bytes>> assignments);
-  void save();
+  void save() { unsaved_ = to_stored(); }
 
   [[nodiscard]] Joined joined(const Member& member) const;
   [[nodiscard]] Synced synced(const Member& member) const;

@@ -11,9 +11,10 @@ namespace {
 
 constexpr size_t max_protocols = 64;
 constexpr size_t member_overhead_bytes = 200;
-constexpr Milliseconds max_rebalance_timeout = std::chrono::hours(24);
 
-size_t size_of(const MemberName& name, const Profile& profile) {
+}  // namespace
+
+size_t Group::size_of(const MemberName& name, const Profile& profile) {
   size_t bytes = member_overhead_bytes + name.instance.size() + profile.client_id.size();
   for (const auto& [protocol, metadata] : profile.protocols) {
     bytes += sizeof(Protocol) + protocol.size() + metadata.size();
@@ -21,13 +22,16 @@ size_t size_of(const MemberName& name, const Profile& profile) {
   return bytes;
 }
 
-bool has_distinct_protocols(const Profile& profile) {
+Code Group::check_profile(const Profile& profile) {
+  const Milliseconds session_timeout(profile.session_timeout_ms);
+  if (session_timeout < min_session_timeout || session_timeout > max_session_timeout) {
+    return Code::invalid_session_timeout;
+  }
+  if (profile.protocols.size() > max_protocols) return Code::inconsistent_group_protocol;
   std::set<ByteView> names;
   for (const Protocol& protocol : profile.protocols) names.insert(protocol.name);
-  return names.size() == profile.protocols.size();
+  return names.size() == profile.protocols.size() ? Code::none : Code::inconsistent_group_protocol;
 }
-
-}  // namespace
 
 void Group::join(Instant now, Join request, std::string fresh_id, bool may_grow,
                  Callback<Joined> reply) {
@@ -54,13 +58,9 @@ void Group::join(Instant now, Join request, std::string fresh_id, bool may_grow,
 
 Code Group::check_join(const Join& request, const Member* self, bool may_grow) const {
   const Profile& profile = request.profile;
-  const Milliseconds session_timeout(profile.session_timeout_ms);
-  if (session_timeout < min_session_timeout || session_timeout > max_session_timeout) {
-    return Code::invalid_session_timeout;
-  }
+  if (const Code code = check_profile(profile); code != Code::none) return code;
   const size_t others = members_.size() - (self ? 1 : 0);
-  if (request.protocol_type.empty() || (others > 0 && request.protocol_type != protocol_type_) ||
-      profile.protocols.size() > max_protocols || !has_distinct_protocols(profile)) {
+  if (request.protocol_type.empty() || (others > 0 && request.protocol_type != protocol_type_)) {
     return Code::inconsistent_group_protocol;
   }
   auto support = count_support(self);

@@ -7,13 +7,16 @@
 
 #include "base/bytes.hpp"
 #include "base/ids.hpp"
+#include "catalog/stream.hpp"
 #include "kafka_wire/code.hpp"
 
 /// What members and admin clients tell a group's coordinator, and what they hear back. The group
 /// protocol is Kafka's own, so outcomes are Kafka's codes.
 namespace weir::groups {
 
+using catalog::StreamHandle;
 using kafka_wire::Code;
+/// A classic group's generation, or an epoch of a group that the server assigns.
 using Generation = Quantity<struct GenerationTag, int32_t>;
 using Milliseconds = std::chrono::milliseconds;
 
@@ -36,6 +39,8 @@ struct MemberName {
 struct Sender {
   MemberName member;
   Generation generation{-1};
+  /// The request's version has the codes that came with member epochs.
+  bool knows_epochs = false;
 };
 
 /// A way of assigning work that a member can take part in, and its subscription under it.
@@ -60,6 +65,7 @@ struct Profile {
     visit(self.client_id, self.client_host, self.session_timeout_ms, self.rebalance_timeout_ms,
           self.protocols);
   }
+  friend bool operator==(const Profile&, const Profile&) = default;
 };
 
 struct Join {
@@ -107,7 +113,14 @@ struct Synced {
   Bytes assignment;
 };
 
-enum class Phase { empty, joining, syncing, stable };
+/// Stored, so the numbers stay.
+enum class GroupType : uint8_t { classic = 0, consumer = 1, share = 2 };
+/// Only classic groups join and sync, and only consumer groups assign and reconcile.
+enum class Phase { empty, joining, syncing, assigning, reconciling, stable };
+
+/// Kafka's names for them.
+[[nodiscard]] ByteView name_of(GroupType type);
+[[nodiscard]] ByteView name_of(Phase phase);
 
 struct Description {
   Phase phase = Phase::empty;
@@ -120,6 +133,7 @@ struct Listing {
   std::string name;
   Phase phase = Phase::empty;
   std::string protocol_type;
+  GroupType type = GroupType::classic;
 };
 
 /// Offsets belong to a stream's id and not its name, so a recreated stream starts without any.
@@ -130,6 +144,9 @@ struct StreamPartition {
   void fields(this auto& self, auto& visit) { visit(self.stream, self.partition); }
   friend auto operator<=>(const StreamPartition&, const StreamPartition&) = default;
 };
+
+/// Sorted, with no repeats.
+using Partitions = std::vector<StreamPartition>;
 
 struct Committed {
   Offset offset{-1};
@@ -143,6 +160,36 @@ struct Committed {
 };
 
 using Offsets = std::vector<std::pair<StreamPartition, Committed>>;
+
+struct FetchedOffsets {
+  Code code = Code::none;
+  Offsets offsets;
+  /// Left out of `offsets`, because an open transaction may change them.
+  std::vector<StreamPartition> unstable;
+};
+
+struct OpenTransaction {
+  GroupKey group;
+  ProducerId producer;
+  ProducerEpoch epoch;
+};
+
+struct PartitionOverview {
+  StreamHandle stream;
+  PartitionId partition;
+  std::optional<Offset> committed;
+  /// Ids. Only a share group gives a partition to several members.
+  std::vector<std::string> members;
+};
+
+struct Overview {
+  std::string name;
+  GroupType type = GroupType::classic;
+  Phase phase = Phase::empty;
+  size_t member_count = 0;
+  /// Those that have an offset or a member.
+  std::vector<PartitionOverview> partitions;
+};
 
 constexpr size_t max_offset_metadata_bytes = 4 * kib;
 

@@ -1,12 +1,42 @@
 #include "groups/service.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 
 namespace weir::groups {
 
+namespace {
+
+class StreamsDirectory : public Directory {
+ public:
+  explicit StreamsDirectory(const streams::Streams& streams) : streams_(streams) {}
+
+  [[nodiscard]] uint64_t version() const override { return streams_.catalog_version(); }
+  [[nodiscard]] StreamHandle find(TenantId tenant, ByteView name) const override {
+    return streams_.find({tenant}, name);
+  }
+  [[nodiscard]] StreamHandle find(TenantId tenant, StreamId id) const override {
+    return streams_.find({tenant}, id);
+  }
+  [[nodiscard]] std::vector<StreamHandle> list(TenantId tenant, ByteView prefix) const override {
+    return streams_.list({tenant}, prefix);
+  }
+  [[nodiscard]] catalog::GroupConfig::Liveness liveness(const GroupKey& group,
+                                                        GroupType type) const override {
+    const auto config = streams_.group_config({group.tenant}, group.name);
+    return type == GroupType::share ? config->share : config->consumer;
+  }
+
+ private:
+  const streams::Streams& streams_;
+};
+
+}  // namespace
+
 struct Service::Hosted {
   Hosted(Service& service, PartitionId partition)
-      : coordinator(service.memory_, service.streams_.runtime().random()),
+      : coordinator(*service.directory_, service.memory_, service.streams_.runtime().random()),
         log(service.streams_, service.stream_, partition, *service.thread_,
             [this] { return coordinator.snapshot(); }) {}
 
@@ -18,6 +48,7 @@ struct Service::Hosted {
 
 Service::Service(streams::Streams& streams)
     : streams_(streams),
+      directory_(std::make_unique<StreamsDirectory>(streams)),
       stream_(streams.find(streams::InternalStream::groups)),
       memory_(streams.memory().capacity_bytes() / 16),
       thread_(streams.runtime().make_executor("weir-groups", 1)) {}
@@ -34,7 +65,7 @@ Result<std::unique_ptr<Service>> Service::open(streams::Streams& streams) {
   for (int32_t index = 0; index < service->partition_count(); ++index) {
     service->submit(PartitionId(index), &Coordinator::start);
   }
-  service->forget_deleted_streams();
+  service->thread_->post([&opened = *service] { opened.forget_purged_streams(std::nullopt); });
   return service;
 }
 
@@ -48,18 +79,56 @@ void Service::submit(PartitionId partition, Call call) {
   });
 }
 
-void Service::forget_deleted_streams() {
-  if (will_forget_.exchange(true)) return;
-  // This visits every group, so deletions that come close together share one visit.
-  thread_->post_after(std::chrono::seconds(1), [this] {
-    will_forget_ = false;
+template <typename Element, typename Ask>
+void Service::gather(Ask ask, Callback<std::vector<Element>> done) {
+  thread_->post([this, ask, done = std::move(done)]() mutable {
+    std::vector<Element> all;
     for (const auto& hosted : partitions_) {
-      run(*hosted, [this](Coordinator& coordinator, Instant) {
-        coordinator.erase_offsets_if(
-            [&](TenantId tenant, StreamId stream) { return !streams_.find({tenant}, stream); });
-      });
+      std::ranges::move(std::invoke(ask, hosted->coordinator), std::back_inserter(all));
     }
+    done(std::move(all));
   });
+}
+
+void Service::overview(const Caller& caller, Callback<std::vector<Overview>> done) {
+  gather<Overview>(
+      [caller](const Coordinator& coordinator) { return coordinator.overview(caller.tenant); },
+      [done = std::move(done)](std::vector<Overview> groups) mutable {
+        std::ranges::sort(groups, {}, &Overview::name);
+        done(std::move(groups));
+      });
+}
+
+void Service::list(const Caller& caller, Callback<std::vector<Listing>> done) {
+  gather<Listing>(
+      [caller](const Coordinator& coordinator) { return coordinator.list(caller.tenant); },
+      std::move(done));
+}
+
+void Service::positions(Callback<std::vector<streams::Position>> done) {
+  gather<streams::Position>(&Coordinator::positions, std::move(done));
+}
+
+void Service::open_transactions(Callback<std::vector<OpenTransaction>> done) {
+  gather<OpenTransaction>(&Coordinator::open_transactions, std::move(done));
+}
+
+void Service::forget_purged_streams(std::optional<uint64_t> seen_version) {
+  const uint64_t version = directory_->version();
+  // The second look finds a stream that was restored between the other two.
+  const auto is_purged = [this](TenantId tenant, StreamId stream) {
+    return !streams_.find({tenant}, stream) && !streams_.is_restorable({tenant}, stream) &&
+           !streams_.find({tenant}, stream);
+  };
+  if (version != seen_version) {
+    for (const auto& hosted : partitions_) {
+      run(*hosted,
+          [&](Coordinator& coordinator, Instant) { coordinator.erase_offsets_if(is_purged); });
+    }
+  }
+  // This visits every group, so purges that come close together share one visit.
+  thread_->post_after(std::chrono::seconds(10),
+                      [this, version] { forget_purged_streams(version); });
 }
 
 void Service::run(Hosted& hosted, Call call) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
 #include "groups/coordinator.hpp"
@@ -26,21 +25,31 @@ class Service {
   void submit(const GroupKey& group, Call call) {
     submit(partition_of(group, partition_count()), std::move(call));
   }
-  /// Soon frees the offsets of streams that no longer exist.
-  void forget_deleted_streams();
+
+  // These gather what each coordinator's function of the same name gives, and call back on the
+  // service's thread.
+
+  /// Sorted by name.
+  void overview(const Caller& caller, Callback<std::vector<Overview>> done);
+  void list(const Caller& caller, Callback<std::vector<Listing>> done);
+  void positions(Callback<std::vector<streams::Position>> done);
+  void open_transactions(Callback<std::vector<OpenTransaction>> done);
 
  private:
   struct Hosted;
 
   explicit Service(streams::Streams& streams);
   void run(Hosted& hosted, Call call);
+  template <typename Element, typename Ask>
+  void gather(Ask ask, Callback<std::vector<Element>> done);
+  void forget_purged_streams(std::optional<uint64_t> seen_version);
 
   streams::Streams& streams_;
+  std::unique_ptr<Directory> directory_;
   streams::StreamHandle stream_;
   /// The groups' share of the server's budget, and what they now hold of that budget.
   MemoryBudget memory_;
   Reservation held_;
-  std::atomic<bool> will_forget_ = false;
   std::unique_ptr<Executor> thread_;
   std::vector<std::unique_ptr<Hosted>> partitions_;
 };

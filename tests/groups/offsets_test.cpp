@@ -1,3 +1,4 @@
+#include "base/encoding.hpp"
 #include "groups/scene.hpp"
 
 namespace weir::groups {
@@ -131,11 +132,24 @@ TEST(GroupRecords, KeepTheirStoredBytes) {
                             Committed{Offset(64), LeaderEpoch(-1), "m"}};
   const StoredMember member{{"i", "s"}, {"x", "h", 5, 6, {{"r", "u"}}}, "z"};
   const GroupRecord generation{StoredGroup{Generation(4), "t", "r", "i", {member}}};
+  const StoredAssignee assignee{
+      "s", "k",           member.profile, {{"t"}, "p"},
+      "a", Generation(4), Generation(3),  {{offset.partition, Generation(2), true}}};
+  const ProducerId producer(7);
   const std::vector<std::tuple<Record, Bytes, std::optional<Bytes>>> golden = {
       {offset, "\2\3\1g\xac\2\4", "\1\x80\1\1\1m"},
       {OffsetRecord{offset.partition}, "\2\3\1g\xac\2\4", std::nullopt},
       {generation, "\1\3\1g", "\1\x08\1t\1r\1i\1\1i\1s\1x\1h\x0a\x0c\1\1r\1u\1z"},
       {GroupRecord(), "\1\3\1g", std::nullopt},
+      {OffsetRecord{offset.partition, offset.value, 9}, "\2\3\1g\xac\2\4", "\2\x80\1\1\1m\x09"},
+      {EpochRecord{StoredEpoch{GroupType::share, Generation(4)}}, "\3\3\1g", "\1\2\x08"},
+      {EpochRecord(), "\3\3\1g", std::nullopt},
+      {AssigneeRecord{"i", encode(assignee)}, "\4\3\1g\1i",
+       "\1\1s\1k\1x\1h\x0a\x0c\1\1r\1u\1\1t\1p\1a\x08\6\1\xac\2\4\4\1"},
+      {AssigneeRecord{"i"}, "\4\3\1g\1i", std::nullopt},
+      {PendingRecord{producer, offset.partition, ProducerEpoch(1), *offset.value, 9},
+       "\5\3\1g\x0e\xac\2\4", "\1\2\x80\1\1\1m\x09"},
+      {OutcomeRecord{producer, true}, "\6\3\1g\x0e", "\1\1"},
   };
   for (const auto& [record, key, value] : golden) {
     const auto [read_group, read_record] = decode_record(key, value).value();
@@ -148,7 +162,7 @@ TEST(GroupRecords, KeepTheirStoredBytes) {
 }
 
 TEST(GroupRecords, OfAnUnknownKindOrVersionAreRefused) {
-  EXPECT_FALSE(decode_record("\3\3\1g", std::nullopt));
+  EXPECT_FALSE(decode_record("\7\3\1g", std::nullopt));
   EXPECT_FALSE(decode_record("\2\3\1g\xac\2\4", "\2\x80\1\1\1m"));
   EXPECT_FALSE(decode_record("\2\3\1g\xac\2\4", "\1\x80"));
 }

@@ -2,12 +2,20 @@
 
 #include <fmt/ranges.h>
 
+#include <ranges>
+#include <sstream>
+
 namespace weir::groups {
 
 namespace {
 
 const std::map<Code, std::string> code_names = {
     {Code::coordinator_not_available, "unavailable"},
+    {Code::coordinator_load_in_progress, "try again"},
+    {Code::fenced_member_epoch, "fenced epoch"},
+    {Code::invalid_regular_expression, "bad pattern"},
+    {Code::stale_member_epoch, "stale epoch"},
+    {Code::unreleased_instance_id, "instance in use"},
     {Code::fenced_instance_id, "fenced"},
     {Code::group_id_not_found, "no such group"},
     {Code::group_max_size_reached, "group full"},
@@ -24,6 +32,39 @@ const std::map<Code, std::string> code_names = {
 std::string client_of(const std::string& id) { return id.substr(0, id.find('-')); }
 
 }  // namespace
+
+void FakeDirectory::set(const std::string& name, int32_t partition_count) {
+  StreamHandle& stream = streams_[name];
+  const StreamId id = stream ? stream->id : StreamId(++last_id_);
+  stream = std::make_shared<catalog::Stream>(
+      catalog::Stream{.id = id, .name = name, .segments = {{PartitionId(0), partition_count}}});
+  ++version_;
+}
+
+void FakeDirectory::drop(const std::string& name) {
+  streams_.erase(name);
+  ++version_;
+}
+
+StreamHandle FakeDirectory::find(TenantId, ByteView name) const {
+  const auto found = streams_.find(name);
+  return found == streams_.end() ? nullptr : found->second;
+}
+
+StreamHandle FakeDirectory::find(TenantId, StreamId id) const {
+  for (const StreamHandle& stream : streams_ | std::views::values) {
+    if (stream->id == id) return stream;
+  }
+  return nullptr;
+}
+
+std::vector<StreamHandle> FakeDirectory::list(TenantId, ByteView prefix) const {
+  std::vector<StreamHandle> listed;
+  for (const auto& [name, stream] : streams_) {
+    if (name.starts_with(prefix)) listed.push_back(stream);
+  }
+  return listed;
+}
 
 std::string Scene::join(const std::string& client) {
   Join request = joining;
@@ -46,7 +87,8 @@ std::string Scene::sync(const std::string& client) {
     request.assignments.emplace_back(sender.member.id, "for " + name);
   }
   coordinator->sync(now, key, std::move(request), [this, client](const Synced& synced) {
-    hear(client, synced.code, synced.assignment);
+    const auto given = ConsumerProtocol{directory, key.tenant}.read_assignment(synced.assignment);
+    hear(client, synced.code, given ? print(given->partitions) : synced.assignment);
   });
   return heard();
 }
@@ -62,9 +104,54 @@ std::string Scene::leave(const std::string& client) {
   return heard();
 }
 
-std::string Scene::commit(const std::string& client, int64_t offset, uint64_t stream) {
-  coordinator->commit(now, key, clients[client], {{{StreamId(stream)}, {Offset(offset)}}},
+std::string Scene::beat(const std::string& client, const std::string& owned) {
+  Sender& sender = clients[client];
+  sender = {{client, sender.member.instance}, std::max(sender.generation, joining_epoch), true};
+  beating.owned = parse(owned);
+  return beat_with_epoch(client, sender.generation);
+}
+
+std::string Scene::beat_with_epoch(const std::string& client, Generation epoch) {
+  Beat request = beating;
+  request.sender = {clients[client].member, epoch};
+  coordinator->beat(now, key, std::move(request), [this, client](const BeatReply& reply) {
+    if (reply.refusal.code == Code::none) clients[client].generation = reply.epoch;
+    hear(client, reply.refusal.code,
+         fmt::format("{}{}", reply.epoch, reply.assignment ? " " + print(*reply.assignment) : ""));
+  });
+  return heard();
+}
+
+std::string Scene::commit(const std::string& client, int64_t offset, uint64_t stream,
+                          int32_t partition) {
+  coordinator->commit(now, key, clients[client],
+                      {{{StreamId(stream), PartitionId(partition)}, {Offset(offset)}}},
                       [this, client](Code code) { hear(client, code); });
+  return heard();
+}
+
+std::string Scene::commit_in_transaction(const std::string& client, int64_t producer,
+                                         int64_t offset) {
+  coordinator->commit_in_transaction(now, key, clients[client], ProducerId(producer),
+                                     ProducerEpoch(3), {{{StreamId(1)}, {Offset(offset)}}},
+                                     [this, client](Code code) { hear(client, code); });
+  return heard();
+}
+
+std::string Scene::end_transaction(int64_t producer, bool commits) {
+  coordinator->end_transaction(key, ProducerId(producer), commits,
+                               [this](Code code) { hear("end", code); });
+  return heard();
+}
+
+std::string Scene::fetch(const std::string& client, bool requires_stable) {
+  coordinator->fetch(
+      key, clients[client], {{{StreamId(1)}}}, requires_stable,
+      [this, client](const FetchedOffsets& fetched) {
+        const std::string absence = fetched.unstable.empty() ? "none" : "unstable";
+        hear(client, fetched.code,
+             fetched.offsets.empty() ? absence : fmt::to_string(fetched.offsets[0].second.offset));
+      });
   return heard();
 }
 
@@ -89,7 +176,7 @@ std::string Scene::store(const Status& outcome) {
 }
 
 void Scene::restart() {
-  coordinator.emplace(memory, ++runs_);
+  coordinator.emplace(directory, memory, ++runs_);
   for (const auto& change : disk) ASSERT_TRUE(coordinator->load(change.key, change.value));
   coordinator->start(now);
 }
@@ -108,6 +195,24 @@ std::string Scene::offsets() {
     listed.push_back(fmt::format("{}:{}", partition.stream, committed.offset));
   }
   return fmt::to_string(fmt::join(listed, " "));
+}
+
+Partitions Scene::parse(const std::string& partitions) const {
+  Partitions parsed;
+  std::istringstream words(partitions);
+  for (std::string word; words >> word;) {
+    parsed.emplace_back(directory.find(key.tenant, word.substr(0, word.size() - 1))->id,
+                        PartitionId(word.back() - '0'));
+  }
+  return parsed;
+}
+
+std::string Scene::print(const Partitions& partitions) const {
+  std::vector<std::string> words;
+  for (const auto& [stream, partition] : partitions) {
+    words.push_back(fmt::format("{}{}", directory.find(key.tenant, stream)->name, partition));
+  }
+  return fmt::format("[{}]", fmt::join(words, " "));
 }
 
 void Scene::hear(const std::string& client, Code code, const std::string& success) {

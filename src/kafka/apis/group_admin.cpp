@@ -1,6 +1,5 @@
-#include <absl/strings/match.h>
+#include <absl/strings/ascii.h>
 
-#include <algorithm>
 #include <set>
 
 #include "kafka/group_calls.hpp"
@@ -9,6 +8,7 @@
 #include "kafka_wire/delete_groups.hpp"
 #include "kafka_wire/describe_groups.hpp"
 #include "kafka_wire/list_groups.hpp"
+#include "queues/service.hpp"
 
 namespace weir::kafka {
 
@@ -16,36 +16,7 @@ namespace {
 
 using namespace kafka_wire;
 using groups::Coordinator;
-using groups::Phase;
 using Described = std::optional<groups::Description>;
-using Listings = std::vector<groups::Listing>;
-
-constexpr ByteView group_type = "classic";
-
-ByteView state_name(Phase phase) {
-  switch (phase) {
-    case Phase::empty:
-      return "Empty";
-    case Phase::joining:
-      return "PreparingRebalance";
-    case Phase::syncing:
-      return "CompletingRebalance";
-    case Phase::stable:
-      return "Stable";
-  }
-  std::unreachable();
-}
-
-/// Each name once, so that repeats cannot multiply the size of the answer.
-std::vector<groups::GroupKey> keys_of(const Exchange& exchange,
-                                      const std::vector<ByteView>& names) {
-  std::vector<groups::GroupKey> keys;
-  std::set<ByteView> seen;
-  for (const ByteView name : names) {
-    if (seen.insert(name).second) keys.push_back(group_key(exchange, name));
-  }
-  return keys;
-}
 
 void describe(const Described& found, int16_t version,
               DescribeGroupsResponse::DescribedGroup& group) {
@@ -53,10 +24,10 @@ void describe(const Described& found, int16_t version,
     group.group_state = "Dead";
     if (version < 6) return;
     group.error_code = Code::group_id_not_found;
-    group.error_message = "there is no such group";
+    group.error_message = "there is no classic group of this name";
     return;
   }
-  group.group_state = state_name(found->phase);
+  group.group_state = name_of(found->phase);
   group.protocol_type = found->protocol_type;
   group.protocol_data = found->protocol;
   for (const groups::MemberDescription& member : found->members) {
@@ -67,7 +38,7 @@ void describe(const Described& found, int16_t version,
 }
 
 Handling describe_groups(Exchange exchange, DescribeGroupsRequest request) {
-  const std::vector<groups::GroupKey> keys = keys_of(exchange, request.groups);
+  const std::vector<groups::GroupKey> keys = group_keys(exchange, request.groups);
   Gather<Described> describing(exchange, keys.size());
   for (size_t index = 0; index < keys.size(); ++index) {
     call_group(exchange, keys[index], describing.callback(index),
@@ -86,46 +57,58 @@ Handling describe_groups(Exchange exchange, DescribeGroupsRequest request) {
   exchange.respond(response);
 }
 
-bool passes(const std::vector<ByteView>& filter, ByteView value) {
-  return filter.empty() || std::ranges::any_of(filter, [&](ByteView allowed) {
-           return absl::EqualsIgnoreCase(allowed, value);
-         });
-}
+/// Lets through the names in a request's list, whatever their case, or all if it is empty.
+class Filter {
+ public:
+  explicit Filter(const std::vector<ByteView>& names) {
+    for (const ByteView name : names)
+      names_.insert(absl::AsciiStrToLower(absl::StripAsciiWhitespace(name)));
+  }
+  [[nodiscard]] bool passes(ByteView name) const {
+    return names_.empty() || names_.contains(absl::AsciiStrToLower(name));
+  }
+
+ private:
+  std::set<std::string> names_;
+};
 
 Handling list_groups(Exchange exchange, ListGroupsRequest request) {
-  groups::Service& service = exchange.broker().groups;
-  Gather<Listings> listing(exchange, service.partition_count());
-  for (int32_t index = 0; index < service.partition_count(); ++index) {
-    service.submit(
-        PartitionId(index),
-        [tenant = exchange.caller().tenant, done = listing.callback(index)](
-            Coordinator& coordinator, Instant) mutable { done(coordinator.list(tenant)); });
-  }
-  const std::vector<Listings> listed = co_await listing.all();
-  std::set<Phase> phases;
-  for (const Phase phase : {Phase::empty, Phase::joining, Phase::syncing, Phase::stable}) {
-    if (passes(request.states_filter, state_name(phase))) phases.insert(phase);
-  }
-  if (!passes(request.types_filter, group_type)) phases.clear();
+  const auto listed = co_await exchange.ask<std::vector<groups::Listing>>(
+      [&](auto done) { exchange.broker().groups.list(exchange.caller(), std::move(done)); });
+  const Filter states(request.states_filter);
+  const Filter types(request.types_filter);
   ListGroupsResponse response;
-  for (const Listings& listings : listed) {
-    for (const auto& [name, phase, protocol_type] : listings) {
-      if (!phases.contains(phase)) continue;
-      response.groups.emplace_back(name, protocol_type, state_name(phase), group_type);
+  for (const auto& [name, phase, protocol_type, type] : listed) {
+    if (states.passes(name_of(phase)) && types.passes(name_of(type))) {
+      response.groups.emplace_back(name, protocol_type, name_of(phase), name_of(type));
     }
   }
   exchange.respond(response);
 }
 
+/// A share group's delivery state goes first, so that a crash leaves none without a group.
+void erase_group(const Services& services, const groups::GroupKey& key, Callback<Code> done) {
+  services.groups.submit(
+      key, [&services, &key, done = std::move(done)](Coordinator& coordinator, Instant) mutable {
+        if (coordinator.check_share_group(key) != Code::none)
+          return coordinator.erase(key, std::move(done));
+        services.queues.erase_group(
+            key.tenant, key.name,
+            [&services, &key, done = std::move(done)](const Status& status) mutable {
+              if (!status) return done(Code::coordinator_not_available);
+              services.groups.submit(
+                  key, [&key, done = std::move(done)](Coordinator& later, Instant) mutable {
+                    later.erase(key, std::move(done));
+                  });
+            });
+      });
+}
+
 Handling delete_groups(Exchange exchange, DeleteGroupsRequest request) {
-  const std::vector<groups::GroupKey> keys = keys_of(exchange, request.groups_names);
+  const std::vector<groups::GroupKey> keys = group_keys(exchange, request.groups_names);
   Gather<Code> erasing(exchange, keys.size());
-  for (size_t index = 0; index < keys.size(); ++index) {
-    call_group(exchange, keys[index], erasing.callback(index),
-               [&key = keys[index]](Coordinator& coordinator, Instant, auto done) {
-                 coordinator.erase(key, std::move(done));
-               });
-  }
+  for (size_t index = 0; index < keys.size(); ++index)
+    erase_group(exchange.broker(), keys[index], erasing.callback(index));
   const std::vector<Code> codes = co_await erasing.all();
   DeleteGroupsResponse response;
   for (size_t index = 0; index < keys.size(); ++index) {

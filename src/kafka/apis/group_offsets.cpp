@@ -18,35 +18,13 @@ using AskedGroup = OffsetFetchRequest::OffsetFetchRequestGroup;
 using GroupAnswer = OffsetFetchResponse::OffsetFetchResponseGroup;
 using PartitionAnswer = OffsetFetchResponse::OffsetFetchResponsePartitions;
 
-/// Gives `code` to each partition of the response that has no error of its own.
-template <typename Response>
-void answer_the_rest(Response& response, Code code) {
-  for (auto& topic : response.topics) {
-    for (auto& partition : topic.partitions) {
-      if (partition.error_code == Code::none) partition.error_code = code;
-    }
-  }
-}
-
 Handling offset_commit(Exchange exchange, OffsetCommitRequest request) {
   OffsetCommitResponse response;
-  groups::Offsets offsets;
-  for (const auto& [name, id, partitions] : request.topics) {
-    const Topic topic = Topic::find(exchange.streams(), exchange.caller(), name, id);
-    auto& answers = response.topics.emplace_back(name, id).partitions;
-    for (const auto& [index, offset, leader_epoch, given_metadata] : partitions) {
-      const ByteView metadata = given_metadata.value_or("");
-      const bool is_too_large = metadata.size() > groups::max_offset_metadata_bytes;
-      answers.emplace_back(index,
-                           is_too_large ? Code::offset_metadata_too_large : topic.check(index));
-      if (answers.back().error_code != Code::none) continue;
-      offsets.push_back({{topic.stream->id, PartitionId(index)},
-                         {Offset(offset), LeaderEpoch(leader_epoch), std::string(metadata)}});
-    }
-  }
+  groups::Offsets offsets = offsets_to_commit(exchange, request, response);
   const groups::GroupKey key = group_key(exchange, request.group_id);
   const groups::Sender sender{member_name(request.member_id, request.group_instance_id),
-                              groups::Generation(request.generation_id_or_member_epoch)};
+                              groups::Generation(request.generation_id_or_member_epoch),
+                              exchange.version() >= 9};
   const Code code = co_await ask_group<Code>(
       exchange, key, [&](Coordinator& coordinator, Instant now, auto done) {
         coordinator.commit(now, key, sender, std::move(offsets), std::move(done));
@@ -62,7 +40,7 @@ struct GroupFetch {
   /// Nothing stands for all partitions.
   std::optional<std::vector<StreamPartition>> wanted;
   std::map<StreamPartition, PartitionAnswer*> places;
-  groups::Offsets found;
+  groups::FetchedOffsets found;
   std::vector<streams::StreamHandle> streams;
 };
 
@@ -103,12 +81,22 @@ PartitionAnswer* add_answer(const Exchange& exchange, GroupFetch& fetch,
 }
 
 void fill_in(const Exchange& exchange, GroupFetch& fetch) {
-  for (const auto& [partition, committed] : fetch.found) {
-    PartitionAnswer* answer =
+  fetch.answer.error_code = fetch.found.code;
+  if (fetch.found.code != Code::none) return fetch.answer.topics.clear();
+  std::map<StreamPartition, PartitionAnswer> answers;
+  for (const auto& [partition, committed] : fetch.found.offsets) {
+    answers[partition] = {partition.partition.value, committed.offset.value,
+                          committed.leader_epoch.value, committed.metadata};
+  }
+  for (const StreamPartition partition : fetch.found.unstable) {
+    answers[partition] = {.partition_index = partition.partition.value,
+                          .committed_offset = -1,
+                          .error_code = Code::unstable_offset_commit};
+  }
+  for (const auto& [partition, answer] : answers) {
+    PartitionAnswer* place =
         fetch.wanted ? fetch.places.at(partition) : add_answer(exchange, fetch, partition);
-    if (answer == nullptr) continue;
-    *answer = {partition.partition.value, committed.offset.value, committed.leader_epoch.value,
-               committed.metadata};
+    if (place != nullptr) *place = answer;
   }
 }
 
@@ -147,9 +135,12 @@ Handling offset_fetch(Exchange exchange, OffsetFetchRequest request) {
     }
     GroupFetch& fetch = fetches.emplace_back();
     plan_fetch(exchange, asked, fetch);
-    fetch.found = co_await ask_group<groups::Offsets>(
+    const groups::Sender sender{member_name(asked.member_id.value_or(""), std::nullopt),
+                                groups::Generation(asked.member_epoch)};
+    fetch.found = co_await ask_group<groups::FetchedOffsets>(
         exchange, fetch.key, [&](Coordinator& coordinator, Instant, auto done) {
-          done(coordinator.offsets(fetch.key, fetch.wanted));
+          coordinator.fetch(fetch.key, sender, fetch.wanted, request.require_stable,
+                            std::move(done));
         });
     fill_in(exchange, fetch);
     response.groups.push_back(std::move(fetch.answer));

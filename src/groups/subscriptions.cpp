@@ -1,0 +1,168 @@
+#include "groups/subscriptions.hpp"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <ranges>
+
+namespace weir::groups {
+
+namespace {
+
+/// Of two entries for a stream that grew in between, the larger stays.
+void sort_and_merge(Sources& sources) {
+  std::ranges::sort(sources, std::greater());
+  sources.erase(std::ranges::unique(sources, {}, &Source::stream).begin(), sources.end());
+  std::ranges::reverse(sources);
+}
+
+size_t count_partitions(const Sources& sources) {
+  size_t count = 0;
+  for (const Source& source : sources) count += source.partition_count;
+  return count;
+}
+
+/// What every match begins with, which spares looking at the other streams.
+std::string fixed_prefix(const RE2& pattern) {
+  constexpr int longest = 64;
+  std::string least;
+  std::string greatest;
+  if (!pattern.PossibleMatchRange(&least, &greatest, longest)) return {};
+  return {least.begin(), std::ranges::mismatch(least, greatest).in1};
+}
+
+std::unexpected<Refusal> bad_pattern(ByteView reason) {
+  constexpr size_t longest = 200;
+  return std::unexpected(
+      Refusal{Code::invalid_regular_expression,
+              fmt::format("the subscription's pattern is not valid in RE2's syntax: {}",
+                          reason.substr(0, longest))});
+}
+
+}  // namespace
+
+size_t size_of(const Subscription& subscription) {
+  size_t bytes = subscription.pattern.size();
+  for (const std::string& name : subscription.names) bytes += sizeof(std::string) + name.size();
+  return bytes;
+}
+
+std::expected<Sources, Refusal> Subscriptions::match(const Subscription& subscription) const {
+  Sources sources;
+  for (const std::string& name : subscription.names) {
+    if (const StreamHandle stream = directory_.find(tenant_, name)) {
+      sources.emplace_back(stream->id, stream->partition_count());
+    }
+  }
+  if (subscription.pattern.size() > max_pattern_bytes) return bad_pattern("it is over 32 KiB");
+  if (!subscription.pattern.empty()) {
+    RE2::Options options(RE2::Quiet);
+    options.set_never_capture(true);
+    options.set_max_mem(2 * mib);
+    const RE2 pattern(subscription.pattern, options);
+    if (!pattern.ok()) return bad_pattern(pattern.error());
+    for (const StreamHandle& stream : directory_.list(tenant_, fixed_prefix(pattern))) {
+      if (RE2::FullMatch(stream->name, pattern))
+        sources.emplace_back(stream->id, stream->partition_count());
+    }
+  }
+  sort_and_merge(sources);
+  return sources;
+}
+
+std::expected<const Sources*, Refusal> Subscriptions::add(const Subscription& subscription) {
+  if (const auto known = shared_.find(subscription); known != shared_.end()) {
+    ++known->second.members;
+    return &known->second.sources;
+  }
+  if (shared_.empty()) version_ = directory_.version();
+  auto sources = match(subscription);
+  if (!sources) return std::unexpected(std::move(sources.error()));
+  const auto added = shared_.emplace(subscription, Shared{1, std::move(*sources)}).first;
+  if (!is_within_limits()) {
+    shared_.erase(added);
+    return std::unexpected(Refusal{Code::group_max_size_reached,
+                                   fmt::format("a group may subscribe to {} partitions, with {} "
+                                               "patterns; divide the streams among several groups",
+                                               max_partitions, max_patterns)});
+  }
+  count_bytes();
+  return &added->second.sources;
+}
+
+const Sources* Subscriptions::restore(const Subscription& subscription) {
+  Shared& shared = shared_[subscription];
+  ++shared.members;
+  version_.reset();
+  return &shared.sources;
+}
+
+void Subscriptions::remove(const Subscription& subscription) {
+  const auto known = shared_.find(subscription);
+  if (--known->second.members > 0) return;
+  shared_.erase(known);
+  count_bytes();
+}
+
+Subscriptions::Change Subscriptions::refresh(bool may_grow) {
+  const uint64_t version = directory_.version();
+  if (version == version_ && !(awaits_memory_ && may_grow)) return Change::none;
+  version_ = version;
+  const size_t old_partitions = count_partitions(all());
+  std::vector<std::pair<Sources*, Sources>> replaced;
+  size_t matches = 0;
+  for (auto& [subscription, shared] : shared_) {
+    Sources sources = match(subscription).value_or(Sources());
+    matches += sources.size();
+    if (sources != shared.sources)
+      replaced.emplace_back(&shared.sources, std::exchange(shared.sources, std::move(sources)));
+    if (matches > max_matches) break;
+  }
+  awaits_memory_ = !may_grow && count_partitions(all()) > old_partitions;
+  Change change = replaced.empty() ? Change::none : Change::some;
+  if (awaits_memory_ || !is_within_limits()) {
+    for (auto& [place, old] : replaced) *place = std::move(old);
+    drop_deleted();
+    change = Change::too_large;
+  }
+  count_bytes();
+  return change;
+}
+
+void Subscriptions::drop_deleted() {
+  for (Shared& shared : shared_ | std::views::values) {
+    std::erase_if(shared.sources, [this](const Source& source) {
+      return !directory_.find(tenant_, source.stream);
+    });
+  }
+}
+
+Sources Subscriptions::all() const {
+  Sources all;
+  for (const Shared& shared : shared_ | std::views::values) {
+    all.insert(all.end(), shared.sources.begin(), shared.sources.end());
+  }
+  sort_and_merge(all);
+  return all;
+}
+
+bool Subscriptions::is_within_limits() const {
+  size_t matches = 0;
+  size_t patterns = 0;
+  for (const auto& [subscription, shared] : shared_) {
+    matches += shared.sources.size();
+    patterns += subscription.pattern.empty() ? 0 : 1;
+  }
+  return matches <= max_matches && patterns <= max_patterns &&
+         count_partitions(all()) <= max_partitions;
+}
+
+void Subscriptions::count_bytes() {
+  bytes_ = 0;
+  for (const auto& [subscription, shared] : shared_) {
+    bytes_ += sizeof shared + size_of(subscription) + shared.sources.size() * sizeof(Source);
+  }
+}
+
+}  // namespace weir::groups
