@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <sstream>
 #include <stdexcept>
 #include <string_view>
@@ -12,6 +13,7 @@ namespace weir::checker {
 namespace {
 
 using Name = std::string_view;
+using Names = absl::flat_hash_set<Name>;
 using Place = std::pair<Name, int64_t>;
 
 class Check {
@@ -20,8 +22,10 @@ class Check {
 
   std::vector<std::string> run() {
     check_writes();
+    note_transactions();
     check_reads();
     check_completeness();
+    check_snapshots();
     return std::move(violations_);
   }
 
@@ -58,6 +62,29 @@ class Check {
     }
   }
 
+  void note_transactions() {
+    for (const Transaction& transaction : history_.transactions) {
+      for (const Name id : transaction.writes) {
+        if (!writes_.contains(id) || !transaction_of_.emplace(id, &transaction).second) {
+          throw std::invalid_argument(fmt::format("{} is not a write of just one transaction", id));
+        }
+        gapped_partitions_.insert(writes_.at(id)->partition);
+      }
+      if (transaction.ending == Ending::committed) committed_.insert(&transaction);
+    }
+  }
+
+  /// A transaction whose writer heard nothing has committed if any of it is seen.
+  void check_ending(const Read& read) {
+    const auto found = transaction_of_.find(read.id);
+    if (found == transaction_of_.end()) return;
+    if (found->second->ending == Ending::aborted) {
+      report("aborted: {} saw {}", read.reader, read.id);
+    } else {
+      committed_.insert(found->second);
+    }
+  }
+
   void check_reads() {
     for (const Read& read : history_.reads) {
       claim(read.id, {read.partition, read.offset});
@@ -69,9 +96,12 @@ class Check {
       } else if (found->second->partition != read.partition) {
         report("misplaced: {} saw {} in {}", read.reader, read.id, read.partition);
       }
+      check_ending(read);
       Span& span =
           spans_.try_emplace({read.reader, read.partition}, read.offset, read.offset).first->second;
-      if (read.offset != span.second) {
+      const bool may_skip = gapped_partitions_.contains(read.partition);
+      if (may_skip) seen_[read.reader].insert(read.id);
+      if (may_skip ? read.offset < span.second : read.offset != span.second) {
         report("gap: {} saw {} offset {} where {} was next", read.reader, read.partition,
                read.offset, span.second);
       }
@@ -79,18 +109,52 @@ class Check {
     }
   }
 
-  /// Whatever was acknowledged or ever seen must be there for every complete reader.
+  [[nodiscard]] bool is_visible(Name id) const {
+    const auto found = transaction_of_.find(id);
+    return found == transaction_of_.end() || committed_.contains(found->second);
+  }
+
+  [[nodiscard]] bool has_passed(Name reader, const Place& place) const {
+    const auto span = spans_.find({reader, place.first});
+    return span != spans_.end() && place.second >= span->second.first &&
+           place.second < span->second.second;
+  }
+
+  /// Whatever was acknowledged or ever seen must be there for every complete reader, and for every
+  /// reader that went past it, unless it is of a transaction that did not commit.
   void check_completeness() {
     if (history_.complete_readers.empty()) report("unchecked: no reader read everything");
-    const absl::flat_hash_set<Name> deleted(history_.deleted_partitions.begin(),
-                                            history_.deleted_partitions.end());
-    for (const Name reader : history_.complete_readers) {
-      for (const auto& [place, id] : id_at_) {
-        const auto& [partition, offset] = place;
-        if (deleted.contains(partition)) continue;
-        const auto span = spans_.find({reader, partition});
-        if (span == spans_.end() || offset < span->second.first || offset >= span->second.second) {
-          report("lost: {} did not see {} at {} offset {}", reader, id, partition, offset);
+    for (const auto& [place, id] : id_at_) {
+      const auto& [partition, offset] = place;
+      if (deleted_.contains(partition) || !is_visible(id)) continue;
+      for (const Name reader : history_.complete_readers) {
+        if (has_passed(reader, place)) continue;
+        report("lost: {} did not see {} at {} offset {}", reader, id, partition, offset);
+      }
+      if (!gapped_partitions_.contains(partition)) continue;
+      for (const auto& [reader, ids] : seen_) {
+        // A snapshot also gives the records behind a transaction that is still open.
+        const bool may_lack = snapshots_.contains(reader) && transaction_of_.contains(id) &&
+                              !std::ranges::contains(history_.complete_readers, reader);
+        if (may_lack || ids.contains(id) || !has_passed(reader, place)) continue;
+        report("gap: {} skipped {} at {} offset {}", reader, id, partition, offset);
+      }
+    }
+  }
+
+  /// A transaction's writes that are known to be stored are in a snapshot all together or not at
+  /// all.
+  void check_snapshots() {
+    for (const auto& [reader, ids] : seen_) {
+      if (!snapshots_.contains(reader)) continue;
+      for (const Transaction* transaction : committed_) {
+        const auto is_seen = [&](Name id) { return ids.contains(id); };
+        const auto seen = std::ranges::find_if(transaction->writes, is_seen);
+        if (seen == transaction->writes.end()) continue;
+        for (const Name id : transaction->writes) {
+          const bool is_stored =
+              place_of_.contains(id) && !deleted_.contains(writes_.at(id)->partition);
+          if (is_stored && !is_seen(id)) report("torn: {} saw {} without {}", reader, *seen, id);
         }
       }
     }
@@ -99,7 +163,14 @@ class Check {
   using Span = std::pair<int64_t, int64_t>;
 
   const History& history_;
+  const Names deleted_{history_.deleted_partitions.begin(), history_.deleted_partitions.end()};
+  const Names snapshots_{history_.snapshot_readers.begin(), history_.snapshot_readers.end()};
   absl::flat_hash_map<Name, const Write*> writes_;
+  absl::flat_hash_map<Name, const Transaction*> transaction_of_;
+  absl::flat_hash_set<const Transaction*> committed_;
+  /// The partitions that transactions wrote to, and the records that each reader saw in them.
+  Names gapped_partitions_;
+  absl::flat_hash_map<Name, Names> seen_;
   absl::flat_hash_map<Place, Name> id_at_;
   absl::flat_hash_map<Name, Place> place_of_;
   /// The offsets that each reader saw of each partition.
@@ -119,6 +190,16 @@ bool parse_write(std::istream& words, Write& write) {
     return false;
   }
   return true;
+}
+
+bool parse_transaction(std::istream& words, Transaction& transaction) {
+  std::string ending;
+  words >> ending;
+  for (std::string id; words >> id;) transaction.writes.push_back(id);
+  words.clear();
+  if (ending == "committed") transaction.ending = Ending::committed;
+  if (ending == "aborted") transaction.ending = Ending::aborted;
+  return transaction.ending != Ending::unknown || ending == "unknown";
 }
 
 }  // namespace
@@ -141,6 +222,10 @@ History History::parse(std::istream& text) {
       words >> history.complete_readers.emplace_back();
     } else if (event == "deleted") {
       words >> history.deleted_partitions.emplace_back();
+    } else if (event == "transaction") {
+      is_known = parse_transaction(words, history.transactions.emplace_back());
+    } else if (event == "snapshot") {
+      words >> history.snapshot_readers.emplace_back();
     } else {
       is_known = false;
     }

@@ -17,8 +17,13 @@
 ///   read READER PARTITION OFFSET ID                (each reader's in the order seen)
 ///   complete READER                                (it read everything, after all writes ended)
 ///   deleted PARTITION                              (its deletion was asked for)
+///   transaction committed|aborted|unknown ID...    (what its writer was told, and its writes)
+///   snapshot READER                                (it read all partitions at one moment)
 ///
 /// A partition's name includes its stream's, and differs for a stream that was created again.
+///
+/// Readers see committed records only. Markers and aborted records take offsets, so in a partition
+/// that a transaction wrote to, a gap is a fault only if a visible record lies in it.
 namespace weir::checker {
 
 enum class Outcome { acknowledged, refused, unknown };
@@ -40,17 +45,27 @@ struct Read {
   std::string id;
 };
 
+enum class Ending { committed, aborted, unknown };
+
+struct Transaction {
+  Ending ending = Ending::unknown;
+  /// The ids of its writes.
+  std::vector<std::string> writes;
+};
+
 struct History {
   std::vector<Write> writes;
   std::vector<Read> reads;
   std::vector<std::string> complete_readers;
   std::vector<std::string> deleted_partitions;
+  std::vector<Transaction> transactions;
+  std::vector<std::string> snapshot_readers;
 
   /// Throws `std::invalid_argument` at a line that is not an event.
   static History parse(std::istream& text);
 
   /// Each starts with its kind: lost, refused, phantom, doubled, changed, misplaced, reordered,
-  /// gap, or unchecked if no reader was complete.
+  /// gap, aborted, torn, or unchecked if no reader was complete.
   [[nodiscard]] std::vector<std::string> violations() const;
 };
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
 #include <set>
 #include <sstream>
 
@@ -65,9 +66,63 @@ TEST(Checker, FindsDisorderAndGaps) {
             Kinds{"reordered"});
 }
 
+/// Two writers' transactions interleave, and markers take the offsets that are missing.
+const std::string transactions = R"(
+  write a s/0 one acknowledged 0
+  write x s/0 two acknowledged 1
+  write b s/1 one acknowledged 0
+  write c s/0 one acknowledged 4
+  write d s/1 one acknowledged 2
+  write e s/0 two acknowledged 5
+  transaction committed a b
+  transaction aborted x
+  transaction unknown c d
+  transaction committed e
+  complete all
+)";
+
+std::string saw(const std::string& reader, const std::string& ids) {
+  const std::map<char, std::string> places{{'a', "s/0 0"}, {'x', "s/0 1"}, {'b', "s/1 0"},
+                                           {'c', "s/0 4"}, {'d', "s/1 2"}, {'e', "s/0 5"}};
+  std::string lines;
+  for (const char id : ids) lines += "read " + reader + " " + places.at(id) + " " + id + "\n";
+  return lines;
+}
+
+TEST(Checker, AcceptsAnUnknownTransactionWholeOrAbsent) {
+  EXPECT_EQ(kinds_in(transactions + saw("all", "abe")), Kinds{});
+  EXPECT_EQ(kinds_in(transactions + saw("all", "abcde")), Kinds{});
+}
+
+TEST(Checker, FindsAPlantedAbortedRecord) {
+  EXPECT_EQ(kinds_in(transactions + saw("all", "axbe")), Kinds{"aborted"});
+  EXPECT_EQ(kinds_in(transactions + saw("all", "abe") + saw("early", "ax")), Kinds{"aborted"});
+}
+
+TEST(Checker, FindsAPlantedHalfOfATransaction) {
+  EXPECT_EQ(kinds_in(transactions + saw("all", "ae")), Kinds{"lost"});
+  EXPECT_EQ(kinds_in(transactions + saw("all", "abce")), Kinds{"lost"});
+  EXPECT_EQ(kinds_in(transactions + saw("all", "abde")), Kinds{"gap"});
+}
+
+TEST(Checker, FindsAConsumerThatSkippedACommittedRecord) {
+  const std::string whole = transactions + saw("all", "abcde");
+  EXPECT_EQ(kinds_in(whole + saw("follower", "ac")), Kinds{});
+  EXPECT_EQ(kinds_in(whole + saw("follower", "ae")), Kinds{"gap"});
+  EXPECT_EQ(kinds_in(whole + saw("follower", "ca")), Kinds{"gap"});
+}
+
+TEST(Checker, FindsASnapshotThatSplitsATransaction) {
+  const std::string whole = transactions + saw("all", "abcde") + "snapshot sql\n";
+  EXPECT_EQ(kinds_in(whole + saw("sql", "abe")), Kinds{});
+  EXPECT_EQ(kinds_in(whole + saw("sql", "abc")), Kinds{"torn"});
+}
+
 TEST(Checker, RefusesAHistoryThatProvesNothing) {
   EXPECT_EQ(kinds_in("write a s/0 k acknowledged 0"), Kinds{"unchecked"});
   EXPECT_THROW(kinds_in("write a s/0 k acknowledged"), std::invalid_argument);
+  EXPECT_THROW(kinds_in("transaction committed a"), std::invalid_argument);
+  EXPECT_THROW(kinds_in("transaction done"), std::invalid_argument);
 }
 
 }  // namespace
