@@ -28,6 +28,7 @@ class FetchSession {
     size_t max_bytes = 0;
     /// What the consumer was last told that the partition holds.
     std::optional<streams::OffsetRange> reported;
+    Offset reported_stable;
   };
 
   explicit FetchSession(bool uses_topic_ids) : uses_topic_ids_(uses_topic_ids) {}

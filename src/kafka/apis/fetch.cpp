@@ -4,6 +4,7 @@
 #include "kafka/error_codes.hpp"
 #include "kafka/fetch_session.hpp"
 #include "kafka/handlers.hpp"
+#include "kafka/isolation.hpp"
 
 namespace weir::kafka {
 
@@ -27,10 +28,17 @@ struct Reading {
     Code code = Code::none;
     streams::Fetched fetched;
   };
+  streams::Isolation isolation;
   std::vector<Partition> partitions;
   size_t bytes = 0;
+  /// A partition had only a gap to give, and has records after it.
+  bool has_crossed_gap = false;
   /// Waiting would not help: a partition has failed, or holds more than the limits let through.
   bool is_final = false;
+
+  [[nodiscard]] Offset readable_end(const streams::Fetched& fetched) const {
+    return isolation == streams::Isolation::stable ? fetched.stable : fetched.held.end;
+  }
 };
 
 /// The connection's session if the request continues it, else a new one.
@@ -89,10 +97,14 @@ void take_outcomes(FetchSession& session, Reading& reading, Outcomes outcomes, i
     }
     const streams::Fetched& fetched = partition.fetched;
     reading.bytes += fetched.bytes;
-    const Offset reached = fetched.batches.empty()
-                               ? session[turn].offset
-                               : record::Batch(fetched.batches.back().bytes).end_offset();
-    reading.is_final |= partition.code != Code::none || reached < fetched.held.end;
+    const bool has_more = fetched.next < reading.readable_end(fetched);
+    reading.is_final |= partition.code != Code::none || has_more;
+    // A response cannot tell the consumer to skip offsets that compaction has emptied.
+    if (fetched.batches.empty() && partition.code == Code::none &&
+        fetched.next > session[turn].offset) {
+      session[turn].offset = fetched.next;
+      reading.has_crossed_gap |= has_more;
+    }
   }
 }
 
@@ -101,17 +113,22 @@ Pin watch_ends(const Exchange& exchange, FetchSession& session, const Reading& r
   awaited.reserve(session.size());
   for (size_t turn = 0; turn < session.size(); ++turn) {
     const Topic& topic = session.topics()[session[turn].topic].topic;
-    awaited.push_back({topic.at(session[turn].index), reading.partitions[turn].fetched.held.end});
+    const Offset end = reading.readable_end(reading.partitions[turn].fetched);
+    awaited.push_back({topic.at(session[turn].index), std::max(end, session[turn].offset)});
   }
-  return exchange.streams().watch(exchange.caller(), awaited, exchange.waker());
+  return exchange.streams().watch(exchange.caller(), awaited, exchange.waker(), reading.isolation);
 }
 
 FetchResponse::PartitionData describe(int32_t index, const Reading::Partition& found) {
   FetchResponse::PartitionData data{.partition_index = index, .error_code = found.code};
   data.high_watermark = -1;
   if (found.code == Code::none) {
-    data.high_watermark = data.last_stable_offset = found.fetched.held.end.value;
+    data.high_watermark = found.fetched.held.end.value;
+    data.last_stable_offset = found.fetched.stable.value;
     data.log_start_offset = found.fetched.held.first.value;
+    for (const auto& [producer, first_offset] : found.fetched.aborted) {
+      data.aborted_transactions->emplace_back(producer.value, first_offset.value);
+    }
   }
   return data;
 }
@@ -141,7 +158,10 @@ Writer encode_response(const Exchange& exchange, FetchSession& session, Reading&
     FetchSession::Partition& wanted = session[turn];
     const Reading::Partition& found = reading.partitions[turn];
     const bool failed = found.code != Code::none;
-    if (!failed && found.fetched.batches.empty() && wanted.reported == found.fetched.held) continue;
+    const bool is_known =
+        wanted.reported == found.fetched.held && wanted.reported_stable == found.fetched.stable;
+    if (!failed && found.fetched.batches.empty() && is_known) continue;
+    wanted.reported_stable = found.fetched.stable;
     wanted.reported = failed ? std::nullopt : std::optional(found.fetched.held);
     if (std::exchange(open_topic, wanted.topic) != wanted.topic) {
       const FetchSession::Named& named = session.topics()[wanted.topic];
@@ -165,19 +185,24 @@ Writer encode_response(const Exchange& exchange, FetchSession& session, Reading&
 size_t count_served(FetchSession& session, const Reading& reading) {
   for (size_t turn = 0; turn < session.size(); ++turn) {
     const auto& [code, fetched] = reading.partitions[turn];
-    const bool has_records = code == Code::none && session[turn].offset < fetched.held.end;
+    const bool has_records =
+        code == Code::none && session[turn].offset < reading.readable_end(fetched);
     if (has_records && fetched.batches.empty()) return turn;
   }
   return 0;
 }
 
-streams::ReadOptions read_options(const Exchange& exchange, int32_t max_bytes) {
+streams::ReadOptions read_options(const Exchange& exchange, int32_t max_bytes,
+                                  streams::Isolation isolation) {
   const size_t affordable = std::clamp(exchange.broker().memory.free_bytes() / 4,
                                        max_response_bytes_when_short, max_response_bytes);
-  return {.max_bytes = std::min<size_t>(std::max(max_bytes, 0), affordable)};
+  return {.max_bytes = std::min<size_t>(std::max(max_bytes, 0), affordable),
+          .isolation = isolation};
 }
 
 Handling fetch(Exchange exchange, FetchRequest request) {
+  const auto isolation = isolation_of(exchange, request.isolation_level);
+  if (!isolation) co_return;
   auto taken = take_session(exchange, request);
   if (!taken) co_return exchange.respond(FetchResponse{.error_code = taken.error()});
   FetchSession& session = **taken;
@@ -194,12 +219,14 @@ Handling fetch(Exchange exchange, FetchRequest request) {
       runtime.now() + std::min(std::chrono::milliseconds(request.max_wait_ms), max_wait);
   while (exchange.connection().is_open()) {
     session.find_topics(exchange.streams(), exchange.caller());
-    Reading reading;
+    Reading reading{*isolation};
     Outcomes outcomes = co_await exchange.ask<Outcomes>([&](auto done) {
       exchange.streams().read(exchange.caller(), plan_reads(session, reading),
-                              read_options(exchange, request.max_bytes), std::move(done));
+                              read_options(exchange, request.max_bytes, *isolation),
+                              std::move(done));
     });
     take_outcomes(session, reading, std::move(outcomes), exchange.version());
+    if (reading.has_crossed_gap && reading.bytes == 0) continue;
     if (reading.is_final || std::cmp_greater_equal(reading.bytes, request.min_bytes) ||
         runtime.now() >= deadline || !exchange.connection().is_open()) {
       exchange.respond(encode_response(exchange, session, reading));

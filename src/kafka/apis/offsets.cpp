@@ -2,6 +2,7 @@
 
 #include "kafka/error_codes.hpp"
 #include "kafka/handlers.hpp"
+#include "kafka/isolation.hpp"
 #include "kafka/topics.hpp"
 #include "kafka_wire/list_offsets.hpp"
 #include "kafka_wire/offset_for_leader_epoch.hpp"
@@ -49,17 +50,19 @@ struct Lookups {
     streams::PartitionRef in;
     int64_t timestamp;
     Answer* answer;
+
+    [[nodiscard]] bool needs_search() const {
+      return timestamp >= 0 || timestamp == greatest_timestamp;
+    }
   };
   ListOffsetsResponse response;
   std::vector<streams::StreamHandle> streams;
-  std::vector<Lookup> of_ends;
-  std::vector<Lookup> by_time;
+  std::vector<Lookup> all;
 
   void add(const Lookup& lookup) {
     // Every tier is read alike, so clients are told that all records are local and none is remote.
     if (lookup.timestamp == latest_tiered || lookup.timestamp == earliest_pending_upload) return;
-    const bool needs_search = lookup.timestamp >= 0 || lookup.timestamp == greatest_timestamp;
-    (needs_search ? by_time : of_ends).push_back(lookup);
+    all.push_back(lookup);
   }
 };
 
@@ -84,33 +87,40 @@ Lookups plan_lookups(const Exchange& exchange, const ListOffsetsRequest& request
 }
 
 Handling list_offsets(Exchange exchange, ListOffsetsRequest request) {
+  const auto isolation = isolation_of(exchange, request.isolation_level);
+  if (!isolation) co_return;
   const Lookups lookups = plan_lookups(exchange, request);
   std::vector<streams::PartitionRef> partitions;
-  partitions.reserve(lookups.of_ends.size());
-  for (const auto& lookup : lookups.of_ends) partitions.push_back(lookup.in);
+  partitions.reserve(lookups.all.size());
+  for (const auto& lookup : lookups.all) partitions.push_back(lookup.in);
   const Ranges ranges = co_await ask_ranges(exchange, partitions);
   for (size_t index = 0; index < ranges.size(); ++index) {
-    const auto& [in, timestamp, answer] = lookups.of_ends[index];
-    if (const auto& range = ranges[index]) {
-      answer->offset = (timestamp == latest ? range->end : range->first).value;
-      answer->leader_epoch = epoch_of(in).value;
-    } else {
-      answer->error_code = code_of(range.error());
+    const Lookups::Lookup& lookup = lookups.all[index];
+    Answer& answer = *lookup.answer;
+    const auto& range = ranges[index];
+    if (!range) {
+      answer.error_code = code_of(range.error());
+      continue;
     }
-  }
-  // One at a time, because each search may read and decompress a batch.
-  for (const Lookups::Lookup& lookup : lookups.by_time) {
+    const Offset end = *isolation == streams::Isolation::stable ? range->stable : range->end;
+    if (!lookup.needs_search()) {
+      answer.offset = (lookup.timestamp == latest ? end : range->first).value;
+      answer.leader_epoch = epoch_of(lookup.in).value;
+      continue;
+    }
     std::optional<Timestamp> least;
     if (lookup.timestamp >= 0) least = Timestamp(lookup.timestamp);
+    // One at a time, because each search may read and decompress a batch.
     const Found found = co_await exchange.ask<Found>([&](auto done) {
       exchange.streams().find_timestamp(exchange.caller(), lookup.in, least, std::move(done));
     });
     if (!found) {
-      lookup.answer->error_code = code_of(found.error());
-    } else if (const auto& record = *found) {
-      lookup.answer->timestamp = record->timestamp.value;
-      lookup.answer->offset = record->offset.value;
-      lookup.answer->leader_epoch = record->leader_epoch.value;
+      answer.error_code = code_of(found.error());
+    } else if (const auto& record = *found;
+               record && (*isolation != streams::Isolation::stable || record->offset < end)) {
+      answer.timestamp = record->timestamp.value;
+      answer.offset = record->offset.value;
+      answer.leader_epoch = record->leader_epoch.value;
     }
   }
   exchange.respond(lookups.response);

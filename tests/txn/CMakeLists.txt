@@ -1,0 +1,1 @@
+weir_test(txn weir::sim weir::txn)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "groups/service.hpp"
+#include "sim/machine.hpp"
+#include "txn/service.hpp"
+
+namespace weir::txn {
+
+/// Storage, groups and transactions on a simulated machine.
+struct SimulatedServer {
+  explicit SimulatedServer(uint64_t seed) : machine(seed, 1 * mib) {}
+  ~SimulatedServer() { crash(); }
+
+  [[nodiscard]] Status start() {
+    WEIR_TRY(machine.start());
+    WEIR_LET(opened_groups, groups::Service::open(*machine.streams));
+    groups = std::move(opened_groups);
+    WEIR_LET(opened, Service::open(*machine.streams, *groups));
+    transactions = std::move(opened);
+    return {};
+  }
+
+  void crash() {
+    transactions.reset();
+    groups.reset();
+    machine.crash();
+  }
+
+  sim::Machine machine;
+  std::unique_ptr<groups::Service> groups;
+  std::unique_ptr<Service> transactions;
+};
+
+[[nodiscard]] inline Bytes transactional_batch(const std::string& value, Producer producer,
+                                               int32_t sequence) {
+  Bytes batch = sim::batch_of({value}, Timestamp(0), {producer.id, producer.epoch, sequence});
+  batch[record::layout::attributes + 1] |= 0x10;
+  record::seal(batch);
+  return batch;
+}
+
+}  // namespace weir::txn
