@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from bench.conditional import conditional_appends
 from bench.query import queries
 from bench.restart import restarts
 from bench.run import Options, Row
@@ -13,7 +14,7 @@ from bench.table import HEADER, format_row, rewrite
 from bench.traffic import traffic
 
 ROOT = Path(__file__).resolve().parent.parent
-GOALS = ("I1", "I2", "I3", "I4", "I5", "I6", "Q1")
+GOALS = ("I1", "I2", "I3", "I4", "I5", "I6", "Q1", "T2")
 PARTITIONS = [1, 16, 1000]
 
 
@@ -56,6 +57,8 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
         yield from restarts(options)
     if "Q1" in goals:
         yield from queries(options)
+    if "T2" in goals:
+        yield from conditional_appends(options)
 
 
 def main() -> None:

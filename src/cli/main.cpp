@@ -198,6 +198,8 @@ class CommandLine {
     add_count(command, "--rate", writes_.records_per_second, 1, 1'000'000'000,
               "Send this many records a second, and time each request from when it was due")
         ->excludes("--in-flight");
+    command.add_flag("--conditional", writes_.is_conditional,
+                     "Name the offset that each batch must get");
     add_parsed(command, "--duration", "DURATION", writes_.duration, server::parse_duration,
                "Stop after this long [5s, without --records]");
     add_count(command, "--records", writes_.max_records, 1, INT64_MAX,

@@ -1,15 +1,20 @@
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
-import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.common.InvalidRecordException;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.acl.AclBindingFilter;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
@@ -71,10 +76,33 @@ public class KafkaTour {
         offsets.values().stream().mapToLong(offset -> offset.offset()).sum());
   }
 
-  static void printFailure(String what, Runnable action) {
+  /** Each record is a batch, several are in flight, and every fourth expects a wrong offset. */
+  static void appendConditionally() throws InterruptedException {
+    var sent = new ArrayList<Future<RecordMetadata>>();
+    try (var producer = producer("batch.size", 0)) {
+      for (int n = 0; n < 12; n++) {
+        var record = new ProducerRecord<>("tour", 0, "key", "value".repeat(20));
+        if (n % 4 == 0)
+          record.headers().add("weir-expected-offset", "999".getBytes())
+        ;
+        sent.add(producer.send(record));
+      }
+    }
+    var outcomes = new ArrayList<Object>();
+    for (var outcome : sent) {
+      try {
+        outcomes.add(outcome.get().offset());
+      } catch (ExecutionException failure) {
+        outcomes.add(failure.getCause() instanceof InvalidRecordException ? "refused" : failure);
+      }
+    }
+    System.out.println("conditional " + outcomes);
+  }
+
+  static void printFailure(String what, Future<?> outcome) throws InterruptedException {
     try {
-      action.run();
-    } catch (KafkaException failure) {
+      outcome.get();
+    } catch (ExecutionException failure) {
       boolean saysWhy = failure.getMessage().contains("not support");
       System.out.println(what + " " + (saysWhy ? "not supported" : failure));
     }
@@ -91,13 +119,8 @@ public class KafkaTour {
         consume(consumer);
         lookUp(admin, consumer);
       }
-      try (var producer = producer("transactional.id", "tour")) {
-        printFailure("transactions", producer::initTransactions);
-      }
-      try (var consumer = consumer("group.id", "next", "group.protocol", "consumer")) {
-        consumer.subscribe(List.of("tour"));
-        printFailure("new consumer protocol", () -> consumer.poll(Duration.ofSeconds(30)));
-      }
+      appendConditionally();
+      printFailure("ACLs", admin.describeAcls(AclBindingFilter.ANY).values());
       admin.deleteConsumerGroups(List.of("tour")).all().get();
       admin.deleteTopics(List.of("tour")).all().get();
       var groups = admin.listGroups().all().get().stream().map(group -> group.groupId());

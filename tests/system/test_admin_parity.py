@@ -95,7 +95,8 @@ def checking_topic_configs(client):
     ]:
         topics = [new_topic("checked", configs)]
         [answer] = client.call("CreateTopics", 7, topics=topics, validate_only=True)["topics"]
-        listed = [config for config in answer["configs"] or [] if config["name"] in configs]
+        # Kafka repeats a value as it was spelled here, but not once the topic exists.
+        listed = [{**one, "value": ""} for one in answer["configs"] or [] if one["name"] in configs]
         yield configs, {**answer, "configs": listed}
 
 
@@ -116,6 +117,7 @@ def altering_topics(client):
         [(SET, "retention.ms", "1"), (SET, "retention.ms", "2")],
         [(SET, "nonsense", "1")],
         [(DELETE, "nonsense", None)],
+        [(SET, "retention.ms", " +5"), (SET, "cleanup.policy", "compact , delete")],
         [(APPEND, "nonsense", "1")],
     ]:
         yield changes, alter(client, TOPIC, "altered", *changes)
@@ -248,9 +250,8 @@ def appending(client):
     for size in (200, 201):
         yield size, produce("small", b"x" * size)
     yield "compressed", produce("small", b"x" * 5000, attributes=1)
-    create(client, "inflating", {"max.decompressed.message.bytes": "1000"})
-    for size in (500, 5000):
-        yield size, [produce("inflating", b"x" * size, attributes=codec) for codec in (0, 1)]
+    create(client, "replicated", {"min.insync.replicas": "2"})
+    yield "more replicas wanted than there are", produce("replicated", b"x")
     create(client, "inflated", {"max.message.bytes": "1000", "compression.type": "uncompressed"})
     for size in (500, 5000):
         yield size, produce("inflated", b"x" * size, attributes=1)

@@ -76,7 +76,7 @@ BAD_BATCHES = {
     "lying count": (batch(b"x", count=2**31 - 1), kafka.INVALID_RECORD),
     "old format": (GOOD[:16] + b"\1" + GOOD[17:], kafka.INVALID_RECORD),
     "not really zstd": (batch(b"x", attributes=4), kafka.INVALID_RECORD),
-    "transactional": (batch(b"x", attributes=0x10, producer=(1, 0, 0)), kafka.UNSUPPORTED_VERSION),
+    "transactional without a producer": (batch(b"x", attributes=0x10), kafka.INVALID_RECORD),
     "oversized": (GOOD + bytes(8 * MIB), kafka.MESSAGE_TOO_LARGE),
 }
 

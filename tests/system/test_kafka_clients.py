@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 from helpers import java, kcat, wait_until
 from kafka_protocol import Client, batches_in, partitions_of
@@ -80,8 +80,8 @@ def test_the_java_client_produces_consumes_and_administers(shared_weir):
         *(f"{codec} read 2000 in order" for codec in CODECS),
         "first at 1500 is offset 0, greatest timestamp at offset 0",
         "group Stable with 1 member, committed 10000",
-        "transactions not supported",
-        "new consumer protocol not supported",
+        "conditional [refused, 0, 1, 2, refused, 3, 4, 5, refused, 6, 7, 8]",
+        "ACLs not supported",
         "groups left [], topics left []",
     ]
     for codec in CODECS:
@@ -110,7 +110,7 @@ def test_topics_are_validated_created_and_deleted(admin):
     assert error_of(admin.delete_topics(["made"])).code() == KafkaError.UNKNOWN_TOPIC_OR_PART
 
 
-@pytest.mark.parametrize("config", [{"cleanup.policy": "compact"}, {"retention.ms": "1000"}])
+@pytest.mark.parametrize("config", [{"remote.storage.enable": "true"}, {"retention.days": "1"}])
 def test_a_config_that_would_not_be_honoured_is_refused_by_name(admin, config):
     error = error_of(admin.create_topics([NewTopic("configured", 1, config=config)]))
     assert error.code() == KafkaError.INVALID_CONFIG
@@ -145,11 +145,3 @@ def test_apache_kafkas_tools_do_everyday_work(weir):
     assert tool("consumer.ConsoleConsumer", *topic, *group, *some) == "a\nb\n"
     described = tool("consumer.group.ConsumerGroupCommand", "--describe", *group)
     assert described.splitlines()[-1].split()[:6] == ["g", "t", "0", "2", "3", "1"]
-
-
-def test_a_transactional_producer_fails_at_once(shared_weir):
-    producer = Producer({"bootstrap.servers": shared_weir.kafka, "transactional.id": "x"})
-    with pytest.raises(KafkaException) as failure:
-        producer.init_transactions(10)
-    assert failure.value.args[0].fatal()
-    assert "not supported" in failure.value.args[0].str()
