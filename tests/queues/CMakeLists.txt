@@ -1,0 +1,1 @@
+weir_test(queues weir::queues weir::sim)
