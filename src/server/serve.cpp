@@ -7,6 +7,7 @@
 #include "kafka/server.hpp"
 #include "pgwire/server.hpp"
 #include "queues/service.hpp"
+#include "server/group_listing.hpp"
 #include "server/machine.hpp"
 #include "server/settings.hpp"
 #include "server/status_routes.hpp"
@@ -51,7 +52,8 @@ class Node {
     // Before any reader is served, since it ends the transactions that a crash left half done.
     WEIR_TRY(keep(transactions_, txn::Service::open(*streams_, *groups_)));
     WEIR_TRY(keep(queues_, queues::Service::open(*streams_, *groups_)));
-    engine_ = std::make_unique<sql::Engine>(*streams_);
+    engine_ = std::make_unique<sql::Engine>(*streams_,
+                                            group_listing(system_runtime(), *groups_, *queues_));
     WEIR_TRY(
         keep(kafka_, kafka::Server::start(
                          {*streams_, *groups_, *transactions_, *queues_}, std::move(kafka_listener),

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/result.hpp"
-#include "sql/lexer.hpp"
 #include "sql/settings.hpp"
+#include "sql/token_reader.hpp"
 
 namespace weir::sql {
 namespace {
@@ -18,11 +18,11 @@ constexpr size_t max_name_bytes = 63;
 constexpr size_t max_transaction_modes = 16;
 
 constexpr std::string_view unsupported_statements[] = {
-    "alter",   "analyze", "attach",   "call",     "checkpoint", "cluster", "comment",  "copy",
-    "create",  "declare", "delete",   "detach",   "do",         "drop",    "execute",  "export",
-    "fetch",   "force",   "grant",    "import",   "insert",     "install", "listen",   "load",
-    "lock",    "merge",   "move",     "notify",   "pragma",     "prepare", "reassign", "refresh",
-    "reindex", "revoke",  "security", "truncate", "undrop",     "update",  "use",      "vacuum"};
+    "alter",  "analyze",  "attach",   "call",   "checkpoint", "cluster",  "comment", "copy",
+    "create", "declare",  "delete",   "detach", "do",         "execute",  "export",  "fetch",
+    "force",  "grant",    "import",   "insert", "install",    "listen",   "load",    "lock",
+    "merge",  "move",     "notify",   "pragma", "prepare",    "reassign", "refresh", "reindex",
+    "revoke", "security", "truncate", "update", "use"};
 
 /// Settings that SET, RESET and SHOW also know by a phrase.
 constexpr std::pair<std::string_view, std::string_view> setting_phrases[] = {
@@ -32,15 +32,15 @@ constexpr std::pair<std::string_view, std::string_view> setting_phrases[] = {
     {"names", "client_encoding"},
     {"schema", "search_path"}};
 
-class StatementReader {
+class StatementReader : TokenReader {
  public:
-  explicit StatementReader(std::string_view text) : text_(text), lexer_(text) { advance(); }
+  explicit StatementReader(std::string_view text) : TokenReader(text), text_(text) {}
 
   Reading read() {
     if (accept("show")) return read_show();
     WEIR_LET(command, read_command());
     if (!command) return std::string(text_);
-    if (token_.kind != Token::Kind::end) return unexpected_token();
+    if (token().kind != Token::Kind::end) return unexpected_token();
     return std::move(*command);
   }
 
@@ -70,10 +70,18 @@ class StatementReader {
     if (accept("close all")) return Command{close_all, "CLOSE CURSOR ALL"};
     if (accept("unlisten *")) return Command{discard_nothing, "UNLISTEN"};
     if (accept("discard")) return read_discard();
-    if (std::ranges::any_of(unsupported_statements, [&](auto word) { return token_.is(word); })) {
+    WEIR_LET(statement, read_stream_statement(*this));
+    if (statement) {
+      return Command{.kind = stream_statement, .tag = tag_of(*statement), .on_streams = *statement};
+    }
+    if (token().is("drop") || token().is("undrop")) {
+      return refuse(Condition::feature_not_supported, "{0} is supported only as {0} STREAM",
+                    token().text);
+    }
+    if (std::ranges::any_of(unsupported_statements, [&](auto word) { return token().is(word); })) {
       return refuse(Condition::feature_not_supported,
                     "{} is not supported: SQL only reads; write to streams over the Kafka protocol",
-                    token_.text);
+                    token().text);
     }
     return std::nullopt;
   }
@@ -97,7 +105,7 @@ class StatementReader {
       command.assignments.push_back(
           {fmt::format("{}{}", prefix, setting), std::string(value), prefix.empty()});
     };
-    while (token_.kind != Token::Kind::end && command.assignments.size() < max_transaction_modes) {
+    while (token().kind != Token::Kind::end && command.assignments.size() < max_transaction_modes) {
       if (accept("isolation level")) {
         const auto levels = {"read committed", "read uncommitted", "repeatable read",
                              "serializable"};
@@ -134,7 +142,7 @@ class StatementReader {
         if (!value.empty()) value += ", ";
         if (accept("-")) value += '-';
         accept("+");
-        if (token_.kind > Token::Kind::number) return unexpected_token();
+        if (token().kind > Token::Kind::number) return unexpected_token();
         const std::string item = advance().value();
         const bool is_plain = Lexer(item).next().value() == item;
         value += is_list_of_names && !is_plain ? quoted(item, '"') : item;
@@ -158,7 +166,7 @@ class StatementReader {
       const std::string_view spelling = Settings::name(setting);
       query = fmt::format(R"(SELECT current_setting('{0}') AS "{0}")", spelling);
     }
-    if (token_.kind != Token::Kind::end) return unexpected_token();
+    if (token().kind != Token::Kind::end) return unexpected_token();
     return query;
   }
 
@@ -179,20 +187,8 @@ class StatementReader {
   }
 
   Outcome<std::string> read_identifier() {
-    if (token_.kind > Token::Kind::quoted_name) return unexpected_token();
+    if (token().kind > Token::Kind::quoted_name) return unexpected_token();
     return advance().value().substr(0, max_name_bytes);
-  }
-
-  /// Consumes all the words of `phrase`, or none.
-  bool accept(std::string_view phrase) {
-    StatementReader ahead = *this;
-    Lexer words(phrase);
-    for (Token word = words.next(); word.kind != Token::Kind::end; word = words.next()) {
-      if (!ahead.token_.is(word.text)) return false;
-      ahead.advance();
-    }
-    *this = ahead;
-    return true;
   }
 
   bool accept_with_noise(std::string_view word) {
@@ -201,18 +197,7 @@ class StatementReader {
     return true;
   }
 
-  Token advance() { return std::exchange(token_, lexer_.next()); }
-
-  [[nodiscard]] std::unexpected<Failure> unexpected_token() const {
-    if (token_.kind == Token::Kind::end) {
-      return refuse(Condition::syntax_error, "syntax error at end of input");
-    }
-    return refuse(Condition::syntax_error, R"(syntax error at or near "{:.60}")", token_.text);
-  }
-
   std::string_view text_;
-  Lexer lexer_;
-  Token token_;
 };
 
 }  // namespace

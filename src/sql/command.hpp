@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "sql/failure.hpp"
+#include "sql/stream_statement.hpp"
 
 namespace weir::sql {
 
@@ -18,7 +18,7 @@ struct Assignment {
   bool is_local = false;
 };
 
-/// A statement about the session, which DuckDB never sees.
+/// A statement about the session or a stream, which DuckDB never sees.
 struct Command {
   enum class Kind {
     begin,
@@ -35,6 +35,7 @@ struct Command {
     discard_all,
     /// Drops something that a session here cannot have, such as temporary tables.
     discard_nothing,
+    stream_statement,
   };
 
   Kind kind;
@@ -45,10 +46,11 @@ struct Command {
   std::vector<Assignment> assignments;
   /// AND CHAIN: begin another transaction at once.
   bool chains = false;
+  StreamStatement on_streams;
 };
 
 /// Reads one statement. The outcome is a command, or else the text of a query for DuckDB, which for
-/// SHOW is a query of the setting. Writes and definitions are refused here.
+/// SHOW is a query of the setting. Other writes and definitions are refused here.
 [[nodiscard]] Outcome<std::variant<Command, std::string>> read_statement(std::string_view text);
 
 }  // namespace weir::sql

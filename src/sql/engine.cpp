@@ -6,10 +6,10 @@
 
 namespace weir::sql {
 
-Engine::Engine(streams::Streams& streams)
+Engine::Engine(streams::Streams& streams, GroupListing groups)
     : streams_(streams),
       client_memory_(streams.memory().capacity_bytes() / 8),
-      database_(std::make_unique<StreamDatabase>(streams)) {}
+      database_(std::make_unique<StreamDatabase>(streams, std::move(groups))) {}
 
 Engine::~Engine() = default;
 

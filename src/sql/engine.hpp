@@ -9,6 +9,7 @@
 #include "base/limits.hpp"
 #include "base/memory.hpp"
 #include "sql/failure.hpp"
+#include "sql_streams/group_listing.hpp"
 
 namespace weir::streams {
 class Streams;
@@ -29,12 +30,13 @@ struct Holding {
 /// to make. It must outlive its sessions.
 class Engine {
  public:
-  explicit Engine(streams::Streams& streams);
+  Engine(streams::Streams& streams, GroupListing groups);
   ~Engine();
 
   /// Ends background work. Call once all sessions have ended, and before `Streams::close`.
   void stop();
 
+  [[nodiscard]] streams::Streams& streams() const { return streams_; }
   [[nodiscard]] const Limits& limits() const;
 
   /// Accounts for messages, parsed statements and parameters. All clients together may hold an

@@ -65,6 +65,9 @@ struct CatalogTable {
 };
 
 constexpr CatalogTable tables[] = {
+    {"weir_streams", "*", "FROM weir_streams()"},
+    {"weir_partitions", "*", "FROM weir_partitions()"},
+    {"weir_groups", "*", "FROM weir_groups()"},
     {"pg_namespace",
      "weir_oid(schema_name, '') AS oid, schema_name nspname, 10 nspowner, NULL::TEXT[] nspacl",
      "FROM duckdb_schemas() WHERE database_name = 'weir'"},

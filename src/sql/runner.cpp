@@ -143,6 +143,14 @@ struct Runner::State {
     return outcome;
   }
 
+  /// The same for work that only binds, and leaves nothing that needs the cut.
+  template <typename Work>
+  Outcome<std::invoke_result_t<Work>> guarded_binding(const Query& subject, Work work) {
+    auto outcome = guarded(subject, work);
+    instance.streams().end_statement(context);
+    return outcome;
+  }
+
   /// Takes a new cut, and gives the tree to bind at it.
   Tree begin_statement(const Query& subject) {
     Tree tree = subject.tree->Copy();
@@ -221,6 +229,7 @@ struct Runner::State {
   duckdb::unique_ptr<duckdb::DataChunk> chunk;
   std::vector<ColumnConverter> converters;
   Rows rows;
+  std::vector<std::string> notices;
 };
 
 Runner::Runner(Instance& instance, const Caller& caller, CancelSignal& cancel)
@@ -252,7 +261,7 @@ Outcome<void> Runner::apply(const Settings& settings, int32_t process_id) {
 
 Outcome<std::vector<Type>> Runner::infer_parameters(const Query& query,
                                                     std::vector<std::optional<Type>> types) {
-  return state_->guarded(query, [&] {
+  return state_->guarded_binding(query, [&] {
     const Tree tree = state_->begin_statement(query);
     const Tree tied = tree->Copy();
     tie_parameters_to_operands(*tied);
@@ -273,7 +282,7 @@ Outcome<std::vector<Type>> Runner::infer_parameters(const Query& query,
 }
 
 Outcome<std::vector<Column>> Runner::describe(const Query& query, std::span<const Type> types) {
-  return state_->guarded(query, [&] {
+  return state_->guarded_binding(query, [&] {
     return state_->bind_samples(query, *state_->begin_statement(query), types).columns;
   });
 }
@@ -311,9 +320,7 @@ Outcome<const Rows*> Runner::fetch(std::span<const Column> columns) {
   });
 }
 
-std::vector<std::string> Runner::take_notices() {
-  return state_->instance.streams().take_notices(state_->context);
-}
+std::vector<std::string> Runner::take_notices() { return std::exchange(state_->notices, {}); }
 
 void Runner::finish() {
   State& state = *state_;
@@ -327,6 +334,7 @@ void Runner::finish() {
   state.chunk.reset();
   state.converters.clear();
   state.memory.reset();
+  state.notices = state.instance.streams().end_statement(state.context);
 }
 
 }  // namespace weir::sql

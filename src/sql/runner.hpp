@@ -56,8 +56,9 @@ class Runner {
                                                    std::span<const Argument> arguments);
   /// The next rows, converted to `columns` and valid until the next call. Null after the last.
   [[nodiscard]] Outcome<const Rows*> fetch(std::span<const Column> columns);
+  /// Those of the query that was finished last.
   [[nodiscard]] std::vector<std::string> take_notices();
-  /// Abandons the rest of the result.
+  /// Abandons the rest of the result, and lets go of the cut.
   void finish();
 
  private:

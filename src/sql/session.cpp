@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "sql/duckdb_errors.hpp"
+#include "sql/stream_actions.hpp"
 
 namespace weir::sql {
 namespace {
@@ -208,8 +209,24 @@ Outcome<void> Session::perform(const Command& command) {
       return {};
     case Kind::discard_nothing:
       return {};
+    case Kind::stream_statement:
+      return change_streams(command);
   }
   std::unreachable();
+}
+
+Outcome<void> Session::change_streams(const Command& command) {
+  // A rollback could not undo it.
+  if (status() != TransactionStatus::idle) {
+    return std::unexpected(
+        Failure{.condition = Condition::active_sql_transaction,
+                .message = std::string(command.tag) + " cannot run inside a transaction block",
+                .hint = "End the transaction, or turn autocommit on."});
+  }
+  WEIR_LET(notices, run_stream_statement(command.on_streams,
+                                         {engine_.streams(), caller_, settings(), cancel_}));
+  for (std::string& notice : notices) notify(Condition::successful_completion, std::move(notice));
+  return {};
 }
 
 Outcome<void> Session::assign(const std::vector<Assignment>& assignments) {

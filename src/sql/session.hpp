@@ -96,6 +96,7 @@ class Session {
   [[nodiscard]] Outcome<void> check_columns(PreparedStatement& statement,
                                             const std::vector<Column>& planned);
   [[nodiscard]] Outcome<void> perform(const Command& command);
+  [[nodiscard]] Outcome<void> change_streams(const Command& command);
   [[nodiscard]] Outcome<void> assign(const std::vector<Assignment>& assignments);
   [[nodiscard]] Outcome<void> begin(const Command& command);
   [[nodiscard]] Outcome<void> end(const Command& command);

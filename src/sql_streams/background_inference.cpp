@@ -13,6 +13,12 @@ constexpr Duration idle_period = std::chrono::milliseconds(500);
 constexpr uint64_t busy_bytes = 64 * mib;
 /// Finding the streams that have grown means asking them all, so many streams are asked less often.
 constexpr Duration rest_per_stream = std::chrono::milliseconds(1);
+/// A cut holds compaction back, so a long visit takes new ones.
+constexpr Duration max_cut_age = std::chrono::seconds(1);
+
+size_t count_undecided(const streams::Cut& cut) {
+  return cut.undecided ? cut.undecided->size() : 0;
+}
 
 }  // namespace
 
@@ -39,7 +45,7 @@ void BackgroundInference::stop() {
 
 void BackgroundInference::tick() {
   const uint64_t appended = streams_.appended_bytes();
-  const bool is_idle = appended == visited_bytes_;
+  const bool is_idle = appended == visited_bytes_ && !has_transaction_ended();
   stream_count_ = 0;
   if (!is_idle && !must_yield() && visit_streams()) visited_bytes_ = appended;
   period_bytes_ = streams_.appended_bytes();
@@ -48,9 +54,17 @@ void BackgroundInference::tick() {
                       [this] { tick(); });
 }
 
-bool BackgroundInference::visit_streams() {
+bool BackgroundInference::has_transaction_ended() const {
+  if (visited_undecided_ == 0) return false;
   const Result<streams::Cut> cut = take_cut(streams_);
+  return cut && count_undecided(*cut) != visited_undecided_;
+}
+
+bool BackgroundInference::visit_streams() {
+  Result<streams::Cut> cut = take_cut(streams_);
   if (!cut) return false;
+  Instant cut_taken = streams_.runtime().now();
+  const size_t undecided = count_undecided(*cut);
   std::unique_lock lock(mutex_);
   const std::set<TenantId> tenants = tenants_;
   lock.unlock();
@@ -59,6 +73,11 @@ bool BackgroundInference::visit_streams() {
     summaries_.forget_deleted(caller);
     for (const streams::StreamHandle& stream : streams_.list(caller)) {
       ++stream_count_;
+      if (streams_.runtime().now() - cut_taken > max_cut_age) {
+        cut = take_cut(streams_);
+        if (!cut) return false;
+        cut_taken = streams_.runtime().now();
+      }
       const Status outcome =
           summaries_.prepare({&streams_, caller, stream, *cut, [this] { return must_yield(); }});
       if (must_yield()) return false;
@@ -70,6 +89,7 @@ bool BackgroundInference::visit_streams() {
       }
     }
   }
+  visited_undecided_ = undecided;
   return true;
 }
 

@@ -8,7 +8,8 @@
 namespace weir::sql_streams {
 
 /// Summarises new records at the lowest priority unless ingest is very heavy, so that queries find
-/// the work done. When nothing is appended, it only glances at a counter twice a second.
+/// the work done. When nothing is appended, it only looks twice a second for a
+/// transaction that has ended.
 /// Thread-safe.
 class BackgroundInference {
  public:
@@ -20,6 +21,7 @@ class BackgroundInference {
 
  private:
   void tick();
+  [[nodiscard]] bool has_transaction_ended() const;
   /// False if it gave way before it had seen every stream.
   bool visit_streams();
   [[nodiscard]] bool must_yield() const;
@@ -32,6 +34,8 @@ class BackgroundInference {
 
   /// `Streams::appended_bytes` when the last whole visit began.
   uint64_t visited_bytes_;
+  /// How many transactions it found open.
+  size_t visited_undecided_ = 0;
   /// The start of the period over which the rate of ingest is judged.
   uint64_t period_bytes_;
   Instant period_start_;

@@ -15,6 +15,11 @@ void OffsetSet::add(OffsetRange range) {
   ranges_.insert(ranges_.erase(first, last), range);
 }
 
+void OffsetSet::remove_from(Offset offset) {
+  ranges_.erase(std::ranges::lower_bound(ranges_, offset, {}, &OffsetRange::first), ranges_.end());
+  if (!ranges_.empty()) ranges_.back().end = std::min(ranges_.back().end, offset);
+}
+
 void OffsetSet::coarsen(size_t max_ranges) {
   const auto gap_before = [&](size_t index) {
     return ranges_[index].first - ranges_[index - 1].end;

@@ -10,6 +10,8 @@ namespace weir::sql_streams {
 class OffsetSet {
  public:
   void add(shard::OffsetRange range);
+  /// Leaves only the offsets below `offset`.
+  void remove_from(Offset offset);
   /// Fills the narrowest gaps until at most `max_ranges` are left.
   void coarsen(size_t max_ranges);
 

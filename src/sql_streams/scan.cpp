@@ -190,7 +190,7 @@ void learn_bounds(ClientContext& context, duckdb::LogicalGet& scan, FunctionData
 
 unique_ptr<duckdb::NodeStatistics> estimate_rows(ClientContext& /*context*/,
                                                  const FunctionData* data) {
-  return make_uniq<duckdb::NodeStatistics>(data->Cast<Plan>().table.inferred().record_count);
+  return make_uniq<duckdb::NodeStatistics>(data->Cast<Plan>().table.inferred().estimated_rows);
 }
 
 duckdb::InsertionOrderPreservingMap<std::string> explain(

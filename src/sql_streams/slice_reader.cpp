@@ -8,20 +8,15 @@ constexpr size_t slice_bytes = 2 * mib;
 
 }  // namespace
 
-Result<std::vector<streams::OffsetRange>> Source::held() const {
+Result<std::vector<streams::Holding>> Source::held() const {
   std::vector<streams::PartitionRef> partitions;
-  partitions.reserve(static_cast<size_t>(stream->partition_count()));
-  for (int32_t index = 0; index < stream->partition_count(); ++index) {
-    partitions.push_back({stream.get(), PartitionId(index)});
-  }
-  auto answers = streams->runtime().await<std::vector<Result<streams::Holding>>>(
-      [&](auto done) { streams->offsets(caller, partitions, std::move(done)); });
-  std::vector<streams::OffsetRange> ranges;
-  for (auto& answer : answers) {
+  add_partitions_of(*stream, partitions);
+  std::vector<streams::Holding> holdings;
+  for (auto& answer : ask_holdings(*streams, caller, partitions)) {
     WEIR_TRY(answer);
-    ranges.push_back(*answer);
+    holdings.push_back(*answer);
   }
-  return ranges;
+  return holdings;
 }
 
 Result<std::vector<streams::Slice>> Source::slices(const streams::Selection& wanted) const {
@@ -35,6 +30,19 @@ Result<streams::Cut> take_cut(streams::Streams& streams) {
       [&](auto done) { streams.cut(std::move(done)); });
 }
 
+void add_partitions_of(const streams::Stream& stream, std::vector<streams::PartitionRef>& to) {
+  for (int32_t index = 0; index < stream.partition_count(); ++index) {
+    to.push_back({&stream, PartitionId(index)});
+  }
+}
+
+std::vector<Result<streams::Holding>> ask_holdings(
+    streams::Streams& streams, const Caller& caller,
+    const std::vector<streams::PartitionRef>& partitions) {
+  return streams.runtime().await<std::vector<Result<streams::Holding>>>(
+      [&](auto done) { streams.offsets(caller, partitions, std::move(done)); });
+}
+
 void SliceReader::open(PartitionId partition, const streams::Selection& selection) {
   partition_ = partition;
   selection_ = selection;
@@ -46,32 +54,35 @@ void SliceReader::open(PartitionId partition, const streams::Selection& selectio
 
 Result<bool> SliceReader::next_batch() {
   cursor_.reset();
-  if (source_.cancelled()) return fail(ErrorCode::unavailable, "the read was cancelled");
-  if (next_batch_ == fetched_.batches.size()) WEIR_TRY(read_more());
-  if (fetched_.batches.empty()) return false;
+  while (true) {
+    if (source_.cancelled()) return fail(ErrorCode::unavailable, "the read was cancelled");
+    if (next_batch_ < fetched_.batches.size()) break;
+    // The last read is let go first, because the next may have to wait for memory.
+    fetched_ = {};
+    next_batch_ = 0;
+    decompressor_.trim();
+    if (unread_ >= selection_.offsets.end) return false;
+    WEIR_TRY(read_more());
+  }
   const record::Batch batch(fetched_.batches[next_batch_++].bytes);
-  unread_ = batch.end_offset();
   WEIR_LET(records, decompressor_.records_of(batch));
   cursor_.emplace(batch, records);
   return true;
 }
 
 Status SliceReader::read_more() {
-  // The last read is let go first, because the next may have to wait for memory.
-  fetched_ = {};
-  next_batch_ = 0;
-  decompressor_.trim();
-  if (unread_ >= selection_.offsets.end) return {};
   const std::vector<streams::Read> reads{
       {.from = {source_.stream.get(), partition_},
        .selection = {{unread_, selection_.offsets.end}, selection_.timestamps},
        .max_bytes = 2 * slice_bytes}};
   streams::Streams& streams = *source_.streams;
   auto answers = streams.runtime().await<std::vector<Result<streams::Fetched>>>([&](auto done) {
-    streams.read(source_.caller, reads, {.cut = source_.cut}, std::move(done));
+    streams.read(source_.caller, reads,
+                 {.cut = source_.cut, .isolation = streams::Isolation::committed}, std::move(done));
   });
   WEIR_TRY(answers.front());
   fetched_ = std::move(*answers.front());
+  unread_ = fetched_.next > unread_ ? fetched_.next : selection_.offsets.end;
   return {};
 }
 

@@ -8,7 +8,7 @@
 
 namespace weir::sql_streams {
 
-/// A stream as one reader sees it. Its calls block.
+/// A stream's committed records, as one reader sees them. Its calls block.
 struct Source {
   streams::Streams* streams = nullptr;
   Caller caller;
@@ -18,11 +18,17 @@ struct Source {
   std::function<bool()> cancelled;
 
   /// What each partition holds now, which may be more than the cut does.
-  [[nodiscard]] Result<std::vector<streams::OffsetRange>> held() const;
+  [[nodiscard]] Result<std::vector<streams::Holding>> held() const;
   [[nodiscard]] Result<std::vector<streams::Slice>> slices(const streams::Selection& wanted) const;
 };
 
 [[nodiscard]] Result<streams::Cut> take_cut(streams::Streams& streams);
+
+void add_partitions_of(const streams::Stream& stream, std::vector<streams::PartitionRef>& to);
+/// Blocks.
+[[nodiscard]] std::vector<Result<streams::Holding>> ask_holdings(
+    streams::Streams& streams, const Caller& caller,
+    const std::vector<streams::PartitionRef>& partitions);
 
 /// Reads parts of partitions, holding one read and one decompressed batch at a time.
 /// Not thread-safe.
@@ -32,7 +38,7 @@ class SliceReader {
 
   void open(PartitionId partition, const streams::Selection& selection);
 
-  /// Moves to the next batch, and returns false if there is none. Blocks.
+  /// Moves to the next batch, which may be empty, and returns false if there is none. Blocks.
   [[nodiscard]] Result<bool> next_batch();
 
   /// The batch's next selected record, if any. Its bytes last until the next batch.

@@ -28,6 +28,13 @@ void Statement::begin(duckdb::ClientContext& context, std::shared_ptr<Statement>
   context.registered_state->GetOrCreate<ContextState>(state_name)->current = std::move(statement);
 }
 
+void Statement::end(duckdb::ClientContext& context) {
+  if (const auto state = context.registered_state->Get<ContextState>(state_name)) {
+    state->current.reset();
+    state->running.reset();
+  }
+}
+
 Statement* Statement::current(duckdb::ClientContext& context) {
   const auto state = context.registered_state->Get<ContextState>(state_name);
   return state ? state->current.get() : nullptr;

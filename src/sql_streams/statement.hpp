@@ -26,9 +26,12 @@ class Statement : public std::enable_shared_from_this<Statement> {
 
   /// Makes `statement` the context's current one.
   static void begin(duckdb::ClientContext& context, std::shared_ptr<Statement> statement);
+  /// Lets go of the context's statement, and so of its cut, once no result refers to it.
+  static void end(duckdb::ClientContext& context);
   /// Null if none has begun.
   static Statement* current(duckdb::ClientContext& context);
 
+  [[nodiscard]] const Caller& caller() const { return caller_; }
   [[nodiscard]] TableNames names() const { return {streams_, caller_}; }
   [[nodiscard]] Summaries& summaries() const { return summaries_; }
   /// The stream at this statement's cut, which the first call takes.

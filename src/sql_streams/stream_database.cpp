@@ -11,17 +11,19 @@
 #include "sql_streams/json_guard.hpp"
 #include "sql_streams/listing.hpp"
 #include "sql_streams/name_resolution.hpp"
+#include "sql_streams/system_tables.hpp"
 
 namespace weir::sql {
 
 struct StreamDatabase::State {
   streams::Streams& streams;
+  GroupListing groups;
   sql_streams::Summaries summaries{streams};
   sql_streams::BackgroundInference background{streams, summaries};
 };
 
-StreamDatabase::StreamDatabase(streams::Streams& streams)
-    : state_(std::make_unique<State>(streams)) {}
+StreamDatabase::StreamDatabase(streams::Streams& streams, GroupListing groups)
+    : state_(std::make_unique<State>(streams, std::move(groups))) {}
 
 StreamDatabase::~StreamDatabase() = default;
 
@@ -29,6 +31,7 @@ void StreamDatabase::stop() { state_->background.stop(); }
 
 void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
   state_->background.add_tenant(tenant);
+  sql_streams::install_system_tables(instance, state_->streams, state_->groups);
   duckdb::StorageExtension::Register(
       instance.config, database_name,
       sql_streams::make_stream_storage([this, tenant](duckdb::ClientContext& context) {
@@ -66,9 +69,11 @@ void StreamDatabase::resolve_names(duckdb::ClientContext& context,
   sql_streams::respell_names(context, statement);
 }
 
-std::vector<std::string> StreamDatabase::take_notices(duckdb::ClientContext& context) {
+std::vector<std::string> StreamDatabase::end_statement(duckdb::ClientContext& context) {
   sql_streams::Statement* const statement = sql_streams::Statement::current(context);
-  return statement == nullptr ? std::vector<std::string>() : statement->take_notices();
+  auto notices = statement == nullptr ? std::vector<std::string>() : statement->take_notices();
+  sql_streams::Statement::end(context);
+  return notices;
 }
 
 }  // namespace weir::sql

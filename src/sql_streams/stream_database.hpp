@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "sql_streams/group_listing.hpp"
 #include "streams/streams.hpp"
 
 namespace duckdb {
@@ -22,13 +23,14 @@ constexpr const char* default_schema = "public";
 /// instance that it is attached to, and is cheap to make.
 class StreamDatabase {
  public:
-  explicit StreamDatabase(streams::Streams& streams);
+  StreamDatabase(streams::Streams& streams, GroupListing groups);
   ~StreamDatabase();
 
   /// Ends background work and waits for it. Call before `Streams::close`.
   void stop();
 
-  /// Adds the database to `instance`, whose configuration must not be locked yet.
+  /// Adds the database and the system tables to `instance`, whose configuration must not be locked
+  /// yet.
   void attach(duckdb::DatabaseInstance& instance, TenantId tenant);
 
   /// Call before binding a statement and before running it. Until the next call on `context`,
@@ -40,8 +42,9 @@ class StreamDatabase {
   /// so this respells names that it would otherwise take for another column or database.
   void resolve_names(duckdb::ClientContext& context, duckdb::SQLStatement& statement);
 
-  /// What the statement's scans have to tell the user, such as a count of undecodable records.
-  [[nodiscard]] std::vector<std::string> take_notices(duckdb::ClientContext& context);
+  /// Call once the statement's plan and result are gone, as its cut holds compaction back. Returns
+  /// what its scans have to tell the user, such as a count of undecodable records.
+  std::vector<std::string> end_statement(duckdb::ClientContext& context);
 
  private:
   struct State;

@@ -92,7 +92,7 @@ duckdb::unique_ptr<duckdb::BaseStatistics> StreamTable::GetStatistics(
 
 duckdb::TableStorageInfo StreamTable::GetStorageInfo(duckdb::ClientContext& /*context*/) {
   duckdb::TableStorageInfo info;
-  info.cardinality = inferred_.record_count;
+  info.cardinality = inferred_.estimated_rows;
   return info;
 }
 

@@ -5,6 +5,7 @@
 
 #include "schema/json_inference.hpp"
 #include "schema/json_schema.hpp"
+#include "sql_streams/coverage.hpp"
 #include "sql_streams/system_columns.hpp"
 
 namespace weir::sql_streams {
@@ -69,11 +70,11 @@ class Summaries::Entry {
   struct Backlog {
     std::vector<Slice> slices;
     uint64_t bytes = 0;
-    uint64_t held_records = 0;
+    uint64_t held_offsets = 0;
     uint64_t generation = 0;
   };
 
-  explicit Entry(const Limits& limits) : limits_(limits) {}
+  Entry(StreamId stream, const Limits& limits) : limits_(limits), coverage_(stream) {}
 
   Result<Backlog> backlog(const Source& source) {
     WEIR_LET(held, source.held());
@@ -81,16 +82,17 @@ class Summaries::Entry {
     Offset least = Offset::max();
     for (size_t index = 0; index < held.size(); ++index) {
       OffsetRange& range = held[index];
-      backlog.held_records += static_cast<uint64_t>(range.end - range.first);
-      range.first = next_missing(PartitionId(static_cast<int32_t>(index)), range.first);
+      backlog.held_offsets += static_cast<uint64_t>(range.end - range.first);
+      range.first = next_missing(source, PartitionId(static_cast<int32_t>(index)), range.first);
       if (range.first < range.end) least = std::min(least, range.first);
     }
     if (least == Offset::max()) return backlog;
     WEIR_LET(slices, source.slices({.offsets = {least}}));
     for (Slice& slice : slices) {
-      const Offset missing = held[static_cast<size_t>(slice.partition.value)].first;
-      slice.offsets.first = std::max(slice.offsets.first, missing);
-      if (slice.offsets.first >= slice.offsets.end) continue;
+      // A slice takes in the gap before it, which would otherwise stay missing for good.
+      Offset& missing = held[static_cast<size_t>(slice.partition.value)].first;
+      if (missing >= slice.offsets.end) continue;
+      slice.offsets.first = std::exchange(missing, slice.offsets.end);
       backlog.bytes += slice.bytes;
       backlog.slices.push_back(slice);
     }
@@ -98,7 +100,8 @@ class Summaries::Entry {
   }
 
   Status summarize(const Source& source, const Slice& slice) {
-    const OffsetRange run{next_missing(slice.partition, slice.offsets.first), slice.offsets.end};
+    const OffsetRange run{next_missing(source, slice.partition, slice.offsets.first),
+                          slice.offsets.end};
     if (run.first >= run.end) return {};
     schema::JsonInference inference(limits_, outline());
     std::optional<OffsetRange> faults;
@@ -117,7 +120,7 @@ class Summaries::Entry {
     const std::scoped_lock lock(mutex_);
     schema_.reset();
     incomplete_ |= !summary_.merge(inference.summary(), limits_);
-    covered_[slice.partition].add(run);
+    coverage_.add(slice.partition, run, source.cut);
     if (faults) {
       suspect_[slice.partition].add(*faults);
       suspect_[slice.partition].coarsen(max_suspect_ranges);
@@ -129,13 +132,13 @@ class Summaries::Entry {
   std::optional<Inferred> conclude(const Backlog& backlog) {
     const std::scoped_lock lock(mutex_);
     if (std::exchange(incomplete_, false)) {
-      covered_.clear();
+      coverage_.clear();
       ++generation_;
     }
     if (backlog.generation != generation_) return std::nullopt;
     if (!schema_) schema_ = schema::make_json_schema(summary_, limits_, system_column_names);
     return Inferred{schema_, summary_.overflowed || summary_.has_long_keys, suspect_,
-                    backlog.held_records};
+                    backlog.held_offsets};
   }
 
   [[nodiscard]] bool holds_no_json() const {
@@ -146,20 +149,17 @@ class Summaries::Entry {
   [[nodiscard]] size_t size_bytes() const {
     const std::scoped_lock lock(mutex_);
     // The schema is about as large as the summary that it is made from.
-    size_t total = sizeof *this + 2 * summary_.size_bytes();
-    for (const auto* sets : {&covered_, &suspect_}) {
-      for (const auto& [partition, offsets] : *sets) total += 2 * offsets.size_bytes();
-    }
+    size_t total = sizeof *this + 2 * summary_.size_bytes() + coverage_.size_bytes();
+    for (const auto& [partition, offsets] : suspect_) total += 2 * offsets.size_bytes();
     return total;
   }
 
   std::atomic<bool> queried = false;
 
  private:
-  Offset next_missing(PartitionId partition, Offset offset) const {
+  Offset next_missing(const Source& source, PartitionId partition, Offset offset) {
     const std::scoped_lock lock(mutex_);
-    const auto found = covered_.find(partition);
-    return found == covered_.end() ? offset : found->second.next_missing(offset);
+    return coverage_.next_missing(partition, offset, source.cut);
   }
 
   schema::Summary outline() const {
@@ -171,11 +171,11 @@ class Summaries::Entry {
   mutable std::mutex mutex_;
   schema::Summary summary_;
   std::shared_ptr<const schema::Schema> schema_;
-  std::map<PartitionId, OffsetSet> covered_;
+  Coverage coverage_;
   std::map<PartitionId, OffsetSet> suspect_;
   /// A covered run left out a key that has since become a column.
   bool incomplete_ = false;
-  /// Rises whenever `covered_` is cleared.
+  /// Rises whenever `coverage_` is cleared.
   std::atomic<uint64_t> generation_ = 0;
 };
 
@@ -239,7 +239,7 @@ std::shared_ptr<Summaries::Entry> Summaries::entry_for(const streams::Stream& st
   if (kept.entry) {
     recency_.splice(recency_.end(), recency_, kept.place);
   } else {
-    kept.entry = std::make_shared<Entry>(streams_.options().limits);
+    kept.entry = std::make_shared<Entry>(stream.id, streams_.options().limits);
     kept.place = recency_.insert(recency_.end(), stream.id);
     kept.tenant = stream.tenant;
   }

@@ -17,11 +17,13 @@ struct Inferred {
   bool overflowed = false;
   /// Records outside these offsets are known to decode.
   std::map<PartitionId, OffsetSet> suspect;
-  uint64_t record_count = 0;
+  /// An upper bound, since not every offset has a record.
+  uint64_t estimated_rows = 0;
 };
 
-/// Keeps each stream's summary and the offsets that it covers, so that no record is inferred from
-/// twice. Past its share of memory it forgets the streams used longest ago. Thread-safe.
+/// Keeps each stream's summary and the offsets that it covers, so that a record is inferred from
+/// once, or again if a transaction was open across it. Past its share of memory it forgets the
+/// streams used longest ago. Thread-safe.
 class Summaries {
  public:
   explicit Summaries(streams::Streams& streams);

@@ -40,7 +40,29 @@ std::optional<typename Items::value_type> only_match(const Items& items, std::st
   return *std::ranges::find_if(items, matches);
 }
 
+/// The streams that would have this name, oldest first: `x` and `public.x` at most.
+std::vector<streams::StreamHandle> claimants(const StreamFinder& find, const std::string& schema,
+                                             const std::string& table) {
+  std::vector<streams::StreamHandle> found;
+  const std::string qualified = schema + "." + table;
+  for (const std::string& name : {table, qualified}) {
+    if (home_of(name) != Home{schema, table}) continue;
+    if (streams::StreamHandle stream = find(name)) found.push_back(stream);
+  }
+  std::ranges::sort(found, {}, &streams::Stream::id);
+  return found;
+}
+
 }  // namespace
+
+streams::StreamHandle find_exactly(const StreamFinder& find, const std::string& schema,
+                                   const std::string& table) {
+  const size_t rank = table.ends_with(clash_suffix) ? 1 : 0;
+  const auto rivals =
+      claimants(find, schema, table.substr(0, table.size() - rank * clash_suffix.size()));
+  if (rank < rivals.size()) return rivals[rank];
+  return schema == sql::default_schema ? find(table) : nullptr;
+}
 
 std::set<std::string> TableNames::schemas() const {
   std::set<std::string> names{sql::default_schema};
@@ -57,7 +79,7 @@ std::vector<NamedStream> TableNames::tables(const std::string& schema) const {
     const Home home = home_of(stream->name);
     if (home.schema != schema) continue;
     std::string table(home.table);
-    const std::vector<streams::StreamHandle> rivals = claimants(schema, table);
+    const std::vector<streams::StreamHandle> rivals = claimants(finder(), schema, table);
     if (rivals.size() > 1 && rivals.back()->id == stream->id) table += clash_suffix;
     named.push_back({std::move(table), std::move(stream)});
   }
@@ -77,26 +99,14 @@ std::optional<std::string> TableNames::find_schema(const std::string& name) cons
 
 std::optional<NamedStream> TableNames::find_table(const std::string& schema,
                                                   const std::string& name) const {
-  const size_t rank = name.ends_with(clash_suffix) ? 1 : 0;
-  const auto rivals = claimants(schema, name.substr(0, name.size() - rank * clash_suffix.size()));
-  if (rank < rivals.size()) return NamedStream{name, rivals[rank]};
-  if (schema == sql::default_schema) {
-    if (streams::StreamHandle stream = streams_.find(caller_, name))
-      return NamedStream{name, stream};
+  if (streams::StreamHandle stream = find_exactly(finder(), schema, name)) {
+    return NamedStream{name, stream};
   }
   return only_match(tables(schema), name, &NamedStream::table);
 }
 
-std::vector<streams::StreamHandle> TableNames::claimants(const std::string& schema,
-                                                         const std::string& table) const {
-  std::vector<streams::StreamHandle> found;
-  const std::string qualified = schema + "." + table;
-  for (const std::string& name : {table, qualified}) {
-    if (home_of(name) != Home{schema, table}) continue;
-    if (streams::StreamHandle stream = streams_.find(caller_, name)) found.push_back(stream);
-  }
-  std::ranges::sort(found, {}, &streams::Stream::id);
-  return found;
+StreamFinder TableNames::finder() const {
+  return [this](const std::string& name) { return streams_.find(caller_, name); };
 }
 
 }  // namespace weir::sql_streams

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,6 +14,14 @@ struct NamedStream {
   std::string table;
   streams::StreamHandle stream;
 };
+
+/// Gives the stream that has this name in Kafka, or null.
+using StreamFinder = std::function<streams::StreamHandle(const std::string&)>;
+
+/// The stream whose schema and table are spelled exactly so, or null.
+[[nodiscard]] streams::StreamHandle find_exactly(const StreamFinder& find,
+                                                 const std::string& schema,
+                                                 const std::string& table);
 
 /// Maps streams to schemas and tables, as one caller sees them. A look-up prefers the exact case,
 /// and otherwise takes the only name that differs in case alone.
@@ -29,9 +38,7 @@ class TableNames {
                                                       const std::string& name) const;
 
  private:
-  /// The streams that would have this name, oldest first: `x` and `public.x` at most.
-  [[nodiscard]] std::vector<streams::StreamHandle> claimants(const std::string& schema,
-                                                             const std::string& table) const;
+  [[nodiscard]] StreamFinder finder() const;
 
   const streams::Streams& streams_;
   Caller caller_;

@@ -31,7 +31,11 @@ class SessionTest : public testing::Test {
             system_runtime(), system_disk(), memory_,
             {.data_directory = folder_, .journal_file_bytes = mib, .disk_reserve_bytes = mib})
             .value();
-    engine_ = std::make_unique<Engine>(*streams_);
+    engine_ = std::make_unique<Engine>(*streams_, [this](const Caller&) {
+      return std::vector<ListedGroup>{
+          {"idle", "classic", "Empty"},
+          {"busy", "consumer", "Stable", 1, {{stream_, PartitionId(0), Offset(1), {}, {"\xff"}}}}};
+    });
     session_ = Session::open(*engine_, Caller{}, Settings()).value();
     stream_ = wait_for<Result<streams::StreamHandle>>([&](auto done) {
                 streams_->create(Caller{}, "events", 1, {}, done);
@@ -93,6 +97,13 @@ TEST_F(SessionTest, QueriesAStreamAsItWidens) {
   EXPECT_THAT(run("SELECT unnest(tags) FROM events WHERE _offset >= 3").value(),
               ElementsAre("x", "y"));
   EXPECT_THAT(run("SHOW TABLES").value(), ElementsAre("events"));
+}
+
+TEST_F(SessionTest, ListsStreamsAndGroups) {
+  send({"a", "b", "c"});
+  EXPECT_THAT(run("SELECT name || offsets FROM weir_streams").value(), ElementsAre("events3"));
+  EXPECT_THAT(run("SELECT concat_ws(' ', group_id, lag, members[1]) FROM weir_groups").value(),
+              ElementsAre("idle", R"(busy 2 \xFF)"));
 }
 
 TEST_F(SessionTest, GoesOnAfterFailures) {

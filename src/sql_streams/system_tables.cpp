@@ -1,0 +1,287 @@
+#include "sql_streams/system_tables.hpp"
+
+#include <duckdb/catalog/catalog.hpp>
+#include <duckdb/function/table_function.hpp>
+#include <duckdb/parser/parsed_data/create_table_function_info.hpp>
+#include <generator>
+
+#include "sql_streams/statement.hpp"
+
+namespace weir::sql_streams {
+namespace {
+
+using duckdb::ClientContext;
+using duckdb::LogicalType;
+using duckdb::Value;
+using streams::Holding;
+using streams::StreamHandle;
+
+using Row = std::vector<Value>;
+using Rows = std::generator<Row>;
+
+/// Asking the shards about one small stream at a time would mostly be waiting.
+constexpr size_t partitions_per_call = 4096;
+
+struct Sources {
+  ClientContext& context;
+  streams::Streams& streams;
+  const sql::GroupListing& groups;
+  Caller caller;
+
+  /// Nothing for a partition whose stream has gone.
+  [[nodiscard]] std::vector<std::optional<Holding>> holdings(
+      const std::vector<streams::PartitionRef>& partitions) const {
+    std::vector<std::optional<Holding>> found;
+    for (Result<Holding>& answer : ask_holdings(streams, caller, partitions)) {
+      const bool has_gone = !answer && answer.error().code == ErrorCode::unknown_stream;
+      found.push_back(has_gone ? std::nullopt : std::optional(value_or_throw(context, answer)));
+    }
+    return found;
+  }
+};
+
+struct HeldStream {
+  const streams::Stream& stream;
+  std::span<const std::optional<Holding>> partitions;
+};
+
+std::generator<HeldStream> with_holdings(Sources sources, std::vector<StreamHandle> listed) {
+  for (size_t first = 0, end = 0; first < listed.size(); first = end) {
+    std::vector<streams::PartitionRef> partitions;
+    while (end < listed.size() && partitions.size() < partitions_per_call) {
+      add_partitions_of(*listed[end++], partitions);
+    }
+    const std::vector<std::optional<Holding>> holdings = sources.holdings(partitions);
+    std::span rest(holdings);
+    for (const StreamHandle& stream : std::span(listed).subspan(first, end - first)) {
+      const auto count = static_cast<size_t>(stream->partition_count());
+      co_yield HeldStream{*stream, rest.first(count)};
+      rest = rest.subspan(count);
+    }
+  }
+}
+
+/// Kafka's clients can put any bytes in a name.
+Value text(const std::string& bytes) {
+  return Value::StringIsValid(bytes) ? Value(bytes) : Value(Value::BLOB_RAW(bytes).ToString());
+}
+
+Value number(std::integral auto value) { return Value::BIGINT(static_cast<int64_t>(value)); }
+
+Value moment(Timestamp time) {
+  return Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(time.value * 1000));
+}
+
+Value interval(catalog::Milliseconds span) {
+  const auto days = std::chrono::floor<std::chrono::days>(span);
+  return Value::INTERVAL(0, static_cast<int32_t>(std::min<int64_t>(days.count(), INT32_MAX)),
+                         std::chrono::microseconds(span - days).count());
+}
+
+Value settings_map(const catalog::Settings& settings) {
+  duckdb::vector<Value> names;
+  duckdb::vector<Value> values;
+  for (const auto& [name, value] : settings) {
+    names.push_back(text(name));
+    values.push_back(text(value));
+  }
+  return Value::MAP(LogicalType::VARCHAR, LogicalType::VARCHAR, names, values);
+}
+
+Row stream_row(const HeldStream& held) {
+  const streams::Stream& stream = held.stream;
+  const catalog::StreamConfig& config = stream.config;
+  int64_t offsets = 0;
+  uint64_t bytes = 0;
+  bool is_known = true;
+  for (const std::optional<Holding>& partition : held.partitions) {
+    is_known &= partition.has_value();
+    if (!partition) continue;
+    offsets += partition->end - partition->first;
+    bytes += partition->bytes;
+  }
+  const std::optional<Timestamp>& dropped = stream.dropped_at;
+  return {text(stream.name),
+          dropped ? "dropped" : "live",
+          number(stream.partition_count()),
+          is_known ? number(offsets) : Value(),
+          is_known ? number(bytes) : Value(),
+          !config.compacts ? "delete"
+          : config.deletes ? "compact,delete"
+                           : "compact",
+          config.deletes && config.retention ? interval(*config.retention) : Value(),
+          config.deletes && config.retention_bytes ? number(*config.retention_bytes) : Value(),
+          Value::BOOLEAN(config.deletes && config.drops_consumed),
+          settings_map(config.settings),
+          dropped ? moment(*dropped) : Value(),
+          dropped ? moment(*dropped + catalog::restorable_for.count()) : Value()};
+}
+
+Rows stream_rows(Sources sources) {
+  std::vector<StreamHandle> listed = sources.streams.list(sources.caller);
+  std::ranges::move(sources.streams.list_dropped(sources.caller), std::back_inserter(listed));
+  for (const HeldStream& held : with_holdings(sources, std::move(listed))) {
+    co_yield stream_row(held);
+  }
+}
+
+Rows partition_rows(Sources sources) {
+  for (const HeldStream& held : with_holdings(sources, sources.streams.list(sources.caller))) {
+    for (size_t index = 0; index < held.partitions.size(); ++index) {
+      const std::optional<Holding>& holding = held.partitions[index];
+      if (!holding) continue;
+      Row row{text(held.stream.name),       number(index),
+              number(holding->first.value), number(holding->stable.value),
+              number(holding->end.value),   number(holding->bytes)};
+      co_yield std::move(row);
+    }
+  }
+}
+
+void add_progress(Row& row, const sql::ListedGroup::Partition& partition, const Holding& held) {
+  std::optional<int64_t> lag = partition.lag;
+  if (!lag && partition.committed) {
+    lag = held.end - std::clamp(*partition.committed, held.first, held.end);
+  }
+  duckdb::vector<Value> members;
+  std::ranges::transform(partition.members, std::back_inserter(members), text);
+  row.insert(row.end(), {text(partition.stream->name), number(partition.id.value),
+                         partition.committed ? number(partition.committed->value) : Value(),
+                         number(held.end.value), lag ? number(*lag) : Value(),
+                         Value::LIST(LogicalType::VARCHAR, members)});
+}
+
+Rows group_rows(Sources sources) {
+  for (const sql::ListedGroup& group : sources.groups(sources.caller)) {
+    Row facts{text(group.name), text(group.type), text(group.state), number(group.member_count)};
+    std::vector<streams::PartitionRef> partitions(group.partitions.size());
+    std::ranges::transform(group.partitions, partitions.begin(), [](const auto& partition) {
+      return streams::PartitionRef{partition.stream.get(), partition.id};
+    });
+    const std::vector<std::optional<Holding>> holdings = sources.holdings(partitions);
+    bool has_rows = false;
+    for (size_t index = 0; index < holdings.size(); ++index) {
+      const std::optional<Holding>& holding = holdings[index];
+      if (!holding) continue;
+      Row row = facts;
+      add_progress(row, group.partitions[index], *holding);
+      has_rows = true;
+      co_yield std::move(row);
+    }
+    if (!has_rows) co_yield std::move(facts);
+  }
+}
+
+struct SystemTable {
+  const char* name;
+  /// A row that is short of columns ends in NULLs.
+  Rows (*rows)(Sources);
+  duckdb::child_list_t<LogicalType> columns;
+};
+
+std::vector<SystemTable> system_tables() {
+  using enum duckdb::LogicalTypeId;
+  return {{"weir_streams",
+           stream_rows,
+           {{"name", VARCHAR},
+            {"state", VARCHAR},
+            {"partitions", INTEGER},
+            {"offsets", BIGINT},
+            {"bytes", BIGINT},
+            {"cleanup_policy", VARCHAR},
+            {"retention", INTERVAL},
+            {"retention_bytes", BIGINT},
+            {"retention_consumed", BOOLEAN},
+            {"configs", LogicalType::MAP(VARCHAR, VARCHAR)},
+            {"dropped_at", TIMESTAMP_TZ},
+            {"purge_at", TIMESTAMP_TZ}}},
+          {"weir_partitions",
+           partition_rows,
+           {{"stream", VARCHAR},
+            {"partition", INTEGER},
+            {"start_offset", BIGINT},
+            {"stable_offset", BIGINT},
+            {"end_offset", BIGINT},
+            {"bytes", BIGINT}}},
+          {"weir_groups",
+           group_rows,
+           {{"group_id", VARCHAR},
+            {"type", VARCHAR},
+            {"state", VARCHAR},
+            {"member_count", INTEGER},
+            {"stream", VARCHAR},
+            {"partition", INTEGER},
+            {"committed_offset", BIGINT},
+            {"end_offset", BIGINT},
+            {"lag", BIGINT},
+            {"members", LogicalType::LIST(VARCHAR)}}}};
+}
+
+struct Definition final : duckdb::TableFunctionInfo {
+  Definition(SystemTable defined, streams::Streams& all, const sql::GroupListing& listing)
+      : table(std::move(defined)), streams(all), groups(listing) {}
+
+  SystemTable table;
+  streams::Streams& streams;
+  const sql::GroupListing& groups;
+};
+
+struct Plan final : duckdb::TableFunctionData {
+  explicit Plan(const Definition& scanned) : definition(scanned) {}
+  const Definition& definition;
+};
+
+struct Scan final : duckdb::GlobalTableFunctionState {
+  explicit Scan(Rows all) : rows(std::move(all)) {}
+
+  Rows rows;
+  std::ranges::iterator_t<Rows> next = rows.begin();
+};
+
+duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& /*context*/,
+                                              duckdb::TableFunctionBindInput& input,
+                                              duckdb::vector<LogicalType>& types,
+                                              duckdb::vector<std::string>& names) {
+  const auto& definition = input.info->Cast<Definition>();
+  for (const auto& [name, type] : definition.table.columns) {
+    names.push_back(name);
+    types.push_back(type);
+  }
+  return duckdb::make_uniq<Plan>(definition);
+}
+
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context,
+                                                           duckdb::TableFunctionInitInput& input) {
+  const Definition& definition = input.bind_data->Cast<Plan>().definition;
+  return duckdb::make_uniq<Scan>(definition.table.rows(
+      {context, definition.streams, definition.groups, Statement::current(context)->caller()}));
+}
+
+void fill(ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb::DataChunk& chunk) {
+  auto& scan = input.global_state->Cast<Scan>();
+  size_t count = 0;
+  for (; count < STANDARD_VECTOR_SIZE && scan.next != scan.rows.end(); ++count, ++scan.next) {
+    Row row = *scan.next;
+    row.resize(chunk.ColumnCount());
+    for (size_t column = 0; column < row.size(); ++column) {
+      chunk.SetValue(column, count, row[column]);
+    }
+  }
+  chunk.SetCardinality(count);
+}
+
+}  // namespace
+
+void install_system_tables(duckdb::DatabaseInstance& instance, streams::Streams& streams,
+                           const sql::GroupListing& groups) {
+  for (SystemTable& table : system_tables()) {
+    duckdb::TableFunction function(table.name, {}, fill, bind, start);
+    function.function_info = duckdb::make_shared_ptr<Definition>(std::move(table), streams, groups);
+    duckdb::CreateTableFunctionInfo info(function);
+    info.internal = true;
+    duckdb::Catalog::GetSystemCatalog(instance).CreateFunction(
+        duckdb::CatalogTransaction::GetSystemTransaction(instance), info);
+  }
+}
+
+}  // namespace weir::sql_streams
