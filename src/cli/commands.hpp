@@ -34,11 +34,12 @@ struct ProduceOptions {
 
 [[nodiscard]] Status produce(const std::string& server_url, const ProduceOptions& options);
 
-/// Where to start reading in each partition.
+/// A place in each partition, such as where to start reading.
 struct StartPosition {
   enum class Kind { start, end, offset, before_end, time };
 
-  /// Reads `start`, `end`, `42`, `-10`, `-1h`, `2026-03-01` or `2026-03-01T12:00:00Z`.
+  /// Reads `start` or `earliest`, `end` or `latest`, `42`, `-10`, `-1h`, `2026-03-01` or
+  /// `2026-03-01T12:00:00Z`.
   [[nodiscard]] static Result<StartPosition> parse(std::string_view text);
 
   Kind kind = Kind::start;
@@ -53,6 +54,8 @@ struct ConsumeOptions {
   int64_t max_records = INT64_MAX;
   std::optional<int32_t> partition;
   std::optional<std::string> group;
+  /// Also the records of open and aborted transactions.
+  bool uncommitted = false;
   bool json = false;
 };
 

@@ -1,46 +1,32 @@
 #include <algorithm>
 #include <csignal>
-#include <map>
-#include <span>
 
 #include "cli/commands.hpp"
 #include "cli/interrupt.hpp"
-#include "cli/kafka_client.hpp"
 #include "cli/message_json.hpp"
 #include "cli/output.hpp"
+#include "cli/range.hpp"
 
 namespace weir::cli {
 namespace {
-
-using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
-/// By partition.
-using Offsets = std::map<int32_t, int64_t>;
 
 constexpr int poll_timeout_ms = 100;
 constexpr int probe_timeout_ms = 2'000;
 constexpr int idle_polls_between_probes = 20;
 
-KafkaClient::Properties consumer_properties(const ConsumeOptions& options,
-                                            const ServerDescription& server) {
-  // librdkafka wants a group's name even from a consumer that never joins or commits.
-  return {{"group.id", options.group.value_or("weir-consume")},
-          {"enable.auto.commit", options.group ? "true" : "false"},
-          {"enable.auto.offset.store", "false"},
-          {"auto.offset.reset", "earliest"},
-          {"enable.partition.eof", options.follow ? "false" : "true"},
-          {"fetch.wait.max.ms", options.follow ? "500" : "10"},
-          {"fetch.queue.backoff.ms", "10"},
-          {"check.crcs", "true"},
-          {"session.timeout.ms", "10000"},
-          {"heartbeat.interval.ms", "1000"},
-          {"max.poll.interval.ms", "86400000"},
-          {"receive.message.max.bytes", std::to_string(server.max_batch_bytes + 100 * mib)}};
-}
-
-Offsets offsets_in(const rd_kafka_topic_partition_list_t& list) {
-  Offsets offsets;
-  for (const auto& entry : std::span(list.elems, list.cnt)) offsets[entry.partition] = entry.offset;
-  return offsets;
+KafkaProperties consumer_properties(const ConsumeOptions& options,
+                                    const ServerDescription& server) {
+  KafkaProperties properties = reader_properties(server);
+  if (options.group) {
+    properties.insert(properties.end(), {{"group.id", *options.group},
+                                         {"enable.auto.commit", "true"},
+                                         {"session.timeout.ms", "10000"},
+                                         {"heartbeat.interval.ms", "1000"},
+                                         {"max.poll.interval.ms", "86400000"}});
+  }
+  if (options.follow) properties.emplace_back("fetch.wait.max.ms", "500");
+  if (options.uncommitted) properties.emplace_back("isolation.level", "read_uncommitted");
+  return properties;
 }
 
 class Consumer {
@@ -58,12 +44,14 @@ class Consumer {
                                        }));
     client_ = std::move(client);
     rd_kafka_poll_set_consumer(handle());
-    WEIR_TRY(find_range());
+    WEIR_LET(range, find_range(*client_, options_.partition, options_.from));
+    range_ = std::move(range);
     if (options_.group) {
-      const PartitionList stream = list_of({{RD_KAFKA_PARTITION_UA, RD_KAFKA_OFFSET_INVALID}});
+      const PartitionList stream =
+          list_of(options_.stream, {{RD_KAFKA_PARTITION_UA, RD_KAFKA_OFFSET_INVALID}});
       WEIR_TRY(check(rd_kafka_subscribe(handle(), stream.get())));
     } else {
-      WEIR_TRY(assign(starts_));
+      WEIR_TRY(assign(range_.starts));
     }
     catch_interrupts({SIGINT, SIGTERM});
     while (status_ && !is_done()) poll();
@@ -81,59 +69,15 @@ class Consumer {
     if (status_) status_ = std::move(outcome);
   }
 
-  [[nodiscard]] Status check(rd_kafka_resp_err_t code) const {
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return {};
-    return fail(ErrorCode::io, "cannot read '{}': {}; see the server's log", options_.stream,
-                rd_kafka_err2str(code));
-  }
-
-  [[nodiscard]] PartitionList list_of(const Offsets& offsets) const {
-    PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
-    for (const auto& [partition, offset] : offsets) {
-      rd_kafka_topic_partition_list_add(list.get(), options_.stream.c_str(), partition)->offset =
-          offset;
-    }
-    return list;
-  }
-
-  [[nodiscard]] Result<Offsets> offsets_at(const std::vector<int32_t>& partitions,
-                                           int64_t time) const {
-    Offsets times;
-    for (const int32_t partition : partitions) times[partition] = time;
-    const PartitionList list = list_of(times);
-    WEIR_TRY(
-        check(rd_kafka_offsets_for_times(handle(), list.get(), KafkaClient::request_timeout_ms)));
-    for (const auto& entry : std::span(list->elems, list->cnt)) WEIR_TRY(check(entry.err));
-    return offsets_in(*list);
-  }
-
-  Status find_range() {
-    using Kind = StartPosition::Kind;
-    const auto [kind, value] = options_.from;
-    WEIR_LET(partitions, client_->partitions(options_.partition));
-    WEIR_LET(ends, offsets_at(partitions, RD_KAFKA_OFFSET_END));
-    WEIR_LET(firsts,
-             offsets_at(partitions, kind == Kind::time ? value : RD_KAFKA_OFFSET_BEGINNING));
-    for (const auto& [partition, end] : ends) {
-      int64_t start = firsts[partition];
-      if (kind == Kind::end || start < 0) start = end;
-      if (kind == Kind::offset) start = std::max(start, value);
-      if (kind == Kind::before_end) start = std::max(start, end - value);
-      starts_[partition] = std::min(start, end);
-    }
-    ends_ = std::move(ends);
-    return {};
-  }
+  [[nodiscard]] Status check(rd_kafka_resp_err_t code) const { return client_->check_read(code); }
 
   Status assign(const Offsets& starts) {
     unfinished_.emplace();
     for (const auto& [partition, start] : starts) {
-      if (options_.follow)
-        (*unfinished_)[partition] = INT64_MAX;
-      else if (start < ends_[partition])
-        (*unfinished_)[partition] = ends_[partition];
+      const int64_t end = options_.follow ? INT64_MAX : range_.ends[partition];
+      if (start < end) (*unfinished_)[partition] = end;
     }
-    return check(rd_kafka_assign(handle(), list_of(starts).get()));
+    return check(rd_kafka_assign(handle(), list_of(options_.stream, starts).get()));
   }
 
   /// Starts where the group left off, or else where `--from` says.
@@ -144,7 +88,7 @@ class Consumer {
     Offsets starts = offsets_in(assigned);
     for (auto& [partition, start] : starts) {
       // Committing the start lets the next run go on from here even if this one prints nothing.
-      if (start < 0) undelivered_[partition] = start = starts_[partition];
+      if (start < 0) undelivered_[partition] = start = range_.starts[partition];
     }
     return assign(starts);
   }
@@ -174,7 +118,7 @@ class Consumer {
   }
 
   void poll() {
-    const Owned<rd_kafka_message_t, rd_kafka_message_destroy> message(
+    const Message message(
         rd_kafka_consumer_poll(handle(), undelivered_.empty() ? poll_timeout_ms : 0));
     if (message) keep(take(*message));
     if (!message || output_.is_full()) keep(deliver());
@@ -195,17 +139,18 @@ class Consumer {
     if (!is_at_end) WEIR_TRY(check(message.err));
     is_cut_off_ = false;
     if (!unfinished_ || !unfinished_->contains(message.partition)) return {};
-    if (is_at_end || message.offset + 1 >= unfinished_->at(message.partition)) {
-      unfinished_->erase(message.partition);
-    }
-    if (is_at_end) return {};
+    // The last offsets may hold no record, so the end can also show as a record that lies past it.
+    const int64_t end = unfinished_->at(message.partition);
+    const int64_t next = std::min(is_at_end ? message.offset : message.offset + 1, end);
+    undelivered_[message.partition] = next;
+    if (next == end || (is_at_end && !options_.follow)) unfinished_->erase(message.partition);
+    if (is_at_end || message.offset >= end) return {};
     if (options_.json) {
       output_.write(message_json(message));
     } else {
       output_.write({static_cast<const char*>(message.payload), message.len});
     }
     output_.write("\n");
-    undelivered_[message.partition] = message.offset + 1;
     ++printed_;
     return {};
   }
@@ -216,7 +161,7 @@ class Consumer {
     WEIR_TRY(output_.flush());
     if (options_.group && !delivered.empty() && !output_.is_closed()) {
       // It fails for a partition that was taken away, whose next reader then repeats the records.
-      rd_kafka_offsets_store(handle(), list_of(delivered).get());
+      rd_kafka_offsets_store(handle(), list_of(options_.stream, delivered).get());
     }
     return {};
   }
@@ -233,8 +178,7 @@ class Consumer {
   Output output_;
   /// The first failure.
   Status status_;
-  Offsets starts_;
-  Offsets ends_;
+  Range range_;
   /// Where each assigned partition that has more to print ends. Unset while nothing is assigned.
   std::optional<Offsets> unfinished_;
   /// The positions after the records that are still in the output's buffer.

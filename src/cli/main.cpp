@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
-#include "cli/commands.hpp"
+#include "catalog/catalog.hpp"
+#include "cli/admin_commands.hpp"
 #include "cli/output.hpp"
 #include "server/serve.hpp"
 #include "server/units.hpp"
@@ -52,6 +53,29 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, Field& field
   return add_parsed(command, name, names.c_str(), field, parse, help);
 }
 
+Result<std::string> parse_group(const std::string& name) {
+  if (!name.empty()) return name;
+  return fail(ErrorCode::invalid_argument, "a group's name cannot be empty");
+}
+
+Result<std::string> parse_stream(const std::string& name) {
+  return catalog::check_stream_name(name).transform([&] { return name; });
+}
+
+CLI::Option* add_settings(CLI::App& command, const std::string& name, ConfigChanges& changes,
+                          const char* help) {
+  const auto assign = [&changes, name](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const size_t equals = setting.find('=');
+      if (equals == 0 || equals == std::string::npos) {
+        throw CLI::ValidationError(name, "'" + setting + "' is not of the form NAME=VALUE");
+      }
+      changes[setting.substr(0, equals)] = setting.substr(equals + 1);
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(name, assign, help)->type_name("");
+}
+
 /// The grammar of the command line, and the values that parsing it leaves.
 class CommandLine {
  public:
@@ -63,9 +87,14 @@ class CommandLine {
     add_produce();
     add_consume();
     add_sql();
-    CLI::App& bench = *app_.add_subcommand("bench", "Measure this or any Kafka broker");
-    bench.require_subcommand(1);
-    add_server_option(bench);
+    CLI::App& stream = add_noun(app_, "stream", "List, create, configure and delete streams");
+    add_stream_lifecycle(stream);
+    add_stream_upkeep(stream);
+    add_config(stream, Subject::stream);
+    CLI::App& group = add_noun(app_, "group", "Inspect and move consumer groups and share groups");
+    add_group_verbs(group);
+    add_config(group, Subject::group);
+    CLI::App& bench = add_noun(app_, "bench", "Measure this or any Kafka broker");
     add_bench_produce(bench);
     add_bench_consume(bench);
     add_bench_events(bench);
@@ -92,6 +121,13 @@ class CommandLine {
   void add_server_option(CLI::App& command) {
     add_text(command, "--server", "URL", server_url_,
              "The server's HTTP address [WEIR_SERVER, or http://127.0.0.1:8081]");
+  }
+
+  CLI::App& add_noun(CLI::App& parent, const char* name, const char* help) {
+    CLI::App& noun = *parent.add_subcommand(name, help);
+    noun.require_subcommand(1);
+    add_server_option(noun);
+    return noun;
   }
 
   CLI::App& add_client(CLI::App& parent, const char* name, const char* help,
@@ -156,9 +192,11 @@ class CommandLine {
     command.add_flag("-f,--follow", consume_.follow, "Wait for new records at the end");
     add_count(command, "-n,--max", consume_.max_records, 1, INT64_MAX, "Stop after this many");
     add_count(command, "--partition", consume_.partition, 0, INT32_MAX, "Read this partition only");
-    add_text(command, "--group", "NAME", consume_.group,
-             "Share the stream with this consumer group, and resume where it left off")
+    add_parsed(command, "--group", "NAME", consume_.group, parse_group,
+               "Share the stream with this consumer group, and resume where it left off")
         ->excludes("--partition");
+    command.add_flag("--uncommitted", consume_.uncommitted,
+                     "Print the records of open and aborted transactions too");
     command.add_flag("--json", consume_.json, "Print offsets, timestamps, keys and headers too");
   }
 
@@ -173,6 +211,104 @@ class CommandLine {
             "--json", [this] { sql_.format = ResultFormat::json; },
             "Print a JSON object for each row")
         ->excludes("--csv");
+  }
+
+  /// A verb with a subject takes its name as the first argument.
+  CLI::App& add_verb(CLI::App& noun, const char* name, const char* help, AdminCommand action,
+                     std::optional<Subject> subject) {
+    CLI::App& command = add_client(noun, name, help, [this, action, subject] {
+      admin_.subject = subject.value_or(Subject::stream);
+      return administer(server_url_, action, admin_);
+    });
+    if (subject == Subject::stream) add_stream_name(command, "STREAM", "")->required();
+    if (subject == Subject::group) {
+      add_parsed(command, "GROUP", "", admin_.group, parse_group, "")->required();
+    }
+    return command;
+  }
+
+  CLI::Option* add_stream_name(CLI::App& command, const char* name, const char* help) {
+    return add_parsed(command, name, *name == '-' ? "NAME" : "", admin_.stream, parse_stream, help);
+  }
+
+  CLI::App& with_json(CLI::App& command) {
+    command.add_flag_callback(
+        "--json", [this] { admin_.format = ResultFormat::json; },
+        "Print a JSON object for each row");
+    return command;
+  }
+
+  CLI::Option* add_partition(CLI::App& command) {
+    return add_count(command, "--partition", admin_.partition, 0, INT32_MAX, "This partition only");
+  }
+
+  void add_position(CLI::App& command, const char* name) {
+    add_parsed(command, name, "WHERE", admin_.position, StartPosition::parse,
+               "earliest, latest, an offset, -10 for the last ten, -1h, or an ISO 8601 time")
+        ->required();
+    command.add_flag("--dry-run", admin_.dry_run, "Print the offsets, and change nothing");
+  }
+
+  void add_stream_lifecycle(CLI::App& noun) {
+    with_json(add_verb(noun, "list", "List streams", list_streams, {}))
+        .add_flag("--deleted", admin_.deleted, "List those that can be restored instead");
+    with_json(add_verb(noun, "describe", "Show a stream's retention and partitions",
+                       describe_stream, Subject::stream));
+    CLI::App& create = add_verb(noun, "create", "Create a stream", create_stream, Subject::stream);
+    add_count(create, "-p,--partitions", admin_.partition_count, 1, INT32_MAX,
+              "[the server's --default-partitions]");
+    add_settings(create, "-c,--config", admin_.changes, "A topic config; may be repeated")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
+    add_verb(noun, "delete", "Delete a stream, which can be restored for a while", delete_stream,
+             Subject::stream)
+        .add_flag("--purge", admin_.purge, "For good; also takes a stream that is already deleted");
+    add_verb(noun, "restore", "Bring a deleted stream back", restore_stream, Subject::stream);
+  }
+
+  void add_stream_upkeep(CLI::App& noun) {
+    CLI::App& grow = add_verb(noun, "add-partitions", "Give a stream more partitions",
+                              add_partitions, Subject::stream);
+    add_count(grow, "COUNT", admin_.partition_count, 1, INT32_MAX / 2, "How many to add")
+        ->type_name("")
+        ->required();
+    CLI::App& trim = with_json(add_verb(noun, "trim", "Delete a stream's oldest records for good",
+                                        trim_stream, Subject::stream));
+    add_position(trim, "--before");
+    add_partition(trim);
+    add_stream_name(add_verb(noun, "vacuum", "Apply retention and compaction now", vacuum, {}),
+                    "STREAM", "[all]");
+  }
+
+  void add_group_verbs(CLI::App& noun) {
+    with_json(add_verb(noun, "list", "List groups with their lag", list_groups, {}));
+    with_json(add_verb(noun, "describe", "Show a group's offsets, lag and members", describe_group,
+                       Subject::group));
+    CLI::App& reset = with_json(
+        add_verb(noun, "reset", "Move a group that has no members", reset_group, Subject::group));
+    add_position(reset, "--to");
+    add_stream_name(reset, "--stream", "[every stream in which the group has offsets]");
+    add_partition(reset)->needs("--stream");
+    add_verb(noun, "delete", "Delete a group that has no members", delete_group, Subject::group);
+    CLI::App& forget = add_verb(noun, "delete-offsets", "Delete a group's offsets in a stream",
+                                delete_offsets, Subject::group);
+    add_stream_name(forget, "STREAM", "")->required();
+    add_partition(forget);
+  }
+
+  void add_config(CLI::App& parent, Subject subject) {
+    CLI::App& noun = add_noun(parent, "config", "Get, set and unset configs");
+    with_json(add_verb(noun, "get", "Print configs", get_configs, subject))
+        .add_option("NAME", admin_.config_names, "[all]")
+        ->type_name("");
+    add_settings(
+        add_verb(noun, "set", "Set configs: all of them, or none", change_configs, subject),
+        "SETTING", admin_.changes, "NAME=VALUE")
+        ->required();
+    add_verb(noun, "unset", "Return configs to their defaults", change_configs, subject)
+        .add_option("NAME", admin_.config_names)
+        ->type_name("")
+        ->required();
   }
 
   void add_target_options(CLI::App& command) {
@@ -238,6 +374,7 @@ class CommandLine {
   ProduceOptions produce_;
   ConsumeOptions consume_;
   SqlOptions sql_;
+  AdminOptions admin_;
   load::Target target_;
   load::ProduceLoad writes_;
   load::ConsumeLoad reads_;

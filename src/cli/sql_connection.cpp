@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "cli/interrupt.hpp"
@@ -52,7 +53,7 @@ Status SqlConnection::run(const std::string& statement) {
   is_cancelled_ = false;
   ResultPrinter printer(output_, format_);
   Status outcome;
-  while (const Answer answer = next_answer()) {
+  while (const Rows answer = next_answer()) {
     const ExecStatusType kind = PQresultStatus(answer.get());
     if (kind == PGRES_TUPLES_CHUNK || kind == PGRES_TUPLES_OK) {
       printer.print(answer.get());
@@ -71,7 +72,26 @@ Status SqlConnection::run(const std::string& statement) {
   return outcome;
 }
 
-SqlConnection::Answer SqlConnection::next_answer() {
+Result<Rows> SqlConnection::query(const std::string& statement,
+                                  const std::vector<std::string>& parameters) {
+  PGconn* const connection = connection_.get();
+  std::vector<const char*> values(parameters.size());
+  std::ranges::transform(parameters, values.begin(), &std::string::c_str);
+  if (PQsendQueryParams(connection, statement.c_str(), static_cast<int>(values.size()), nullptr,
+                        values.data(), nullptr, nullptr, 0) == 0) {
+    return failure(PQerrorMessage(connection));
+  }
+  is_cancelled_ = false;
+  Rows rows = next_answer();
+  while (next_answer()) {
+  }
+  const ExecStatusType kind = PQresultStatus(rows.get());
+  if (kind == PGRES_TUPLES_OK || kind == PGRES_COMMAND_OK) return rows;
+  const char* const message = PQresultErrorField(rows.get(), PG_DIAG_MESSAGE_PRIMARY);
+  return failure(message != nullptr ? message : PQerrorMessage(connection));
+}
+
+Rows SqlConnection::next_answer() {
   constexpr int64_t interrupt_check_microseconds = 100'000;
   PGconn* const connection = connection_.get();
   while (PQisBusy(connection) != 0) {
@@ -81,7 +101,7 @@ SqlConnection::Answer SqlConnection::next_answer() {
     PQsocketPoll(PQsocket(connection), 1, 0, PQgetCurrentTimeUSec() + interrupt_check_microseconds);
     if (PQconsumeInput(connection) == 0) break;
   }
-  return Answer(PQgetResult(connection));
+  return Rows(PQgetResult(connection));
 }
 
 }  // namespace weir::cli

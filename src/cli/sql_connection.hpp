@@ -3,12 +3,15 @@
 #include <libpq-fe.h>
 
 #include <string>
+#include <vector>
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/owned.hpp"
 
 namespace weir::cli {
+
+using Rows = Owned<PGresult, PQclear>;
 
 /// A SQL session that prints rows on standard output and notices on standard error.
 class SqlConnection {
@@ -17,12 +20,13 @@ class SqlConnection {
 
   /// Runs one statement. An interrupt cancels it and makes this fail.
   [[nodiscard]] Status run(const std::string& statement);
+  /// The same, but returns the rows, and fails with the server's bare message.
+  [[nodiscard]] Result<Rows> query(const std::string& statement,
+                                   const std::vector<std::string>& parameters = {});
   [[nodiscard]] bool is_lost() const;
 
  private:
-  using Answer = Owned<PGresult, PQclear>;
-
-  Answer next_answer();
+  Rows next_answer();
 
   Owned<PGconn, PQfinish> connection_;
   ResultFormat format_ = ResultFormat::table;

@@ -6,8 +6,8 @@
 namespace weir::cli {
 
 Result<StartPosition> StartPosition::parse(std::string_view text) {
-  if (text == "start") return StartPosition{Kind::start};
-  if (text == "end") return StartPosition{Kind::end};
+  if (text == "start" || text == "earliest") return StartPosition{Kind::start};
+  if (text == "end" || text == "latest") return StartPosition{Kind::end};
   const auto at_time = [](int64_t milliseconds) {
     // To a broker, negative times mean other things.
     return StartPosition{Kind::time, std::max<int64_t>(milliseconds, 0)};

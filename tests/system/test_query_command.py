@@ -2,9 +2,10 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
-from helpers import on_terminal, read_until, run, run_weir, spawn_weir
+from helpers import on_terminal, read_until, run, run_weir, spawn_weir, wait_until
 
 ENDLESS = "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 9"
 
@@ -100,6 +101,8 @@ def test_the_prompt_runs_statements_and_outlives_mistakes(shared_weir, tmp_path)
         assert b"| orders" in enter(b"\\d")
         assert b"total" in enter(b"\\d shop.orders")
         enter(b"SELECT 'abandoned", prompt=b"  ... ")
+        # The editor shows its prompt a moment before it reads, and only a read is interrupted.
+        wait_until(lambda: ") S " in Path(f"/proc/{process.pid}/stat").read_text())
         process.send_signal(signal.SIGINT)
         read_until(terminal, b"weir> ")
         assert b" 2\r\n" in enter(b"SELECT 1 + 1;")

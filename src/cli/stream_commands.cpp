@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "catalog/catalog.hpp"
+#include "cli/admin.hpp"
+
+namespace weir::cli {
+namespace {
+
+/// Runs one of Weir's own statements, which take no parameters, on the stream of exactly this name.
+Status run_on(Admin& admin, std::string_view verb, const std::string& stream,
+              std::string_view option = {}) {
+  // A legal name has no character that could end a string.
+  WEIR_TRY(catalog::check_stream_name(stream));
+  WEIR_TRY(admin.query(fmt::format("{} '{}' {}", verb, stream, option)));
+  return {};
+}
+
+Status check_topic_result(std::string_view action, const rd_kafka_topic_result_t& result) {
+  return check(action, rd_kafka_topic_result_error(&result),
+               rd_kafka_topic_result_error_string(&result));
+}
+
+std::string count_partitions(int64_t count) {
+  return fmt::format("{} partition{}", count, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+Status list_streams(Admin& admin, const AdminOptions& options) {
+  const bool is_table = options.format == ResultFormat::table;
+  const char* const columns = !is_table         ? "*"
+                              : options.deleted ? "name, partitions, dropped_at, purge_at"
+                                                : "name, partitions, offsets, bytes, "
+                                                  "cleanup_policy, retention";
+  WEIR_LET(rows, admin.query(fmt::format("SELECT {} FROM weir_streams WHERE state = $1 "
+                                         "ORDER BY name, dropped_at",
+                                         columns),
+                             {options.deleted ? "dropped" : "live"}));
+  admin.print(rows);
+  return {};
+}
+
+Status describe_stream(Admin& admin, const AdminOptions& options) {
+  const bool is_table = options.format == ResultFormat::table;
+  const std::string partitions =
+      "SELECT * EXCLUDE (stream) FROM weir_partitions WHERE stream = $1 ORDER BY partition";
+  const std::string nested =
+      fmt::format(", (SELECT list(p ORDER BY partition) FROM ({}) p) AS by_partition", partitions);
+  WEIR_LET(summary, admin.query(fmt::format("SELECT * EXCLUDE (state, dropped_at, purge_at){} "
+                                            "FROM weir_streams WHERE name = $1 AND state = 'live'",
+                                            is_table ? "" : nested),
+                                {options.stream}));
+  if (PQntuples(summary.get()) == 0) {
+    return check(fmt::format("describe stream '{}'", options.stream),
+                 RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+  }
+  if (!is_table) {
+    admin.print(summary);
+    return {};
+  }
+  for (int column = 0; column < PQnfields(summary.get()); ++column) {
+    const bool is_null = PQgetisnull(summary.get(), 0, column) != 0;
+    admin.print_line(fmt::format("{:20}{}", PQfname(summary.get(), column),
+                                 is_null ? "unlimited" : PQgetvalue(summary.get(), 0, column)));
+  }
+  admin.print_line("");
+  WEIR_LET(rows, admin.query(partitions, {options.stream}));
+  admin.print(rows);
+  return {};
+}
+
+Status create_stream(Admin& admin, const AdminOptions& options) {
+  const std::string action = fmt::format("create stream '{}'", options.stream);
+  std::array<char, 512> reason{};
+  const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> topic(
+      rd_kafka_NewTopic_new(options.stream.c_str(), options.partition_count.value_or(-1), -1,
+                            reason.data(), reason.size()));
+  if (!topic) return check(action, RD_KAFKA_RESP_ERR__INVALID_ARG, reason.data());
+  for (const auto& [name, value] : options.changes) {
+    rd_kafka_NewTopic_set_config(topic.get(), name.c_str(), value.value_or("").c_str());
+  }
+  WEIR_LET(event, admin.call(action, [&](auto* kafka, auto* how, auto* answers) {
+    rd_kafka_CreateTopics(kafka, std::array{topic.get()}.data(), 1, how, answers);
+  }));
+  WEIR_TRY(check_topic_result(action, only_result(event, rd_kafka_CreateTopics_result_topics)));
+  admin.print_line(fmt::format("created stream '{}'", options.stream));
+  return {};
+}
+
+Status delete_stream(Admin& admin, const AdminOptions& options) {
+  WEIR_TRY(run_on(admin, "DROP STREAM", options.stream, options.purge ? "PURGE" : ""));
+  admin.print_line(
+      options.purge ? fmt::format("deleted stream '{}' for good", options.stream)
+                    : fmt::format("deleted stream '{0}'; `weir stream restore {0}` brings it back",
+                                  options.stream));
+  return {};
+}
+
+Status restore_stream(Admin& admin, const AdminOptions& options) {
+  WEIR_TRY(run_on(admin, "UNDROP STREAM", options.stream));
+  admin.print_line(fmt::format("restored stream '{}'", options.stream));
+  return {};
+}
+
+Status add_partitions(Admin& admin, const AdminOptions& options) {
+  const std::string action = fmt::format("add partitions to stream '{}'", options.stream);
+  WEIR_LET(range, admin.find_range(options.stream, {}));
+  const int64_t total = std::ssize(range.ends) + options.partition_count.value_or(0);
+  std::array<char, 512> reason{};
+  const Owned<rd_kafka_NewPartitions_t, rd_kafka_NewPartitions_destroy> growth(
+      rd_kafka_NewPartitions_new(options.stream.c_str(), total, reason.data(), reason.size()));
+  if (!growth) return check(action, RD_KAFKA_RESP_ERR__INVALID_ARG, reason.data());
+  WEIR_LET(event, admin.call(action, [&](auto* kafka, auto* how, auto* answers) {
+    rd_kafka_CreatePartitions(kafka, std::array{growth.get()}.data(), 1, how, answers);
+  }));
+  WEIR_TRY(check_topic_result(action, only_result(event, rd_kafka_CreatePartitions_result_topics)));
+  admin.print_line(fmt::format("stream '{}' now has {}", options.stream, count_partitions(total)));
+  return {};
+}
+
+Status trim_stream(Admin& admin, const AdminOptions& options) {
+  const std::string action = fmt::format("trim stream '{}'", options.stream);
+  WEIR_LET(range, admin.find_range(options.stream, options.partition, options.position));
+  Table table({{"partition", Table::Type::number}, {"start_offset", Table::Type::number}});
+  for (const auto& [partition, start] : range.starts) {
+    // Such an offset was meant for another partition or stream, and would empty this one.
+    if (options.position.kind == StartPosition::Kind::offset && start < options.position.value) {
+      return fail(ErrorCode::offset_out_of_range,
+                  "cannot {}: partition {} ends at offset {}; name a --partition, or an offset "
+                  "that every partition has",
+                  action, partition, start);
+    }
+    table.add({std::to_string(partition), std::to_string(start)});
+  }
+  if (!options.dry_run) {
+    const Owned<rd_kafka_DeleteRecords_t, rd_kafka_DeleteRecords_destroy> deletion(
+        rd_kafka_DeleteRecords_new(list_of(options.stream, range.starts).get()));
+    WEIR_LET(event, admin.call(action, [&](auto* kafka, auto* how, auto* answers) {
+      rd_kafka_DeleteRecords(kafka, std::array{deletion.get()}.data(), 1, how, answers);
+    }));
+    WEIR_TRY(check(action, rd_kafka_DeleteRecords_result_offsets(event.get())));
+  }
+  admin.print(table.rows());
+  return {};
+}
+
+Status vacuum(Admin& admin, const AdminOptions& options) {
+  if (options.stream.empty()) {
+    WEIR_TRY(admin.query("VACUUM"));
+    admin.print_line("vacuumed every stream");
+  } else {
+    WEIR_TRY(run_on(admin, "VACUUM", options.stream));
+    admin.print_line(fmt::format("vacuumed stream '{}'", options.stream));
+  }
+  return {};
+}
+
+}  // namespace weir::cli
