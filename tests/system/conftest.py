@@ -64,7 +64,12 @@ def shared_weir(tmp_path_factory):
 def apache_kafka():
     """One Apache Kafka broker for every test that compares Weir with it."""
     with ApacheKafka(
-        {"offsets.topic.num.partitions": 1, "group.initial.rebalance.delay.ms": 0}
+        {
+            "offsets.topic.num.partitions": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "transaction.state.log.num.partitions": 1,
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 100,
+        }
     ) as broker:
         yield broker
 

@@ -1,3 +1,4 @@
+#include "base/log.hpp"
 #include "kafka/group_calls.hpp"
 #include "kafka/handlers.hpp"
 #include "kafka/topics.hpp"
@@ -28,7 +29,12 @@ Protocol protocol_of(const Exchange& exchange) {
 
 Handling init_producer_id(Exchange exchange, InitProducerIdRequest request) {
   Granted granted;
-  if ((request.producer_id == -1) != (request.producer_epoch == -1)) {
+  if (request.enable2_pc || request.keep_prepared_txn) {
+    // The response has no place for a message.
+    log::warning("refusing a producer that asks for two-phase commit, which is not supported",
+                 {{"client", exchange.connection().client_host()}});
+    granted.code = Code::unsupported_version;
+  } else if ((request.producer_id == -1) != (request.producer_epoch == -1)) {
     granted.code = Code::invalid_request;
   } else if (request.transactional_id) {
     const txn::Sender sender = transaction_sender(exchange, *request.transactional_id,
@@ -157,10 +163,9 @@ Handling end_txn(Exchange exchange, EndTxnRequest request) {
 
 }  // namespace
 
-// Version 6 of InitProducerId is for two-phase commit, which a client therefore finds unsupported.
 // Only brokers send AddPartitionsToTxn from version 4 on.
 Handlers transactions_handlers() {
-  return {serves<init_producer_id>(0, 5), serves<add_partitions_to_txn>(0, 3),
+  return {serves<init_producer_id>(0, 6), serves<add_partitions_to_txn>(0, 3),
           serves<add_offsets_to_txn>(0, 4), serves<txn_offset_commit>(0, 6), serves<end_txn>(0, 5)};
 }
 
