@@ -1,5 +1,6 @@
 #include "server/group_listing.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "groups/service.hpp"
@@ -16,7 +17,8 @@ sql::ListedGroup::Partition& entry_for(Partitions& partitions, const auto& sourc
       .first->second;
 }
 
-std::vector<sql::ListedGroup> join(std::vector<groups::Overview> overviews) {
+std::vector<sql::ListedGroup> join(std::vector<groups::Overview> overviews,
+                                   const std::vector<queues::Progress>& progress) {
   std::vector<sql::ListedGroup> listed;
   for (groups::Overview& group : overviews) {
     Partitions partitions;
@@ -24,6 +26,12 @@ std::vector<sql::ListedGroup> join(std::vector<groups::Overview> overviews) {
       auto& entry = entry_for(partitions, partition);
       entry.committed = partition.committed;
       entry.members = std::move(partition.members);
+    }
+    for (const queues::Progress& partition :
+         std::ranges::equal_range(progress, group.name, {}, &queues::Progress::group)) {
+      auto& entry = entry_for(partitions, partition);
+      entry.committed = partition.start;
+      entry.lag = partition.lag;
     }
     listed.push_back({std::move(group.name), std::string(name_of(group.type)),
                       std::string(name_of(group.phase)), group.member_count});
@@ -35,10 +43,13 @@ std::vector<sql::ListedGroup> join(std::vector<groups::Overview> overviews) {
 }  // namespace
 
 sql::GroupListing group_listing(Runtime& runtime, groups::Service& groups,
-                                queues::Service& /*queues*/) {
+                                queues::Service& queues) {
   return [&](const Caller& caller) {
+    const auto progress = runtime.await<std::vector<queues::Progress>>(
+        [&](auto done) { queues.progress(caller.tenant, std::nullopt, std::move(done)); });
     return join(runtime.await<std::vector<groups::Overview>>(
-        [&](auto done) { groups.overview(caller, std::move(done)); }));
+                    [&](auto done) { groups.overview(caller, std::move(done)); }),
+                progress);
   };
 }
 

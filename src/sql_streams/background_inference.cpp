@@ -13,11 +13,13 @@ constexpr Duration idle_period = std::chrono::milliseconds(500);
 constexpr uint64_t busy_bytes = 64 * mib;
 /// Finding the streams that have grown means asking them all, so many streams are asked less often.
 constexpr Duration rest_per_stream = std::chrono::milliseconds(1);
-/// A cut holds compaction back, so a long visit takes new ones.
-constexpr Duration max_cut_age = std::chrono::seconds(1);
 
-size_t count_undecided(const streams::Cut& cut) {
-  return cut.undecided ? cut.undecided->size() : 0;
+/// A cut that does not hold compaction back, as this slow thread would do for long. Inference has
+/// no use for a record that compaction removes.
+Result<streams::Cut> take_loose_cut(streams::Streams& streams) {
+  WEIR_LET(cut, take_cut(streams));
+  return streams::Cut{cut.time,
+                      std::make_shared<std::vector<streams::OpenTransaction>>(*cut.undecided)};
 }
 
 }  // namespace
@@ -57,14 +59,12 @@ void BackgroundInference::tick() {
 bool BackgroundInference::has_transaction_ended() const {
   if (visited_undecided_ == 0) return false;
   const Result<streams::Cut> cut = take_cut(streams_);
-  return cut && count_undecided(*cut) != visited_undecided_;
+  return cut && cut->undecided->size() != visited_undecided_;
 }
 
 bool BackgroundInference::visit_streams() {
-  Result<streams::Cut> cut = take_cut(streams_);
+  const Result<streams::Cut> cut = take_loose_cut(streams_);
   if (!cut) return false;
-  Instant cut_taken = streams_.runtime().now();
-  const size_t undecided = count_undecided(*cut);
   std::unique_lock lock(mutex_);
   const std::set<TenantId> tenants = tenants_;
   lock.unlock();
@@ -73,11 +73,6 @@ bool BackgroundInference::visit_streams() {
     summaries_.forget_deleted(caller);
     for (const streams::StreamHandle& stream : streams_.list(caller)) {
       ++stream_count_;
-      if (streams_.runtime().now() - cut_taken > max_cut_age) {
-        cut = take_cut(streams_);
-        if (!cut) return false;
-        cut_taken = streams_.runtime().now();
-      }
       const Status outcome =
           summaries_.prepare({&streams_, caller, stream, *cut, [this] { return must_yield(); }});
       if (must_yield()) return false;
@@ -89,7 +84,7 @@ bool BackgroundInference::visit_streams() {
       }
     }
   }
-  visited_undecided_ = undecided;
+  visited_undecided_ = cut->undecided->size();
   return true;
 }
 

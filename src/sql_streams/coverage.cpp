@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "shard/aborts.hpp"
+
 namespace weir::sql_streams {
 namespace {
 
 /// The first offsets of the partition's undecided transactions, which tell them apart.
-std::set<Offset> undecided_in(const shard::Cut& cut, shard::PartitionKey key) {
+std::set<Offset> undecided_firsts(const shard::Cut& cut, shard::PartitionKey key) {
   std::set<Offset> firsts;
-  if (!cut.undecided) return firsts;
-  for (const shard::OpenTransaction& transaction :
-       std::ranges::equal_range(*cut.undecided, key, {}, &shard::OpenTransaction::key)) {
+  for (const shard::OpenTransaction& transaction : shard::undecided_in(cut, key)) {
     firsts.insert(transaction.first_offset);
   }
   return firsts;
@@ -21,7 +21,7 @@ std::set<Offset> undecided_in(const shard::Cut& cut, shard::PartitionKey key) {
 void Coverage::add(PartitionId partition, shard::OffsetRange run, const shard::Cut& cut) {
   Partition& state = partitions_[partition];
   state.covered.add(run);
-  const std::set<Offset> undecided = undecided_in(cut, {stream_, partition});
+  const std::set<Offset> undecided = undecided_firsts(cut, {stream_, partition});
   state.passed_over.insert(undecided.begin(), undecided.lower_bound(run.end));
 }
 
@@ -30,7 +30,7 @@ Offset Coverage::next_missing(PartitionId partition, Offset offset, const shard:
   if (found == partitions_.end()) return offset;
   auto& [covered, passed_over] = found->second;
   if (!passed_over.empty()) {
-    const std::set<Offset> undecided = undecided_in(cut, {stream_, partition});
+    const std::set<Offset> undecided = undecided_firsts(cut, {stream_, partition});
     const auto ended = std::ranges::find_if_not(
         passed_over, [&](Offset first) { return undecided.contains(first); });
     if (ended != passed_over.end()) {
