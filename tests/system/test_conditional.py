@@ -10,7 +10,7 @@ from pathlib import Path
 
 import kafka_protocol as kafka
 import pytest
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from helpers import create_stream, java_command, kcat, run_weir, wait_until
 from kafka_protocol import Client, batch
 
@@ -91,6 +91,24 @@ def test_an_idempotent_producer_loses_only_the_refused_batch_of_a_pipeline(share
     assert errors == {n: None if n % 4 else KafkaError.INVALID_RECORD for n in range(12)}
     stored = kcat(shared_weir, "-C", "-t", "pipelined", "-e").split()
     assert stored == [b"%d" % n for n in range(12) if n % 4]
+
+
+def test_a_refusal_aborts_its_transaction_and_markers_take_offsets(shared_weir):
+    def attempt(offset):
+        settings = {"bootstrap.servers": shared_weir.kafka, "log_level": 0}
+        producer = Producer({**settings, "transactional.id": "ledger"})
+        producer.init_transactions(60)
+        producer.begin_transaction()
+        producer.produce("ledger", b"%d" % offset, headers={HEADER: str(offset)})
+        producer.commit_transaction(60)
+
+    create_stream(shared_weir, "ledger")
+    attempt(0)
+    attempt(2)
+    with pytest.raises(KafkaException) as failure:
+        attempt(3)
+    assert failure.value.args[0].txn_requires_abort()
+    assert kcat(shared_weir, "-C", "-t", "ledger", "-e").split() == [b"0", b"2"]
 
 
 def count(server, name, stopping):
