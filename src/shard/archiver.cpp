@@ -1,6 +1,7 @@
 #include "shard/archiver.hpp"
 
 #include "base/log.hpp"
+#include "shard/object_names.hpp"
 
 namespace weir::shard {
 namespace {

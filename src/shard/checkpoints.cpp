@@ -39,8 +39,6 @@ void overlay(Images& images, const PartitionKey& key, ByteView state) {
 
 }  // namespace
 
-std::string object_name(journal::FileId file) { return "objects/" + file.name(); }
-
 Checkpoints::Checkpoints(tier2::ObjectStore& store, ShardId shard) : store_(store), shard_(shard) {
   manifest_.position.next_file.shard = shard;
 }

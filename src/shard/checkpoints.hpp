@@ -13,9 +13,6 @@ namespace weir::shard {
 /// Partition states by key. In a change, an empty state means that the partition is gone.
 using Images = std::map<PartitionKey, Bytes>;
 
-/// The name in tier 2 of a sealed journal file.
-[[nodiscard]] std::string object_name(journal::FileId file);
-
 /// One shard's checkpoints in tier 2: a manifest that names a journal position and a chain of
 /// objects, each holding the partitions that changed since the one before. Calls block.
 /// Not thread-safe.

@@ -5,7 +5,7 @@
 namespace weir::shard {
 namespace {
 
-auto first_ending_after(const std::vector<Extent>& extents, Offset offset) {
+auto first_ending_after(std::span<const Extent> extents, Offset offset) {
   return std::ranges::partition_point(
       extents, [offset](const Extent& extent) { return extent.offsets.end <= offset; });
 }
@@ -49,9 +49,9 @@ void ExtentMap::fold(const journal::Location& location, ByteView page) {
 }
 
 void ExtentMap::trim(Offset start) {
-  const auto kept = first_ending_after(resident_, start);
-  frozen_count_ -= std::min<size_t>(frozen_count_, kept - resident_.cbegin());
-  resident_.erase(resident_.begin(), kept);
+  const auto dropped_count = first_ending_after(resident(), start) - resident().begin();
+  frozen_count_ -= std::min<size_t>(frozen_count_, dropped_count);
+  resident_.erase(resident_.begin(), resident_.begin() + dropped_count);
   count_last_level();
 }
 
@@ -74,9 +74,9 @@ void ExtentMap::count_last_level() {
   last_level_count_ = growing.end() - first;
 }
 
-uint64_t ExtentMap::bytes_from(Offset offset) const {
+uint64_t bytes_from(std::span<const Extent> extents, Offset offset) {
   uint64_t bytes = 0;
-  for (const Extent& extent : std::span(first_ending_after(resident_, offset), resident_.end())) {
+  for (const Extent& extent : std::span(first_ending_after(extents, offset), extents.end())) {
     const auto [first, end] = extent.offsets;
     // Compaction can leave far fewer bytes than offsets.
     const double part = static_cast<double>(end - offset) / static_cast<double>(end - first);
@@ -89,8 +89,8 @@ uint64_t ExtentMap::bytes_from(Offset offset) const {
 std::vector<Extent> ExtentMap::select(const Filter& filter, size_t max_bytes) const {
   std::vector<Extent> selected;
   uint64_t sure_bytes = 0;
-  for (auto extent = first_ending_after(resident_, filter.selection.offsets.first);
-       extent != resident_.end() && sure_bytes <= max_bytes; ++extent) {
+  for (auto extent = first_ending_after(resident(), filter.selection.offsets.first);
+       extent != resident().end() && sure_bytes <= max_bytes; ++extent) {
     if (!filter.admits(*extent)) continue;
     selected.push_back(*extent);
     if (!extent->is_page() || filter.covers(*extent)) sure_bytes += extent->bytes;

@@ -7,6 +7,9 @@
 
 namespace weir::shard {
 
+/// Roughly the size of the batches from `offset` on.
+[[nodiscard]] uint64_t bytes_from(std::span<const Extent> extents, Offset offset);
+
 /// A partition's offset and time index: an append-only tree of which only the right edge is in
 /// memory. Whenever the last `page_extents` extents are of one level, they are written to the
 /// journal as a page, and one extent of the next level takes their place. So memory grows with the
@@ -42,8 +45,9 @@ class ExtentMap {
 
   /// The extents that the filter admits, up to the first with which they surely pass `max_bytes`.
   [[nodiscard]] std::vector<Extent> select(const Filter& filter, size_t max_bytes) const;
-  /// Roughly the size of the batches from `offset` on.
-  [[nodiscard]] uint64_t bytes_from(Offset offset) const;
+  [[nodiscard]] uint64_t bytes_from(Offset offset) const {
+    return shard::bytes_from(resident_, offset);
+  }
 
  private:
   void count_last_level();

@@ -5,7 +5,7 @@
 
 #include "base/document.hpp"
 #include "record/compression.hpp"
-#include "shard/checkpoints.hpp"
+#include "shard/object_names.hpp"
 
 namespace weir::shard {
 namespace {

@@ -158,9 +158,14 @@ Status Partitions::apply(const entry::Splice& entry, const journal::StoredEntry&
   if (partition == nullptr) return {};
   const auto extents = decode_extents(entry.extents);
   if (!extents) return inconsistent(entry.key, "a rewritten index does not parse");
+  const uint64_t bytes = partition->extents.bytes_from(Offset(0));
   partition->extents.replace_frozen(*extents);
   // It may have been trimmed while it was rewritten.
   partition->extents.trim(partition->start);
+  if (partition->compaction != entry.compaction) {
+    // Even if no record went, the old index pages did.
+    discarded_bytes_ += 1 + bytes - std::min(bytes, partition->extents.bytes_from(Offset(0)));
+  }
   partition->compaction = entry.compaction;
   mark_dirty(entry.key, *partition);
   return {};

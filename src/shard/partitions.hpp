@@ -73,7 +73,8 @@ class Partitions {
   [[nodiscard]] PartitionImage image_of(const PartitionKey& key) const;
   /// What has changed since the last call. Producers idle since before `idle_cutoff` are dropped.
   [[nodiscard]] std::vector<PartitionImage> take_changes(Timestamp idle_cutoff);
-  /// Roughly the size of the batches that have been trimmed or released since the last call.
+  /// Roughly the size of the batches that have been trimmed, compacted or released since the last
+  /// call.
   [[nodiscard]] uint64_t take_discarded_bytes() { return std::exchange(discarded_bytes_, 0); }
 
  private:

@@ -74,10 +74,11 @@ Pin Reader::begin_read() {
   return generation_;
 }
 
-std::weak_ptr<const void> Reader::earlier_reads() {
+void Reader::after_reads(Job done) {
+  std::shared_ptr<Generation> ending = std::make_shared<Generation>();
   const std::scoped_lock lock(generation_mutex_);
-  generation_->next = std::make_shared<Generation>();
-  return std::exchange(generation_, generation_->next);
+  std::swap(ending, generation_);
+  ending->ended = std::move(done);
 }
 
 void Reader::read(std::vector<Read> reads, size_t max_bytes, Isolation isolation,

@@ -19,8 +19,8 @@ class Reader {
 
   /// Keeps objects from being deleted. Take it before locating, and hold it until the answer.
   [[nodiscard]] Pin begin_read();
-  /// Expires once every read that has begun so far has ended.
-  [[nodiscard]] std::weak_ptr<const void> earlier_reads();
+  /// Calls `done` once the reads that began since the last call have ended.
+  void after_reads(Job done);
   [[nodiscard]] const Sources& sources() const { return sources_; }
 
   using Read = Fetch::Read;
@@ -41,9 +41,13 @@ class Reader {
   void stop();
 
  private:
-  /// Shared by the reads that began between two calls of `earlier_reads`.
+  /// Shared by the reads that began between two calls of `after_reads`.
   struct Generation {
-    std::shared_ptr<Generation> next;
+    Job ended;
+
+    ~Generation() {
+      if (ended) ended();
+    }
   };
 
   void run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done);

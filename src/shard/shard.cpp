@@ -4,6 +4,7 @@
 
 #include "base/document.hpp"
 #include "shard/marker.hpp"
+#include "shard/object_names.hpp"
 
 namespace weir::shard {
 namespace {
@@ -19,12 +20,15 @@ Holding holding_of(const Partition& partition) {
 /// covered means that the manifest is lost or stale, and going on would overwrite history.
 Status check_nothing_is_uncovered(const Shard::Services& services, const Checkpoints& checkpoints) {
   const journal::FileId next = checkpoints.position().next_file;
-  char first_byte = 0;
-  const Status read = services.store.read(object_name(next), 0, {&first_byte, 1});
-  if (!read) return read.error().code == ErrorCode::not_found ? Status() : read;
-  return damaged(checkpoints.describe(),
-                 fmt::format("it is missing or out of date, for it does not cover {}",
-                             services.store.describe(object_name(next))));
+  WEIR_LET(names, services.store.list(objects_folder));
+  for (const std::string& name : names) {
+    const auto file = parse_object_name(name);
+    if (!file || file->shard != next.shard || *file < next) continue;
+    return damaged(checkpoints.describe(),
+                   fmt::format("it is missing or out of date, for it does not cover {}",
+                               services.store.describe(object_name(*file))));
+  }
+  return {};
 }
 
 /// Loads the checkpoints, or gives a new shard its first journal file and then its first manifest.

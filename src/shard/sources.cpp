@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/document.hpp"
-#include "shard/checkpoints.hpp"
+#include "shard/object_names.hpp"
 
 namespace weir::shard {
 
@@ -66,22 +66,27 @@ Status Sources::for_each_batch(std::span<const Extent> extents, const Filter& fi
   return {};
 }
 
-Result<Bytes> Sources::load(const Extent& extent) const {
+Result<Bytes> Sources::load(const Extent& extent, Access access) const {
   if (const auto block = tail.find(extent.location)) return Bytes(block->view(extent.location));
   Bytes bytes(extent.location.length, '\0');
-  // The page of a long run of batches lies among the batches and pages that are wanted next.
-  const bool leads_on = extent.level == 1 && extent.bytes >= HistoryCache::chunk_bytes;
-  WEIR_TRY(read(extent.location, bytes.data(), leads_on ? Access::sequential : Access::scattered));
+  WEIR_TRY(read(extent.location, bytes.data(), access));
   WEIR_TRY(verify(extent, bytes));
   return bytes;
 }
 
-Result<PageCache::Page> Sources::load_page(const Extent& page) const {
-  if (PageCache::Page cached = pages.find(page.location)) return cached;
-  WEIR_LET(bytes, load(page));
+Result<std::vector<Extent>> Sources::children_of(const Extent& page, Access access) const {
+  WEIR_LET(bytes, load(page, access));
   auto children = decode_extents(bytes);
   if (!children) return damaged(describe(page.location.file), "an index page does not parse");
-  auto decoded = std::make_shared<const std::vector<Extent>>(std::move(*children));
+  return std::move(*children);
+}
+
+Result<PageCache::Page> Sources::load_page(const Extent& page) const {
+  if (PageCache::Page cached = pages.find(page.location)) return cached;
+  // The page of a long run of batches lies among the batches and pages that are wanted next.
+  const bool leads_on = page.level == 1 && page.bytes >= HistoryCache::chunk_bytes;
+  WEIR_LET(children, children_of(page, leads_on ? Access::sequential : Access::scattered));
+  auto decoded = std::make_shared<const std::vector<Extent>>(std::move(children));
   pages.add(page.location, decoded);
   return decoded;
 }

@@ -34,7 +34,10 @@ struct Sources {
   /// Fails, naming the file, unless `bytes` are the extent's.
   [[nodiscard]] Status verify(const Extent& extent, ByteView bytes) const;
   /// A verified copy of one extent's bytes, from wherever they are.
-  [[nodiscard]] Result<Bytes> load(const Extent& extent) const;
+  [[nodiscard]] Result<Bytes> load(const Extent& extent, Access access = Access::scattered) const;
+  /// What a page lists. It goes through no cache.
+  [[nodiscard]] Result<std::vector<Extent>> children_of(const Extent& page,
+                                                        Access access = Access::scattered) const;
 
   /// Visits, in offset order, the extents that the filter admits, loading each page that `visit`
   /// descends into. False if `visit` stopped the walk.
@@ -44,9 +47,9 @@ struct Sources {
   [[nodiscard]] Status for_each_batch(
       std::span<const Extent> extents, const Filter& filter,
       const std::function<Result<bool>(const Extent&)>& visit) const;
-  [[nodiscard]] Result<PageCache::Page> load_page(const Extent& page) const;
 
  private:
+  [[nodiscard]] Result<PageCache::Page> load_page(const Extent& page) const;
   [[nodiscard]] std::string describe(journal::FileId file) const;
 };
 

@@ -1,1 +1,1 @@
-weir_module(streams PUBLIC weir::record PRIVATE weir::catalog weir::shard)
+weir_module(streams PUBLIC weir::record PRIVATE weir::catalog weir::rewriter weir::shard)

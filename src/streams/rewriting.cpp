@@ -1,10 +1,66 @@
+#include "rewriter/rewriter.hpp"
+#include "shard/join.hpp"
 #include "streams/streams_state.hpp"
 
 namespace weir::streams {
+namespace {
 
-Pin Streams::vacuum(const Caller& /*caller*/, StreamHandle /*stream*/, Callback<Status> done) {
-  done(fail(ErrorCode::unsupported, "nothing can be vacuumed"));
+using catalog::Catalog;
+
+void gather(const std::vector<PositionSource>& sources, Callback<rewriter::Consumption> done) {
+  auto gathered = std::make_shared<std::vector<std::vector<Position>>>(sources.size());
+  const auto ask = [&](unsigned index, Callback<Status> answered) {
+    sources[index](
+        [gathered, index, answered = std::move(answered)](std::vector<Position> positions) mutable {
+          (*gathered)[index] = std::move(positions);
+          answered({});
+        });
+  };
+  shard::join_all(sources.size(), ask, [gathered, done = std::move(done)](const Status&) mutable {
+    rewriter::Consumption consumption;
+    for (const std::vector<Position>& positions : *gathered) {
+      for (const Position& position : positions)
+        consumption.add(position.group, position.key, position.offset);
+    }
+    done(std::move(consumption));
+  });
+}
+
+}  // namespace
+
+void Streams::State::start_rewriter() {
+  rewriter::Rewriter::Host host{
+      .list_streams = [this] { return catalog->view(std::mem_fn(&Catalog::all)); },
+      .is_current =
+          [this](const StreamHandle& stream) {
+            return catalog->view(
+                [&](const Catalog& current) { return current.find(stream->id) == stream; });
+          },
+      .gather_consumption =
+          [this](auto done) { gather(*position_sources.load(), std::move(done)); },
+      .interval = options.rewrite_interval,
+      .max_reclaim_delay = options.journal_file_age};
+  rewriter = std::make_shared<rewriter::Rewriter>(
+      rewriter::Site{runtime, memory, storage->reader(), storage->cuts(), storage->shards(),
+                     options.journal_file_bytes},
+      std::move(host));
+}
+
+void Streams::State::stop_rewriter() const {
+  if (rewriter) rewriter->stop();
+}
+
+Pin Streams::vacuum(const Caller& caller, StreamHandle stream, Callback<Status> done) {
+  if (!stream) return state_->rewriter->vacuum(list(caller), std::move(done));
+  // Its config may have changed since the caller found it.
+  StreamHandle current = find(caller, stream->id);
+  if (current) return state_->rewriter->vacuum({std::move(current)}, std::move(done));
+  done(fail(ErrorCode::unknown_stream, "there is no stream {}", stream->name));
   return nullptr;
+}
+
+void Streams::follow_consumers(std::vector<PositionSource> sources) {
+  state_->position_sources = std::make_shared<std::vector<PositionSource>>(std::move(sources));
 }
 
 }  // namespace weir::streams

@@ -80,17 +80,20 @@ Result<std::unique_ptr<Streams>> Streams::open(Runtime& runtime, Disk& disk, Mem
   for (StreamHandle& stream : state.catalog->view(std::mem_fn(&Catalog::all))) {
     if (stream->dropped_at) dropping(state).purge_when_due(std::move(stream));
   }
+  state.start_rewriter();
   return streams;
 }
 
 Streams::Streams(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Streams::~Streams() {
+  state_->stop_rewriter();
   state_->catalog_thread->stop();
   state_->storage->stop();
 }
 
 Status Streams::close() {
+  state_->stop_rewriter();
   Status status = state_->storage->retire_shards(0);
   state_->catalog_thread->stop();
   state_->storage->stop();

@@ -47,6 +47,11 @@ Result<Bytes> DirectoryStore::get(const std::string& name) {
   return disk_.read_file(describe(name));
 }
 
+Result<uint64_t> DirectoryStore::size(const std::string& name) {
+  WEIR_LET(file, disk_.open(describe(name), OpenMode::read));
+  return file->size();
+}
+
 Status DirectoryStore::read(const std::string& name, uint64_t position, std::span<char> into) {
   WEIR_LET(object, open(name));
   return object->cached->read(position, into);
@@ -75,11 +80,16 @@ Result<std::vector<std::string>> DirectoryStore::list(const std::string& folder)
 }
 
 Status DirectoryStore::remove(const std::string& name) {
-  {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(open_objects_, [&](const auto& object) { return object->name == name; });
+  WEIR_TRY(disk_.remove(describe(name)));
+  // An open file keeps its space. Closing it frees that, which is too slow to do under the lock.
+  std::shared_ptr<OpenObject> closed;
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(open_objects_, name, &OpenObject::name);
+  if (found != open_objects_.end()) {
+    closed = std::move(*found);
+    open_objects_.erase(found);
   }
-  return disk_.remove(describe(name));
+  return {};
 }
 
 std::string DirectoryStore::describe(const std::string& name) const { return root_ + "/" + name; }

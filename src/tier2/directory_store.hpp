@@ -18,6 +18,7 @@ class DirectoryStore final : public ObjectStore {
   Status put_file(const std::string& name, const std::string& path) override;
   Status settle(const std::string& name) override;
   Result<Bytes> get(const std::string& name) override;
+  Result<uint64_t> size(const std::string& name) override;
   Status read(const std::string& name, uint64_t position, std::span<char> into) override;
   Result<size_t> read_bulk(const std::string& name, uint64_t position,
                            std::span<char> into) override;

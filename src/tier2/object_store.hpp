@@ -25,6 +25,7 @@ class ObjectStore {
 
   /// Fails as `not_found` if there is no such object.
   [[nodiscard]] virtual Result<Bytes> get(const std::string& name) = 0;
+  [[nodiscard]] virtual Result<uint64_t> size(const std::string& name) = 0;
   /// Reads a range of an object that is never replaced with other contents.
   [[nodiscard]] virtual Status read(const std::string& name, uint64_t position,
                                     std::span<char> into) = 0;

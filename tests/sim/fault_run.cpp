@@ -69,6 +69,7 @@ FaultReport run_with_faults(uint64_t seed, bool disk_ignores_syncs) {
   Machine machine(seed);
   machine.options.journal_file_bytes = machine.random.between(2, 16) * sector_bytes;
   machine.options.journal_file_age = std::chrono::seconds(2);
+  machine.options.rewrite_interval = std::chrono::seconds(1);
   machine.options.disk_reserve_bytes = 16 * kib;
   machine.disk.can_link = !machine.random.one_in(4);
   Workload workload(machine, report);

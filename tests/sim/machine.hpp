@@ -15,6 +15,8 @@ struct Event {
   Offset offset;
   Timestamp timestamp;
   std::string value;
+  std::optional<std::string> key;
+  bool is_tombstone = false;
 
   friend bool operator==(const Event&, const Event&) = default;
 };
@@ -23,6 +25,12 @@ struct Event {
 [[nodiscard]] Bytes batch_of(const std::vector<std::string>& values,
                              Timestamp timestamp = Timestamp(0),
                              const record::Producer& producer = {});
+
+/// A record with no value is a tombstone.
+using Keyed = std::pair<std::string, std::optional<std::string>>;
+/// With a producer, the batch is transactional.
+[[nodiscard]] Bytes keyed_batch(const std::vector<Keyed>& records,
+                                const std::optional<record::Producer>& producer = {});
 
 /// A simulated machine with Weir's storage on it, and blocking forms of the storage calls. Journal
 /// files and the cache are tiny, so that a few records reach every tier.
@@ -36,7 +44,8 @@ class Machine {
   void crash();
 
   [[nodiscard]] Result<streams::StreamHandle> create(const std::string& name,
-                                                     int32_t partitions = 1);
+                                                     int32_t partitions = 1,
+                                                     streams::Settings settings = {});
   [[nodiscard]] Status remove(const std::string& name);
   [[nodiscard]] Result<Offset> append(const std::string& name, int32_t partition,
                                       const Bytes& batch);
@@ -44,10 +53,15 @@ class Machine {
                                                streams::Selection selection = {},
                                                streams::ReadOptions options = {});
   /// Fetches until nothing more comes.
-  [[nodiscard]] Result<std::vector<Event>> read(const std::string& name, int32_t partition,
-                                                streams::Selection selection = {},
-                                                streams::Cut cut = {});
+  [[nodiscard]] Result<std::vector<Event>> read(
+      const std::string& name, int32_t partition, streams::Selection selection = {},
+      const streams::Cut& cut = {}, streams::Isolation isolation = streams::Isolation::uncommitted);
   [[nodiscard]] streams::Cut cut();
+  [[nodiscard]] Result<streams::Holding> held(const std::string& name, int32_t partition = 0);
+  [[nodiscard]] Status trim(const std::string& name, int32_t partition, Offset start);
+  [[nodiscard]] Status end_transaction(const streams::Marker& marker,
+                                       const std::vector<streams::PartitionKey>& partitions);
+  [[nodiscard]] Status vacuum();
 
   Random random;
   SimulatedRuntime runtime{random};

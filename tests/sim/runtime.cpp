@@ -25,19 +25,23 @@ class SimulatedRuntime::Queue final : public Executor {
                   [this](const auto& timer) { return timer.second.queue == this; });
   }
 
-  [[nodiscard]] bool has_job() const { return !jobs_.empty(); }
+  /// A job that waits keeps its thread.
+  [[nodiscard]] bool has_job() const { return !jobs_.empty() && running_ < threads_; }
 
   void run_one() {
     const auto chosen = jobs_.begin() + runtime_.random_.below(std::min(threads_, jobs_.size()));
     Job job = std::move(*chosen);
     jobs_.erase(chosen);
+    ++running_;
     job();
+    --running_;
   }
 
  private:
   SimulatedRuntime& runtime_;
   const size_t threads_;
   std::deque<Job> jobs_;
+  size_t running_ = 0;
   bool is_stopped_ = false;
 };
 

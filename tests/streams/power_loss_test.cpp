@@ -1,22 +1,15 @@
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <iostream>
 
 #include "sim/fault_run.hpp"
+#include "sim/seeds.hpp"
 
 namespace weir::sim {
 namespace {
 
-uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* const text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
-
-// Replay one failure with WEIR_TEST_FIRST_SEED=N WEIR_TEST_SEEDS=1.
 TEST(PowerLoss, NothingAcknowledgedIsLost) {
-  const uint64_t first = setting("WEIR_TEST_FIRST_SEED", 1);
-  const uint64_t count = setting("WEIR_TEST_SEEDS", 10'000);
+  const auto [first, count] = seeds(10'000);
   FaultReport total;
   for (uint64_t seed = first; seed < first + count; ++seed) {
     const FaultReport report = run_with_faults(seed);

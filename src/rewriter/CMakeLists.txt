@@ -1,0 +1,1 @@
+weir_module(rewriter PUBLIC weir::catalog weir::shard)

@@ -1,0 +1,72 @@
+#include "rewriter/census.hpp"
+
+namespace weir::rewriter {
+namespace {
+
+/// A page of this level usually leads to a thousand batches.
+constexpr uint8_t least_remembered_level = 2;
+constexpr size_t bytes_per_remembered_page = 128;
+
+void add(Usage& usage, const auto& more) {
+  for (const auto& [object, bytes] : more) usage[object] += bytes;
+}
+
+}  // namespace
+
+Result<Usage> Census::take() {
+  Usage usage;
+  for (ShardId shard; shard.value < site_.shards.size(); shard = shard + 1) {
+    WEIR_TRY(site_.survey_all(shard, [&](const std::vector<Surveyed>& partitions) -> Status {
+      for (const Surveyed& partition : partitions) {
+        for (const Extent& root : partition.extents)
+          WEIR_TRY(count(root, partition.held.first, usage));
+      }
+      return {};
+    }));
+  }
+  return usage;
+}
+
+Status Census::count(const Extent& extent, Offset start, Usage& usage) {
+  if (extent.offsets.end <= start) return {};
+  usage[extent.location.file] += extent.location.length;
+  if (!extent.is_page()) return {};
+  if (extent.level < least_remembered_level || extent.offsets.first < start) {
+    return count_children(extent, start, usage);
+  }
+  if (const auto known = pages_.find(extent.location); known != pages_.end()) {
+    add(usage, known->second.summary);
+    return {};
+  }
+  Usage under;
+  WEIR_TRY(count_children(extent, start, under));
+  add(usage, under);
+  remember(extent.location, under);
+  return {};
+}
+
+Status Census::count_children(const Extent& page, Offset start, Usage& usage) {
+  WEIR_TRY(site_.go_on());
+  WEIR_LET(children, site_.sources().children_of(page));
+  for (const Extent& child : children) WEIR_TRY(count(child, start, usage));
+  return {};
+}
+
+void Census::remember(const journal::Location& page, const Usage& usage) {
+  if (memory_bytes_ > site_.memory.capacity_bytes() / 64) {
+    pages_.clear();
+    memory_bytes_ = 0;
+  }
+  const size_t bytes = bytes_per_remembered_page + usage.size() * sizeof(Summary::value_type);
+  pages_[page] = {{usage.begin(), usage.end()}, site_.memory.overdraw(bytes)};
+  memory_bytes_ += bytes;
+}
+
+void Census::forget(journal::FileId object) {
+  auto page = pages_.lower_bound({object});
+  for (; page != pages_.end() && page->first.file == object; page = pages_.erase(page)) {
+    memory_bytes_ -= page->second.memory.bytes();
+  }
+}
+
+}  // namespace weir::rewriter

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+
+#include "rewriter/site.hpp"
+
+namespace weir::rewriter {
+
+/// The bytes that indexes refer to, by object.
+using Usage = std::map<journal::FileId, uint64_t>;
+
+/// Finds out from the indexes themselves what is in use, so that no count that is kept along the
+/// way can be wrong and get an object deleted. Pages never change, so it remembers what lies under
+/// the higher ones, and a later census reads only what is new. Not thread-safe.
+class Census {
+ public:
+  explicit Census(const Site& site) : site_(site) {}
+
+  /// Of every partition. It fails if any page cannot be read.
+  [[nodiscard]] Result<Usage> take();
+  /// Adds the extent, and what is under it from `start` on.
+  [[nodiscard]] Status count(const Extent& extent, Offset start, Usage& usage);
+  /// Forgets the pages of an object that has been deleted.
+  void forget(journal::FileId object);
+
+ private:
+  using Summary = std::vector<std::pair<journal::FileId, uint64_t>>;
+  struct Remembered {
+    Summary summary;
+    Reservation memory;
+  };
+
+  [[nodiscard]] Status count_children(const Extent& page, Offset start, Usage& usage);
+  void remember(const journal::Location& page, const Usage& usage);
+
+  const Site& site_;
+  std::map<journal::Location, Remembered> pages_;
+  size_t memory_bytes_ = 0;
+};
+
+}  // namespace weir::rewriter

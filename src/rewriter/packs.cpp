@@ -1,0 +1,77 @@
+#include "rewriter/packs.hpp"
+
+#include <algorithm>
+
+#include "base/document.hpp"
+#include "shard/object_names.hpp"
+
+namespace weir::rewriter {
+namespace {
+
+constexpr DocumentKind pack_kind{"WPAK", 1};
+
+}  // namespace
+
+Result<std::vector<journal::FileId>> list_objects(tier2::ObjectStore& store) {
+  WEIR_LET(names, store.list(shard::objects_folder));
+  std::vector<journal::FileId> objects;
+  for (const std::string& name : names) {
+    if (const auto id = shard::parse_object_name(name)) objects.push_back(*id);
+  }
+  std::ranges::sort(objects);
+  return objects;
+}
+
+Result<journal::Location> Packs::add(ByteView bytes) {
+  if (!bytes_.empty() && bytes_.size() + bytes.size() > max_bytes()) WEIR_TRY(store());
+  if (bytes_.empty()) WEIR_TRY(begin());
+  const journal::Location location{*id_, static_cast<uint32_t>(bytes_.size()),
+                                   static_cast<uint32_t>(bytes.size())};
+  bytes_.append(bytes);
+  return location;
+}
+
+Status Packs::flush() {
+  if (!bytes_.empty()) WEIR_TRY(store());
+  unflushed_.clear();
+  discard();
+  return {};
+}
+
+void Packs::discard() {
+  // One that cannot be removed now is unused, so a census will find it.
+  for (const journal::FileId id : std::exchange(unflushed_, {})) {
+    std::ignore = site_.sources().store.remove(shard::object_name(id));
+  }
+  Bytes().swap(bytes_);
+  memory_ = {};
+}
+
+Status Packs::begin() {
+  if (!id_) {
+    WEIR_LET(objects, list_objects(site_.sources().store));
+    id_ = {shard::pack_shard};
+    if (!objects.empty()) id_ = std::max(*id_, objects.back());
+  }
+  id_ = id_->next();
+  if (memory_.bytes() == 0) memory_ = site_.memory.overdraw(max_bytes());
+  bytes_.reserve(max_bytes());
+  bytes_.append(frame_document(pack_kind, encode(id_->number)));
+  return {};
+}
+
+Status Packs::store() {
+  // Readers of history take whole sectors.
+  bytes_.resize(round_up(bytes_.size(), sector_bytes));
+  unflushed_.push_back(*id_);
+  WEIR_TRY(site_.sources().store.put(shard::object_name(*id_), bytes_));
+  bytes_.clear();
+  return {};
+}
+
+size_t Packs::max_bytes() const {
+  return round_up(std::min(site_.journal_file_bytes / 4, site_.memory.capacity_bytes() / 32),
+                  sector_bytes);
+}
+
+}  // namespace weir::rewriter

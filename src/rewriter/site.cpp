@@ -1,0 +1,63 @@
+#include "rewriter/site.hpp"
+
+#include <ranges>
+
+#include "shard/join.hpp"
+
+namespace weir::rewriter {
+
+Status Site::go_on() const {
+  if (is_cancelled()) return fail(ErrorCode::unavailable, "the vacuum was cancelled");
+  return {};
+}
+
+Status Site::survey(ShardId shard, std::span<const PartitionKey> keys, const Visit& visit) const {
+  constexpr size_t partitions_per_call = 256;
+  for (const auto some : keys | std::views::chunk(partitions_per_call)) {
+    WEIR_TRY(go_on());
+    WEIR_LET(surveyed, runtime.await<Result<std::vector<Surveyed>>>([&](auto done) {
+      shards[shard.value]->survey({some.begin(), some.end()}, std::move(done));
+    }));
+    WEIR_TRY(visit(std::move(surveyed)));
+  }
+  return {};
+}
+
+Status Site::survey_all(ShardId shard, const Visit& visit) const {
+  const auto keys = runtime.await<std::vector<PartitionKey>>(
+      [&](auto done) { shards[shard.value]->list_partitions(std::move(done)); });
+  return survey(shard, keys, visit);
+}
+
+Status Site::commit(ShardId shard, std::vector<shard::EncodedEntry> entries) const {
+  if (entries.empty()) return {};
+  return runtime.await<Status>(
+      [&](auto done) { shards[shard.value]->commit(std::move(entries), std::move(done)); });
+}
+
+Status Site::checkpoint() const {
+  return shard::await_all(runtime, shards.size(), [&](unsigned index, auto done) {
+    shards[index]->checkpoint(std::move(done));
+  });
+}
+
+Result<shard::Cut> Site::oldest_cut() const {
+  WEIR_LET(taken, runtime.await<Result<shard::Cut>>(
+                      [&](auto done) { cuts.take(shards, std::move(done)); }));
+  return cuts.oldest(std::move(taken));
+}
+
+Result<Offset> find_batch(const Site& site, const Surveyed& partition, Offset first,
+                          const std::function<bool(const Extent&)>& holds) {
+  Offset found = partition.held.end;
+  WEIR_TRY(site.sources().walk(partition.extents, held_from(partition, first),
+                               [&](const Extent& extent) {
+                                 if (!holds(extent)) return shard::Step::next;
+                                 if (extent.is_page()) return shard::Step::descend;
+                                 found = extent.offsets.first;
+                                 return shard::Step::stop;
+                               }));
+  return found;
+}
+
+}  // namespace weir::rewriter
