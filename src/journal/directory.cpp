@@ -13,11 +13,11 @@ namespace {
 
 constexpr const char* reserve_name = "/reserve";
 
-Bytes header_of(FileId id, uint32_t salt) {
+Bytes header_body(FileId id, uint32_t salt) {
   Bytes body = encode(salt, id.shard, id.number);
   constexpr size_t framing_bytes = 9;
   body.resize(file_header_bytes - framing_bytes);
-  return frame_document(file_kind, body);
+  return body;
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ Result<std::vector<FileId>> Directory::list() {
 Status Directory::create(FileId id) {
   const std::scoped_lock lock(create_mutex_);
   if (holds(id)) return {};
-  WEIR_TRY(disk_.replace_file(path_of(id), header_of(id, salt_)));
+  WEIR_TRY(disk_.replace_file(path_of(id), frame_document(file_kind, header_body(id, salt_))));
   return open(id).transform([](const auto&) {});
 }
 
@@ -51,8 +51,8 @@ Result<std::shared_ptr<File>> Directory::open(FileId id) {
   const Buffer buffer(file_header_bytes);
   WEIR_TRY(file->read(0, {buffer.data(), buffer.size()}));
   const ByteView header(buffer.data(), buffer.size());
-  WEIR_TRY(unframe_document(file_kind, header, path));
-  if (header != header_of(id, salt_))
+  WEIR_LET(body, unframe_document(file_kind, header, path));
+  if (body != header_body(id, salt_))
     return damaged(path, "it belongs under another name or directory");
   // A crash may have left the name visible but not durable.
   WEIR_TRY(disk_.sync_directory(path_));

@@ -23,7 +23,7 @@ struct Feature {
   int16_t level;
 };
 /// Clients and tools choose the newer protocols by these.
-constexpr std::array features{Feature{"group.version", 1}, Feature{"share.version", 1},
+constexpr std::array features{Feature{"group.version", 1}, Feature{"share.version", 2},
                               Feature{"transaction.version", 2}};
 
 /// In order of their keys.

@@ -52,6 +52,8 @@ class Node {
     // Before any reader is served, since it ends the transactions that a crash left half done.
     WEIR_TRY(keep(transactions_, txn::Service::open(*streams_, *groups_)));
     WEIR_TRY(keep(queues_, queues::Service::open(*streams_, *groups_)));
+    streams_->follow_consumers({std::bind_front(&groups::Service::positions, groups_.get()),
+                                std::bind_front(&queues::Service::positions, queues_.get())});
     engine_ = std::make_unique<sql::Engine>(*streams_,
                                             group_listing(system_runtime(), *groups_, *queues_));
     WEIR_TRY(

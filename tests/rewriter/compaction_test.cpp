@@ -22,8 +22,8 @@ class CompactionTest : public testing::Test {
   /// As "offset:key=value".
   std::vector<std::string> stored(const streams::Cut& cut = {}) {
     std::vector<std::string> lines;
-    for (const Event& event :
-         machine.read("s", 0, {}, cut, streams::Isolation::committed).value()) {
+    const auto events = machine.read("s", 0, {}, cut, streams::Isolation::committed);
+    for (const Event& event : events.value()) {
       lines.push_back(std::to_string(event.offset.value) + ":" + event.key.value_or("") +
                       (event.is_tombstone ? "" : "=" + event.value));
     }

@@ -36,8 +36,8 @@ class TransactionTest : public testing::Test {
 
   std::vector<std::string> committed(int32_t partition, const streams::Cut& cut = {}) {
     std::vector<std::string> values;
-    for (const Event& event : machine.read("t", partition, {}, cut, Isolation::committed).value())
-      values.push_back(event.value);
+    const auto events = machine.read("t", partition, {}, cut, Isolation::committed);
+    for (const Event& event : events.value()) values.push_back(event.value);
     return values;
   }
 
