@@ -79,7 +79,7 @@ class Adapter final : public TreeWalker {
 
   void leave_table(TableSlot& table) override {
     if (table->type == duckdb::TableReferenceType::SUBQUERY) lift_self_aliases(*table);
-    expand_catalog_table(table);
+    if (!names_with_query(*table)) expand_catalog_table(table);
     if (table->type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
     ExpressionSlot& slot = table->Cast<duckdb::TableFunctionRef>().function;
     auto* function = as<FunctionExpression>(*slot);

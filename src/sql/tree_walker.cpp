@@ -1,5 +1,6 @@
 #include "sql/tree_walker.hpp"
 
+#include <algorithm>
 #include <duckdb/parser/expression/subquery_expression.hpp>
 #include <duckdb/parser/parsed_expression_iterator.hpp>
 #include <duckdb/parser/query_node/list.hpp>
@@ -42,9 +43,11 @@ void TreeWalker::walk_relation(duckdb::QueryNode& query) {
 }
 
 void TreeWalker::walk(duckdb::QueryNode& query) {
+  const size_t outer_names = with_queries_.size();
   for (auto& [name, definition] : query.cte_map.map) {
     walk_relation(*definition->query->node);
     walk(definition->key_targets);
+    with_queries_.push_back(name);
   }
   switch (query.type) {
     case duckdb::QueryNodeType::SELECT_NODE: {
@@ -61,6 +64,7 @@ void TreeWalker::walk(duckdb::QueryNode& query) {
     case duckdb::QueryNodeType::RECURSIVE_CTE_NODE: {
       auto& recursion = query.Cast<duckdb::RecursiveCTENode>();
       walk_relation(*recursion.left);
+      with_queries_.push_back(recursion.ctename);
       walk(*recursion.right);
       walk(recursion.key_targets);
       break;
@@ -70,6 +74,15 @@ void TreeWalker::walk(duckdb::QueryNode& query) {
   }
   duckdb::ParsedExpressionIterator::EnumerateQueryNodeModifiers(
       query, [this](ExpressionSlot& expression) { walk(expression); });
+  with_queries_.resize(outer_names);
+}
+
+bool TreeWalker::names_with_query(const duckdb::TableRef& table) const {
+  if (table.type != duckdb::TableReferenceType::BASE_TABLE) return false;
+  const auto& named = table.Cast<duckdb::BaseTableRef>();
+  return named.schema_name.empty() && std::ranges::any_of(with_queries_, [&](const auto& name) {
+           return duckdb::StringUtil::CIEquals(name, named.table_name);
+         });
 }
 
 void TreeWalker::walk(TableSlot& table) {

@@ -25,6 +25,9 @@ class TreeWalker {
   virtual void leave_table(TableSlot& /*table*/) {}
   virtual void leave_expression(ExpressionSlot& /*expression*/) {}
 
+  /// Whether `table` names a WITH query that is in scope.
+  [[nodiscard]] bool names_with_query(const duckdb::TableRef& table) const;
+
  private:
   void walk_relation(duckdb::QueryNode& query);
   void walk(duckdb::QueryNode& query);
@@ -33,6 +36,7 @@ class TreeWalker {
   void walk(duckdb::vector<ExpressionSlot>& expressions);
 
   int depth_ = 0;
+  std::vector<std::string> with_queries_;
 };
 
 }  // namespace weir::sql
