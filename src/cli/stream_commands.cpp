@@ -48,9 +48,10 @@ Status describe_stream(Admin& admin, const AdminOptions& options) {
       "SELECT * EXCLUDE (stream) FROM weir_partitions WHERE stream = $1 ORDER BY partition";
   const std::string nested =
       fmt::format(", (SELECT list(p ORDER BY partition) FROM ({}) p) AS by_partition", partitions);
+  const char* const in_words = " REPLACE (retention_consumed::text AS retention_consumed)";
   WEIR_LET(summary, admin.query(fmt::format("SELECT * EXCLUDE (state, dropped_at, purge_at){} "
                                             "FROM weir_streams WHERE name = $1 AND state = 'live'",
-                                            is_table ? "" : nested),
+                                            is_table ? in_words : nested),
                                 {options.stream}));
   if (PQntuples(summary.get()) == 0) {
     return check(fmt::format("describe stream '{}'", options.stream),
