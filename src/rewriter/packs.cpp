@@ -64,7 +64,14 @@ Status Packs::store() {
   // Readers of history take whole sectors.
   bytes_.resize(round_up(bytes_.size(), sector_bytes));
   unflushed_.push_back(*id_);
-  WEIR_TRY(site_.sources().store.put(shard::object_name(*id_), bytes_));
+  const auto put = [this] { return site_.sources().store.put(shard::object_name(*id_), bytes_); };
+  Status stored = put();
+  if (!stored && stored.error().code == ErrorCode::disk_full) {
+    // Rewriting is how a full disk gets space back.
+    site_.sources().directory.release_reserve();
+    stored = put();
+  }
+  WEIR_TRY(stored);
   bytes_.clear();
   return {};
 }

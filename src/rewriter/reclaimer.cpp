@@ -79,8 +79,8 @@ Status Reclaimer::run(double max_dead_part) {
     if (victims.empty()) return outcome.and_then([&] { return sealed; });
 
     const Status moved = move_out_of(victims);
-    if (!moved && moved.error().code == ErrorCode::disk_full && std::exchange(round_bytes, 0) > 0) {
-      site_.sources().directory.release_reserve();
+    if (!moved && moved.error().code == ErrorCode::disk_full && victims.size() > 1) {
+      round_bytes /= 4;
       continue;
     }
     if (!moved && moved.error().code != ErrorCode::damaged) return moved;

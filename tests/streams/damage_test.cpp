@@ -5,6 +5,12 @@ namespace {
 
 class Damage : public MachineTest {
  protected:
+  /// What a test writes starts a journal file.
+  void SetUp() override {
+    MachineTest::SetUp();
+    restart();
+  }
+
   /// Flips a bit of the first file under `folder` that holds `text`, and returns its path.
   std::string flip_bit_in(const std::string& text, std::string_view folder) {
     for (const std::string& path : machine.disk.files(folder)) {

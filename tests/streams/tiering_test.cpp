@@ -3,7 +3,11 @@
 namespace weir::sim {
 namespace {
 
-using Tiering = MachineTest;
+/// With the rewriter out of the way, each object is a journal file as it was sealed.
+class Tiering : public MachineTest {
+ protected:
+  Tiering() { machine.options.rewrite_interval = std::chrono::days(365); }
+};
 
 TEST_F(Tiering, WritesEachByteOnce) {
   const uint64_t before = machine.disk.written_bytes();
