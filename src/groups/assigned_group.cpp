@@ -56,8 +56,8 @@ AssignedGroup::AssignedGroup(const GroupKey& key, const Directory& directory,
     const bool is_readable = decode(bytes, static_cast<StoredAssignee&>(member));
     WEIR_ASSERT(is_readable);
     if (!member.instance.empty()) instances_[member.instance] = id;
-    member.sources = subscriptions_.restore(member.subscription);
     member.target = member.assigned();
+    member.sources = subscriptions_.restore(member.subscription, member.target);
     member.counted_bytes =
         size_of({id, member.instance}, {member.rack, member.profile, member.subscription});
     member_bytes_ += member.counted_bytes;
@@ -257,7 +257,10 @@ void AssignedGroup::remove(Seat seat) {
   touch(seat);
   members_.erase(seat);
   raise_epoch();
-  if (members_.empty()) taken_.clear();
+  if (!members_.empty()) return;
+  taken_.clear();
+  assignment_epoch_ = epoch_;
+  next_assignment_ = {};
 }
 
 /// Covers what the member takes in memory and in its record, but for its partitions.

@@ -72,43 +72,50 @@ std::expected<Sources, Refusal> Subscriptions::match(const Subscription& subscri
 }
 
 std::expected<const Sources*, Refusal> Subscriptions::add(const Subscription& subscription) {
-  if (const auto known = shared_.find(subscription); known != shared_.end()) {
-    ++known->second.members;
-    return &known->second.sources;
+  auto place = shared_.find(subscription);
+  const bool is_new = place == shared_.end();
+  if (is_new) {
+    if (shared_.empty()) version_ = directory_.version();
+    auto sources = match(subscription);
+    if (!sources) return std::unexpected(std::move(sources.error()));
+    place = shared_.emplace(subscription, Shared{0, std::move(*sources)}).first;
+    bytes_ += bytes_of(subscription, place->second);
   }
-  if (shared_.empty()) version_ = directory_.version();
-  auto sources = match(subscription);
-  if (!sources) return std::unexpected(std::move(sources.error()));
-  const auto added = shared_.emplace(subscription, Shared{1, std::move(*sources)}).first;
-  if (!is_within_limits()) {
-    shared_.erase(added);
-    return std::unexpected(Refusal{Code::group_max_size_reached,
-                                   fmt::format("a group may subscribe to {} partitions, with {} "
-                                               "patterns; divide the streams among several groups",
-                                               max_partitions, max_patterns)});
-  }
-  count_bytes();
-  return &added->second.sources;
+  ++place->second.members;
+  if (is_new ? is_within_limits() : count_matches() <= max_matches) return &place->second.sources;
+  remove(subscription);
+  return std::unexpected(Refusal{
+      Code::group_max_size_reached,
+      fmt::format(
+          "a group may subscribe to {} partitions, with {} patterns, and members that subscribe "
+          "unalike to {} streams between them; divide the streams among several groups",
+          max_partitions, max_patterns, max_matches)});
 }
 
-const Sources* Subscriptions::restore(const Subscription& subscription) {
+const Sources* Subscriptions::restore(const Subscription& subscription, const Partitions& held) {
   Shared& shared = shared_[subscription];
   ++shared.members;
-  version_.reset();
+  for (const auto& [stream, partition] : held)
+    shared.sources.emplace_back(stream, partition.value + 1);
   return &shared.sources;
 }
 
 void Subscriptions::remove(const Subscription& subscription) {
   const auto known = shared_.find(subscription);
   if (--known->second.members > 0) return;
+  bytes_ -= bytes_of(subscription, known->second);
   shared_.erase(known);
-  count_bytes();
 }
 
 Subscriptions::Change Subscriptions::refresh(bool may_grow) {
   const uint64_t version = directory_.version();
   if (version == version_ && !(awaits_memory_ && may_grow)) return Change::none;
-  version_ = version;
+  if (!std::exchange(version_, version)) {
+    for (Shared& restored : shared_ | std::views::values) {
+      sort_and_merge(restored.sources);
+      restored.sources.shrink_to_fit();
+    }
+  }
   const size_t old_partitions = count_partitions(all());
   std::vector<std::pair<Sources*, Sources>> replaced;
   size_t matches = 0;
@@ -126,7 +133,8 @@ Subscriptions::Change Subscriptions::refresh(bool may_grow) {
     drop_deleted();
     change = Change::too_large;
   }
-  count_bytes();
+  bytes_ = 0;
+  for (const auto& [subscription, shared] : shared_) bytes_ += bytes_of(subscription, shared);
   return change;
 }
 
@@ -147,22 +155,22 @@ Sources Subscriptions::all() const {
   return all;
 }
 
-bool Subscriptions::is_within_limits() const {
+size_t Subscriptions::count_matches() const {
   size_t matches = 0;
-  size_t patterns = 0;
-  for (const auto& [subscription, shared] : shared_) {
-    matches += shared.sources.size();
-    patterns += subscription.pattern.empty() ? 0 : 1;
+  for (const Shared& shared : shared_ | std::views::values) {
+    matches += shared.sources.size() * (shared_.size() > few_subscriptions ? shared.members : 1);
   }
-  return matches <= max_matches && patterns <= max_patterns &&
-         count_partitions(all()) <= max_partitions;
+  return matches;
 }
 
-void Subscriptions::count_bytes() {
-  bytes_ = 0;
-  for (const auto& [subscription, shared] : shared_) {
-    bytes_ += sizeof shared + size_of(subscription) + shared.sources.size() * sizeof(Source);
-  }
+bool Subscriptions::is_within_limits() const {
+  const auto has_pattern = [](const auto& entry) { return !entry.first.pattern.empty(); };
+  return std::cmp_less_equal(std::ranges::count_if(shared_, has_pattern), max_patterns) &&
+         count_matches() <= max_matches && count_partitions(all()) <= max_partitions;
+}
+
+size_t Subscriptions::bytes_of(const Subscription& subscription, const Shared& shared) {
+  return sizeof shared + size_of(subscription) + shared.sources.size() * sizeof(Source);
 }
 
 }  // namespace weir::groups

@@ -24,8 +24,10 @@ class Subscriptions {
  public:
   /// A member names all of its partitions in one request, and the group is stored in one write.
   static constexpr size_t max_partitions = 200'000;
-  /// Counting a stream once for each distinct subscription to it.
-  static constexpr size_t max_matches = 1'000'000;
+  /// Bounds an assignor's work. A stream counts once for each distinct subscription to it or, if
+  /// the group has more than a few of those, once for each member.
+  static constexpr size_t max_matches = 2'000'000;
+  static constexpr size_t few_subscriptions = 4;
   static constexpr size_t max_patterns = 100;
   static constexpr size_t max_pattern_bytes = 32 * kib;
 
@@ -35,8 +37,9 @@ class Subscriptions {
   /// Counts one more member with the subscription, and returns its streams. They stay at that
   /// address until its last member is removed.
   [[nodiscard]] std::expected<const Sources*, Refusal> add(const Subscription& subscription);
-  /// As `add`, for a subscription that was admitted before. It has no streams until `refresh`.
-  [[nodiscard]] const Sources* restore(const Subscription& subscription);
+  /// As `add`, for a stored member. Until a `refresh` that fits the limits, its subscription stands
+  /// for what its members hold.
+  [[nodiscard]] const Sources* restore(const Subscription& subscription, const Partitions& held);
   void remove(const Subscription& subscription);
 
   enum class Change { none, some, too_large };
@@ -56,8 +59,9 @@ class Subscriptions {
 
   [[nodiscard]] std::expected<Sources, Refusal> match(const Subscription& subscription) const;
   void drop_deleted();
+  [[nodiscard]] size_t count_matches() const;
   [[nodiscard]] bool is_within_limits() const;
-  void count_bytes();
+  [[nodiscard]] static size_t bytes_of(const Subscription& subscription, const Shared& shared);
 
   const Directory& directory_;
   TenantId tenant_;

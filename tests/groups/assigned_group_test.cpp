@@ -170,6 +170,31 @@ TEST_F(ConsumerGroup, AdmitsNothingNewPastItsLimits) {
   EXPECT_EQ(tell("a", "t0 t1 t2 t3"), "a: 3 [t0 t1 t2 t3 t4]");
 }
 
+TEST_F(ConsumerGroup, ThatHasOutgrownItsLimitsKeepsWhatItHasThroughARestart) {
+  beating.pattern = ".*";
+  form_pair();
+  for (const char* name : {"u", "v"}) directory.set(name, 100'000);
+  EXPECT_EQ(tell("a", "t0 t1"), "a: 3 [t0 t1]");
+  restart();
+  EXPECT_EQ(tell("b", "t2 t3"), "b: 3 [t2 t3]");
+  directory.drop("u");
+  directory.drop("v");
+  directory.set("w", 2);
+  EXPECT_EQ(tell("a", "t0 t1"), "a: 4 [t0 t1 w0]");
+}
+
+TEST_F(ConsumerGroup, ThatIsLargeAssignsOnceForMembersThatArriveTogether) {
+  directory.set("t", 3000);
+  tell("a");
+  EXPECT_EQ(tell("b"), "b: 2 []");
+  EXPECT_EQ(tell("c"), "c: 2 []");
+  EXPECT_EQ(listing().phase, Phase::assigning);
+  pass(100ms);
+  EXPECT_EQ(tell("c"), "c: 4 []");
+  const auto group = coordinator->describe(key, GroupType::consumer).value();
+  for (const auto& member : group.members) EXPECT_EQ(member.target.size(), 1000);
+}
+
 TEST_F(ConsumerGroup, LeavesNothingBehindOnceUnused) {
   form_pair();
   pass(45s);
