@@ -1,100 +1,22 @@
-"""Consumer groups, with unmodified clients."""
-
-import collections
-import threading
+"""Classic consumer groups, with unmodified clients."""
 
 import pytest
-from confluent_kafka import OFFSET_INVALID, Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import OFFSET_INVALID, Consumer, KafkaException, TopicPartition
+from group_members import (
+    PARTITIONS,
+    Writer,
+    committed,
+    join_fixture,  # noqa: F401
+    settings,
+    share_evenly,
+    times_read,
+)
+from group_protocol import BareMember
 from helpers import java, kcat, wait_until
 from kafka_protocol import UNKNOWN_MEMBER_ID, Client
+from stored import sql
 
-PARTITIONS = 6
-
-
-def settings(server, **more):
-    return {
-        "bootstrap.servers": server.kafka,
-        "group.id": "g",
-        "auto.offset.reset": "earliest",
-        "heartbeat.interval.ms": 100,
-        "fetch.wait.max.ms": 50,
-        "reconnect.backoff.max.ms": 100,
-        **{name.replace("_", "."): value for name, value in more.items()},
-    }
-
-
-class Writer:
-    """Numbers records from 0, and spreads them over the partitions of the topic `t`."""
-
-    def __init__(self, server):
-        with Client(server) as client:
-            client.create("t", PARTITIONS)
-        reconnect = {"bootstrap.servers": server.kafka, "reconnect.backoff.max.ms": 100}
-        self.producer = Producer({**reconnect, "enable.idempotence": True})
-        self.producer.list_topics("t", 30)
-        self.count = 0
-
-    def write(self, count):
-        for number in range(self.count, self.count + count):
-            self.producer.produce("t", b"%d" % number, partition=number % PARTITIONS)
-        assert self.producer.flush(30) == 0
-        self.count += count
-
-
-class Member(threading.Thread):
-    """A consumer that polls until it is told to leave. It commits as it gives partitions up."""
-
-    def __init__(self, config):
-        super().__init__(daemon=True)
-        self.consumer = Consumer(config)
-        self.numbers = []
-        self.partitions = set()
-        self.assignments = 0
-        self.leaving = threading.Event()
-        self.start()
-
-    def assigned(self, _, partitions):
-        self.partitions |= {partition.partition for partition in partitions}
-        self.assignments += 1
-
-    def revoked(self, _, partitions):
-        self.partitions -= {partition.partition for partition in partitions}
-
-    def run(self):
-        self.consumer.subscribe(["t"], on_assign=self.assigned, on_revoke=self.revoked)
-        while not self.leaving.is_set():
-            message = self.consumer.poll(0.02)
-            if message is not None and not message.error():
-                self.numbers.append(int(message.value()))
-        self.consumer.close()
-
-    def leave(self):
-        self.leaving.set()
-        self.join(30)
-
-
-@pytest.fixture
-def join():
-    members = []
-
-    def start(server, **more):
-        members.append(Member(settings(server, **more)))
-        return members[-1]
-
-    yield start
-    for member in members:
-        member.leave()
-
-
-def share_evenly(members):
-    owned = [sorted(member.partitions) for member in members]
-    return sorted(sum(owned, [])) == list(range(PARTITIONS)) and len(set(map(len, owned))) == 1
-
-
-def committed(server, group="g"):
-    with Client(server) as client:
-        topics = client.call("OffsetFetch", 7, group_id=group, topics=None)["topics"]
-    return sum(found["committed_offset"] for topic in topics for found in topic["partitions"])
+ILLEGAL_GENERATION = 22
 
 
 @pytest.mark.parametrize("strategy", ["range", "cooperative-sticky"])
@@ -116,16 +38,13 @@ def test_three_consumers_joining_and_leaving_read_every_record(weir, join, strat
             present.pop(0).leave()
         write_until_balanced()
 
-    def times_read():
-        return collections.Counter(n for member in everyone for n in list(member.numbers))
-
-    wait_until(lambda: len(times_read()) == writer.count)
+    wait_until(lambda: len(times_read(everyone)) == writer.count)
     present[0].leave()
-    assert sorted(times_read()) == list(range(writer.count))
+    assert sorted(times_read(everyone)) == list(range(writer.count))
     assert committed(weir) == writer.count
     # A cooperative member's commit can fall between two generations and be refused, as in Kafka.
     if strategy == "range":
-        assert set(times_read().values()) == {1}
+        assert set(times_read(everyone).values()) == {1}
 
 
 def test_a_consumer_carries_on_through_restarts_with_1_4_and_2_shards(start_weir, join):
@@ -199,6 +118,38 @@ def test_a_recreated_topic_has_no_old_offsets(weir):
         client.create("t")
     assert consumer.committed([TopicPartition("t", 0)], 30)[0].offset == OFFSET_INVALID
     consumer.close()
+
+
+def test_a_dropped_streams_offsets_are_hidden_and_return_with_it_after_a_crash(weir):
+    with Client(weir) as client:
+        client.create("t")
+        assert BareMember(client, "g", "").commit("t", 0, epoch=-1) == 0
+        client.call("DeleteTopics", 5, topic_names=["t"])
+    weir.kill()
+    weir.restart()
+    assert committed(weir) == 0
+    sql(weir, "UNDROP STREAM t")
+    assert committed(weir) == 1
+
+
+def test_a_member_from_an_old_generation_cannot_commit(weir):
+    fields = {"group_id": "g", "session_timeout_ms": 30_000, "protocol_type": "consumer"}
+    with Client(weir) as client:
+        client.create("t")
+        member_id = ""
+        for generation in (1, 2):
+            joined = client.call(
+                "JoinGroup", 0, **fields, member_id=member_id, protocols=[{"name": "range"}]
+            )
+            member_id = joined["member_id"]
+            client.call("SyncGroup", 0, group_id="g", member_id=member_id, generation_id=generation)
+    weir.kill()
+    weir.restart()
+    with Client(weir) as client:
+        member = BareMember(client, "g", member_id)
+        assert member.commit("t", 0, epoch=1) == ILLEGAL_GENERATION
+        assert committed(weir) == 0
+        assert member.commit("t", 0, epoch=2) == 0
 
 
 def test_offsets_survive_the_rewriting_of_their_log(weir):
