@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench.conditional import conditional_appends
 from bench.query import queries
+from bench.queues import queues
 from bench.restart import restarts
 from bench.run import Options, Row
 from bench.table import HEADER, format_row, rewrite
@@ -58,6 +59,7 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
     if "Q1" in goals:
         yield from queries(options)
     if "T2" in goals:
+        yield from queues(options)
         yield from conditional_appends(options)
 
 
