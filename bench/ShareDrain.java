@@ -19,7 +19,8 @@ public class ShareDrain {
   final AtomicLong ended = new AtomicLong();
 
   void consume(String[] words, long records) {
-    Map<String, Object> settings = Map.of("bootstrap.servers", words[0], "group.id", words[1], "fetch.max.bytes", 256_000);
+    Map<String, Object> settings =
+        Map.of("bootstrap.servers", words[0], "group.id", words[1], "fetch.max.bytes", 256_000);
     try (var consumer = new KafkaShareConsumer<>(
              settings, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
       consumer.setAcknowledgementCommitCallback((offsets, failure) -> {

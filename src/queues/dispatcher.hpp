@@ -51,6 +51,8 @@ class Dispatcher {
   struct Session;
   struct Members;
   struct Plan;
+  struct Reading;
+  struct Placing;
 
   /// A reply, which goes once its acknowledgements are durable and its fetch is over.
   struct Answer {
@@ -72,6 +74,7 @@ class Dispatcher {
     const Demand demand;
     const std::shared_ptr<Answer> answer;
     Instant deadline;
+    int64_t record_count = 0;
     Alarm alarm;
     std::optional<std::list<Fetch*>::iterator> place_in_line;
   };
@@ -118,14 +121,15 @@ class Dispatcher {
                                                                 int64_t max_records,
                                                                 const Terms& terms);
   void deliver(const std::weak_ptr<Fetch>& asker, const Plan& plan,
-               std::vector<Result<streams::Fetched>> results);
+               const std::vector<Result<streams::Fetched>>& results);
+  void take(Fetch& fetch, const Reading& reading);
+  void share_out(const Reading& reading);
   void watch_end(Queue& queue, const streams::Stream& stream, const Terms& terms);
   void catch_up(Queue& queue, const streams::StreamHandle& stream, const Terms& terms);
   void wake(Queue& queue, const Terms& terms);
   void leave_line(Fetch& fetch);
   void finish(Fetch& fetch);
 
-  struct Placing;
   void place(Fetch& fetch, std::vector<std::pair<streams::StreamHandle, PartitionId>> partitions);
   void find_starts(const std::shared_ptr<Placing>& placing);
   void store_starts(const std::shared_ptr<Placing>& placing);

@@ -10,6 +10,8 @@ using Results = std::vector<Result<streams::Fetched>>;
 
 /// How often a fetch that has found less than its least bytes looks again.
 constexpr Milliseconds linger_interval{20};
+/// The most fetches that one read is sized for.
+constexpr ptrdiff_t max_sharers = 16;
 
 Offset readable_end(Offset end, Offset stable, streams::Isolation isolation) {
   return isolation == streams::Isolation::uncommitted ? end : stable;
@@ -29,8 +31,8 @@ Found found_in(const streams::Fetched& fetched, Offset first) {
   return found;
 }
 
-Delivery delivery_of(std::vector<Acquired> acquired, streams::Fetched fetched) {
-  Delivery delivery{.acquired = std::move(acquired), .pins = std::move(fetched.pins)};
+Delivery delivery_of(std::vector<Acquired> acquired, const streams::Fetched& fetched) {
+  Delivery delivery{.acquired = std::move(acquired), .pins = fetched.pins};
   auto range = delivery.acquired.begin();
   for (const streams::StoredBatch& stored : fetched.batches) {
     const record::Batch batch(stored.bytes);
@@ -72,6 +74,14 @@ struct Dispatcher::Plan {
   }
 };
 
+/// What a read brought from one partition.
+struct Dispatcher::Reading {
+  Queue& queue;
+  const streams::Fetched& fetched;
+  const Rules& rules;
+  Found found;
+};
+
 void Dispatcher::advance(Fetch& fetch) {
   leave_line(fetch);
   Session& session = fetch.session;
@@ -83,9 +93,10 @@ void Dispatcher::advance(Fetch& fetch) {
     return streams_.read(
         {session.group.tenant}, shared->reads,
         {.max_bytes = fetch.demand.max_bytes, .isolation = shared->terms.isolation},
-        back_on<Results>(thread_, [this, asker = fetch.weak_from_this(), shared](Results results) {
-          deliver(asker, *shared, std::move(results));
-        }));
+        back_on<Results>(thread_,
+                         [this, asker = fetch.weak_from_this(), shared](const Results& results) {
+                           deliver(asker, *shared, results);
+                         }));
   }
   // So far, the only deliveries are failures.
   const bool is_hopeless = fetch.answer->reply.deliveries.size() >= session.partitions.size();
@@ -103,6 +114,8 @@ Dispatcher::Plan Dispatcher::plan(Fetch& fetch, const Terms& terms) {
   Plan plan{terms};
   streams::StreamHandle stream;
   int64_t expected_records = 0;
+  const int64_t records_per_read =
+      fetch.demand.max_records * std::min(1 + std::ssize(session.members->line), max_sharers);
   auto next = session.partitions.upper_bound(session.last_served);
   for (size_t turn = 0; turn < session.partitions.size(); ++turn) {
     if (next == session.partitions.end()) next = session.partitions.begin();
@@ -122,7 +135,7 @@ Dispatcher::Plan Dispatcher::plan(Fetch& fetch, const Terms& terms) {
     }
     if (expected_records >= fetch.demand.max_records) continue;
     const Queue& queue = *found->second;
-    auto wanted = worth_reading(queue, fetch.demand.max_records, terms);
+    auto wanted = worth_reading(queue, records_per_read, terms);
     if (!wanted) continue;
     expected_records +=
         std::max<int64_t>(1, std::min(wanted->end, queue.known_end) - wanted->first);
@@ -141,42 +154,32 @@ std::optional<OffsetRange> Dispatcher::worth_reading(const Queue& queue, int64_t
   return wanted && is_watched && wanted->first >= queue.known_end ? std::nullopt : wanted;
 }
 
-void Dispatcher::deliver(const std::weak_ptr<Fetch>& asker, const Plan& plan, Results results) {
+void Dispatcher::deliver(const std::weak_ptr<Fetch>& asker, const Plan& plan,
+                         const Results& results) {
   const std::shared_ptr<Fetch> fetch = asker.lock();
   const bool lingers = fetch && now() < fetch->deadline && plan.could_grow(results, fetch->demand);
-  Claim claim;
-  if (fetch && !lingers) {
-    claim = {fetch->session.holder, fetch->demand.max_records,
-             fetch->demand.is_strict || ledger_.is_full()};
-  }
-  bool is_served = false;
   for (size_t index = 0; index < results.size(); ++index) {
     const std::shared_ptr<Queue> queue = plan.sources[index].queue.lock();
     if (!queue) continue;
-    Result<streams::Fetched>& result = results[index];
+    const Result<streams::Fetched>& result = results[index];
     if (!result && result.error().code == ErrorCode::offset_out_of_range) {
       catch_up(*queue, plan.sources[index].stream, plan.terms);
       continue;
     }
     queue->is_reading = false;
-    const PartitionKey key = queue->key.partition;
-    if (!result) {
-      queue->watch.reset();
-      if (fetch) fetch->answer->reply.deliveries[key].failure = result.error();
-    } else {
-      const Found found = found_in(*result, plan.reads[index].selection.offsets.first);
-      queue->is_sparse = found.batches.empty() && found.covered.first < found.covered.end;
+    queue->watch.reset();
+    if (result) {
+      const Reading reading{*queue, *result, plan.terms.rules,
+                            found_in(*result, plan.reads[index].selection.offsets.first)};
+      const auto& [covered, batches] = reading.found;
+      queue->is_sparse = batches.empty() && covered.first < covered.end;
       queue->known_end = readable_end(result->held.end, result->stable, plan.terms.isolation);
-      auto acquired = queue->deliveries.acquire(found, claim, plan.terms.rules, now());
-      for (const Acquired& range : acquired) {
-        claim.max_records -= range.offsets.end - range.offsets.first;
-      }
-      if (!acquired.empty()) {
-        is_served = true;
-        fetch->session.last_served = key;
-        fetch->answer->reply.deliveries[key] = delivery_of(std::move(acquired), std::move(*result));
-      }
+      if (queue->is_sparse) queue->deliveries.skip(covered);
+      if (fetch && !lingers) take(*fetch, reading);
+      share_out(reading);
       watch_end(*queue, *plan.sources[index].stream, plan.terms);
+    } else if (fetch) {
+      fetch->answer->reply.deliveries[queue->key.partition].failure = result.error();
     }
     settle(*queue, plan.terms);
   }
@@ -185,14 +188,43 @@ void Dispatcher::deliver(const std::weak_ptr<Fetch>& asker, const Plan& plan, Re
     return fetch->alarm.set(std::min(now() + linger_interval, fetch->deadline),
                             [this, &lingering = *fetch] { advance(lingering); });
   }
-  if (is_served || now() >= fetch->deadline) return finish(*fetch);
+  if (fetch->record_count > 0 || now() >= fetch->deadline) return finish(*fetch);
   advance(*fetch);
+}
+
+void Dispatcher::take(Fetch& fetch, const Reading& reading) {
+  const Claim claim{fetch.session.holder, fetch.demand.max_records - fetch.record_count,
+                    fetch.demand.is_strict || ledger_.is_full()};
+  auto acquired = reading.queue.deliveries.acquire(reading.found, claim, reading.rules, now());
+  if (acquired.empty()) return;
+  for (const auto& [offsets, count] : acquired) fetch.record_count += offsets.end - offsets.first;
+  const PartitionKey key = fetch.session.last_served = reading.queue.key.partition;
+  fetch.answer->reply.deliveries[key] = delivery_of(std::move(acquired), reading.fetched);
+}
+
+/// Serves the fetches in line from what another has read, which spares each a trip to storage.
+void Dispatcher::share_out(const Reading& reading) {
+  const QueueKey& key = reading.queue.key;
+  const auto members = members_.find(key.group);
+  if (members == members_.end()) return;
+  std::list<Fetch*>& line = members->second.line;
+  for (auto next = line.begin(); next != line.end();) {
+    const auto wanted = reading.queue.deliveries.wanted(1, reading.rules);
+    if (!wanted || wanted->first >= reading.found.covered.end) return;
+    Fetch& fetch = **next++;
+    if (!fetch.session.partitions.contains(key.partition) || fetch.demand.min_bytes > 1 ||
+        fetch.demand.max_bytes < reading.fetched.bytes) {
+      continue;
+    }
+    take(fetch, reading);
+    if (fetch.record_count == 0) return;
+    finish(fetch);
+  }
 }
 
 /// One watch serves all the members, so a new record wakes one fetch and not every one.
 void Dispatcher::watch_end(Queue& queue, const streams::Stream& stream, const Terms& terms) {
   const auto wanted = queue.deliveries.wanted(1, terms.rules);
-  queue.watch.reset();
   if (!wanted || wanted->first < queue.known_end) return;
   queue.watched = terms.isolation;
   auto arrived = [this, watcher = queue.weak_from_this()] {
@@ -213,6 +245,7 @@ void Dispatcher::catch_up(Queue& queue, const streams::StreamHandle& stream, con
     const std::shared_ptr<Queue> behind = reader.lock();
     if (!behind) return;
     behind->is_reading = false;
+    behind->watch.reset();
     if (const auto& held = holdings.front()) {
       behind->deliveries.skip({Offset(), held->first});
       behind->known_end = readable_end(held->end, held->stable, terms.isolation);
@@ -230,11 +263,9 @@ void Dispatcher::wake(Queue& queue, const Terms& terms) {
   std::list<Fetch*>& line = members->second.line;
   // A fetch that goes on waiting moves to the back, where this does not reach it again.
   auto next = line.begin();
-  for (size_t left = line.size(); left > 0; --left) {
+  for (size_t left = line.size(); left > 0 && worth_reading(queue, 1, terms); --left) {
     Fetch& fetch = **next++;
-    if (!fetch.session.partitions.contains(queue.key.partition)) continue;
-    if (!worth_reading(queue, 1, terms)) return;
-    advance(fetch);
+    if (fetch.session.partitions.contains(queue.key.partition)) advance(fetch);
   }
 }
 

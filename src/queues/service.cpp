@@ -44,13 +44,12 @@ struct Service::Parts {
     const uint64_t version = streams.catalog_version();
     if (std::exchange(swept_version, version) == version) return;
     for (auto group = ledger.groups().begin(); group != ledger.groups().end();) {
-      erase_if(group++->second, [this](const QueueKey& key) {
+      erase_if(group++->second, [&](const QueueKey& key) {
         const Caller caller{key.group.tenant};
         const StreamId id = key.partition.stream;
-        // The stream may be dropped or restored between any two of these looks.
-        const uint64_t before = streams.catalog_version();
+        // A stream that is restored between these two looks is missed by both.
         return !streams.find(caller, id) && !streams.is_restorable(caller, id) &&
-               !streams.find(caller, id) && streams.catalog_version() == before;
+               streams.catalog_version() == version;
       });
     }
   }

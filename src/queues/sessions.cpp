@@ -118,6 +118,7 @@ void Dispatcher::end(Session& session) {
   if (session.fetch) finish(*session.fetch);
   const Terms terms = terms_of(session.group);
   for (const auto& queue : ledger_.queues_of(session.group) | std::views::values) {
+    if (queue->deliveries.next_expiry() == Instant::max()) continue;
     queue->deliveries.release_all(session.holder, terms.rules);
     settle(*queue, terms);
   }

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 
 import kafka_protocol as kafka
+import psycopg
 import pytest
 from confluent_kafka import Producer
 from helpers import delete_stream, java_command, wait_until
@@ -270,6 +271,34 @@ def test_a_stream_made_again_under_the_same_name_is_a_new_queue(queue):
     queue.fill(1)
     with queue.member("later") as member:
         assert member.take() == {0: 1}
+
+
+def test_a_restored_stream_carries_on_with_its_queue_even_after_a_restart(weir):
+    with Queue(weir, "jobs") as queue:
+        queue.fill(4)
+        with queue.member() as member:
+            member.take()
+            assert member.settle(verdict(0, 3, ACCEPT, RELEASE, ACCEPT, ACCEPT)) == 0
+    delete_stream(weir, "jobs")
+    weir.restart()
+    with queue.reconnected() as queue, queue.member() as member:
+        assert progress(queue, "jobs") == {}
+        with psycopg.connect(weir.dsn, autocommit=True) as connection:
+            connection.execute("UNDROP STREAM jobs")
+        assert queue.progress() == (1, 1)
+        assert member.take() == {1: 2}
+
+
+def test_members_that_wait_together_get_no_record_twice_and_no_more_than_they_ask(queue):
+    members = [queue.member(f"member-{number}") for number in range(8)]
+    assert not any(member.poll() for member in members)
+    limits = {"max_records": 3, "share_acquire_mode": 1, "max_wait_ms": 25_000}
+    waiting = [member.start_fetch(**limits) for member in members]
+    queue.fill(30)
+    lots = sorted(sorted(offset for _, offset in acquired(answer())) for answer in waiting)
+    assert lots == [[first, first + 1, first + 2] for first in range(0, 24, 3)]
+    for member in members:
+        member.socket.close()
 
 
 def test_a_request_may_name_a_partition_twice_but_not_a_record(queue):
