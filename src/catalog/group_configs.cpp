@@ -52,7 +52,7 @@ bool is_dead_letter_stream(const Value& value) {
 const ConfigTable<Config>& table() {
   static const Allowed session{100, 1'800'000};
   static const Allowed heartbeat{10, 1'800'000};
-  static const Allowed at_once{.least = 0, .most = 0, .wanted = "0, since Weir assigns at once"};
+  static const Allowed paced{.least = 0, .most = 0, .wanted = "0, since Weir paces itself"};
   // clang-format off
   static const ConfigTable<Config> configs("group", {
     {{"consumer.session.timeout.ms", int32, "45000", "group.consumer.session.timeout.ms",
@@ -62,7 +62,7 @@ const ConfigTable<Config>& table() {
       "How often such a member reports."},
      heartbeat, [](Config& to, const Value& value) { to.consumer.heartbeat_interval = value.duration(); }},
     {{"consumer.assignment.interval.ms", int32, "0", "group.consumer.assignment.interval.ms",
-      "Fixed: partitions are assigned at once."}, at_once},
+      "Fixed: the server paces assignments itself."}, paced},
 
     {{"share.session.timeout.ms", int32, "45000", "group.share.session.timeout.ms",
       "A member of a share group is removed after this much silence."},
@@ -71,7 +71,7 @@ const ConfigTable<Config>& table() {
       "How often such a member reports."},
      heartbeat, [](Config& to, const Value& value) { to.share.heartbeat_interval = value.duration(); }},
     {{"share.assignment.interval.ms", int32, "0", "group.share.assignment.interval.ms",
-      "Fixed: partitions are assigned at once."}, at_once},
+      "Fixed: the server paces assignments itself."}, paced},
     {{"share.auto.offset.reset", string, "latest", "",
       "Where a share group starts in a partition that is new to it."},
      {.holds = is_start, .wanted = "latest, earliest, or a duration as in by_duration:PT1H30M"}, set_start},
@@ -96,7 +96,7 @@ const ConfigTable<Config>& table() {
      {.holds = is_dead_letter_stream, .wanted = "a stream's name that does not begin with __"},
      [](Config& to, const Value& value) { to.dead_letter_stream = value.text; }},
     {{"errors.deadletterqueue.copy.record.enable", boolean, "true", "",
-      "Whether a dead letter carries the record's key and value."},
+      "Whether a dead letter carries the record's key, value and headers."},
      {}, [](Config& to, const Value& value) { to.dead_letter_copies_record = value.integer != 0; }},
   });
   // clang-format on
