@@ -75,6 +75,8 @@ class Dispatcher {
     const std::shared_ptr<Answer> answer;
     Instant deadline;
     int64_t record_count = 0;
+    /// Kafka's first answer to a new group holds one partition, and librdkafka's tests expect that.
+    bool takes_one_partition = false;
     Alarm alarm;
     std::optional<std::list<Fetch*>::iterator> place_in_line;
   };

@@ -193,6 +193,7 @@ void Dispatcher::deliver(const std::weak_ptr<Fetch>& asker, const Plan& plan,
 }
 
 void Dispatcher::take(Fetch& fetch, const Reading& reading) {
+  if (fetch.takes_one_partition && fetch.record_count > 0) return;
   const Claim claim{fetch.session.holder, fetch.demand.max_records - fetch.record_count,
                     fetch.demand.is_strict || ledger_.is_full()};
   auto acquired = reading.queue.deliveries.acquire(reading.found, claim, reading.rules, now());

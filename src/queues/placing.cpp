@@ -22,6 +22,7 @@ struct Dispatcher::Placing {
 
 void Dispatcher::place(Fetch& fetch,
                        std::vector<std::pair<streams::StreamHandle, PartitionId>> partitions) {
+  fetch.takes_one_partition = true;
   const auto placing = std::make_shared<Placing>(fetch.weak_from_this(), fetch.session.group,
                                                  std::move(partitions), ledger_.erasures());
   // State without a group could be neither listed nor deleted, and would hold back retention.
@@ -64,6 +65,7 @@ void Dispatcher::find_starts(const std::shared_ptr<Placing>& placing) {
         back_on<Status>(thread_, [this, placing](const Status&) { store_starts(placing); }));
   };
   std::vector<streams::PartitionRef> partitions;
+  partitions.reserve(placing->partitions.size());
   for (size_t index = 0; index < placing->partitions.size(); ++index) {
     partitions.push_back(placing->at(index));
   }

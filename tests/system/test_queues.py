@@ -16,6 +16,7 @@ from share_protocol import (
     ACCEPT,
     ATTEMPTS,
     DEAD_LETTERS,
+    GAP,
     INVALID_RECORD_STATE,
     INVALID_REQUEST,
     LOCK,
@@ -24,6 +25,7 @@ from share_protocol import (
     SHARE_SESSION_LIMIT_REACHED,
     SHARE_SESSION_NOT_FOUND,
     START,
+    TOPIC_RESOURCE,
     Member,
     Queue,
     acquired,
@@ -244,6 +246,38 @@ def test_trimmed_records_are_passed_over_and_can_still_be_acknowledged(queue):
     assert queue.progress() == (10, 0)
 
 
+def sql(server, statement):
+    with psycopg.connect(server.dsn, autocommit=True) as connection:
+        connection.execute(statement)
+
+
+def test_compacted_records_are_passed_over(shared_weir):
+    with Queue(shared_weir, "latest") as queue, queue.member() as member:
+        queue.configure({"cleanup.policy": "compact"}, resource_type=TOPIC_RESOURCE)
+        queue.produce("latest", batch(b"x", b"x", b"x", keys=[b"kept", b"a", b"a"]))
+        assert member.take() == first_deliveries(3)
+        assert member.settle(verdict(0, 2, RELEASE)) == 0
+        for _ in range(3):
+            queue.produce("latest", batch(*[b"x"] * 1000, keys=[b"a"] * 1000))
+        queue.produce("latest", batch(b"last", keys=[b"a"]))
+        sql(shared_weir, "VACUUM latest")
+        assert member.take(max_records=3) == {0: 2, 1: 2, 2: 2}
+        assert member.settle(verdict(0, 2, ACCEPT, GAP, GAP)) == 0
+        assert member.take(max_records=1) == {3003: 1}
+        assert queue.progress() == (3003, 1)
+
+
+def test_retention_by_consumption_keeps_what_is_not_done(shared_weir):
+    with Queue(shared_weir, "consumed") as queue, queue.member() as member:
+        queue.configure({"weir.retention.consumed": "true"}, resource_type=TOPIC_RESOURCE)
+        for _ in range(4):
+            queue.fill(1)
+        assert member.take() == first_deliveries(4)
+        assert member.settle(verdict(0, 1, ACCEPT), verdict(3, 3, ACCEPT)) == 0
+        sql(shared_weir, "VACUUM consumed")
+        assert queue.list_offset("consumed", -2)["offset"] == 2
+
+
 def test_a_start_beyond_the_end_waits_for_the_stream_to_reach_it(queue):
     queue.fill(2)
     seek(queue, queue.name, queue.name, {0: 5})
@@ -283,8 +317,7 @@ def test_a_restored_stream_carries_on_with_its_queue_even_after_a_restart(weir):
     weir.restart()
     with queue.reconnected() as queue, queue.member() as member:
         assert progress(queue, "jobs") == {}
-        with psycopg.connect(weir.dsn, autocommit=True) as connection:
-            connection.execute("UNDROP STREAM jobs")
+        sql(weir, "UNDROP STREAM jobs")
         assert queue.progress() == (1, 1)
         assert member.take() == {1: 2}
 
