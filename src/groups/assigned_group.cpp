@@ -80,6 +80,8 @@ std::optional<Refusal> AssignedGroup::check(const Beat& request) {
 BeatReply AssignedGroup::beat(Instant now, Beat request, bool may_grow) {
   const Generation epoch = request.sender.generation;
   if (epoch < joining_epoch) return depart(request);
+  // Otherwise the first of several that start together would take all the waiting records.
+  if (type_ == GroupType::share && members_.empty()) next_assignment_ = now + Group::gathering_time;
   // A member says everything again when it has missed a reply.
   const bool is_full =
       (request.names || request.pattern) &&

@@ -24,7 +24,7 @@ bool offers(const Profile& profile, ByteView protocol) {
 }  // namespace
 
 std::optional<Refusal> AssignedGroup::adopt(Instant now, const StoredGroup& classic) {
-  const Refusal foreign{
+  Refusal foreign{
       Code::group_id_not_found,
       "the classic group of this name cannot become a consumer group, because its members are not "
       "consumers or use an assignor of their own; stop them first"};

@@ -273,8 +273,10 @@ class ShareGroup : public ConsumerGroup {
   ShareGroup() { beating.type = GroupType::share; }
 };
 
-TEST_F(ShareGroup, SharesPartitionsWithoutWaitingForAnyone) {
-  EXPECT_EQ(tell("a"), "a: 2 [t0 t1 t2 t3]");
+TEST_F(ShareGroup, GathersItsFirstMembersAndThenWaitsForNobody) {
+  EXPECT_EQ(tell("a"), "a: 1 []");
+  EXPECT_EQ(tell("b"), "b: 1 []");
+  pass(Group::gathering_time);
   EXPECT_EQ(tell("b"), "b: 3 [t2 t3]");
   EXPECT_EQ(tell("c"), "c: 4 [t2 t3]");
   restart();
@@ -312,9 +314,10 @@ TEST_F(ShareGroup, ThatIsJoinedWhileBeingDeletedIsStoredAgain) {
   tell_epoch("a", leaving_epoch);
   erase();
   beat("b");
-  EXPECT_EQ(store(), "admin: ok; b: 4 [t0 t1 t2 t3]");
+  EXPECT_EQ(store(), "admin: ok; b: 3 []");
   restart();
-  EXPECT_EQ(tell("b"), "b: 4 [t0 t1 t2 t3]");
+  store();
+  EXPECT_EQ(tell("b"), "b: 5 [t0 t1 t2 t3]");
 }
 
 }  // namespace

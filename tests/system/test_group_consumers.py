@@ -204,7 +204,7 @@ class JavaMember(threading.Thread):
 
 def test_a_java_consumer_shares_a_group_survives_a_crash_and_is_replaced_when_killed(weir, join):
     writer = Writer(weir)
-    members = [join(weir, **NEW), JavaMember(weir)]
+    members = [join(weir, **NEW, auto_commit_interval_ms=100), JavaMember(weir)]
     try:
         wait_until(lambda: share_evenly(members), 120)
         writer.write(600)
@@ -215,6 +215,7 @@ def test_a_java_consumer_shares_a_group_survives_a_crash_and_is_replaced_when_ki
         assert share_evenly(members)
         assert set(times_read(members).values()) == {1}
 
+        wait_until(lambda: committed(weir) == writer.count)
         tool = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"
         table = java(tool, "--bootstrap-server", weir.kafka, "--group", "g", "--describe").decode()
         rows = [line.split() for line in table.splitlines() if line.startswith("g ")]
