@@ -32,12 +32,13 @@ def broker(request, tmp_path_factory):
         with ApacheKafka(KAFKA_SETTINGS, java_options=KAFKA_JAVA_OPTIONS) as kafka:
             yield kafka
         return
-    weir = Weir(tmp_path_factory.mktemp("weir"))
+    folder = tmp_path_factory.mktemp("weir")
+    weir = Weir(folder)
     weir.start()
     try:
         yield weir
     finally:
-        print(weir.log[-8000:], file=sys.stderr)
+        print(f"The log of Weir is in {folder}", file=sys.stderr)
         weir.stop()
     shutil.rmtree(weir.data_dir)
 
