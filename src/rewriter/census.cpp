@@ -3,8 +3,6 @@
 namespace weir::rewriter {
 namespace {
 
-/// A page of this level usually leads to a thousand batches.
-constexpr uint8_t least_remembered_level = 2;
 constexpr size_t bytes_per_remembered_page = 128;
 
 void add(Usage& usage, const auto& more) {
@@ -19,7 +17,7 @@ Result<Usage> Census::take() {
     WEIR_TRY(site_.survey_all(shard, [&](const std::vector<Surveyed>& partitions) -> Status {
       for (const Surveyed& partition : partitions) {
         for (const Extent& root : partition.extents)
-          WEIR_TRY(count(root, partition.held.first, usage));
+          WEIR_TRY(count(root, partition.held.first, usage, true));
       }
       return {};
     }));
@@ -27,17 +25,17 @@ Result<Usage> Census::take() {
   return usage;
 }
 
-Status Census::count(const Extent& extent, Offset start, Usage& usage) {
+Status Census::count(const Extent& extent, Offset start, Usage& usage, bool is_root) {
   if (extent.offsets.end <= start) return {};
   usage[extent.location.file] += extent.location.length;
   if (!extent.is_page()) return {};
-  if (extent.level < least_remembered_level || extent.offsets.first < start) {
-    return count_children(extent, start, usage);
-  }
+  if (extent.offsets.first < start) return count_children(extent, start, usage);
   if (const auto known = pages_.find(extent.location); known != pages_.end()) {
     add(usage, known->second.summary);
     return {};
   }
+  // Most pages are of the lowest level, and once under another they are seldom asked about.
+  if (extent.level == 1 && !is_root) return count_children(extent, start, usage);
   Usage under;
   WEIR_TRY(count_children(extent, start, under));
   add(usage, under);

@@ -19,7 +19,8 @@ class Census {
   /// Of every partition. It fails if any page cannot be read.
   [[nodiscard]] Result<Usage> take();
   /// Adds the extent, and what is under it from `start` on.
-  [[nodiscard]] Status count(const Extent& extent, Offset start, Usage& usage);
+  [[nodiscard]] Status count(const Extent& extent, Offset start, Usage& usage,
+                             bool is_root = false);
   /// Forgets the pages of an object that has been deleted.
   void forget(journal::FileId object);
 

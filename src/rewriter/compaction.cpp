@@ -31,8 +31,10 @@ Result<Offset> eligible_end(const Compaction& compaction, const Surveyed& partit
   return std::min(end, partition.held.stable);
 }
 
-bool has_expired_tombstones(const Compaction& compaction, const shard::CompactionState& state) {
-  return state.tombstones_end > Offset(0) &&
+bool has_expired_tombstones(const Compaction& compaction, const Surveyed& partition) {
+  const shard::CompactionState& state = partition.compaction;
+  // A reader at an older cut may have seen a value, and be on its way to the tombstone.
+  return state.tombstones_end > Offset(0) && compaction.horizon.time > partition.tombstones_time &&
          compaction.now - state.tombstones_since >= compaction.config.tombstone_retention.count();
 }
 
@@ -43,7 +45,7 @@ class Compactor final : public Editor {
         now_(compaction.now),
         state_(partition.compaction),
         end_(dirty_from(partition)) {
-    if (has_expired_tombstones(compaction, state_))
+    if (has_expired_tombstones(compaction, partition))
       expired_end_ = std::exchange(state_.tombstones_end, Offset(0));
   }
 
@@ -159,7 +161,7 @@ class Compactor final : public Editor {
 
 Result<bool> Compaction::is_due(const Surveyed& partition, bool is_forced) const {
   if (partition.extents.empty()) return false;
-  if (has_expired_tombstones(*this, partition.compaction)) return true;
+  if (has_expired_tombstones(*this, partition)) return true;
   const Offset first = dirty_from(partition);
   WEIR_LET(end, eligible_end(*this, partition));
   if (end <= first) return false;

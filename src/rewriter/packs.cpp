@@ -12,13 +12,17 @@ constexpr DocumentKind pack_kind{"WPAK", 1};
 
 }  // namespace
 
-Result<std::vector<journal::FileId>> list_objects(tier2::ObjectStore& store) {
-  WEIR_LET(names, store.list(shard::objects_folder));
+Result<std::vector<journal::FileId>> Packs::list_objects() {
+  WEIR_LET(names, site_.sources().store.list(shard::objects_folder));
   std::vector<journal::FileId> objects;
   for (const std::string& name : names) {
     if (const auto id = shard::parse_object_name(name)) objects.push_back(*id);
   }
   std::ranges::sort(objects);
+  if (!id_) {
+    id_ = {shard::pack_shard};
+    if (!objects.empty()) id_ = std::max(*id_, objects.back());
+  }
   return objects;
 }
 
@@ -48,11 +52,7 @@ void Packs::discard() {
 }
 
 Status Packs::begin() {
-  if (!id_) {
-    WEIR_LET(objects, list_objects(site_.sources().store));
-    id_ = {shard::pack_shard};
-    if (!objects.empty()) id_ = std::max(*id_, objects.back());
-  }
+  if (!id_) WEIR_TRY(list_objects());
   id_ = id_->next();
   if (memory_.bytes() == 0) memory_ = site_.memory.overdraw(max_bytes());
   bytes_.reserve(max_bytes());

@@ -7,13 +7,14 @@
 
 namespace weir::rewriter {
 
-/// The objects in tier 2 that hold batches and pages, sorted.
-[[nodiscard]] Result<std::vector<journal::FileId>> list_objects(tier2::ObjectStore& store);
-
 /// Writes *packs*: objects that hold batches and index pages back to back. Not thread-safe.
 class Packs {
  public:
   explicit Packs(const Site& site) : site_(site) {}
+
+  /// The objects in tier 2 that hold batches and pages, sorted. No later pack takes the id of one
+  /// of them, even once that is deleted, because caches know bytes by their location.
+  [[nodiscard]] Result<std::vector<journal::FileId>> list_objects();
 
   /// Where the bytes will be once `flush` has succeeded.
   [[nodiscard]] Result<journal::Location> add(ByteView bytes);
@@ -28,7 +29,7 @@ class Packs {
   [[nodiscard]] size_t max_bytes() const;
 
   const Site& site_;
-  /// Never the same twice, because caches know bytes by their location.
+  /// Of the latest pack. Empty until the objects have been listed.
   std::optional<journal::FileId> id_;
   Bytes bytes_;
   Reservation memory_;

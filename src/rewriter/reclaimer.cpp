@@ -56,7 +56,8 @@ Status Reclaimer::run(double max_dead_part) {
   // On a full disk this may fail, and deleting what is already in tier 2 may be the cure.
   const Status sealed = site_.checkpoint();
   WEIR_LET(objects, list());
-  // Both copies of what is being moved take space until the round ends.
+  // Both copies of what is being moved take space until the round ends. Each round surveys every
+  // partition, so the next is made larger by what this one frees.
   uint64_t round_bytes = 4 * site_.journal_file_bytes;
   Status outcome;
   while (true) {
@@ -85,13 +86,16 @@ Status Reclaimer::run(double max_dead_part) {
     }
     if (!moved && moved.error().code != ErrorCode::damaged) return moved;
     if (!moved) outcome = moved;
-    for (Object* object : chosen) object->has_been_tried = true;
+    for (Object* object : chosen) {
+      object->has_been_tried = true;
+      round_bytes += object->bytes - object->used_bytes;
+    }
   }
 }
 
 auto Reclaimer::list() -> Result<std::vector<Object>> {
   tier2::ObjectStore& store = site_.sources().store;
-  WEIR_LET(ids, list_objects(store));
+  WEIR_LET(ids, packs_.list_objects());
   std::vector<Object> objects;
   for (const journal::FileId id : ids) {
     if (!sizes_.contains(id)) {

@@ -46,6 +46,10 @@ void Rewriter::stop() {
 
 void Rewriter::schedule() {
   thread_->post_after(host_.interval, [this] {
+    if (site_.runtime.now() >= retry_damaged_) {
+      damaged_.clear();
+      retry_damaged_ = site_.runtime.now() + host_.max_reclaim_delay;
+    }
     Streams streams = host_.list_streams();
     std::erase_if(streams, [](const StreamHandle& stream) {
       return stream->dropped_at || (!has_retention(stream->config) && !stream->config.compacts);
@@ -77,15 +81,24 @@ Pin Rewriter::vacuum(Streams streams, Callback<Status> done) {
 }
 
 void Rewriter::with_consumption(const Streams& streams, Callback<Consumption> work) {
-  auto run = [this, work = std::move(work)](Consumption consumption) mutable {
-    thread_->post([work = std::move(work), consumption = std::move(consumption)]() mutable {
+  const bool is_needed = std::ranges::any_of(
+      streams, [](const auto& stream) { return stream->config.drops_consumed; });
+  run_with_consumption(is_needed, std::move(work));
+}
+
+void Rewriter::run_with_consumption(bool is_needed, Callback<Consumption> work) {
+  auto post = [this, is_needed, ended = ended_jobs_.load(),
+               work = std::move(work)](Consumption consumption) mutable {
+    thread_->post([this, is_needed, ended, work = std::move(work),
+                   consumption = std::move(consumption)]() mutable {
+      // While this waited for another job, a group may have come, or gone back to older records.
+      if (is_needed && ended != ended_jobs_) return run_with_consumption(true, std::move(work));
       work(std::move(consumption));
+      ++ended_jobs_;
     });
   };
-  if (std::ranges::none_of(streams,
-                           [](const auto& stream) { return stream->config.drops_consumed; }))
-    return run({});
-  host_.gather_consumption(std::move(run));
+  if (is_needed) return host_.gather_consumption(std::move(post));
+  post({});
 }
 
 Status Rewriter::apply_configs(const Streams& streams, const Consumption& consumption,
@@ -96,7 +109,12 @@ Status Rewriter::apply_configs(const Streams& streams, const Consumption& consum
     if (has_retention(stream->config)) note(outcome, retain(stream, consumption));
   }
   for (const StreamHandle& stream : streams) {
-    if (stream->config.compacts) note(outcome, compact(stream, is_forced));
+    if (!stream->config.compacts || (!is_forced && damaged_.contains(stream->id))) continue;
+    Status compacted = compact(stream, is_forced);
+    // Tombstones go only at a horizon after the removal of what they delete.
+    if (compacted && is_forced) compacted = compact(stream, false);
+    if (!compacted && compacted.error().code == ErrorCode::damaged) damaged_.insert(stream->id);
+    note(outcome, std::move(compacted));
   }
   return outcome;
 }
@@ -168,13 +186,15 @@ Status Rewriter::reclaim(bool is_forced) {
   const bool is_overdue = waste_.discarded_bytes > 0 &&
                           site_.runtime.now() - last_reclaimed_ >= host_.max_reclaim_delay;
   if (!is_forced && !is_much && !is_overdue) return {};
-  WEIR_TRY(reclaimer_.run(is_forced ? vacuum_dead_part : background_dead_part));
-  waste_ = {};
+  Status reclaimed = reclaimer_.run(is_forced ? vacuum_dead_part : background_dead_part);
+  if (!reclaimed && reclaimed.error().code != ErrorCode::damaged) return reclaimed;
+  // Damage seldom mends soon, so it is tried again only when the next turn is overdue.
+  waste_ = {.discarded_bytes = reclaimed ? 0U : 1U};
   gather_waste();
   // The files that it has just sealed are sparse, and must not make it run for ever.
   waste_.sparse_bytes = 0;
   last_reclaimed_ = site_.runtime.now();
-  return {};
+  return reclaimed;
 }
 
 }  // namespace weir::rewriter

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "catalog/stream.hpp"
 #include "rewriter/reclaimer.hpp"
@@ -44,6 +45,7 @@ class Rewriter {
   void schedule();
   /// Runs `work` on the rewriter's thread, with what retention needs to know of consumers.
   void with_consumption(const Streams& streams, Callback<Consumption> work);
+  void run_with_consumption(bool is_needed, Callback<Consumption> work);
   /// A stream that fails holds up no other.
   [[nodiscard]] Status apply_configs(const Streams& streams, const Consumption& consumption,
                                      bool is_forced);
@@ -59,6 +61,10 @@ class Rewriter {
   /// Since space was last freed. What earlier runs left is not known, so it starts above zero.
   shard::Waste waste_{.discarded_bytes = 1};
   Instant last_reclaimed_;
+  /// Streams that compaction leaves alone until then, since each attempt would write in vain.
+  std::set<StreamId> damaged_;
+  Instant retry_damaged_;
+  std::atomic<uint64_t> ended_jobs_ = 0;
   /// Of the vacuum that is running.
   std::optional<std::weak_ptr<const void>> interest_;
   std::atomic<bool> is_stopping_ = false;

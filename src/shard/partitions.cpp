@@ -153,7 +153,7 @@ Status Partitions::apply(const entry::Freeze& entry, const journal::StoredEntry&
   return {};
 }
 
-Status Partitions::apply(const entry::Splice& entry, const journal::StoredEntry& /*stored*/) {
+Status Partitions::apply(const entry::Splice& entry, const journal::StoredEntry& stored) {
   Partition* const partition = find(entry.key);
   if (partition == nullptr) return {};
   const auto extents = decode_extents(entry.extents);
@@ -165,6 +165,9 @@ Status Partitions::apply(const entry::Splice& entry, const journal::StoredEntry&
   if (partition->compaction != entry.compaction) {
     // Even if no record went, the old index pages did.
     discarded_bytes_ += 1 + bytes - std::min(bytes, partition->extents.bytes_from(Offset(0)));
+  }
+  if (partition->compaction.tombstones_end != entry.compaction.tombstones_end) {
+    partition->tombstones_time = stored.stamp.time;
   }
   partition->compaction = entry.compaction;
   mark_dirty(entry.key, *partition);

@@ -26,6 +26,9 @@ struct Partition {
   Transactions transactions;
   Producers producers;
   CompactionState compaction;
+  /// When the values that the waiting tombstones delete were removed. Not stored, since it matters
+  /// only to cuts, and none outlives the process.
+  LogicalTime tombstones_time;
 
   /// Where the oldest open transaction begins, or else the end.
   [[nodiscard]] Offset stable() const {
@@ -60,6 +63,8 @@ class Partitions {
   [[nodiscard]] std::vector<PartitionKey> keys() const;
   /// The open transactions, but for those that are known to commit. In no order.
   [[nodiscard]] std::vector<OpenTransaction> undecided() const;
+  /// Leaves a spare copy's transactions out of `undecided`: their markers go to the owner.
+  void disown(const PartitionKey& key) { with_transactions_.erase(key); }
 
   /// `batch` has been given the partition's next offsets and lies at `location`.
   void add_batch(Partition& partition, const entry::Batch& entry, const record::Batch& batch,

@@ -243,7 +243,8 @@ void Shard::survey(std::vector<PartitionKey> keys, Callback<Result<std::vector<S
                           held,
                           {extents.begin(), extents.end()},
                           partition.extents.frozen_count(),
-                          partition.compaction});
+                          partition.compaction,
+                          partition.tombstones_time});
     }
     yield_when_durable(std::move(surveyed), std::move(done));
   });
@@ -296,6 +297,10 @@ void Shard::list_partitions(Callback<std::vector<PartitionKey>> done) {
 }
 
 void Shard::release(const std::vector<PartitionKey>& keys, Callback<Status> done) {
+  // On a full disk the entries may be refused.
+  thread_->post([this, keys] {
+    for (const PartitionKey& key : keys) state_.partitions.disown(key);
+  });
   std::vector<EncodedEntry> entries;
   entries.reserve(keys.size());
   for (const auto& [stream, partition] : keys)

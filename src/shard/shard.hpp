@@ -35,6 +35,8 @@ struct Surveyed {
   std::vector<Extent> extents;
   size_t frozen_count = 0;
   CompactionState compaction;
+  /// See `Partition`.
+  LogicalTime tombstones_time;
 };
 
 /// Space that a shard has stopped using.

@@ -113,6 +113,18 @@ TEST_F(CompactionTest, AReaderAtACutKeepsItsVersions) {
   EXPECT_THAT(after_vacuum(), ElementsAre("2:b=2", "4:a=2"));
 }
 
+TEST_F(CompactionTest, AReaderThatMayHaveSeenAValueFindsItsTombstone) {
+  start({{"delete.retention.ms", "0"}});
+  write({{"a", "1"}});
+  write({{"a", std::nullopt}});
+  streams::Cut cut = machine.cut();
+  ASSERT_OK(machine.vacuum());
+  machine.runtime.run_for(5min);
+  EXPECT_THAT(stored(cut), ElementsAre("1:a"));
+  cut = {};
+  EXPECT_THAT(after_vacuum(), ElementsAre());
+}
+
 TEST_F(CompactionTest, ItWaitsForTheDirtyRatioOrTheLongestLag) {
   start({{"max.compaction.lag.ms", "3600000"}});
   for (int index = 0; index < 10; ++index) write({{std::to_string(index), "old"}});

@@ -97,6 +97,10 @@ TEST_F(ReclaimTest, ADamagedBatchStaysWhereItIsAndIsNeverCopied) {
   restart();
   ASSERT_OK(machine.remove("bulk"));
   EXPECT_THAT(machine.vacuum(), FailsWith(ErrorCode::damaged, victim));
+  machine.runtime.run_for(1min);
+  const uint64_t written_bytes = machine.disk.written_bytes();
+  machine.runtime.run_for(5min);
+  EXPECT_EQ(machine.disk.written_bytes(), written_bytes);
   machine.disk.tamper(victim, [](Bytes& bytes) { bytes[bytes.find("!.....")] = '.'; });
   expect_all_written();
   ASSERT_OK(machine.vacuum());
@@ -119,6 +123,23 @@ TEST_F(ReclaimTest, NothingIsDeletedWhileAnIndexCannotBeRead) {
   invert();
   EXPECT_THAT(machine.disk.files("/objects/"), testing::IsSupersetOf(objects));
   expect_all_written();
+}
+
+TEST_F(ReclaimTest, ANewPackIsNeverTakenForADeletedOne) {
+  // Each generation's page lies at the same place in its pack, and a read leaves it in the cache.
+  ASSERT_OK(machine.remove("bulk"));
+  for (int generation = 0; generation < 6; ++generation) {
+    const Offset start = machine.held("s")->end;
+    ASSERT_OK(machine.trim("s", 0, start));
+    written.clear();
+    write(40);
+    const std::vector<std::string> old_packs = machine.disk.files(".pack");
+    ASSERT_OK(machine.vacuum());
+    EXPECT_TRUE(machine.read("s", 0, {{start}}).value() == written);
+    EXPECT_TRUE(old_packs.empty() || machine.disk.files(".pack").back() > old_packs.back());
+    restart();
+    EXPECT_TRUE(machine.read("s", 0, {{start}}).value() == written);
+  }
 }
 
 TEST_F(ReclaimTest, AVacuumEndsWhenNobodyWaitsForIt) {

@@ -78,6 +78,18 @@ TEST_F(RetentionTest, ConsumptionWaitsForTheSlowestGroup) {
   EXPECT_EQ(first(1), 10);
 }
 
+TEST_F(RetentionTest, ConsumptionIsAskedAgainAfterWaitingForOtherWork) {
+  start({{"weir.retention.consumed", "true"}});
+  write(10);
+  const streams::StreamHandle other = machine.create("other").value();
+  std::vector<streams::Position> positions{at("group", 0, 9)};
+  machine.streams->follow_consumers({[&](auto done) { done(positions); }});
+  const Pin earlier =
+      machine.streams->vacuum({}, other, [&](const Status&) { positions = {at("group", 0, 2)}; });
+  ASSERT_OK(machine.vacuum());
+  EXPECT_EQ(first(), 2);
+}
+
 TEST_F(RetentionTest, AnOpenTransactionIsKept) {
   start({{"retention.bytes", "0"}});
   write(3);

@@ -129,6 +129,29 @@ TEST_F(TransactionTest, OpenTransactionsSurviveCheckpointsCrashesAndMoves) {
   EXPECT_THAT(committed(1), ElementsAre("replayed"));
 }
 
+TEST(SpareCopy, ThatAFullDiskCannotReleaseIsInNoCut) {
+  int started_count = 0;
+  // A crash at some of these points of a move leaves the partition's state on two shards.
+  for (uint64_t changes = 0; changes < 200; ++changes) {
+    Machine machine;
+    ASSERT_OK(machine.start());
+    ASSERT_OK(machine.create("t", 2));
+    ASSERT_OK(
+        machine.append("t", 1, keyed_batch({{"k", "v"}}, {{ProducerId(1), ProducerEpoch(0), 0}})));
+    ASSERT_OK(machine.stop());
+    machine.options.shard_count = 2;
+    machine.disk.halt_after(changes);
+    std::ignore = machine.start();
+    machine.crash();
+    machine.disk.resume();
+    machine.disk.capacity_bytes = 0;
+    if (!machine.start()) continue;
+    ++started_count;
+    EXPECT_EQ(machine.cut().undecided->size(), 1) << changes;
+  }
+  EXPECT_GT(started_count, 0);
+}
+
 TEST_F(TransactionTest, AMarkerOfAHigherEpochFencesTheOldOne) {
   ASSERT_OK(send(1, 0, "a"));
   end(1, true, 1);
