@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +12,10 @@ import psycopg
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic
 from helpers import admin_client
+
+SMALL_FILES = ("--journal-file-bytes", "1MiB", "--disk-reserve-bytes", "1MiB")
+ONLY_VACUUM = (*SMALL_FILES, "--rewrite-interval", "1h")
+EAGER_REWRITER = (*SMALL_FILES, "--rewrite-interval", "20ms", "--journal-file-age", "200ms")
 
 
 class Record(NamedTuple):
@@ -125,6 +131,25 @@ def sql(server, statement, parameters=None):
     with psycopg.connect(server.dsn, autocommit=True) as session:
         cursor = session.execute(statement, parameters)
         return cursor.fetchall() if cursor.description else cursor.statusmessage
+
+
+@contextlib.contextmanager
+def vacuuming_until_killed(server, after):
+    """Runs one VACUUM after another, and kills the server so many seconds after the block."""
+
+    def vacuum():
+        while True:
+            sql(server, "VACUUM")
+
+    with ThreadPoolExecutor() as pool:
+        vacuuming = pool.submit(vacuum)
+        try:
+            yield
+            time.sleep(after)
+            assert not vacuuming.done(), vacuuming.exception()
+        finally:
+            server.kill()
+    assert vacuuming.exception().sqlstate is None
 
 
 def selected(server, stream):
