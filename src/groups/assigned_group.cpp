@@ -30,11 +30,8 @@ std::optional<ByteView> find_flaw(const Beat& request) {
   if (is_share ? !request.names || request.names->empty() : !request.names && !request.pattern) {
     return "a member must give its subscription when it joins";
   }
-  if (is_share) return std::nullopt;
-  if (!request.rebalance_timeout_ms)
-    return "a member must give its rebalance time-out when it joins";
-  if (request.owned != Partitions())
-    return "a member must give an empty list of partitions when it joins";
+  if (request.owned && !request.owned->empty())
+    return "a member must give up its partitions before it joins";
   return std::nullopt;
 }
 
@@ -80,6 +77,14 @@ std::optional<Refusal> AssignedGroup::check(const Beat& request) {
 BeatReply AssignedGroup::beat(Instant now, Beat request, bool may_grow) {
   const Generation epoch = request.sender.generation;
   if (epoch < joining_epoch) return depart(request);
+  if (epoch == joining_epoch) {
+    // librdkafka leaves these out when it joins again after leaving in the middle of a rebalance,
+    // and Kafka's refusal is fatal to it.
+    constexpr int32_t usual_rebalance_timeout_ms = 300'000;
+    request.rebalance_timeout_ms =
+        request.rebalance_timeout_ms.value_or(usual_rebalance_timeout_ms);
+    request.owned.emplace();
+  }
   // Otherwise the first of several that start together would take all the waiting records.
   if (type_ == GroupType::share && members_.empty()) next_assignment_ = now + Group::gathering_time;
   // A member says everything again when it has missed a reply.

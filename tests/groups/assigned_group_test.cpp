@@ -105,6 +105,20 @@ TEST_F(ConsumerGroup, RemovesAMemberThatDoesNotLetGoInTime) {
   EXPECT_EQ(tell("b"), "b: 4 [t0 t1 t2 t3]");
 }
 
+TEST_F(ConsumerGroup, GivesFiveMinutesToAMemberThatJoinsWithOnlyItsSubscription) {
+  directory.timing.session_timeout = 10min;
+  beating = {.names = beating.names};
+  clients["a"].member.id = "a";
+  EXPECT_EQ(tell_epoch("a", joining_epoch), "a: 2 [t0 t1 t2 t3]");
+  tell("b");
+  EXPECT_EQ(tell("a", "t0 t1 t2 t3"), "a: 2 [t0 t1]");
+  pass(5min - 1s);
+  EXPECT_EQ(tell("b"), "b: 3");
+  pass(1s);
+  store();
+  EXPECT_EQ(tell("b"), "b: 4 [t0 t1 t2 t3]");
+}
+
 TEST_F(ConsumerGroup, KeepsAStaticMembersPartitionsWhileItIsAway) {
   clients["a"].member.instance = clients["again"].member.instance = "one";
   form_pair();

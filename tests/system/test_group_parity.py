@@ -74,8 +74,6 @@ def refusing(client, group):
         {"member_id": ""},
         {"instance_id": ""},
         {"rack_id": ""},
-        {"rebalance_timeout_ms": -1},
-        {"topic_partitions": None},
         {"topic_partitions": [{"topic_id": b"x" * 16, "partitions": [0]}]},
         {"subscribed_topic_names": None},
         {"server_assignor": "other"},
