@@ -1,0 +1,72 @@
+"""Data directories that released servers left at a crash. They must never be regenerated."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import stored
+from group_protocol import BareMember
+from helpers import list_streams
+from kafka_protocol import Client
+from share_protocol import Member, progress
+from transaction_protocol import Transactor, fetch_offset, read_committed
+
+GOLDEN = Path(__file__).parent.parent / "streams" / "golden"
+
+
+@pytest.fixture
+def open_golden(start_weir, tmp_path):
+    def start(name, shards):
+        return start_weir(
+            "--shards", shards, data_dir=shutil.copytree(GOLDEN / name, tmp_path / name)
+        )
+
+    return start
+
+
+def stored_bytes(server):
+    return b"".join(path.read_bytes() for path in (server.data_dir / "tier2" / "objects").iterdir())
+
+
+@pytest.mark.parametrize("shards", [2, 3])
+def test_format_1_keeps_its_records_and_groups_and_frees_a_deleted_stream(open_golden, shards):
+    weir = open_golden("v1-groups", shards)
+    assert b"gonegone" in stored_bytes(weir)
+    stored.sql(weir, "VACUUM")
+    assert b"gonegone" not in stored_bytes(weir)
+    weir.restart()
+
+    assert list_streams(weir) == {"kept": 2}
+    assert read_committed(weir, "kept") == ["0", "1", "2", "3", "4"]
+    with Client(weir) as client:
+        assert fetch_offset(client, "readers", "kept") == (0, 2)
+
+
+@pytest.mark.parametrize("shards", [2, 3])
+def test_format_2_opens_whole(open_golden, shards):
+    """It has packs, splices, configs, a dropped stream, and every kind of coordinator's record."""
+    weir = open_golden("v2", shards)
+    assert list_streams(weir) == {"jobs": 1, "ledger": 2, "table": 1}
+    table = stored.sql(weir, 'SELECT _offset, _key, _value FROM "table" ORDER BY 1')
+    assert table == [
+        *((n, b"k%d" % n, b"a%d" % n) for n in range(2, 33)),
+        (35, b"k1", b"a35"),
+        (36, b"k33", None),
+        (38, b"k0", b"b1"),
+    ]
+
+    with Client(weir) as client:
+        # Their transactions were open.
+        for name in ("open-in-checkpoint", "open-in-journal"):
+            assert Transactor(client, name).started().epoch > 0
+        assert read_committed(weir, "ledger") == ["committed-a1", "committed-a2"]
+        assert fetch_offset(client, "billing", "ledger") == (0, 1)
+
+        member = BareMember(client, "assigned", "one")
+        member.epoch = 2
+        assert member.commit("ledger", 1) == 0
+
+        assert progress(client, "jobs") == {("jobs", 0): (1, 3)}
+        [topic] = client.call("Metadata", 12, topics=[{"name": "jobs"}])["topics"]
+    with Member(weir, "jobs", topic["topic_id"]) as worker:
+        assert worker.take() == {1: 2, 4: 1, 5: 1}
