@@ -17,6 +17,8 @@ KAFKA_SETTINGS = {
     "share.coordinator.state.topic.num.partitions": 2,
     "group.initial.rebalance.delay.ms": 100,
 }
+# Tiering, compaction and the freeing of space then go on between kills, and are cut short by them.
+WEIR_FLAGS = ("--journal-file-age", "2s", "--rewrite-interval", "1s")
 KAFKA_JAVA_OPTIONS = ("-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 
 
@@ -33,7 +35,7 @@ def broker(request, tmp_path_factory):
             yield kafka
         return
     folder = tmp_path_factory.mktemp("weir")
-    weir = Weir(folder)
+    weir = Weir(folder, *WEIR_FLAGS)
     weir.start()
     try:
         yield weir

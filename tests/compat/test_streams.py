@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.compat.payments import Payment, check_totals, run_pipeline
+from tests.compat.kills import read_topic
+from tests.compat.payments import PARTITIONS, Payment, check_totals, run_pipeline
 from tests.compat.programs import Program, compiled
 from tools.peers import streams_classpath
 
@@ -15,6 +16,8 @@ def streams_instance(broker, folder):
 def test_two_instances_give_exact_totals_through_kills(broker, tmp_path, kills, seed):
     instances = [streams_instance(broker, tmp_path / name) for name in ("first", "second")]
     assert run_pipeline(broker, instances, kills, seed) > 0, "no kill interrupted a transaction"
+    changelog = read_topic(broker, "streams-totals-totals-changelog", PARTITIONS)
+    print(f"compaction left {len(changelog)} records in the changelog")
 
 
 @pytest.mark.parametrize(
