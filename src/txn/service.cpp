@@ -174,19 +174,26 @@ void Service::perform(const std::shared_ptr<Attempt>& attempt, const effect::Sto
 }
 
 void Service::perform(const std::shared_ptr<Attempt>& attempt, effect::Finish& finish) {
-  const auto& [partitions, group_names] = finish.participants;
-  attempt->parts_left = 1 + group_names.size();
-  streams_.end_transaction(
-      finish.marker, {partitions.begin(), partitions.end()}, [this, attempt](Status status) {
-        thread_->post([this, attempt, status = std::move(status)] {
-          // Storage gives up only when it stops, and recovery does the rest.
-          status ? finish_part(*attempt) : note_failure(*attempt, status.error());
-        });
-      });
-  for (const std::string& name : group_names) {
+  attempt->parts_left = 1 + finish.participants.groups.size();
+  finish_in_storage(attempt, finish);
+  for (const std::string& name : finish.participants.groups) {
     finish_in_group(attempt, {attempt->effect.key.tenant, name}, finish.marker);
   }
   if (finish.announce) finish.announce();
+}
+
+void Service::finish_in_storage(const std::shared_ptr<Attempt>& attempt,
+                                const effect::Finish& finish) {
+  auto ended = [this, attempt, &finish](const Status& status) {
+    if (status) return thread_->post([this, attempt] { finish_part(*attempt); });
+    // A repeated marker can end no later transaction, because none begins until this one is done.
+    thread_->post_after(retry_delay, [this, attempt, &finish, error = status.error()] {
+      note_failure(*attempt, error);
+      finish_in_storage(attempt, finish);
+    });
+  };
+  const std::set<PartitionKey>& partitions = finish.participants.partitions;
+  streams_.end_transaction(finish.marker, {partitions.begin(), partitions.end()}, std::move(ended));
 }
 
 void Service::finish_in_group(const std::shared_ptr<Attempt>& attempt,

@@ -49,6 +49,7 @@ class Service {
   void perform(const std::shared_ptr<Attempt>& attempt, const effect::DrawProducerId& draw);
   void perform(const std::shared_ptr<Attempt>& attempt, const effect::Store& store);
   void perform(const std::shared_ptr<Attempt>& attempt, effect::Finish& finish);
+  void finish_in_storage(const std::shared_ptr<Attempt>& attempt, const effect::Finish& finish);
   void finish_in_group(const std::shared_ptr<Attempt>& attempt, const groups::GroupKey& group,
                        shard::Marker marker);
   void finish_part(Attempt& attempt);

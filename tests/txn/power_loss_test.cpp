@@ -53,13 +53,13 @@ class FaultRun {
         targets_.push_back({name, {stream->id, PartitionId(index)}});
       }
     }
+    WEIR_TRY(outlive_a_shortage());
     for (int life = 0; life < 4; ++life) {
       live();
       die();
       WEIR_TRY(start());
       std::ignore = take_snapshot();
     }
-    machine_.runtime.run_for(Writer::timeout + std::chrono::seconds(1));
     WEIR_TRY(check_that_none_hangs());
     WEIR_TRY(take_snapshot());
     history_.complete_readers.push_back(history_.snapshot_readers.back());
@@ -80,12 +80,25 @@ class FaultRun {
     }
   }
 
+  /// Journals cannot grow for a while, which the server must get over without a restart.
+  Status outlive_a_shortage() {
+    act(50);
+    machine_.disk.should_fail = [](std::string_view action, auto) { return action == "allocate"; };
+    act(200);
+    machine_.disk.should_fail = nullptr;
+    return check_that_none_hangs();
+  }
+
   void live() {
     sim::SimulatedDisk& disk = machine_.disk;
     if (random_.one_in(6)) disk.capacity_bytes = disk.used_bytes() + random_.below(60 * kib);
     if (random_.one_in(6)) disk.should_fail = [this](auto, auto) { return random_.one_in(60); };
     disk.halt_after(random_.below(400));
-    for (int action = 0; action < 400 && !disk.is_halted(); ++action) {
+    act(400);
+  }
+
+  void act(int actions) {
+    for (; actions > 0 && !machine_.disk.is_halted(); --actions) {
       random_.pick(writers_).act();
       for (uint64_t steps = random_.below(8); steps > 0; --steps) machine_.runtime.step();
       if (random_.one_in(30)) std::ignore = take_snapshot();
@@ -134,6 +147,8 @@ class FaultRun {
   }
 
   Status check_that_none_hangs() {
+    // A request that was held up may begin a transaction once it is let through.
+    machine_.runtime.run_for(Writer::timeout + std::chrono::seconds(5));
     for (const Target& target : targets_) {
       WEIR_LET(fetched, machine_.fetch(target.stream, target.key.partition.value));
       if (fetched.stable == fetched.held.end) continue;
