@@ -13,9 +13,10 @@ from bench.restart import restarts
 from bench.run import Options, Row
 from bench.table import HEADER, format_row, rewrite
 from bench.traffic import traffic
+from bench.transactions import transactions
 
 ROOT = Path(__file__).resolve().parent.parent
-GOALS = ("I1", "I2", "I3", "I4", "I5", "I6", "Q1", "T2")
+GOALS = ("I1", "I2", "I3", "I4", "I5", "I6", "Q1", "T1", "T2")
 PARTITIONS = [1, 16, 1000]
 
 
@@ -58,6 +59,8 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
         yield from restarts(options)
     if "Q1" in goals:
         yield from queries(options)
+    if "T1" in goals:
+        yield from transactions(options)
     if "T2" in goals:
         yield from queues(options)
         yield from conditional_appends(options)
