@@ -6,9 +6,8 @@
 /// How handlers reach a transaction's coordinator.
 namespace weir::kafka {
 
-/// A name that is too long stays so, without being copied whole.
 [[nodiscard]] inline txn::Key transaction_key(const Exchange& exchange, ByteView name) {
-  return {exchange.caller().tenant, std::string(name.substr(0, txn::max_name_bytes + 1))};
+  return {exchange.caller().tenant, std::string(name)};
 }
 
 [[nodiscard]] inline txn::Sender transaction_sender(const Exchange& exchange, ByteView name,

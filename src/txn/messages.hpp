@@ -3,7 +3,6 @@
 #include <chrono>
 #include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "kafka_wire/code.hpp"
@@ -18,7 +17,6 @@ using shard::PartitionKey;
 using Milliseconds = std::chrono::milliseconds;
 
 constexpr Milliseconds max_timeout = std::chrono::hours(24);
-constexpr size_t max_name_bytes = 32'767;
 
 /// A transactional id.
 struct Key {

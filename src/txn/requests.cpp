@@ -33,10 +33,8 @@ bool covers(const Participants& held, const Participants& wanted) {
   return missing.partitions.empty() && missing.groups.empty();
 }
 
-bool is_legal(const Key& key) { return !key.name.empty() && key.name.size() <= max_name_bytes; }
-
 Code code_for_unknown(const Key& key) {
-  return is_legal(key) ? Code::invalid_producer_id_mapping : Code::invalid_request;
+  return key.name.empty() ? Code::invalid_request : Code::invalid_producer_id_mapping;
 }
 
 }  // namespace
@@ -48,7 +46,7 @@ Code Coordinator::Entry::check(Producer sender) const {
 
 void Coordinator::initialize(Timestamp now, Sender sender, Milliseconds timeout,
                              Callback<Granted> reply) {
-  if (!is_legal(sender.key)) return reply({Code::invalid_request});
+  if (sender.key.name.empty()) return reply({Code::invalid_request});
   if (timeout <= Milliseconds(0) || timeout > max_timeout) {
     return reply({Code::invalid_transaction_timeout});
   }

@@ -146,6 +146,7 @@ class Writer:
         self.producer.produce(
             stream, value, key, partition, on_delivery=partial(self._delivered, write)
         )
+        return write
 
     def flush(self):
         assert self.producer.flush(60) == 0

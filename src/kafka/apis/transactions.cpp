@@ -99,10 +99,7 @@ txn::Participants only_group(ByteView name) { return {.groups = {std::string(nam
 Handling add_offsets_to_txn(Exchange exchange, AddOffsetsToTxnRequest request) {
   const txn::Sender sender = transaction_sender(exchange, request.transactional_id,
                                                 request.producer_id, request.producer_epoch);
-  Code code = Code::invalid_group_id;
-  if (request.group_id.size() <= txn::max_name_bytes) {
-    code = co_await add(exchange, sender, only_group(request.group_id));
-  }
+  const Code code = co_await add(exchange, sender, only_group(request.group_id));
   exchange.respond(AddOffsetsToTxnResponse{.error_code = fenced_from(2, exchange, code)});
 }
 
@@ -125,11 +122,8 @@ Handling txn_offset_commit(Exchange exchange, TxnOffsetCommitRequest request) {
   groups::Offsets offsets = offsets_to_commit(exchange, request, response);
   const txn::Sender sender = transaction_sender(exchange, request.transactional_id,
                                                 request.producer_id, request.producer_epoch);
-  txn::Admission admission{Code::invalid_group_id};
-  if (request.group_id.size() <= txn::max_name_bytes) {
-    admission = co_await enter_transaction(exchange, sender, protocol_of(exchange),
-                                           only_group(request.group_id));
-  }
+  const txn::Admission admission = co_await enter_transaction(
+      exchange, sender, protocol_of(exchange), only_group(request.group_id));
   Code code = admission.strays.groups.empty() ? admission.code : Code::transaction_abortable;
   if (code == Code::none) {
     const groups::GroupKey group = group_key(exchange, request.group_id);
