@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/encoding.hpp"
-#include "catalog/config_table.hpp"
+#include "catalog/broker_configs.hpp"
 
 namespace weir::catalog {
 namespace {
@@ -105,7 +105,7 @@ bool Catalog::apply_group(TenantId tenant, std::string_view group, std::optional
   if (!value) return true;
   Settings settings;
   if (!decode(*value, settings)) return false;
-  auto config = reconfigure(GroupConfig(), reset_to(std::move(settings)));
+  auto config = reconfigure_for(tenant, GroupConfig(), reset_to(std::move(settings)));
   if (config) groups_[tenant].emplace(group, std::make_shared<GroupConfig>(std::move(*config)));
   return config.has_value();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "streams/topic_names.hpp"
 
 namespace weir::groups {
 
@@ -14,13 +15,13 @@ class StreamsDirectory : public Directory {
 
   [[nodiscard]] uint64_t version() const override { return streams_.catalog_version(); }
   [[nodiscard]] StreamHandle find(TenantId tenant, ByteView name) const override {
-    return streams_.find({tenant}, name);
+    return streams::find_topic(streams_, {tenant}, name);
   }
   [[nodiscard]] StreamHandle find(TenantId tenant, StreamId id) const override {
-    return streams_.find({tenant}, id);
+    return streams::find_topic(streams_, {tenant}, id);
   }
   [[nodiscard]] std::vector<StreamHandle> list(TenantId tenant, ByteView prefix) const override {
-    return streams_.list({tenant}, prefix);
+    return streams::list_topics(streams_, {tenant}, prefix);
   }
   [[nodiscard]] catalog::GroupConfig::Liveness liveness(const GroupKey& group,
                                                         GroupType type) const override {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "catalog/broker_configs.hpp"
+
 namespace weir::kafka {
 
 using catalog::ConfigDescription;
@@ -46,9 +48,12 @@ std::vector<ConfigDescription> Configs::of_broker() {
        partitions_of(streams::InternalStream::transactions)},
       {"transaction.state.log.replication.factor", int16, "1"},
   };
+  std::ranges::copy(catalog::broker_configs(), std::back_inserter(configs));
   for (const auto inheritors : {of_topics(), catalog::group_configs()}) {
     for (const ConfigDescription& config : inheritors) {
-      if (config.broker_name.empty()) continue;
+      if (config.broker_name.empty() ||
+          std::ranges::contains(configs, config.broker_name, &ConfigDescription::name))
+        continue;
       configs.push_back({config.broker_name, config.type, config.default_value, {}, config.effect});
     }
   }

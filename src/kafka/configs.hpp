@@ -18,7 +18,13 @@ enum class ResourceType : int8_t {
   client_metrics = 16,
   group = 32
 };
-enum class ConfigSource : int8_t { topic = 1, static_broker = 4, default_value = 5, group = 8 };
+enum class ConfigSource : int8_t {
+  topic = 1,
+  broker = 2,
+  every_broker = 3,
+  default_value = 5,
+  group = 8
+};
 
 /// The resources whose configs one response lists. Each costs far more than naming it does.
 constexpr size_t max_described_resources = 20'000;
@@ -30,7 +36,7 @@ class Configs {
 
   /// They have their defaults filled in.
   [[nodiscard]] std::span<const catalog::ConfigDescription> of_topics() const { return of_topics_; }
-  /// What the server does, under Kafka's names. A client can change none of them.
+  /// What the server does, under Kafka's names. Only `catalog::broker_configs` can be set.
   [[nodiscard]] std::vector<catalog::ConfigDescription> of_broker();
 
  private:

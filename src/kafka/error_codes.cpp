@@ -1,5 +1,6 @@
 #include "kafka/error_codes.hpp"
 
+#include "kafka/offsets_topic.hpp"
 #include "record/batch.hpp"
 
 namespace weir::kafka {
@@ -44,6 +45,7 @@ kafka_wire::Code code_of(const Error& error) {
 
 kafka_wire::Code code_for_producer(kafka_wire::Code code, ByteView batch) {
   using enum kafka_wire::Code;
+  if (code == topic_authorization_failed) return invalid_topic;
   const bool is_gone = code == unknown_topic_or_partition || code == unknown_topic_id;
   if (!is_gone || batch.size() < record::layout::records) return code;
   const record::Batch header(batch);

@@ -1,5 +1,7 @@
 #include "kafka/topics.hpp"
 
+#include "kafka/offsets_topic.hpp"
+
 namespace weir::kafka {
 
 using kafka_wire::Code;
@@ -9,10 +11,19 @@ Uuid topic_id(const streams::Streams& streams, StreamId stream) {
   return {streams.cluster_id(), stream.value};
 }
 
-Topic Topic::find(const streams::Streams& streams, const Caller& caller, ByteView name, Uuid id) {
-  if (id == Uuid()) return {streams.find(caller, name)};
+Topic find_described_topic(const streams::Streams& streams, const Caller& caller, ByteView name,
+                           Uuid id) {
+  if (id == Uuid()) return {streams::find_topic(streams, caller, name)};
   const bool is_ours = id.high == streams.cluster_id();
-  return {is_ours ? streams.find(caller, StreamId(id.low)) : nullptr, Code::unknown_topic_id};
+  return {is_ours ? streams::find_topic(streams, caller, StreamId(id.low)) : nullptr,
+          Code::unknown_topic_id};
+}
+
+Topic Topic::find(const streams::Streams& streams, const Caller& caller, ByteView name, Uuid id) {
+  Topic topic = find_described_topic(streams, caller, name, id);
+  if (topic.stream && topic.stream->tenant != caller.tenant)
+    return {nullptr, topic_authorization_failed};
+  return topic;
 }
 
 Code Topic::check(int32_t partition, int32_t leader_epoch) const {

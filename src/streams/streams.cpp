@@ -1,6 +1,6 @@
 #include "streams/streams.hpp"
 
-#include "catalog/config_table.hpp"
+#include "catalog/broker_configs.hpp"
 #include "catalog/placement.hpp"
 #include "streams/dropping.hpp"
 #include "streams/rebalance.hpp"
@@ -223,7 +223,7 @@ void Streams::configure_group(const Caller& caller, std::string group, Reconfigu
   auto decide = [this, tenant = caller.tenant, group,
                  change = std::move(change)](const Catalog& catalog) -> Decision {
     const catalog::GroupConfigHandle current = catalog.group_config(tenant, group);
-    WEIR_LET(config, catalog::reconfigure(*current, change));
+    WEIR_LET(config, catalog::reconfigure_for(tenant, *current, change));
     if (change.only_checks || config.settings == current->settings) return std::nullopt;
     if (current->settings.empty()) WEIR_TRY(state_->storage->check_space());
     return Catalog::put(tenant, group, config);

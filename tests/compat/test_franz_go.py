@@ -5,10 +5,7 @@ import os
 import re
 import subprocess
 
-from helpers import create_stream
-
 from tools.peers import go_tests
-from tools.server import Weir
 
 VERSION = "v1.22.3"
 
@@ -29,9 +26,6 @@ def test_the_integration_suite_passes(broker, tmp_path):
     folder = go_tests("github.com/twmb/franz-go", VERSION, "pkg/kgo")
     sources = "".join((folder / "source" / f"{name}_test.go").read_text() for name in FILES)
     names = re.findall(r"^func (Test\w+)\(", sources, re.MULTILINE)
-    if isinstance(broker, Weir):
-        # Three tests of pattern subscriptions need an internal topic, and Weir lists none unasked.
-        create_stream(broker, "__consumer_offsets")
     settings = {"KGO_SEEDS": broker.kafka, "KGO_TEST_RF": "1", "KGO_TEST_RECORDS": "10000"}
     command = [folder / "tests", "-test.v", "-test.timeout=15m", "-test.parallel=4"]
     with (tmp_path / "output").open("w") as output, (tmp_path / "log").open("w") as log:

@@ -3,7 +3,7 @@
 import shutil
 
 import kafka_protocol as kafka
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 from helpers import admin_client, create_stream, delete_stream, kcat, list_streams
 from kafka_protocol import Client, batch
@@ -65,9 +65,31 @@ def test_the_log_directory_is_the_data_directory(shared_weir):
     assert topic["partitions"][0]["partition_size"] == len(records)
 
 
-def test_kafkas_own_topic_names_are_marked_as_internal(shared_weir):
-    with Client(shared_weir) as client:
-        names = [{"name": "__consumer_offsets"}, {"name": "__mine"}]
+def test_the_offsets_topic_appears_when_it_is_named_and_refuses_all_use(weir):
+    name = "__consumer_offsets"
+    assert list_streams(weir) == {}
+    with Client(weir) as client:
         for api, version in [("Metadata", 12), ("DescribeTopicPartitions", 0)]:
-            topics = client.call(api, version, topics=names)["topics"]
-            assert [topic["is_internal"] for topic in topics] == [True, False]
+            [topic] = client.call(api, version, topics=[{"name": name}])["topics"]
+            assert (topic["error_code"], topic["is_internal"]) == (0, True)
+            assert list_streams(weir) == {name: 16}
+            for named in (name, topic["topic_id"]):
+                [partition] = kafka.partitions_of(client.fetch(named, {0: 0})).values()
+                assert partition["error_code"] == KafkaError.TOPIC_AUTHORIZATION_FAILED
+            assert client.produce(name, batch(b"x"))["error_code"] == KafkaError.TOPIC_EXCEPTION
+            [created] = client.call("CreateTopics", 7, topics=[{"name": name}])["topics"]
+            assert created["error_code"] == KafkaError.TOPIC_ALREADY_EXISTS
+            delete_stream(weir, name)
+            assert list_streams(weir) == {}
+
+
+def test_the_servers_own_streams_have_no_name_or_id_for_clients(weir):
+    with Client(weir) as client:
+        cluster = client.create("t")[:8]
+        topics = [{"topic_id": cluster + number.to_bytes(8), "name": None} for number in range(4)]
+        topics += [{"name": name} for name in ("catalog", "groups", "transactions", "queues")]
+        described = client.call("Metadata", 12, topics=topics, allow_auto_topic_creation=False)
+        deleted = client.call("DeleteTopics", 6, topics=topics)
+    unknown = [kafka.UNKNOWN_TOPIC_ID] * 4 + [kafka.UNKNOWN_TOPIC_OR_PARTITION] * 4
+    for answers in (described["topics"], deleted["responses"]):
+        assert [answer["error_code"] for answer in answers] == unknown

@@ -172,6 +172,23 @@ def altering_groups(client):
         yield name, [found for found in listed if found["resource_name"] == name]
 
 
+def altering_the_broker(client):
+    key = "log.index.interval.bytes"
+    for name, change in [
+        ("", (SET, key, "100")),
+        ("1", (SET, key, "200")),
+        ("1", (SET, "broker.id", "5")),
+        ("7", (SET, key, "300")),
+        ("", (DELETE, key, None)),
+        ("1", (DELETE, key, None)),
+    ]:
+        yield (name, change), alter(client, BROKER, name, change)
+        caught_up(client)
+        asked = [resource(BROKER, broker, configuration_keys=[key]) for broker in ("", "1")]
+        [shared, own] = client.call("DescribeConfigs", 4, resources=asked)["results"]
+        yield (name, change), [one for found in (shared, own) for one in found["configs"]]
+
+
 def adding_partitions(client):
     create(client, "grown", partitions=2)
 
@@ -284,6 +301,7 @@ def appending(client):
         checking_topic_configs,
         altering_topics,
         altering_groups,
+        altering_the_broker,
         adding_partitions,
         deleting_records,
         describing,

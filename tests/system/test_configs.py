@@ -146,6 +146,7 @@ def test_configs_and_added_partitions_outlive_a_crash(weir):
         client.produce("t", batch(b"old"))
         alter(client, TOPIC, "t", (SET, "cleanup.policy", "compact"))
         alter(client, GROUP, "g", (SET, "share.auto.offset.reset", "earliest"))
+        alter(client, BROKER, "1", (SET, "num.io.threads", "9"))
         client.call("CreatePartitions", 3, topics=[{"name": "t", "count": 5, "assignments": None}])
         client.produce("t", batch(b"new", keys=[b"k"]), 4)
         before = configs(client, TOPIC, "t"), configs(client, GROUP, "g")
@@ -153,6 +154,7 @@ def test_configs_and_added_partitions_outlive_a_crash(weir):
     weir.restart()
     with Client(weir) as client:
         assert (configs(client, TOPIC, "t"), configs(client, GROUP, "g")) == before
+        assert configs(client, BROKER, "1")["num.io.threads"] == "9"
         assert client.produce("t", batch(b"keyless"))["error_code"] == kafka.INVALID_RECORD
     assert (before[0]["segment.ms"], before[1]["share.auto.offset.reset"]) == ("5", "earliest")
     assert sorted(kcat(weir, "-C", "-t", "t", "-e", "-f", "%p%s ").split()) == [b"0old", b"4new"]
@@ -197,6 +199,13 @@ def test_the_manual_has_every_config_and_its_default(client, kind, title):
     assert rows
     assert rows.items() <= served.items()
     assert set(served) <= set(re.findall(r"`([a-z.0-9]+)`", section(title)))
+
+
+def test_the_manual_has_every_broker_config_that_can_be_set(client):
+    [described] = client.call("DescribeConfigs", 4, resources=[resource(BROKER, "1")])["results"]
+    settable = [config["name"] for config in described["configs"] if not config["read_only"]]
+    listed = re.findall(r"`([a-z.]+)`", section("Broker configs"))
+    assert sorted(listed) == sorted(settable)
 
 
 def test_the_manual_lists_exactly_the_apis_that_are_served(client):

@@ -14,6 +14,7 @@ from helpers import wait_until
 from kafka_protocol import Client, batch, framed
 
 MIB = 1 << 20
+TRANSACTIONAL_ID_REFUSED = 53
 GOOD = batch(b"good")
 LARGE = batch(b"x" * 900_000)
 PRODUCE_HEADER = struct.pack(">hhih", 0, 3, 1, -1) + struct.pack(">hhi", -1, 1, 1000)
@@ -76,7 +77,7 @@ BAD_BATCHES = {
     "lying count": (batch(b"x", count=2**31 - 1), kafka.INVALID_RECORD),
     "old format": (GOOD[:16] + b"\1" + GOOD[17:], kafka.INVALID_RECORD),
     "not really zstd": (batch(b"x", attributes=4), kafka.INVALID_RECORD),
-    "transactional without a producer": (batch(b"x", attributes=0x10), kafka.INVALID_RECORD),
+    "transactional without an id": (batch(b"x", attributes=0x10), TRANSACTIONAL_ID_REFUSED),
     "oversized": (GOOD + bytes(8 * MIB), kafka.MESSAGE_TOO_LARGE),
 }
 

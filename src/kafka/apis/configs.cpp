@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "catalog/broker_configs.hpp"
 #include "catalog/catalog.hpp"
 #include "kafka/error_codes.hpp"
 #include "kafka/handlers.hpp"
@@ -13,6 +14,7 @@
 #include "kafka_wire/describe_configs.hpp"
 #include "kafka_wire/incremental_alter_configs.hpp"
 #include "kafka_wire/list_config_resources.hpp"
+#include "streams/topic_names.hpp"
 
 namespace weir::kafka {
 
@@ -25,6 +27,25 @@ using ResourceKey = std::pair<int8_t, ByteView>;
 
 std::string broker_name() { return std::to_string(Broker::node_id); }
 
+constexpr Caller server{catalog::system_tenant};
+
+/// The name under which a broker resource's settings are kept. An empty one means every broker.
+Result<std::string> broker_key(ByteView name) {
+  if (name.empty()) return "brokers";
+  if (name == broker_name()) return "broker " + broker_name();
+  return fail(ErrorCode::invalid_argument, "the only broker is {}", Broker::node_id);
+}
+
+bool can_set_on_broker(ByteView name) {
+  return std::ranges::contains(catalog::broker_configs(), name, &ConfigDescription::name);
+}
+
+/// Settings that a resource takes before those of the layers after it.
+struct Layer {
+  const catalog::Settings& settings;
+  ConfigSource source;
+};
+
 std::unexpected<Error> no_configs(int8_t type) {
   return fail(ErrorCode::invalid_argument,
               "resources of type {} have no configs; topics, groups and the broker do", type);
@@ -32,7 +53,7 @@ std::unexpected<Error> no_configs(int8_t type) {
 
 Result<streams::StreamHandle> find_topic(const Exchange& exchange, ByteView name) {
   WEIR_TRY(catalog::check_stream_name(name));
-  if (auto stream = exchange.streams().find(exchange.caller(), name)) return stream;
+  if (auto stream = streams::find_topic(exchange.streams(), exchange.caller(), name)) return stream;
   return fail(ErrorCode::unknown_stream, "there is no stream {}", name);
 }
 
@@ -65,12 +86,14 @@ class Describer {
   using Resource = DescribeConfigsRequest::DescribeConfigsResource;
   using Described = DescribeConfigsResponse::DescribeConfigsResult;
 
+  static constexpr int8_t by_default = std::to_underlying(ConfigSource::default_value);
+
   Status describe(const Resource& resource, Described& described) {
     const ByteView name = resource.resource_name;
     switch (static_cast<ResourceType>(resource.resource_type)) {
       case ResourceType::topic: {
         WEIR_LET(stream, find_topic(exchange_, name));
-        list(configs_.of_topics(), stream->config.settings, ConfigSource::topic, resource,
+        list(configs_.of_topics(), {{stream->config.settings, ConfigSource::topic}}, resource,
              described);
         pins_.push_back(std::move(stream));
         return {};
@@ -78,43 +101,60 @@ class Describer {
       case ResourceType::group: {
         if (name.empty()) return fail(ErrorCode::invalid_argument, "the group's name is empty");
         auto config = exchange_.streams().group_config(exchange_.caller(), name);
-        list(catalog::group_configs(), config->settings, ConfigSource::group, resource, described);
+        list(catalog::group_configs(), {{config->settings, ConfigSource::group}}, resource,
+             described);
         pins_.push_back(std::move(config));
         return {};
       }
       case ResourceType::broker:
-        // A broker with no name stands for the defaults that were set at run time: there are none.
-        if (name.empty()) return {};
-        if (name != broker_name()) {
-          return fail(ErrorCode::invalid_argument, "the only broker is {}", Broker::node_id);
-        }
-        list(configs_.of_broker(), {}, ConfigSource::static_broker, resource, described);
-        return {};
+        return describe_broker(resource, described);
       default:
         return no_configs(resource.resource_type);
     }
   }
 
-  void list(std::span<const ConfigDescription> configs, const catalog::Settings& settings,
-            ConfigSource source, const Resource& resource, Described& described) const {
-    constexpr int8_t by_default = std::to_underlying(ConfigSource::default_value);
+  Status describe_broker(const Resource& resource, Described& described) {
+    WEIR_LET(key, broker_key(resource.resource_name));
+    const auto own = exchange_.streams().group_config(server, key);
+    const auto shared = exchange_.streams().group_config(server, *broker_key(""));
+    pins_.insert(pins_.end(), {own, shared});
+    const Layer every_broker{shared->settings, ConfigSource::every_broker};
+    if (resource.resource_name.empty()) {
+      list(catalog::broker_configs(), {every_broker}, resource, described);
+      std::erase_if(described.configs,
+                    [](const auto& one) { return one.config_source == by_default; });
+    } else {
+      list(configs_.of_broker(), {{own->settings, ConfigSource::broker}, every_broker}, resource,
+           described);
+    }
+    return {};
+  }
+
+  void list(std::span<const ConfigDescription> configs, std::initializer_list<Layer> layers,
+            const Resource& resource, Described& described) const {
+    const bool is_broker =
+        static_cast<ResourceType>(resource.resource_type) == ResourceType::broker;
     const auto& wanted = resource.configuration_keys;
     for (const ConfigDescription& config : configs) {
       if (wanted && !wanted->empty() && !std::ranges::contains(*wanted, config.name)) continue;
-      const std::string* const set = catalog::find_setting(settings, config.name);
-      auto& listed = described.configs.emplace_back();
-      listed.name = config.name;
-      listed.value = set != nullptr ? *set : config.default_value;
-      listed.read_only = source == ConfigSource::static_broker;
-      listed.config_source = set != nullptr ? std::to_underlying(source) : by_default;
+      auto& listed =
+          described.configs.emplace_back(config.name, config.default_value,
+                                         is_broker && !can_set_on_broker(config.name), by_default);
       listed.config_type = std::to_underlying(config.type);
       listed.documentation.reset();
       if (request_.include_documentation) listed.documentation = config.effect;
-      if (!request_.include_synonyms) continue;
-      if (set != nullptr) listed.synonyms.emplace_back(config.name, *set, listed.config_source);
-      if (const ByteView name = listed.read_only ? config.name : config.broker_name;
-          !name.empty()) {
-        listed.synonyms.emplace_back(name, config.default_value, by_default);
+      for (const auto& [settings, source] : layers) {
+        const std::string* const set = catalog::find_setting(settings, config.name);
+        if (set == nullptr) continue;
+        if (request_.include_synonyms)
+          listed.synonyms.emplace_back(config.name, *set, std::to_underlying(source));
+        if (listed.config_source != by_default) continue;
+        listed.value = *set;
+        listed.config_source = std::to_underlying(source);
+      }
+      const ByteView default_name = is_broker ? config.name : config.broker_name;
+      if (request_.include_synonyms && !default_name.empty()) {
+        listed.synonyms.emplace_back(default_name, config.default_value, by_default);
       }
     }
   }
@@ -156,6 +196,20 @@ Result<streams::Reconfiguration> read_change(
   return change;
 }
 
+void alter_broker(const Exchange& exchange, ByteView name, streams::Reconfiguration change,
+                  Callback<Status> done) {
+  auto key = broker_key(name);
+  if (!key) return done(std::unexpected(std::move(key).error()));
+  for (const auto& [action, setting] : change.changes) {
+    if (action == Action::unset || can_set_on_broker(setting.name)) continue;
+    return done(fail(ErrorCode::invalid_argument,
+                     "{:.200} cannot be set on the broker; configure a topic or a group, or see "
+                     "weir serve --help",
+                     setting.name));
+  }
+  exchange.streams().configure_group(server, std::move(*key), std::move(change), std::move(done));
+}
+
 void alter(const Exchange& exchange, ResourceKey resource, streams::Reconfiguration change,
            Callback<Status> done) {
   const auto [type, name] = resource;
@@ -171,13 +225,7 @@ void alter(const Exchange& exchange, ResourceKey resource, streams::Reconfigurat
       return exchange.streams().configure_group(exchange.caller(), std::string(name),
                                                 std::move(change), std::move(done));
     case ResourceType::broker:
-      // Nothing is ever set on the broker, so tools that clear something there have their way.
-      if (std::ranges::all_of(change.changes,
-                              [](const auto& one) { return one.action == Action::unset; }))
-        return done({});
-      return done(fail(ErrorCode::invalid_argument,
-                       "the broker's configs cannot be changed while it runs; configure a topic "
-                       "or a group, or see weir serve --help"));
+      return alter_broker(exchange, name, std::move(change), std::move(done));
     default:
       return done(no_configs(type));
   }
@@ -235,7 +283,7 @@ void list_config_resources(Exchange exchange, ListConfigResourcesRequest request
   std::vector<streams::StreamHandle> streams;
   std::vector<std::string> groups;
   if (wants(broker)) add(broker, node);
-  if (wants(topic)) streams = exchange.streams().list(exchange.caller());
+  if (wants(topic)) streams = streams::list_topics(exchange.streams(), exchange.caller());
   if (wants(group)) groups = exchange.streams().configured_groups(exchange.caller());
   for (const auto& stream : streams) add(topic, stream->name);
   for (const std::string& name : groups) add(group, name);

@@ -10,6 +10,7 @@
 #include "kafka_wire/consumer_group_heartbeat.hpp"
 #include "kafka_wire/share_group_describe.hpp"
 #include "kafka_wire/share_group_heartbeat.hpp"
+#include "streams/topic_names.hpp"
 
 namespace weir::kafka {
 
@@ -133,7 +134,7 @@ class MemberDescriber {
     for (auto& topic : topics) {
       const StreamId id(topic.topic_id.low);
       streams::StreamHandle& stream = streams_[id];
-      if (!stream) stream = exchange_.streams().find(exchange_.caller(), id);
+      if (!stream) stream = streams::find_topic(exchange_.streams(), exchange_.caller(), id);
       if (stream) topic.topic_name = stream->name;
     }
     std::erase_if(topics, [](const auto& topic) { return topic.topic_name.empty(); });

@@ -10,8 +10,8 @@
 #include "catalog/catalog.hpp"
 #include "kafka/error_codes.hpp"
 #include "kafka/handlers.hpp"
+#include "kafka/offsets_topic.hpp"
 #include "kafka/operations.hpp"
-#include "kafka/topics.hpp"
 #include "kafka_wire/describe_cluster.hpp"
 #include "kafka_wire/describe_topic_partitions.hpp"
 #include "kafka_wire/find_coordinator.hpp"
@@ -33,18 +33,25 @@ std::string cluster_name(const Exchange& exchange) {
   return fmt::format("{:016x}", exchange.streams().cluster_id());
 }
 
-/// Kafka keeps its own state under these names. Weir does not, but clients still leave streams that
-/// have them out of listings and pattern subscriptions.
-bool has_internal_name(ByteView name) {
-  return name == "__consumer_offsets" || name == "__transaction_state" ||
-         name == "__share_group_state";
+/// Whether the offsets topic must be made before the request is answered.
+bool lacks_offsets_topic(const Exchange& exchange, const auto& topics) {
+  const auto is_named = [](const auto& topic) { return topic.name == streams::offsets_topic_name; };
+  return std::ranges::any_of(topics, is_named) &&
+         !streams::find_topic(exchange.streams(), exchange.caller(), streams::offsets_topic_name);
+}
+
+/// If this fails, the topic is reported as unknown, and clients ask again.
+auto create_offsets_topic(const Exchange& exchange) {
+  return exchange.ask<Created>([&streams = exchange.streams()](auto done) {
+    streams::create_offsets_topic(streams, std::move(done));
+  });
 }
 
 std::vector<Asked> find_topics(const Exchange& exchange, const MetadataRequest& request) {
   std::vector<Asked> topics;
   // Version 0 has no null, and asks for every topic by naming none.
   if (!request.topics || (exchange.version() == 0 && request.topics->empty())) {
-    for (auto& stream : exchange.streams().list(exchange.caller())) {
+    for (auto& stream : streams::list_topics(exchange.streams(), exchange.caller())) {
       topics.push_back({.topic = {std::move(stream)}});
     }
     return topics;
@@ -54,7 +61,7 @@ std::vector<Asked> find_topics(const Exchange& exchange, const MetadataRequest& 
     const ByteView name = given_name.value_or("");
     if (!seen.emplace(name, id.high, id.low).second) continue;
     topics.push_back({id == Uuid() ? std::optional(name) : std::nullopt, id,
-                      Topic::find(exchange.streams(), exchange.caller(), name, id)});
+                      find_described_topic(exchange.streams(), exchange.caller(), name, id)});
   }
   return topics;
 }
@@ -93,7 +100,7 @@ void respond_with(Exchange& exchange, const MetadataRequest& request,
     }
     auto& topic =
         response.topics.emplace_back(Code::none, stream->name, topic_id(broker.streams, stream->id),
-                                     has_internal_name(stream->name));
+                                     stream->tenant == catalog::system_tenant);
     if (request.include_topic_authorized_operations) {
       topic.topic_authorized_operations = topic_operations;
     }
@@ -113,10 +120,12 @@ void respond_with(Exchange& exchange, const MetadataRequest& request,
 
 Handling metadata(Exchange exchange, MetadataRequest request) {
   streams::Streams& streams = exchange.streams();
+  if (request.topics && lacks_offsets_topic(exchange, *request.topics))
+    co_await create_offsets_topic(exchange);
   std::vector<Asked> topics = find_topics(exchange, request);
   std::vector<Asked*> missing;
   for (Asked& asked : topics) {
-    if (asked.topic.stream || !asked.name) continue;
+    if (asked.topic.stream || !asked.name || asked.name == streams::offsets_topic_name) continue;
     const Status allowed = streams.check_create(exchange.caller(), *asked.name, 1);
     if (!allowed && allowed.error().code == ErrorCode::invalid_stream_name) {
       asked.topic.missing = Code::invalid_topic;
@@ -134,7 +143,7 @@ Handling metadata(Exchange exchange, MetadataRequest request) {
   for (size_t index = 0; index < missing.size(); ++index) {
     // Looking again also finds a stream that another client created first.
     Topic& topic = missing[index]->topic;
-    topic = Topic::find(streams, exchange.caller(), *missing[index]->name);
+    topic = find_described_topic(streams, exchange.caller(), *missing[index]->name);
     if (topic.stream || created[index]) continue;
     const Error& error = created[index].error();
     log::warning("cannot create a stream on first use", {{"error", error.message}});
@@ -151,7 +160,7 @@ std::vector<Asked> find_topics(const Exchange& exchange,
                                const DescribeTopicPartitionsRequest& request, ByteView first) {
   std::vector<Asked> topics;
   if (request.topics.empty()) {
-    for (auto& stream : exchange.streams().list(exchange.caller())) {
+    for (auto& stream : streams::list_topics(exchange.streams(), exchange.caller())) {
       if (stream->name >= first) topics.push_back({stream->name, {}, {stream}});
     }
     return topics;
@@ -162,7 +171,9 @@ std::vector<Asked> find_topics(const Exchange& exchange,
   }
   for (const ByteView name : names) {
     Topic& topic =
-        topics.emplace_back(name, Uuid(), Topic::find(exchange.streams(), exchange.caller(), name))
+        topics
+            .emplace_back(name, Uuid(),
+                          find_described_topic(exchange.streams(), exchange.caller(), name))
             .topic;
     if (!catalog::check_stream_name(name)) topic.missing = Code::invalid_topic;
   }
@@ -174,7 +185,7 @@ void add_to_page(const Exchange& exchange, const streams::Stream& stream, int32_
                  int32_t& room, Page& page) {
   auto& topic =
       page.topics.emplace_back(Code::none, stream.name, topic_id(exchange.streams(), stream.id),
-                               has_internal_name(stream.name));
+                               stream.tenant == catalog::system_tenant);
   topic.topic_authorized_operations = topic_operations;
   for (; next < stream.partition_count() && room > 0; ++next, --room) {
     topic.partitions.push_back(
@@ -189,7 +200,8 @@ void add_to_page(const Exchange& exchange, const streams::Stream& stream, int32_
   if (next < stream.partition_count()) page.next_cursor = {stream.name, next};
 }
 
-void describe_topic_partitions(Exchange exchange, DescribeTopicPartitionsRequest request) {
+Handling describe_topic_partitions(Exchange exchange, DescribeTopicPartitionsRequest request) {
+  if (lacks_offsets_topic(exchange, request.topics)) co_await create_offsets_topic(exchange);
   constexpr int32_t max_page_partitions = 2'000;
   const auto [first_name, first_partition] =
       request.cursor.value_or(DescribeTopicPartitionsRequest::Cursor());
@@ -199,7 +211,7 @@ void describe_topic_partitions(Exchange exchange, DescribeTopicPartitionsRequest
       request.topics.empty() || (!topics.empty() && topics.front().name == first_name);
   if (request.cursor && (first_partition < 0 || !names_cursor)) {
     for (const auto& [name] : request.topics) page.topics.emplace_back(Code::invalid_request, name);
-    return exchange.respond(page);
+    co_return exchange.respond(page);
   }
   int32_t room = std::clamp(request.response_partition_limit, 1, max_page_partitions);
   for (const auto& [name, id, topic] : topics) {

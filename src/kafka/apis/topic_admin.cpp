@@ -7,7 +7,7 @@
 #include "kafka/configs.hpp"
 #include "kafka/error_codes.hpp"
 #include "kafka/handlers.hpp"
-#include "kafka/topics.hpp"
+#include "kafka/offsets_topic.hpp"
 #include "kafka_wire/create_partitions.hpp"
 #include "kafka_wire/create_topics.hpp"
 #include "kafka_wire/delete_records.hpp"
@@ -101,6 +101,9 @@ struct Creation {
 };
 
 Creation check_topic(const Exchange& exchange, const NewTopic& topic) {
+  if (topic.name == streams::offsets_topic_name) {
+    return {Refusal{Code::topic_already_exists, "this name is the server's own; choose another"}};
+  }
   const Status allowed = exchange.streams().check_create(exchange.caller(), topic.name,
                                                          partition_count(exchange, topic));
   if (!allowed) return {refusal_of(allowed.error())};
@@ -168,7 +171,8 @@ Handling delete_topics(Exchange exchange, DeleteTopicsRequest request) {
   for (size_t index = 0; index < request.topics.size(); ++index) {
     const auto& [name, id] = request.topics[index];
     auto& result = response.responses.emplace_back(name, id);
-    const Topic topic = Topic::find(exchange.streams(), exchange.caller(), name.value_or(""), id);
+    const Topic topic =
+        find_described_topic(exchange.streams(), exchange.caller(), name.value_or(""), id);
     if (name.has_value() == (id != Uuid())) {
       result.error_code = Code::invalid_request;
       result.error_message = "give either a topic's name or its id";
@@ -177,7 +181,11 @@ Handling delete_topics(Exchange exchange, DeleteTopicsRequest request) {
     } else {
       result.name = streams.emplace_back(topic.stream)->name;
       result.topic_id = topic_id(exchange.streams(), topic.stream->id);
-      exchange.streams().remove(exchange.caller(), topic.stream->id, streams::Removal::restorable,
+      // The offsets topic holds nothing, and deleting it only takes it out of listings again.
+      const bool is_own = topic.stream->tenant == exchange.caller().tenant;
+      exchange.streams().remove(is_own ? exchange.caller() : Caller{topic.stream->tenant},
+                                topic.stream->id,
+                                is_own ? streams::Removal::restorable : streams::Removal::purge,
                                 removing.callback(index));
       continue;
     }
@@ -192,7 +200,7 @@ Handling delete_topics(Exchange exchange, DeleteTopicsRequest request) {
 
 std::optional<Refusal> check_growth(const Topic& topic,
                                     const CreatePartitionsRequest::CreatePartitionsTopic& asked) {
-  if (!topic.stream) return Refusal{topic.missing, "there is no such stream"};
+  if (!topic.stream) return Refusal{topic.missing, "there is no stream of this name"};
   const int64_t added = int64_t{asked.count} - topic.stream->partition_count();
   const auto is_here = [](const auto& one) {
     return one.broker_ids == std::vector{Broker::node_id};
