@@ -62,7 +62,7 @@ def transactions(options: Options) -> Iterator[Row]:
         ask = running.enter_context(java_client())
         starts = {"Weir": partial(fresh_weir, options)}
         for side, tuning in () if options.weir_only else PEERS.items():
-            kafka = ApacheKafka(KAFKA_SETTINGS | tuning, options.folder, ADVISED_JAVA_OPTIONS)
+            kafka = ApacheKafka({**KAFKA_SETTINGS, **tuning}, options.folder, ADVISED_JAVA_OPTIONS)
             running.enter_context(kafka)
             starts[side] = partial(emptied_kafka, kafka, options, synced=False)
 

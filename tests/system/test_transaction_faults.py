@@ -362,7 +362,7 @@ def test_requests_past_a_limit_are_refused(client):
     writer = Transactor(client, "x" * 32_767, timeout_ms=day_ms).started()
     assert writer.commit_offset("g" * 1025, "s", 1) == 24
     assert writer.end(False) == 0
-    for pattern in ("a" * 5000, "(a{1000}){1000}"):
+    for pattern in ("a" * 1025, ".{1000}", "(a{1000}){1000}"):
         assert (
             client.call("ListTransactions", 2, transactional_id_pattern=pattern)["error_code"]
             == 128
@@ -391,6 +391,8 @@ def test_a_flood_of_ids_is_refused_and_spares_those_in_use(start_weir):
         flood = (Transactor(client, f"{n:030000}").initialize() for n in range(1000))
         assert next(filter(None, flood)) == kafka.POLICY_VIOLATION
         wait_until(lambda: "transactions have filled their memory" in weir.log)
+        listed = client.call("ListTransactions", 2, transactional_id_pattern="0*1?")
+        assert len(listed["transaction_states"]) == 2
         writer.started().write("s", "a")
         assert writer.end(True) == 0
         assert visible(weir, client) == ["a"]

@@ -28,6 +28,9 @@ constexpr std::array<ByteView, 8> state_names{"Empty",        "Ongoing",        
                                               "PrepareAbort", "CompleteCommit",   "CompleteAbort",
                                               "Dead",         "PrepareEpochFence"};
 
+/// A listing lets the worker turn to its other connections after filtering this much.
+constexpr size_t name_bytes_per_turn = 16 * kib;
+
 ByteView name_of(txn::Phase phase) { return state_names.at(std::to_underlying(phase)); }
 
 Handling describe_producers(Exchange exchange, DescribeProducersRequest request) {
@@ -109,7 +112,8 @@ class ListFilter {
     if (pattern.empty()) return;
     RE2::Options options(RE2::Quiet);
     options.set_max_mem(max_pattern_memory_bytes);
-    is_valid_ = pattern.size() <= max_pattern_bytes && pattern_.emplace(pattern, options).ok();
+    is_valid_ = pattern.size() <= max_pattern_bytes && pattern_.emplace(pattern, options).ok() &&
+                pattern_->ProgramSize() <= max_pattern_steps;
   }
 
   [[nodiscard]] bool is_valid() const { return is_valid_; }
@@ -121,7 +125,9 @@ class ListFilter {
   }
 
  private:
-  static constexpr size_t max_pattern_bytes = 4 * kib;
+  static constexpr size_t max_pattern_bytes = 1 * kib;
+  /// Matching may take all of them for each byte of a name.
+  static constexpr int max_pattern_steps = 2000;
   static constexpr size_t max_pattern_memory_bytes = 256 * kib;
 
   absl::flat_hash_set<ByteView> states_;
@@ -144,17 +150,23 @@ Handling list_transactions(Exchange exchange, ListTransactionsRequest request) {
   txn::Service& service = exchange.broker().transactions;
   const Timestamp now = exchange.streams().runtime().wall_time();
   std::deque<std::string> names;
+  size_t bytes_this_turn = 0;
   for (int32_t index = 0; index < service.partition_count(); ++index) {
     std::vector<txn::Listing> listings;
     service.call(PartitionId(index), [&](Coordinator& coordinator, Timestamp) {
       listings = coordinator.list(exchange.caller().tenant);
     });
     for (txn::Listing& listing : listings) {
+      bytes_this_turn += listing.name.size();
+      if (bytes_this_turn >= name_bytes_per_turn) {
+        bytes_this_turn = 0;
+        co_await exchange.yield();
+        if (!exchange.connection().is_open()) co_return;
+      }
       if (!filter.passes(listing, now)) continue;
       response.transaction_states.emplace_back(names.emplace_back(std::move(listing.name)),
                                                listing.producer.id.value, name_of(listing.phase));
     }
-    co_await exchange.yield();
   }
   exchange.respond(response);
 }
