@@ -64,7 +64,11 @@ class Actions {
     Notices notices;
     std::set<StreamId> chosen;
     for (const StreamName& name : statement.names) {
-      const Target target = resolve(name);
+      const Target target = resolve(name, statement.purges);
+      if (statement.purges && target.live && target.dropped) {
+        notices.push_back(
+            fmt::format(R"(an earlier stream "{}" can still be restored)", spelled(name)));
+      }
       if (const auto& stream = target.live || !statement.purges ? target.live : target.dropped) {
         chosen.insert(stream->id);
       } else if (statement.if_exists) {
@@ -73,10 +77,8 @@ class Actions {
         return missing(name, target);
       }
     }
-    const auto removal = statement.purges ? streams::Removal::purge : streams::Removal::restorable;
     for (const StreamId stream : chosen) {
-      const auto removed = streams_.runtime().await<Status>(
-          [&](auto done) { streams_.remove(caller_, stream, removal, std::move(done)); });
+      const Status removed = remove(stream, statement.purges);
       // Another client may have dropped it meanwhile.
       if (!removed && statement.if_exists && removed.error().code == ErrorCode::unknown_stream) {
         continue;
@@ -84,6 +86,17 @@ class Actions {
       WEIR_TRY(removed.transform_error(to_failure));
     }
     return notices;
+  }
+
+  Outcome<Notices> operator()(const PurgeStream& statement) const {
+    WEIR_TRY(check_writable(PurgeStream::tag));
+    const Target target = resolve(statement.name, true);
+    if (!target.dropped) {
+      return refuse(Condition::undefined_table, R"(there is no dropped stream "{}" to purge)",
+                    spelled(statement.name));
+    }
+    WEIR_TRY(remove(target.dropped->id, true).transform_error(to_failure));
+    return {};
   }
 
   Outcome<Notices> operator()(const UndropStream& statement) const {
@@ -100,25 +113,35 @@ class Actions {
   }
 
  private:
+  [[nodiscard]] Status remove(StreamId stream, bool purges) const {
+    const auto removal = purges ? streams::Removal::purge : streams::Removal::restorable;
+    return streams_.runtime().await<Status>(
+        [&](auto done) { streams_.remove(caller_, stream, removal, std::move(done)); });
+  }
+
+  [[nodiscard]] Target of_topic(const std::string& topic) const {
+    return {streams_.find(caller_, topic), dropped_.contains(topic) ? dropped_.at(topic) : nullptr};
+  }
+
   /// A query takes a name in any case. These statements destroy data, so they keep to the name as
-  /// written or, if it has no quotes, as PostgreSQL folds it.
-  [[nodiscard]] Target resolve(const StreamName& name) const {
-    const sql_streams::StreamFinder live = [&](const std::string& topic) {
-      return streams_.find(caller_, topic);
+  /// written or, if it has no quotes and need not be exact, as PostgreSQL folds it.
+  [[nodiscard]] Target resolve(const StreamName& name, bool is_exact = false) const {
+    if (name.is_topic) return of_topic(name.table.text);
+    // A dropped stream keeps its claim to a name, which must not pass to another meanwhile.
+    const sql_streams::StreamFinder live_or_dropped = [&](const std::string& topic) {
+      const Target target = of_topic(topic);
+      return target.live ? target.live : target.dropped;
     };
-    const sql_streams::StreamFinder dropped = [&](const std::string& topic) {
-      return dropped_.contains(topic) ? dropped_.at(topic) : nullptr;
-    };
-    if (name.is_topic) return {live(name.table.text), dropped(name.table.text)};
-    const auto spellings = [](const StreamName::Part& part) {
-      return part.is_quoted ? std::vector{part.text} : std::vector{part.text, to_lower(part.text)};
+    const auto spellings = [&](const StreamName::Part& part) {
+      return part.is_quoted || is_exact ? std::vector{part.text}
+                                        : std::vector{part.text, to_lower(part.text)};
     };
     for (const std::string& schema :
          name.schema ? spellings(*name.schema) : context_.settings.search_path()) {
       for (const std::string& table : spellings(name.table)) {
-        Target target{sql_streams::find_exactly(live, schema, table),
-                      sql_streams::find_exactly(dropped, schema, table)};
-        if (target.live || target.dropped) return target;
+        if (const auto stream = sql_streams::find_exactly(live_or_dropped, schema, table)) {
+          return of_topic(stream->name);
+        }
       }
     }
     return {};
@@ -129,7 +152,7 @@ class Actions {
         .condition = Condition::undefined_table,
         .message = fmt::format(R"(stream "{}" {})", spelled(name),
                                target.dropped ? "has been dropped" : "does not exist"),
-        .hint = target.dropped ? "UNDROP STREAM restores it, and DROP STREAM with PURGE ends it."
+        .hint = target.dropped ? "UNDROP STREAM restores it, and PURGE STREAM ends it."
                                : "weir_streams lists the streams. Write the name in their case."});
   }
 

@@ -63,14 +63,18 @@ Outcome<StreamStatement> read_drop(TokenReader& tokens) {
   return DropStream{std::move(names), if_exists, tokens.accept("purge")};
 }
 
-Outcome<StreamStatement> read_undrop(TokenReader& tokens) {
+template <typename Statement>
+Outcome<StreamStatement> read_one_name(TokenReader& tokens) {
   WEIR_LET(name, read_name(tokens));
-  return UndropStream{std::move(name)};
+  return Statement{std::move(name)};
 }
 
 /// Each statement starts with its tag.
 constexpr std::pair<std::string_view, Outcome<StreamStatement> (*)(TokenReader&)> grammar[] = {
-    {Vacuum::tag, read_vacuum}, {DropStream::tag, read_drop}, {UndropStream::tag, read_undrop}};
+    {Vacuum::tag, read_vacuum},
+    {DropStream::tag, read_drop},
+    {PurgeStream::tag, read_one_name<PurgeStream>},
+    {UndropStream::tag, read_one_name<UndropStream>}};
 
 }  // namespace
 

@@ -38,12 +38,18 @@ struct DropStream {
   bool purges = false;
 };
 
+/// Unlike DROP with PURGE, it can never take a live stream.
+struct PurgeStream {
+  static constexpr std::string_view tag = "PURGE STREAM";
+  StreamName name;
+};
+
 struct UndropStream {
   static constexpr std::string_view tag = "UNDROP STREAM";
   StreamName name;
 };
 
-using StreamStatement = std::variant<Vacuum, DropStream, UndropStream>;
+using StreamStatement = std::variant<Vacuum, DropStream, PurgeStream, UndropStream>;
 
 [[nodiscard]] std::string_view tag_of(const StreamStatement& statement);
 

@@ -88,6 +88,11 @@ Value settings_map(const catalog::Settings& settings) {
   return Value::MAP(LogicalType::VARCHAR, LogicalType::VARCHAR, names, values);
 }
 
+const char* cleanup_policy(const catalog::StreamConfig& config) {
+  if (config.compacts) return config.deletes ? "compact,delete" : "compact";
+  return config.deletes ? "delete" : "";
+}
+
 Row stream_row(const HeldStream& held) {
   const streams::Stream& stream = held.stream;
   const catalog::StreamConfig& config = stream.config;
@@ -106,9 +111,7 @@ Row stream_row(const HeldStream& held) {
           number(stream.partition_count()),
           is_known ? number(offsets) : Value(),
           is_known ? number(bytes) : Value(),
-          !config.compacts ? "delete"
-          : config.deletes ? "compact,delete"
-                           : "compact",
+          cleanup_policy(config),
           config.deletes && config.retention ? interval(*config.retention) : Value(),
           config.deletes && config.retention_bytes ? number(*config.retention_bytes) : Value(),
           Value::BOOLEAN(config.deletes && config.drops_consumed),

@@ -69,6 +69,27 @@ def test_purge_also_takes_a_stream_that_is_already_dropped(shared_weir):
         sql(shared_weir, "UNDROP STREAM twice")
 
 
+def test_purge_stream_takes_the_dropped_one_of_two_namesakes(shared_weir):
+    Writer(shared_weir).send("pair", "old")
+    sql(shared_weir, "DROP STREAM pair")
+    records = Writer(shared_weir).send("pair", "new")
+    assert sql(shared_weir, "PURGE STREAM pair") == "PURGE STREAM"
+    with pytest.raises(errors.UndefinedTable, match="no dropped stream"):
+        sql(shared_weir, "PURGE STREAM pair")
+    assert states(shared_weir, "pair") == ["live"] and held(shared_weir, "pair") == records
+
+
+def test_a_purge_never_passes_to_a_stream_with_a_similar_name(weir):
+    for name in ("x", "public.x", "Ord", "ord"):
+        create_stream(weir, name)
+    sql(weir, "DROP STREAM x; DROP STREAM x PURGE")
+    sql(weir, "DROP STREAM IF EXISTS Ord PURGE; DROP STREAM IF EXISTS Ord PURGE")
+    assert sql(weir, "SELECT name, state FROM weir_streams") == [
+        ("ord", "live"),
+        ("public.x", "live"),
+    ]
+
+
 def test_if_exists_sends_a_notice(shared_weir):
     notices = []
     with psycopg.connect(shared_weir.dsn, autocommit=True) as session:
@@ -128,6 +149,12 @@ def test_weir_streams_shows_policy_retention_and_size(shared_weir):
         (3, 50, 5, "compact,delete", datetime.timedelta(hours=25), 10**9)
         + (configs | {"retention.bytes": "1000000000"},)
     ]
+
+
+def test_an_empty_policy_is_shown_as_such(shared_weir):
+    create(shared_weir, "bare", cleanup_policy="", retention_ms=1)
+    query = "SELECT cleanup_policy, retention FROM weir_streams WHERE name = 'bare'"
+    assert sql(shared_weir, query) == [("", None)]
 
 
 def test_system_tables_hold_more_rows_than_one_chunk_or_one_call(weir):
