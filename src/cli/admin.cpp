@@ -95,6 +95,10 @@ void Admin::print_line(std::string_view text) {
 Status check(std::string_view action, int code, std::string_view message) {
   const auto known = static_cast<rd_kafka_resp_err_t>(code);
   if (known == RD_KAFKA_RESP_ERR_NO_ERROR) return {};
+  // Only DeleteRecords gives this code without a message.
+  if (known == RD_KAFKA_RESP_ERR_POLICY_VIOLATION && message.empty()) {
+    message = "its cleanup.policy does not include delete";
+  }
   if (!explain(known).empty()) message = explain(known);
   return fail(ErrorCode::invalid_argument, "cannot {}: {}", action,
               message.empty() ? rd_kafka_err2str(known) : message);

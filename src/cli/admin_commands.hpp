@@ -8,6 +8,7 @@
 namespace weir::cli {
 
 enum class Subject { stream, group };
+enum class GroupKind { consumer, share };
 
 /// New values by name. No value means the default.
 using ConfigChanges = std::map<std::string, std::optional<std::string>>;
@@ -23,6 +24,9 @@ struct AdminOptions {
   StartPosition position;
   ConfigChanges changes;
   std::vector<std::string> config_names;
+  /// What a group that does not exist is to be.
+  std::optional<GroupKind> creates;
+  bool allows_empty = false;
   bool deleted = false;
   bool purge = false;
   bool dry_run = false;
@@ -40,6 +44,7 @@ Status list_streams(Admin& admin, const AdminOptions& options);
 Status describe_stream(Admin& admin, const AdminOptions& options);
 Status create_stream(Admin& admin, const AdminOptions& options);
 Status delete_stream(Admin& admin, const AdminOptions& options);
+Status purge_stream(Admin& admin, const AdminOptions& options);
 Status restore_stream(Admin& admin, const AdminOptions& options);
 Status add_partitions(Admin& admin, const AdminOptions& options);
 Status trim_stream(Admin& admin, const AdminOptions& options);

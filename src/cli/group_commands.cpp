@@ -101,12 +101,22 @@ Status describe_group(Admin& admin, const AdminOptions& options) {
 Status reset_group(Admin& admin, const AdminOptions& options) {
   const std::string action = fmt::format("reset group '{}'", options.group);
   WEIR_LET(found, find_group(admin, options.group));
-  const Group group = found.value_or(Group());
+  if (!found && !options.creates) {
+    return fail(ErrorCode::not_found,
+                "cannot {}: there is no such group; to make it, name a --stream and add "
+                "`--create consumer` or `--create share`",
+                action);
+  }
+  const Group group = found.value_or(Group{.is_share = options.creates == GroupKind::share});
+  if (options.creates && group.is_share != (options.creates == GroupKind::share)) {
+    return fail(ErrorCode::invalid_argument, "cannot {}: it exists as another kind of group",
+                action);
+  }
   OffsetsByStream targets = group.committed;
   if (!options.stream.empty()) targets = {{options.stream, {}}};
   if (targets.empty()) {
-    return fail(ErrorCode::not_found, "cannot {}: it {}; name a --stream to give it offsets there",
-                action, found ? "has no offsets" : "does not exist");
+    return fail(ErrorCode::not_found,
+                "cannot {}: it has no offsets; name a --stream to give it some", action);
   }
   for (auto& [stream, offsets] : targets) {
     WEIR_LET(range, admin.find_range(stream, options.partition, options.position));
@@ -116,7 +126,6 @@ Status reset_group(Admin& admin, const AdminOptions& options) {
     WEIR_TRY(group.is_share
                  ? alter_share_offsets(admin.server().kafka, action, options.group, targets)
                  : alter_consumer_offsets(admin, action, options.group, targets));
-    if (!found) print_message(fmt::format("created consumer group '{}'", options.group));
   }
   admin.print(moves(group, targets).rows());
   return {};

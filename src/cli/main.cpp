@@ -262,7 +262,8 @@ class CommandLine {
         ->allow_extra_args(false);
     add_verb(noun, "delete", "Delete a stream, which can be restored for a while", delete_stream,
              Subject::stream)
-        .add_flag("--purge", admin_.purge, "For good; also takes a stream that is already deleted");
+        .add_flag("--purge", admin_.purge, "For good");
+    add_verb(noun, "purge", "Remove a deleted stream for good", purge_stream, Subject::stream);
     add_verb(noun, "restore", "Bring a deleted stream back", restore_stream, Subject::stream);
   }
 
@@ -276,6 +277,8 @@ class CommandLine {
                                         trim_stream, Subject::stream));
     add_position(trim, "--before");
     add_partition(trim);
+    trim.add_flag("--allow-empty", admin_.allows_empty, "Let a time delete all of a partition");
+    trim.footer("A time goes by the records' own timestamps, and not by their arrival.");
     add_stream_name(add_verb(noun, "vacuum", "Apply retention and compaction now", vacuum, {}),
                     "STREAM", "[all]");
   }
@@ -289,6 +292,10 @@ class CommandLine {
     add_position(reset, "--to");
     add_stream_name(reset, "--stream", "[every stream in which the group has offsets]");
     add_partition(reset)->needs("--stream");
+    add_choice(reset, "--create", admin_.creates,
+               {{"consumer", GroupKind::consumer}, {"share", GroupKind::share}},
+               "Make a group of this kind if there is none")
+        ->needs("--stream");
     add_verb(noun, "delete", "Delete a group that has no members", delete_group, Subject::group);
     CLI::App& forget = add_verb(noun, "delete-offsets", "Delete a group's offsets in a stream",
                                 delete_offsets, Subject::group);

@@ -26,6 +26,39 @@ std::string count_partitions(int64_t count) {
   return fmt::format("{} partition{}", count, count == 1 ? "" : "s");
 }
 
+/// librdkafka takes no more, whatever the server does.
+Status check_partition_count(std::string_view action, int64_t count) {
+  constexpr int64_t most = 100'000;
+  if (count <= most) return {};
+  return fail(ErrorCode::invalid_partition_count,
+              "cannot {}: it would have {} partitions, and this command allows {}", action, count,
+              most);
+}
+
+/// Refuses a position that would empty a partition without saying so.
+Status check_trim(Admin& admin, std::string_view action, const AdminOptions& options,
+                  const Range& kept) {
+  using Kind = StartPosition::Kind;
+  const auto [kind, value] = options.position;
+  WEIR_LET(held, admin.find_range(options.stream, options.partition));
+  for (const auto& [partition, end] : kept.ends) {
+    if (kind == Kind::offset && end < value) {
+      return fail(ErrorCode::offset_out_of_range,
+                  "cannot {}: partition {} ends at offset {}; name a --partition, or an offset "
+                  "that every partition has",
+                  action, partition, end);
+    }
+    const bool empties = kept.starts.at(partition) == end && held.starts[partition] < end;
+    if (kind == Kind::time && empties && !options.allows_empty && !options.dry_run) {
+      return fail(ErrorCode::invalid_argument,
+                  "cannot {}: no record of partition {} has so late a timestamp; add "
+                  "--allow-empty to delete them all",
+                  action, partition);
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Status list_streams(Admin& admin, const AdminOptions& options) {
@@ -74,6 +107,7 @@ Status describe_stream(Admin& admin, const AdminOptions& options) {
 
 Status create_stream(Admin& admin, const AdminOptions& options) {
   const std::string action = fmt::format("create stream '{}'", options.stream);
+  WEIR_TRY(check_partition_count(action, options.partition_count.value_or(1)));
   std::array<char, 512> reason{};
   const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> topic(
       rd_kafka_NewTopic_new(options.stream.c_str(), options.partition_count.value_or(-1), -1,
@@ -91,11 +125,29 @@ Status create_stream(Admin& admin, const AdminOptions& options) {
 }
 
 Status delete_stream(Admin& admin, const AdminOptions& options) {
+  if (options.purge) {
+    // A running producer creates a deleted stream anew, perhaps unknown to the user.
+    WEIR_LET(states, admin.query("SELECT DISTINCT state FROM weir_streams WHERE name = $1",
+                                 {options.stream}));
+    if (PQntuples(states.get()) > 1) {
+      return fail(
+          ErrorCode::invalid_argument,
+          "both a live and a deleted stream are called '{0}'; `weir stream purge {0}` takes "
+          "the one deleted last, so to purge the live one, first `weir stream delete {0}`",
+          options.stream);
+    }
+  }
   WEIR_TRY(run_on(admin, "DROP STREAM", options.stream, options.purge ? "PURGE" : ""));
   admin.print_line(
       options.purge ? fmt::format("deleted stream '{}' for good", options.stream)
                     : fmt::format("deleted stream '{0}'; `weir stream restore {0}` brings it back",
                                   options.stream));
+  return {};
+}
+
+Status purge_stream(Admin& admin, const AdminOptions& options) {
+  WEIR_TRY(run_on(admin, "PURGE STREAM", options.stream));
+  admin.print_line(fmt::format("purged the stream '{}' that was deleted last", options.stream));
   return {};
 }
 
@@ -109,6 +161,7 @@ Status add_partitions(Admin& admin, const AdminOptions& options) {
   const std::string action = fmt::format("add partitions to stream '{}'", options.stream);
   WEIR_LET(range, admin.find_range(options.stream, {}));
   const int64_t total = std::ssize(range.ends) + options.partition_count.value_or(0);
+  WEIR_TRY(check_partition_count(action, total));
   std::array<char, 512> reason{};
   const Owned<rd_kafka_NewPartitions_t, rd_kafka_NewPartitions_destroy> growth(
       rd_kafka_NewPartitions_new(options.stream.c_str(), total, reason.data(), reason.size()));
@@ -124,15 +177,9 @@ Status add_partitions(Admin& admin, const AdminOptions& options) {
 Status trim_stream(Admin& admin, const AdminOptions& options) {
   const std::string action = fmt::format("trim stream '{}'", options.stream);
   WEIR_LET(range, admin.find_range(options.stream, options.partition, options.position));
+  WEIR_TRY(check_trim(admin, action, options, range));
   Table table({{"partition", Table::Type::number}, {"start_offset", Table::Type::number}});
   for (const auto& [partition, start] : range.starts) {
-    // Such an offset was meant for another partition or stream, and would empty this one.
-    if (options.position.kind == StartPosition::Kind::offset && start < options.position.value) {
-      return fail(ErrorCode::offset_out_of_range,
-                  "cannot {}: partition {} ends at offset {}; name a --partition, or an offset "
-                  "that every partition has",
-                  action, partition, start);
-    }
     table.add({std::to_string(partition), std::to_string(start)});
   }
   if (!options.dry_run) {

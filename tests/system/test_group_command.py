@@ -73,8 +73,10 @@ def test_reset(server, flags, expected):
 
 
 def test_a_new_group_is_placed_then_loses_offsets_then_is_deleted(server):
-    assert "name a --stream" in refusal(server, "reset", "new", "--to", "latest")
-    group(server, "reset", "new", "--to", "latest", "--stream", "jobs")
+    place = ("reset", "new", "--to", "latest", "--stream", "jobs")
+    assert "--create consumer" in refusal(server, *place)
+    group(server, *place, "--create", "consumer")
+    assert "another kind" in refusal(server, *place, "--create", "share")
     group(server, "delete-offsets", "new", "jobs", "--partition", 1)
     assert committed(server, "new") == [5, -1]
     assert "none there" in refusal(server, "delete-offsets", "new", "jobs", "--partition", 1)
@@ -138,6 +140,12 @@ def test_a_share_group_is_configured_described_reset_and_deleted(server):
     assert progress() == [("share", None, None)]
     group(server, "delete", "pool")
     assert "pool" not in [row["group_id"] for row in objects(server, "list")]
+
+
+def test_a_new_share_group_is_placed(server):
+    group(server, "reset", "placed", "--to", 4, "--stream", "jobs", "--create", "share")
+    with sharing(server, "placed") as take:
+        assert take(1) == [(0, 4)]
 
 
 @pytest.mark.parametrize("command", ["group describe", "consume jobs --group"])

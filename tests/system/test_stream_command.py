@@ -60,6 +60,17 @@ def test_delete_restore_and_purge_take_the_exact_name(weir):
     assert list_streams(weir) == {"public.x": 1}
 
 
+def test_a_purge_that_could_mean_either_of_two_streams_is_refused(shared_weir):
+    create(shared_weir, "again")
+    stream(shared_weir, "delete", "again")
+    records = Writer(shared_weir).send("again", "from a producer that was still running")
+    refused = run_weir(shared_weir, "stream", "delete", "again", "--purge", check=False)
+    assert refused.returncode == 1 and b"weir stream purge again" in refused.stderr
+    stream(shared_weir, "purge", "again")
+    assert objects(shared_weir, "list", "--deleted") == []
+    assert held(shared_weir, "again") == records
+
+
 def test_configs_are_set_together_and_unset(shared_weir):
     create(shared_weir, "tuned")
     stream(
@@ -101,6 +112,9 @@ def test_trim_by_offset_count_and_time(shared_weir):
     assert held(shared_weir, "long") == left[2:] + right
     assert trim("--before", -1) == [5, 1]
     assert held(shared_weir, "long") == [left[-1], right[-1]]
+    refused = run_weir(shared_weir, "stream", "trim", "long", "--before", "-30d", check=False)
+    assert refused.returncode == 1 and b"--allow-empty" in refused.stderr
+    assert trim("--before", "-30d", "--allow-empty") == trim("--before", "-30d") == [6, 1]
 
 
 def test_vacuum_compacts(shared_weir):
@@ -113,7 +127,7 @@ def test_vacuum_compacts(shared_weir):
 
 @pytest.fixture(scope="module")
 def with_one_stream(shared_weir):
-    create(shared_weir, "one")
+    create(shared_weir, "one", cleanup_policy="compact")
     return shared_weir
 
 
@@ -136,6 +150,9 @@ def with_one_stream(shared_weir):
         (["config", "get", "one", "colour"], 1, "has no config 'colour'"),
         (["add-partitions", "absent", "1"], 1, "there is no stream 'absent'"),
         (["add-partitions", "one", "0"], 2, "COUNT"),
+        (["add-partitions", "one", "100000"], 1, "would have 100001 partitions"),
+        (["purge", "one"], 1, "no dropped stream"),
+        (["trim", "one", "--before", "end"], 1, "cleanup.policy"),
         (["trim", "one"], 2, "--before is required"),
         (["trim", "one", "--before", "0", "--partition", "1"], 1, "no partition 1"),
     ],
