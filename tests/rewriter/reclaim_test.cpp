@@ -142,6 +142,26 @@ TEST_F(ReclaimTest, ANewPackIsNeverTakenForADeletedOne) {
   }
 }
 
+TEST_F(ReclaimTest, AReadThatIsWaitingForMemoryKeepsItsObjects) {
+  restart();
+  ASSERT_OK(machine.remove("bulk"));
+  Reservation all_memory = machine.memory.overdraw(machine.memory.capacity_bytes());
+  const auto other_work = machine.runtime.make_executor("other", 1);
+  other_work->post_after(10s, [&] { all_memory = {}; });
+
+  const streams::StreamHandle stream = machine.streams->find({}, "s");
+  Result<std::vector<Event>> events;
+  machine.streams->read({}, {{{stream.get()}}}, {}, [&](const auto& results) {
+    events = results.front().transform(events_in);
+  });
+  ASSERT_OK(machine.vacuum());
+  machine.runtime.run_for(11s);
+  ASSERT_OK(events);
+  ASSERT_FALSE(events->empty());
+  EXPECT_TRUE(std::ranges::equal(*events, std::span(written).first(events->size())));
+  EXPECT_LT(object_bytes(), little_bytes);
+}
+
 TEST_F(ReclaimTest, AVacuumEndsWhenNobodyWaitsForIt) {
   ASSERT_OK(machine.remove("bulk"));
   const auto outcome = machine.runtime.await<Status>(
