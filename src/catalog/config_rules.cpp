@@ -1,5 +1,6 @@
 #include "catalog/config_rules.hpp"
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
@@ -23,9 +24,10 @@ constexpr size_t max_value_bytes = 16 * kib;
 std::vector<std::string> split_list(std::string_view text) {
   std::vector<std::string> items;
   if (absl::StripAsciiWhitespace(text).empty()) return items;
+  absl::flat_hash_set<std::string_view> seen;
   for (const std::string_view piece : absl::StrSplit(text, ',')) {
     const std::string_view item = absl::StripAsciiWhitespace(piece);
-    if (!std::ranges::contains(items, item)) items.emplace_back(item);
+    if (seen.insert(item).second) items.emplace_back(item);
   }
   return items;
 }
@@ -98,12 +100,12 @@ Status edit_list(Values& values, const SettingChange& change,
   }
   std::string& value = values.try_emplace(name, config->default_value).first->second;
   std::vector<std::string> items = split_list(value);
-  for (std::string& item : split_list(operand)) {
-    if (change.action == Action::subtract) {
-      std::erase(items, item);
-    } else {
-      items.push_back(std::move(item));
-    }
+  const std::vector<std::string> given = split_list(operand);
+  if (change.action == Action::subtract) {
+    const absl::flat_hash_set<std::string_view> unwanted(given.begin(), given.end());
+    std::erase_if(items, [&](const std::string& item) { return unwanted.contains(item); });
+  } else {
+    items.insert(items.end(), given.begin(), given.end());
   }
   value = absl::StrJoin(items, ",");
   return check_size(name, value);

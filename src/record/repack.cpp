@@ -107,6 +107,7 @@ Result<Bytes> repack(const Batch& original, ByteView records, int32_t record_cou
   if (bytes.size() > INT32_MAX) {
     return fail(ErrorCode::batch_too_large, "{} bytes do not fit in one batch", bytes.size());
   }
+  bytes.shrink_to_fit();
   seal(bytes);
   return bytes;
 }

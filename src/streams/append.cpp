@@ -14,8 +14,7 @@ constexpr Limits for_own_state{.max_batch_bytes = 1 * gib};
 /// A batch that is stored otherwise than it came.
 struct Converted {
   size_t index;
-  Bytes bytes;
-  Reservation memory;
+  Conversion batch;
   std::optional<Timestamp> append_time;
 };
 
@@ -40,10 +39,9 @@ class Admission {
     const Timestamp now = needs_clock(stream.config) ? runtime_.wall_time() : Timestamp();
     WEIR_TRY(check_records(stream.config, batch, findings, now));
     if (!needs_conversion(stream.config, batch)) return {};
-    WEIR_LET(bytes, convert(stream.config, batch, now));
-    WEIR_LET(memory, reserve(bytes.size(), limits));
-    Converted& converted = converted_.emplace_back(index, std::move(bytes), std::move(memory));
-    write.batch = converted.bytes;
+    WEIR_LET(conversion, convert(stream.config, batch, now, limits, memory_));
+    Converted& converted = converted_.emplace_back(index, std::move(conversion));
+    write.batch = converted.batch.bytes;
     if (stream.config.stamps_append_time) {
       write.timestamps = {now, now};
       converted.append_time = now;
@@ -64,17 +62,6 @@ class Admission {
   }
 
  private:
-  Result<Reservation> reserve(size_t bytes, const Limits& limits) {
-    if (bytes > limits.max_batch_bytes) {
-      return fail(ErrorCode::batch_too_large,
-                  "the batch has {} bytes in the stream's compression.type, and the limit is {} "
-                  "(max.message.bytes); send smaller batches",
-                  bytes, limits.max_batch_bytes);
-    }
-    if (auto reserved = memory_.try_reserve(bytes)) return std::move(*reserved);
-    return fail(ErrorCode::unavailable, "the server is short of memory; send the batch again");
-  }
-
   Runtime& runtime_;
   MemoryBudget& memory_;
   const Limits& limits_;

@@ -46,6 +46,56 @@ void visit_records(const record::Batch& batch, Visit visit) {
   for (record::Record record; cursor.next(record) && visit(record, index);) ++index;
 }
 
+Result<Reservation> reserve(MemoryBudget& memory, size_t bytes) {
+  if (auto reserved = memory.try_reserve(bytes)) return std::move(*reserved);
+  return fail(ErrorCode::unavailable, "the server is short of memory; send the batch again");
+}
+
+std::unexpected<Error> too_large(size_t bytes, size_t most_bytes) {
+  return fail(ErrorCode::batch_too_large,
+              "the batch takes {} bytes on its way to the stream's compression.type, and "
+              "max.message.bytes and --memory leave room for {}; send smaller batches",
+              bytes, most_bytes);
+}
+
+/// Other connections wait for a conversion, and the high levels manage only megabytes a second.
+std::optional<int> level_for(const StreamConfig& config, size_t records_bytes) {
+  constexpr int fast_level = 1;
+  const std::optional<int> chosen = catalog::compression_level(config);
+  if (records_bytes <= 1 * mib) return chosen;
+  return config.codec == record::Codec::zstd ? std::min(chosen.value_or(fast_level), fast_level)
+                                             : fast_level;
+}
+
+Result<Conversion> recompress(const StreamConfig& config, const record::Batch& batch,
+                              ByteView records, const Limits& limits, MemoryBudget& memory) {
+  const record::Codec codec = config.codec.value_or(batch.codec());
+  const size_t plain_bytes = record::layout::records + records.size();
+  const size_t most_bytes =
+      codec == record::Codec::none ? limits.max_batch_bytes : memory.largest_wait_bytes();
+  if (plain_bytes > most_bytes) return too_large(plain_bytes, most_bytes);
+  // Snappy may add a sixth, which is the most of any codec.
+  WEIR_LET(room, reserve(memory, plain_bytes + plain_bytes / 6 + kib));
+  WEIR_LET(bytes, record::repack(batch, records, batch.record_count(), codec,
+                                 level_for(config, records.size())));
+  if (bytes.size() > limits.max_batch_bytes) return too_large(bytes.size(), limits.max_batch_bytes);
+  room.shrink_to(bytes.size());
+  return Conversion{std::move(bytes), std::move(room)};
+}
+
+Result<Conversion> in_streams_codec(const StreamConfig& config, const record::Batch& batch,
+                                    const Limits& limits, MemoryBudget& memory) {
+  if (config.codec.value_or(batch.codec()) == batch.codec()) {
+    WEIR_LET(room, reserve(memory, batch.bytes().size()));
+    return Conversion{Bytes(batch.bytes()), std::move(room)};
+  }
+  thread_local record::Decompressor decompressor;
+  auto conversion =
+      recompress(config, batch, decompressor.records_of(batch).value(), limits, memory);
+  decompressor.trim();
+  return conversion;
+}
+
 }  // namespace
 
 Status check_records(const StreamConfig& config, const record::Batch& batch,
@@ -75,19 +125,10 @@ std::vector<int32_t> refused_records(const StreamConfig& config, ByteView batch,
   return indexes;
 }
 
-Result<Bytes> convert(const StreamConfig& config, const record::Batch& batch, Timestamp now) {
-  Bytes bytes;
-  if (config.codec && *config.codec != batch.codec()) {
-    thread_local record::Decompressor decompressor;
-    auto repacked =
-        record::repack(batch, decompressor.records_of(batch).value(), batch.record_count(),
-                       *config.codec, catalog::compression_level(config));
-    decompressor.trim();
-    WEIR_TRY(repacked);
-    bytes = std::move(*repacked);
-  } else {
-    bytes = batch.bytes();
-  }
+Result<Conversion> convert(const StreamConfig& config, const record::Batch& batch, Timestamp now,
+                           const Limits& limits, MemoryBudget& memory) {
+  WEIR_LET(conversion, in_streams_codec(config, batch, limits, memory));
+  Bytes& bytes = conversion.bytes;
   if (config.stamps_append_time) {
     store_big_endian<uint16_t>(
         bytes.data() + record::layout::attributes,
@@ -95,7 +136,7 @@ Result<Bytes> convert(const StreamConfig& config, const record::Batch& batch, Ti
     store_big_endian(bytes.data() + record::layout::max_timestamp, now.value);
     record::seal(bytes);
   }
-  return bytes;
+  return std::move(conversion);
 }
 
 }  // namespace weir::streams

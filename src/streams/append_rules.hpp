@@ -43,8 +43,16 @@ namespace weir::streams {
   return config.stamps_append_time || (config.codec && *config.codec != batch.codec());
 }
 
-/// A valid batch in the stream's codec, and with its kind of timestamp.
-[[nodiscard]] Result<Bytes> convert(const catalog::StreamConfig& config, const record::Batch& batch,
-                                    Timestamp now);
+/// A batch as it is to be stored, and the memory that it holds.
+struct Conversion {
+  Bytes bytes;
+  Reservation memory;
+};
+
+/// A valid batch in the stream's codec, and with its kind of timestamp. Fails if that takes more
+/// memory than is free, or more than `limits` let a batch have.
+[[nodiscard]] Result<Conversion> convert(const catalog::StreamConfig& config,
+                                         const record::Batch& batch, Timestamp now,
+                                         const Limits& limits, MemoryBudget& memory);
 
 }  // namespace weir::streams

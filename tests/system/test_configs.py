@@ -140,6 +140,17 @@ def test_batches_that_inflate_as_they_are_stored_stay_within_the_memory_budget(s
         assert client.list_offset("t", -1)["offset"] == codes.count(0)
 
 
+def test_a_high_compression_level_takes_bounded_memory_for_a_large_batch(start_weir):
+    weir = start_weir("--memory", "256MiB", "--shards", 1)
+    with Client(weir) as client:
+        create(client, "t", {"compression.type": "zstd", "compression.zstd.level": "22"})
+        batches = [batch(bytes(mebibytes << 20), attributes=1) for mebibytes in (48, 88)]
+        codes = [client.produce("t", one)["error_code"] for one in batches]
+    assert codes == [0, kafka.MESSAGE_TOO_LARGE]
+    status = Path(f"/proc/{weir.process.pid}/status").read_text()
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 256 << 10
+
+
 def test_configs_and_added_partitions_outlive_a_crash(weir):
     with Client(weir) as client:
         create(client, "t", {"segment.ms": "5"})

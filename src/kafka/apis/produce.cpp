@@ -42,10 +42,12 @@ struct Plan {
     }
     turns.back().push_back(append);
     answers.push_back(&answer);
-    if (append.batch.size() >= record::layout::records &&
-        record::Batch(append.batch).codec() != record::Codec::none) {
-      compressed_bytes += append.batch.size();
-    }
+    if (append.batch.size() < record::layout::records) return;
+    const record::Codec codec = record::Batch(append.batch).codec();
+    if (codec != record::Codec::none) compressed_bytes += append.batch.size();
+    // Compressing takes longer still, so a batch that changes its codec ends the turn.
+    if (append.to.stream->config.codec.value_or(codec) != codec)
+      compressed_bytes = compressed_bytes_per_turn;
   }
 
   void refuse(Answer& answer, Code code, std::optional<ByteView> message) {
