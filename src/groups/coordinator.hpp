@@ -87,6 +87,10 @@ class Coordinator {
   [[nodiscard]] std::vector<streams::Position> positions() const;
   /// Erases a group that has no members, and its offsets.
   void erase(const GroupKey& key, Callback<Code> reply);
+  /// If the group is a share group with no members, keeps it so until `release_share_group`, while
+  /// its delivery state is erased. Otherwise returns false.
+  [[nodiscard]] bool hold_share_group(const GroupKey& key);
+  void release_share_group(Instant now, const GroupKey& key);
 
   [[nodiscard]] std::vector<Write> take_writes() { return std::exchange(writes_, {}); }
   /// The outcome of the oldest write that has had none.
@@ -104,6 +108,7 @@ class Coordinator {
 
     size_t writes_under_way = 0;
     size_t outcomes_under_way = 0;
+    size_t holds = 0;
     uint64_t last_order = 0;
     /// A write failed in such a way that it may be on the disk all the same.
     bool is_in_doubt = false;
@@ -118,7 +123,8 @@ class Coordinator {
     /// Whether `durable` is all that the disk holds or is about to.
     [[nodiscard]] bool is_certain() const { return writes_under_way == 0 && !is_in_doubt; }
     [[nodiscard]] bool is_unused() const {
-      return size() == 0 && classic.is_vacant() && !durable.has_offsets() && writes_under_way == 0;
+      return size() == 0 && classic.is_vacant() && !durable.has_offsets() &&
+             writes_under_way == 0 && holds == 0;
     }
     /// Whether these offsets are durable, with nothing that could yet replace them.
     [[nodiscard]] bool holds_for_certain(const Offsets& given) const;

@@ -107,7 +107,9 @@ void Coordinator::beat(Instant now, const GroupKey& key, Beat request, Callback<
   const auto [place, is_new] = entries_.try_emplace(key);
   Entry& entry = place->second;
   BeatReply answer{no_such_group(request.type)};
-  if (entry.type() == request.type) {
+  if (entry.holds > 0 && joins) {
+    answer = {{Code::coordinator_load_in_progress, "the group is being deleted; try again"}};
+  } else if (entry.type() == request.type) {
     answer = entry.assigned->beat(now, std::move(request), may_grow());
   } else if (joins && (is_new || (!entry.assigned && request.type == GroupType::consumer))) {
     answer = beat_in_new_group(now, place, std::move(request));
@@ -148,6 +150,18 @@ Code Coordinator::check_share_group(const GroupKey& key) const {
   return place->second.size() == 0 ? Code::none : Code::non_empty_group;
 }
 
+bool Coordinator::hold_share_group(const GroupKey& key) {
+  if (check_share_group(key) != Code::none) return false;
+  ++entries_.at(key).holds;
+  return true;
+}
+
+void Coordinator::release_share_group(Instant now, const GroupKey& key) {
+  const Place place = entries_.find(key);
+  --place->second.holds;
+  settle(now, place);
+}
+
 void Coordinator::create_share_group(Instant now, const GroupKey& key, Callback<Code> reply) {
   if (!is_valid(key)) return reply(Code::invalid_group_id);
   if (!entries_.contains(key) && !may_grow()) return reply(Code::group_max_size_reached);
@@ -155,6 +169,7 @@ void Coordinator::create_share_group(Instant now, const GroupKey& key, Callback<
   auto& group = place->second.assigned;
   if (is_new) group = std::make_unique<AssignedGroup>(place->first, directory_, GroupType::share);
   if (const Code code = check_share_group(key); code != Code::none) return reply(code);
+  if (place->second.holds > 0) return reply(Code::coordinator_load_in_progress);
   group->save_if_unsaved();
   reply_when_saved(*group, Code::none, Code::coordinator_not_available, std::move(reply));
   settle(now, place);

@@ -323,6 +323,21 @@ TEST_F(ShareGroup, KeepsItsNameUntilItIsDeleted) {
   EXPECT_EQ(tell("b"), "b: 2 [t0 t1 t2 t3]");
 }
 
+TEST_F(ShareGroup, AdmitsNobodyWhileItsDeliveryStateIsBeingErased) {
+  tell("a");
+  EXPECT_FALSE(coordinator->hold_share_group(key));
+  tell_epoch("a", leaving_epoch);
+  ASSERT_TRUE(coordinator->hold_share_group(key));
+  ASSERT_TRUE(coordinator->hold_share_group(key));
+  coordinator->release_share_group(now, key);
+  erase();
+  EXPECT_EQ(store(), "admin: ok");
+  EXPECT_EQ(tell("b"), "b: try again");
+  coordinator->release_share_group(now, key);
+  EXPECT_TRUE(coordinator->list(key.tenant).empty());
+  EXPECT_EQ(tell("b"), "b: 1 []");
+}
+
 TEST_F(ShareGroup, ThatIsJoinedWhileBeingDeletedIsStoredAgain) {
   tell("a");
   tell_epoch("a", leaving_epoch);

@@ -90,16 +90,17 @@ Handling list_groups(Exchange exchange, ListGroupsRequest request) {
 void erase_group(const Services& services, const groups::GroupKey& key, Callback<Code> done) {
   services.groups.submit(
       key, [&services, &key, done = std::move(done)](Coordinator& coordinator, Instant) mutable {
-        if (coordinator.check_share_group(key) != Code::none)
-          return coordinator.erase(key, std::move(done));
+        if (!coordinator.hold_share_group(key)) return coordinator.erase(key, std::move(done));
         services.queues.erase_group(
             key.tenant, key.name,
             [&services, &key, done = std::move(done)](const Status& status) mutable {
-              if (!status) return done(Code::coordinator_not_available);
-              services.groups.submit(
-                  key, [&key, done = std::move(done)](Coordinator& later, Instant) mutable {
-                    later.erase(key, std::move(done));
-                  });
+              services.groups.submit(key,
+                                     [&key, is_erased = status.has_value(), done = std::move(done)](
+                                         Coordinator& later, Instant now) mutable {
+                                       later.release_share_group(now, key);
+                                       if (!is_erased) return done(Code::coordinator_not_available);
+                                       later.erase(key, std::move(done));
+                                     });
             });
       });
 }
