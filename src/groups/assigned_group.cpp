@@ -296,10 +296,12 @@ Code AssignedGroup::check_commit(const Sender& sender, const Offsets& offsets,
     const Tenure* tenure = member.find(offset.first);
     return tenure != nullptr && tenure->since <= sender.generation;
   };
-  if (sender.generation == member.epoch ||
-      (sender.generation < member.epoch && std::ranges::all_of(offsets, has_held))) {
-    return Code::none;
-  }
+  // One that waits for its first target has an epoch from before it joined, in which an earlier
+  // member with its id may have held any partition.
+  const bool is_newcomer =
+      member.previous_epoch == joining_epoch && member.tenures.empty() && member.epoch < epoch_;
+  if (sender.generation == member.epoch && !is_newcomer) return Code::none;
+  if (sender.generation < member.epoch && std::ranges::all_of(offsets, has_held)) return Code::none;
   return sender.knows_epochs && !member.is_classic() ? Code::stale_member_epoch
                                                      : Code::illegal_generation;
 }

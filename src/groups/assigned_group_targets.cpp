@@ -103,6 +103,16 @@ bool AssignedGroup::reconcile(Instant now, Seat seat, const std::optional<Partit
     release_revoked(member);
     member.epoch = assignment_epoch_;
     take_free(member);
+    // As from Kafka, a newcomer gets the streams that it names before those that its pattern
+    // matches.
+    const auto& [names, pattern] = member.subscription;
+    if (old_epoch == joining_epoch && before.empty() && !names.empty() && !pattern.empty()) {
+      for (Tenure& tenure : member.tenures) {
+        const StreamHandle stream = directory_.find(key_.tenant, tenure.partition.stream);
+        tenure.is_revoked = !stream || !std::ranges::binary_search(names, stream->name);
+      }
+      release_revoked(member);
+    }
   }
   if (member.epoch != old_epoch) member.previous_epoch = old_epoch;
   const bool has_news = member.assigned() != before;

@@ -167,23 +167,44 @@ void Coordinator::erase_offsets(const GroupKey& key, const std::vector<StreamPar
                                 Callback<Code> reply) {
   const Place place = entries_.find(key);
   if (place == entries_.end()) return reply(Code::group_id_not_found);
-  if (partitions.empty()) return reply(Code::none);
+  const Entry& entry = place->second;
+  if (entry.is_in_doubt) return reply(Code::coordinator_not_available);
+  // Only an offset that exists, or is about to, gets a record, so a request cannot multiply itself.
+  std::set<StreamPartition> wanted(partitions.begin(), partitions.end());
   std::vector<Record> records;
-  records.reserve(partitions.size());
-  for (const StreamPartition& partition : partitions) records.emplace_back(OffsetRecord{partition});
+  const auto erase_if_wanted = [&](StreamPartition partition) {
+    if (wanted.erase(partition) > 0) records.emplace_back(OffsetRecord{partition});
+  };
+  for (const StreamPartition partition : partitions) {
+    if (entry.durable.offsets().contains(partition)) erase_if_wanted(partition);
+  }
+  for (const auto& transaction : entry.durable.transactions() | std::views::values) {
+    std::ranges::for_each(transaction.offsets | std::views::keys, erase_if_wanted);
+  }
+  for (const Pending& write : pending_) {
+    if (write.place != place) continue;
+    for (const Record& record : write.records) {
+      if (const auto* plain = std::get_if<OffsetRecord>(&record); plain && plain->value)
+        erase_if_wanted(plain->partition);
+      if (const auto* pending = std::get_if<PendingRecord>(&record))
+        erase_if_wanted(pending->partition);
+    }
+  }
+  if (records.empty()) return reply(Code::none);
   store(place, std::move(records), std::move(reply));
 }
 
 void Coordinator::erase_offsets_if(const std::function<bool(TenantId, StreamId)>& is_deleted) {
-  for (const auto& [key, entry] : entries_) {
+  for (Place place = entries_.begin(); place != entries_.end(); ++place) {
+    const auto& [key, entry] = *place;
     const DurableState::OffsetMap& offsets = entry.durable.offsets();
-    std::vector<StreamPartition> dead;
-    const auto erase_dead = [&] { erase_offsets(key, std::exchange(dead, {}), [](Code) {}); };
+    std::vector<Record> dead;
+    const auto erase_dead = [&] { store(place, std::exchange(dead, {}), [](Code) {}); };
     for (auto next = offsets.begin(); next != offsets.end();) {
       const StreamId stream = next->first.stream;
       const auto end = offsets.upper_bound({stream, PartitionId::max()});
       for (next = is_deleted(key.tenant, stream) ? next : end; next != end; ++next) {
-        dead.push_back(next->first);
+        dead.emplace_back(OffsetRecord{next->first});
         if (dead.size() == erasures_per_write) erase_dead();
       }
     }

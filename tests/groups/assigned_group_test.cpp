@@ -209,6 +209,26 @@ TEST_F(ConsumerGroup, ThatIsLargeAssignsOnceForMembersThatArriveTogether) {
   for (const auto& member : group.members) EXPECT_EQ(member.target.size(), 1000);
 }
 
+TEST_F(ConsumerGroup, AMemberThatRejoinsBetweenAssignmentsCannotCommitWithItsOldEpoch) {
+  directory.set("t", 3000);
+  tell("a");
+  pass(100ms);
+  tell("b");
+  clients["zombie"] = clients["b"];
+  tell_epoch("b", leaving_epoch);
+  EXPECT_EQ(tell("b"), "b: 3 []");
+  ASSERT_EQ(clients["zombie"].generation, Generation(3));
+  EXPECT_EQ(commit("zombie", 1), "zombie: stale epoch");
+  EXPECT_EQ(commit_in_transaction("zombie", 7, 1), "zombie: stale epoch");
+}
+
+TEST_F(ConsumerGroup, GivesANewcomerItsNamedStreamsBeforeItsPatterns) {
+  directory.set("u", 1);
+  beating.pattern = "u";
+  EXPECT_EQ(tell("a"), "a: 2 [t0 t1 t2 t3]");
+  EXPECT_EQ(tell("a", "t0 t1 t2 t3"), "a: 2 [t0 t1 t2 t3 u0]");
+}
+
 TEST_F(ConsumerGroup, LeavesNothingBehindOnceUnused) {
   form_pair();
   pass(45s);

@@ -96,6 +96,19 @@ TEST_F(GroupOffsets, GoWithTheirStream) {
   EXPECT_EQ(offsets(), "1:9 3:9");
 }
 
+TEST_F(GroupOffsets, AreErasedOnceEachAndOnlyIfTheyExistOrAreBeingWritten) {
+  commit("a", 1, 1);
+  store();
+  commit("a", 1, 2);
+  std::vector<StreamPartition> partitions;
+  partitions.reserve(100);
+  for (uint64_t index = 0; index < 100; ++index) partitions.emplace_back(StreamId(index % 10));
+  coordinator->erase_offsets(key, partitions, [](Code code) { EXPECT_EQ(code, Code::none); });
+  store();
+  EXPECT_EQ(disk.size(), 4);
+  EXPECT_EQ(offsets(), "");
+}
+
 TEST_F(GroupOffsets, BelongToOneTenant) {
   commit("a", 1);
   store();
