@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 #include <limits>
 #include <span>
@@ -41,7 +42,7 @@ struct Allowed {
 [[nodiscard]] Result<Value> read_value(const ConfigDescription& config, const Allowed& allowed,
                                        std::string_view text);
 
-/// The settings that `change` leaves, sorted by name. Their names and values are not yet checked.
+/// The settings that `change` leaves, sorted by name. Their values are not yet checked.
 [[nodiscard]] Result<Settings> merge(Settings settings, const Reconfiguration& change,
                                      std::span<const ConfigDescription> configs);
 
@@ -65,6 +66,12 @@ class ConfigTable {
 
   [[nodiscard]] Result<Config> reconfigure(const Config& from,
                                            const Reconfiguration& change) const {
+    for (const SettingChange& one : change.changes) {
+      // Even to unset it: a misspelt name would leave the real config in force.
+      if (find(one.setting.name) != nullptr) continue;
+      return fail(ErrorCode::invalid_config, "a {} has no config {:.200}; check the name",
+                  resource_, one.setting.name);
+    }
     WEIR_LET(settings, merge(change.resets ? Settings() : from.settings, change, descriptions_));
     Config config;
     for (Setting& setting : settings) WEIR_TRY(apply(setting, config));
@@ -73,16 +80,17 @@ class ConfigTable {
   }
 
  private:
+  [[nodiscard]] const Row* find(std::string_view name) const {
+    const auto found = std::ranges::find(descriptions_, name, &ConfigDescription::name);
+    return found == descriptions_.end() ? nullptr : &rows_[found - descriptions_.begin()];
+  }
+
   Status apply(Setting& setting, Config& config) const {
-    for (const Row& row : rows_) {
-      if (row.description.name != setting.name) continue;
-      WEIR_LET(value, read_value(row.description, row.allowed, setting.value));
-      if (row.apply != nullptr) row.apply(config, value);
-      setting.value = std::move(value.text);
-      return {};
-    }
-    return fail(ErrorCode::invalid_config, "a {} has no config {:.200}; leave it out", resource_,
-                setting.name);
+    const Row& row = *find(setting.name);
+    WEIR_LET(value, read_value(row.description, row.allowed, setting.value));
+    if (row.apply != nullptr) row.apply(config, value);
+    setting.value = std::move(value.text);
+    return {};
   }
 
   std::string_view resource_;

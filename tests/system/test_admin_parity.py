@@ -116,7 +116,6 @@ def altering_topics(client):
         [(SET, "retention.ms", None)],
         [(SET, "retention.ms", "1"), (SET, "retention.ms", "2")],
         [(SET, "nonsense", "1")],
-        [(DELETE, "nonsense", None)],
         [(SET, "retention.ms", " +5"), (SET, "cleanup.policy", "compact , delete")],
         [(APPEND, "nonsense", "1")],
     ]:

@@ -181,6 +181,14 @@ def test_what_cannot_be_changed_says_what_to_do(client):
     assert "auto scaling" in refusal["error_message"]
 
 
+@pytest.mark.parametrize("kind", [TOPIC, GROUP])
+def test_unsetting_a_misspelt_config_is_refused(client, kind):
+    create(client, f"misspelt{kind}")
+    [refusal] = alter(client, kind, f"misspelt{kind}", (DELETE, "retention", None))["responses"]
+    assert refusal["error_code"] == KafkaError.INVALID_CONFIG
+    assert "no config retention" in refusal["error_message"]
+
+
 def test_one_request_describes_a_bounded_number_of_resources(client):
     keys = ["share.isolation.level"]
     resources = [resource(GROUP, str(n), configuration_keys=keys) for n in range(20_001)]

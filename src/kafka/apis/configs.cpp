@@ -201,7 +201,7 @@ void alter_broker(const Exchange& exchange, ByteView name, streams::Reconfigurat
   auto key = broker_key(name);
   if (!key) return done(std::unexpected(std::move(key).error()));
   for (const auto& [action, setting] : change.changes) {
-    if (action == Action::unset || can_set_on_broker(setting.name)) continue;
+    if (can_set_on_broker(setting.name)) continue;
     return done(fail(ErrorCode::invalid_argument,
                      "{:.200} cannot be set on the broker; configure a topic or a group, or see "
                      "weir serve --help",
