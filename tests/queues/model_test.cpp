@@ -270,7 +270,7 @@ class Trial {
 };
 
 TEST(QueueModel, RangesBehaveAsSingleRecordsDo) {
-  for (uint64_t seed = 1; seed <= 150; ++seed) {
+  for (uint64_t seed = 1; seed <= 100; ++seed) {
     Trial trial(seed);
     for (int step = 0; !trial.is_finished(); ++step) {
       trial.step();

@@ -2,60 +2,42 @@
 
 #include <set>
 
-#include "groups/service.hpp"
-#include "queues/service.hpp"
-#include "sim/machine.hpp"
+#include "queues/scene.hpp"
 
 namespace weir::queues {
 namespace {
 
 constexpr int64_t record_count = 60;
-const GroupKey group{{}, "workers"};
 
 /// A member that accepts, releases and rejects at random, on a machine that keeps losing power.
-class Outage {
+class Outage : Scene {
  public:
-  explicit Outage(uint64_t seed) : machine_(seed, 16 * mib) {}
+  explicit Outage(uint64_t seed) : Scene(seed) {}
 
   void prepare() {
-    start();
-    partition_ = {machine_.create("jobs").value()->id, PartitionId(0)};
-    const streams::Reconfiguration change{
-        {{.setting = {"errors.deadletterqueue.topic.name", "dead"}},
-         {.setting = {"share.delivery.count.limit", "3"}}}};
-    ASSERT_TRUE(machine_.runtime.await<Status>([&](auto done) {
-      machine_.streams->configure_group({}, group.name, change, std::move(done));
-    }));
-    ASSERT_EQ(Code::none, machine_.runtime.await<Code>([&](Callback<Code> done) {
-      groups_->submit(group, [&](groups::Coordinator& coordinator, Instant now) {
-        coordinator.create_share_group(now, group, std::move(done));
-      });
-    }));
+    partition_ = {machine.create("jobs").value()->id, PartitionId(0)};
     // The group starts at the end, and that place must outlast every outage too.
     ASSERT_THAT(serve({}).deliveries, testing::IsEmpty());
     for (int64_t first = 0; first < record_count; first += 2) {
       const Bytes batch = sim::batch_of({std::to_string(first), std::to_string(first + 1)});
-      ASSERT_TRUE(machine_.append("jobs", 0, batch));
+      ASSERT_TRUE(machine.append("jobs", 0, batch));
     }
   }
 
   void work_until_the_power_fails() {
-    machine_.disk.halt_after(machine_.random.between(1, 12));
+    machine.disk.halt_after(machine.random.between(1, 12));
     work();
-    queues_->stop();
-    groups_->stop();
-    machine_.crash();
-    queues_.reset();
-    groups_.reset();
-    machine_.disk.resume();
-    machine_.disk.lose_power();
+    crash();
+    machine.disk.resume();
+    machine.disk.lose_power();
     start();
+    epoch_ = Request::opening_epoch;
   }
 
   void drain_and_check() {
     work();
     std::set<std::string> dead;
-    for (const sim::Event& event : machine_.read("dead", 0).value_or(std::vector<sim::Event>())) {
+    for (const sim::Event& event : machine.read("dead", 0).value_or(std::vector<sim::Event>())) {
       dead.insert(event.value);
     }
     for (int64_t offset = 0; offset < record_count; ++offset) {
@@ -65,39 +47,23 @@ class Outage {
         EXPECT_EQ(is_dead, settled_[offset] == Verdict::reject) << offset;
       }
     }
-    queues_->stop();
-    groups_->stop();
-    ASSERT_TRUE(machine_.stop());
   }
 
  private:
-  void start() {
-    ASSERT_TRUE(machine_.start());
-    groups_ = groups::Service::open(*machine_.streams).value();
-    queues_ = Service::open(*machine_.streams, *groups_).value();
-    epoch_ = Request::opening_epoch;
-  }
-
   Reply serve(const std::vector<Acknowledgement>& verdicts) {
     Request request{group, "member", epoch_++};
     if (!verdicts.empty()) request.acknowledgements[partition_] = verdicts;
     request.demand = {.max_wait = Milliseconds(10),
                       .max_bytes = mib,
-                      .max_records = static_cast<int32_t>(machine_.random.between(1, 5)),
+                      .max_records = static_cast<int32_t>(machine.random.between(1, 5)),
                       .added = {partition_}};
-    return machine_.runtime.await<Reply>(
-        [&](auto done) { queues_->serve(std::move(request), std::move(done)); });
-  }
-
-  int64_t lag() {
-    const auto progress = machine_.runtime.await<std::vector<Progress>>(
-        [&](auto done) { queues_->progress({}, group.name, std::move(done)); });
-    return progress.empty() ? -1 : progress.front().lag;
+    return machine.runtime.await<Reply>(
+        [&](auto done) { queues->serve(std::move(request), std::move(done)); });
   }
 
   void work() {
     std::vector<Acknowledgement> verdicts;
-    for (int round = 0; !machine_.disk.is_halted() && lag() != 0; ++round) {
+    for (int round = 0; !machine.disk.is_halted() && lag() != 0; ++round) {
       ASSERT_LT(round, 1000);
       Reply reply = serve(verdicts);
       ASSERT_EQ(reply.acknowledged[partition_].code, Code::none);
@@ -108,16 +74,13 @@ class Outage {
       for (const auto& [offsets, count] : reply.deliveries[partition_].acquired) {
         for (Offset offset = offsets.first; offset < offsets.end; offset = offset + 1) {
           ASSERT_FALSE(settled_.contains(offset.value)) << offset.value << " came again";
-          const auto verdict = static_cast<Verdict>(machine_.random.between(1, 3));
+          const auto verdict = static_cast<Verdict>(machine.random.between(1, 3));
           verdicts.push_back({{offset, offset + 1}, verdict});
         }
       }
     }
   }
 
-  sim::Machine machine_;
-  std::unique_ptr<groups::Service> groups_;
-  std::unique_ptr<Service> queues_;
   PartitionKey partition_;
   int32_t epoch_ = Request::opening_epoch;
   /// The accepts and rejects that were answered.

@@ -148,3 +148,21 @@ def test_a_record_trimmed_before_it_is_rejected_holds_nothing_up(shared_weir):
         wait_until(lambda: queue.progress() == (3, 0))
     [letter] = records_of(shared_weir, "brief.dead")
     assert letter.headers() == origin("brief", 2, 1, REJECTED)
+
+
+def test_on_a_full_disk_acknowledgements_go_on_and_letters_wait(small_disk, start_on_small_disk):
+    server = start_on_small_disk()
+    with Queue(server, "jobs") as queue, queue.member() as member:
+        queue.configure({DEAD_LETTERS: "dead"})
+        queue.create("dead")
+        queue.produce("jobs", batch(b"fine", bytes(50_000), b"fine"))
+        small_disk.fill()
+        filler = batch(bytes(20_000))
+        wait_until(lambda: queue.produce("dead", filler)["error_code"])
+        assert len(member.take()) == 3
+        assert member.settle(verdict(0, 2, ACCEPT, REJECT, ACCEPT)) == 0
+        wait_until(lambda: "refuses the copy of offset 1" in server.log)
+        assert queue.progress() == (1, 1)
+        small_disk.free()
+        wait_until(lambda: queue.progress() == (3, 0))
+    assert records_of(server, "dead")[-1].value() == bytes(50_000)
