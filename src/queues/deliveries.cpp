@@ -7,13 +7,12 @@ namespace weir::queues {
 
 namespace {
 
-/// A member that dies on one record takes its whole delivery with it. So from half the limit on,
-/// each attempt delivers fewer records together, and the last delivers each alone.
-std::optional<int64_t> cautious_count(int64_t waiting, int32_t delivery_count, int32_t limit) {
-  const int32_t halfway = std::max(2, (limit + 1) / 2);
-  if (delivery_count < halfway) return std::nullopt;
-  if (delivery_count + 1 >= limit) return 1;
-  return std::max<int64_t>(1, waiting >> std::min(delivery_count - halfway + 1, 62));
+/// How many of the `waiting` records go together, if they are suspects.
+std::optional<int64_t> cautious_count(int64_t waiting, int32_t failures, const Rules& rules) {
+  if (!rules.suspects(failures)) return std::nullopt;
+  if (failures + 1 >= rules.delivery_limit) return 1;
+  const int32_t halvings = failures - (rules.delivery_limit + 1) / 2 + 1;
+  return std::max<int64_t>(1, waiting >> std::min(halvings, 62));
 }
 
 Offset at_most(Offset first, int64_t count, Offset end) {
@@ -147,9 +146,9 @@ bool Deliveries::take(OffsetRange offsets, Taking& taking) {
   for (const auto& [part, run] : available) {
     int64_t most = taking.records_left;
     if (run.is_new()) most = std::min(most, taking.rules.max_unfinished - unfinished_count_);
-    const auto cautious =
-        cautious_count(part.end - part.first, run.delivery_count, taking.rules.delivery_limit);
-    if (most <= 0 || (cautious && !taking.acquired.empty())) return false;
+    const auto cautious = cautious_count(part.end - part.first, run.delivery_count, taking.rules);
+    const bool has_company = taking.claim.has_company || !taking.acquired.empty();
+    if (most <= 0 || (cautious && has_company)) return false;
     Offset end = at_most(part.first, std::min(most, cautious.value_or(most)), part.end);
     if (!taking.claim.is_strict && !cautious) {
       const auto batch = std::ranges::lower_bound(taking.found.batches, end, {}, &OffsetRange::end);

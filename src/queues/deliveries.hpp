@@ -21,6 +21,12 @@ struct Rules {
   int64_t max_unfinished = 2000;
   bool allows_renewal = true;
   bool keeps_dead_letters = false;
+
+  /// A member that dies on one record takes its whole delivery with it. So records that have failed
+  /// this often are delivered apart from others, fewer at each attempt, and alone at the last.
+  [[nodiscard]] bool suspects(int32_t failures) const {
+    return failures > 0 && 2 * failures >= delivery_limit;
+  }
 };
 
 /// The numbers are stored.
@@ -66,6 +72,8 @@ struct Claim {
   int64_t max_records = 0;
   /// Otherwise the claim takes the rest of the batch in which it reaches a limit.
   bool is_strict = false;
+  /// The delivery already holds records of another partition.
+  bool has_company = false;
 };
 
 struct DeadLetters {

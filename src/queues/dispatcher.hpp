@@ -41,6 +41,8 @@ class Dispatcher {
   void serve(Request request, Callback<Reply> done);
   /// Ends the sessions that last fetched on this connection.
   void disconnect(const void* connection);
+  /// From now on, `disconnect` leaves the records locked.
+  void keep_locks() { keeps_locks_ = true; }
   void end_sessions(const GroupKey& group);
   /// Has the group's waiting fetches look again, after its queues were replaced or erased.
   void wake_all(const GroupKey& group);
@@ -75,6 +77,7 @@ class Dispatcher {
     const std::shared_ptr<Answer> answer;
     Instant deadline;
     int64_t record_count = 0;
+    bool takes_no_more = false;
     /// Kafka's first answer to a new group holds one partition, and librdkafka's tests expect that.
     bool takes_one_partition = false;
     Alarm alarm;
@@ -148,6 +151,7 @@ class Dispatcher {
   std::map<GroupKey, Members> members_;
   std::set<std::pair<const void*, Session*>> by_connection_;
   Holder last_holder_;
+  bool keeps_locks_ = false;
 };
 
 }  // namespace weir::queues

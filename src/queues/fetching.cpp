@@ -193,10 +193,15 @@ void Dispatcher::deliver(const std::weak_ptr<Fetch>& asker, const Plan& plan,
 }
 
 void Dispatcher::take(Fetch& fetch, const Reading& reading) {
-  if (fetch.takes_one_partition && fetch.record_count > 0) return;
+  if (fetch.takes_no_more || reading.found.batches.empty()) return;
   const Claim claim{fetch.session.holder, fetch.demand.max_records - fetch.record_count,
-                    fetch.demand.is_strict || ledger_.is_full()};
+                    fetch.demand.is_strict || ledger_.is_full(), fetch.record_count > 0};
   auto acquired = reading.queue.deliveries.acquire(reading.found, claim, reading.rules, now());
+  // Suspects go only into an empty fetch. Stopping here gives them the first turn in the next.
+  fetch.takes_no_more = acquired.empty()
+                            ? claim.has_company
+                            : fetch.takes_one_partition ||
+                                  reading.rules.suspects(acquired.front().delivery_count - 1);
   if (acquired.empty()) return;
   for (const auto& [offsets, count] : acquired) fetch.record_count += offsets.end - offsets.first;
   const PartitionKey key = fetch.session.last_served = reading.queue.key.partition;

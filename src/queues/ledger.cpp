@@ -18,6 +18,10 @@ constexpr auto retry_interval = std::chrono::seconds(1);
 /// What a queue takes, with its key in the maps and sets that may hold it.
 size_t fixed_bytes(const GroupKey& group) { return 2 * (sizeof(Queue) + group.name.size()); }
 
+Record record_of(const Queue& queue) {
+  return {queue.key, queue.deliveries.stored(), queue.first_added};
+}
+
 }  // namespace
 
 /// One write is under way at a time, and holds each changed queue once, however often it changed.
@@ -54,7 +58,7 @@ Status Ledger::load() {
     WEIR_TRY(log.state.load([this](ByteView key, std::optional<ByteView> value) -> Status {
       WEIR_LET(record, decode_record(key, value));
       remove(record.key);
-      if (record.value) insert(record.key, *record.value).is_placed = true;
+      if (record.value) insert(record).is_placed = true;
       return {};
     }));
   }
@@ -73,6 +77,13 @@ Queue* Ledger::find(const GroupKey& group, PartitionKey partition) const {
   return found == queues.end() ? nullptr : found->second.get();
 }
 
+std::optional<PartitionId> Ledger::first_added(const GroupKey& group, StreamId stream) const {
+  const Queues& queues = queues_of(group);
+  const auto first = queues.lower_bound({stream});
+  if (first == queues.end() || first->first.stream != stream) return std::nullopt;
+  return first->second->first_added;
+}
+
 Status Ledger::check_room(const GroupKey& group, size_t count) const {
   if (count == 0 || admits(count * fixed_bytes(group))) return {};
   return fail(ErrorCode::limit_exceeded,
@@ -81,8 +92,12 @@ Status Ledger::check_room(const GroupKey& group, size_t count) const {
 }
 
 void Ledger::put(const QueueKey& key, Offset start) {
+  const streams::StreamHandle stream = streams_.find({key.group.tenant}, key.partition.stream);
+  const PartitionId width = stream ? PartitionId(stream->partition_count()) : PartitionId::max();
+  const Record record{key, StoredDeliveries{start},
+                      first_added(key.group, key.partition.stream).value_or(width)};
   remove(key);
-  insert(key, {start});
+  insert(record);
   mark(key);
 }
 
@@ -92,9 +107,11 @@ void Ledger::erase(const QueueKey& key) {
   remove(key);
 }
 
-Queue& Ledger::insert(const QueueKey& key, const StoredDeliveries& stored) {
+Queue& Ledger::insert(const Record& record) {
+  const QueueKey& key = record.key;
   Queue& queue =
-      *(groups_[key.group][key.partition] = std::make_shared<Queue>(key, stored, alarms_));
+      *(groups_[key.group][key.partition] = std::make_shared<Queue>(key, *record.value, alarms_));
+  queue.first_added = record.first_added;
   note(queue);
   return queue;
 }
@@ -156,7 +173,7 @@ void Ledger::write(Log& log) {
     }
     const Queue* const queue = find(key.group, key.partition);
     const streams::StateChange& change = parts.back().emplace_back(
-        encode_record({key, queue ? std::optional(queue->deliveries.stored()) : std::nullopt}));
+        encode_record(queue != nullptr ? record_of(*queue) : Record{key}));
     bytes += change.key.size() + (change.value ? change.value->size() : 0);
   }
   shard::join_all(
@@ -185,7 +202,7 @@ std::vector<streams::StateChange> Ledger::snapshot(const Log& log) const {
   for (const auto& [group, queues] : groups_) {
     if (&log_of(group) != &log) continue;
     for (const auto& queue : queues | std::views::values) {
-      changes.push_back(encode_record({queue->key, queue->deliveries.stored()}));
+      changes.push_back(encode_record(record_of(*queue)));
     }
   }
   return changes;

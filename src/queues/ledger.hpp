@@ -15,6 +15,8 @@ struct Queue : std::enable_shared_from_this<Queue> {
 
   const QueueKey key;
   Deliveries deliveries;
+  /// The stream's partitions from this one on were added after the group began to read it.
+  PartitionId first_added;
   /// Its start is durable. If a crash lost that, the group could start again further on.
   bool is_placed = false;
   size_t charged_bytes = 0;
@@ -54,6 +56,10 @@ class Ledger {
   /// Null if there is none.
   [[nodiscard]] Queue* find(const GroupKey& group, PartitionKey partition) const;
 
+  /// See `Queue`. Nothing if the group has no queue in the stream.
+  [[nodiscard]] std::optional<PartitionId> first_added(const GroupKey& group,
+                                                       StreamId stream) const;
+
   /// Whether the group may have this many more queues.
   [[nodiscard]] Status check_room(const GroupKey& group, size_t count) const;
   /// Replaces any queue of that key.
@@ -76,7 +82,7 @@ class Ledger {
   struct Log;
 
   [[nodiscard]] Log& log_of(const GroupKey& group) const;
-  Queue& insert(const QueueKey& key, const StoredDeliveries& stored);
+  Queue& insert(const Record& record);
   void remove(const QueueKey& key);
   void mark(const QueueKey& key);
   void write_soon(Log& log);

@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "record/builder.hpp"
+#include "record/repack.hpp"
 #include "record/validation.hpp"
 
 namespace weir::queues {
@@ -11,6 +12,7 @@ namespace weir::queues {
 namespace {
 
 constexpr size_t max_order_bytes = 4 * mib;
+constexpr size_t header_room_bytes = 64 * kib;
 
 /// Under its own name, a record's condition would bind the copy too, and never hold.
 constexpr ByteView copied_condition_header = "__dlq.weir-expected-offset";
@@ -73,7 +75,7 @@ Status LetterWriter::copy(const Order& order, Outcome& outcome) {
   Status status;
   // A record of the dead-letter stream itself is already there, and would go round for ever.
   if (!config->dead_letter_stream.empty() && config->dead_letter_stream != source->name) {
-    WEIR_LET(target, find_or_create(caller, config->dead_letter_stream));
+    WEIR_LET(target, find_or_create(*source, config->dead_letter_stream));
     WEIR_LET(letters, compose(order, *source, config->dead_letter_copies_record, outcome.reached));
     const PartitionId partition(order.from.partition.partition.value % target->partition_count());
     status = append(caller, {target.get(), partition}, std::move(letters), refused);
@@ -89,11 +91,18 @@ Status LetterWriter::copy(const Order& order, Outcome& outcome) {
   return status;
 }
 
-Result<streams::StreamHandle> LetterWriter::find_or_create(const Caller& caller,
+size_t LetterWriter::batch_limit(const streams::Stream& stream) const {
+  return stream.config.max_batch_bytes.value_or(streams_.options().limits.max_batch_bytes);
+}
+
+Result<streams::StreamHandle> LetterWriter::find_or_create(const streams::Stream& source,
                                                            const std::string& name) {
+  const Caller caller{source.tenant};
   if (auto stream = streams_.find(caller, name)) return stream;
+  const size_t limit = std::min<size_t>(batch_limit(source) + header_room_bytes, INT32_MAX);
+  const streams::Settings settings{{"max.message.bytes", std::to_string(limit)}};
   auto created = streams_.runtime().await<Result<streams::StreamHandle>>([&](auto done) {
-    streams_.create(caller, name, streams_.options().default_partitions, {}, std::move(done));
+    streams_.create(caller, name, streams_.options().default_partitions, settings, std::move(done));
   });
   if (auto stream = streams_.find(caller, name)) return stream;
   return created;
@@ -144,7 +153,14 @@ Status LetterWriter::append(const Caller& caller, streams::PartitionRef target,
                             std::vector<Letter> letters, std::vector<Offset>& refused) {
   std::vector<streams::Append> appends;
   size_t bytes = 0;
-  for (const Letter& letter : letters) {
+  for (Letter& letter : letters) {
+    // The source may have taken the record only because it was compressed.
+    if (letter.batch.size() > batch_limit(*target.stream)) {
+      const record::Batch plain(letter.batch);
+      if (auto packed = record::repack(plain, plain.payload(), 1, record::Codec::zstd)) {
+        letter.batch = std::move(*packed);
+      }
+    }
     appends.push_back({target, letter.batch});
     bytes += letter.batch.size();
   }

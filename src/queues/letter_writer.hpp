@@ -33,8 +33,9 @@ class LetterWriter {
  private:
   struct Letter;
 
+  [[nodiscard]] size_t batch_limit(const streams::Stream& stream) const;
   [[nodiscard]] Status copy(const Order& order, Outcome& outcome);
-  [[nodiscard]] Result<streams::StreamHandle> find_or_create(const Caller& caller,
+  [[nodiscard]] Result<streams::StreamHandle> find_or_create(const streams::Stream& source,
                                                              const std::string& name);
   [[nodiscard]] Result<std::vector<Letter>> compose(const Order& order,
                                                     const streams::Stream& source,

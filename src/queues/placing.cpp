@@ -56,8 +56,13 @@ void Dispatcher::find_starts(const std::shared_ptr<Placing>& placing) {
   };
   auto then = [this, placing, search, start = config->share_start](const Holdings& holdings) {
     for (size_t index = 0; index < holdings.size(); ++index) {
+      // All of an added partition came after the group's start, whenever it is first fetched.
+      const auto [stream, partition] = placing->key(index);
+      const bool is_added =
+          partition >= ledger_.first_added(placing->group, stream).value_or(PartitionId::max());
+      const bool takes_all = start == Start::earliest || (start == Start::latest && is_added);
       placing->starts[index] = holdings[index].transform(
-          [&](const auto& held) { return start == Start::earliest ? held.first : held.end; });
+          [&](const auto& held) { return takes_all ? held.first : held.end; });
     }
     if (start != Start::by_duration) return store_starts(placing);
     shard::join_all(

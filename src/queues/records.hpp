@@ -18,6 +18,8 @@ struct Record {
   QueueKey key;
   /// With no value, it erases the queue.
   std::optional<StoredDeliveries> value;
+  /// See `Queue`.
+  PartitionId first_added = PartitionId::max();
 };
 
 [[nodiscard]] streams::StateChange encode_record(const Record& record);

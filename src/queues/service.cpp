@@ -88,6 +88,10 @@ Result<std::unique_ptr<Service>> Service::open(streams::Streams& streams, groups
 
 Service::~Service() { stop(); }
 
+void Service::prepare_to_stop() {
+  parts_->thread->post([this] { parts_->dispatcher.keep_locks(); });
+}
+
 void Service::stop() {
   parts_->thread->stop();
   parts_->letters.stop();

@@ -20,6 +20,9 @@ class Service {
                                                              groups::Service& groups);
   /// Destroy the service only once `streams` runs no more callbacks.
   ~Service();
+  /// Call it before the server closes its clients' connections. Their deliveries are then cut short
+  /// as by a crash, and do not count as failed attempts.
+  void prepare_to_stop();
   /// Nothing runs afterwards, and replies that are still due never come.
   void stop();
 

@@ -131,6 +131,7 @@ void Dispatcher::end(Session& session) {
 }
 
 void Dispatcher::disconnect(const void* connection) {
+  if (keeps_locks_) return;
   auto bound = by_connection_.lower_bound({connection, nullptr});
   while (bound != by_connection_.end() && bound->first == connection) end(*bound++->second);
 }

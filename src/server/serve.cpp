@@ -71,6 +71,7 @@ class Node {
   Status stop() {
     phase_ = Phase::stopping;
     if (pgwire_) pgwire_->stop();
+    if (queues_) queues_->prepare_to_stop();
     if (kafka_) kafka_->stop();
     if (engine_) engine_->stop();
     if (queues_) queues_->stop();

@@ -190,7 +190,7 @@ class Trial {
         continue;
       }
       const bool goes_on = counts.contains(offset - 1) && counts[offset - 1] == entry.count + 1;
-      const bool is_cautious = entry.count >= 2 && entry.count * 2 >= rules.delivery_limit;
+      const bool is_cautious = entry.count >= 1 && entry.count * 2 >= rules.delivery_limit;
       if (is_cautious && counts.empty()) cautious_left = cautious_count(offset, covered.end.value);
       const bool has_quota =
           std::ssize(counts) < claim.max_records && model_.is_deliverable(offset);
@@ -214,7 +214,7 @@ class Trial {
            model_.records[first + alike].count == count) {
       ++alike;
     }
-    for (int past = count; past >= 2 && past * 2 >= model_.rules.delivery_limit; --past) alike /= 2;
+    for (int past = count; past * 2 >= model_.rules.delivery_limit; --past) alike /= 2;
     return std::max<int64_t>(alike, 1);
   }
 

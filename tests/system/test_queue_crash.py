@@ -125,3 +125,13 @@ def test_starts_and_delivery_counts_survive_a_crash_and_locks_do_not(weir):
         assert progress(client, "jobs") == {("jobs", 0): (2, 3)}
         assert progress(client, "gone") == {}
         assert member.take() == {2: 1, 3: 2, 5: 1}
+
+
+def test_stopping_the_server_costs_no_record_an_attempt(weir):
+    with Queue(weir, "jobs") as queue, queue.member() as member:
+        queue.configure({ATTEMPTS: 1})
+        queue.fill(2)
+        assert member.take() == {0: 1, 1: 1}
+        weir.restart()
+    with queue.member() as member:
+        assert member.take() == {0: 1, 1: 1}

@@ -1,5 +1,6 @@
 """Records that a share group gives up on reach its dead-letter stream, and are kept until then."""
 
+import random
 import time
 
 import pytest
@@ -19,6 +20,7 @@ from share_protocol import (
     verdict,
 )
 
+NOISE = random.Random(1).randbytes(2000)
 REJECTED = "Offset rejected by client."
 EXHAUSTED = "Offset delivery count exceeded the threshold."
 
@@ -114,13 +116,27 @@ def test_more_letters_than_one_round_takes_all_arrive_in_order(shared_weir):
     assert [letter.value() for letter in records_of(shared_weir, "bulky.dead")] == values
 
 
+@pytest.mark.parametrize("codec", ["none", "gzip"])
+def test_whatever_the_source_took_fits_the_stream_that_is_made_for_letters(shared_weir, codec):
+    value = random.Random(1).randbytes((8 << 20) - 100) if codec == "none" else bytes(9 << 20)
+    with Queue(shared_weir, f"large-{codec}") as queue:
+        queue.configure({DEAD_LETTERS: f"dead-{codec}"})
+        roomy = {"message.max.bytes": 20_000_000, "compression.type": codec}
+        send(queue, {"value": value}, **roomy)
+        reject_all(queue)
+        wait_until(lambda: queue.progress() == (1, 0))
+    assert [letter.value() == value for letter in records_of(shared_weir, f"dead-{codec}")] == [
+        True
+    ]
+
+
 def test_a_refused_letter_is_kept_through_a_crash_and_holds_back_no_other(weir):
     with Queue(weir, "jobs") as queue:
         queue.configure({DEAD_LETTERS: "dead"})
         queue.create("dead")
         queue.configure({"max.message.bytes": 1000}, "dead", TOPIC_RESOURCE)
         now = [int(time.time() * 1000)]
-        for value in (b"before", bytes(2000), b"after"):
+        for value in (b"before", NOISE, b"after"):
             queue.produce("jobs", batch(value, timestamps=now))
         reject_all(queue)
         wait_until(lambda: queue.progress() == (1, 1))
@@ -135,7 +151,7 @@ def test_a_refused_letter_is_kept_through_a_crash_and_holds_back_no_other(weir):
         queue.configure({"max.message.bytes": 10_000}, "dead", TOPIC_RESOURCE)
         wait_until(lambda: queue.progress() == (4, 0))
     values = [letter.value() for letter in records_of(weir, "dead")]
-    assert list(dict.fromkeys(values)) == [b"before", b"after", b"x", bytes(2000)]
+    assert list(dict.fromkeys(values)) == [b"before", b"after", b"x", NOISE]
 
 
 def test_a_record_trimmed_before_it_is_rejected_holds_nothing_up(shared_weir):

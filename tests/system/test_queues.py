@@ -90,6 +90,41 @@ def test_a_new_group_starts_where_its_config_says(queue, start, first):
         assert seen | member.take() == first_deliveries(first, 4)
 
 
+def test_a_partition_added_later_is_read_from_its_beginning(weir):
+    with Queue(weir, "jobs", partitions=2) as queue, queue.member() as member:
+        queue.configure({START: "latest"})
+        assert member.poll() == {}
+        topics = [{"name": "jobs", "count": 3, "assignments": None}]
+        queue.call("CreatePartitions", 3, topics=topics, timeout_ms=30_000)
+        for partition in (1, 2):
+            queue.fill(2, partition)
+    weir.restart()
+    with queue.member(partitions=(1, 2)) as member:
+        assert acquired(member.share_fetch(max_wait_ms=25_000)) == {(2, 0): 1, (2, 1): 1}
+        assert member.poll() == {}
+
+
+@pytest.mark.parametrize("limit", [2, 3, 5])
+def test_a_record_that_kills_its_member_takes_no_other_with_it(shared_weir, limit):
+    partitions = (0, 1, 2, 3)
+    with Queue(shared_weir, f"poison-{limit}", len(partitions)) as queue:
+        queue.configure({ATTEMPTS: limit})
+        accepted = set()
+        with queue.member(partitions=partitions) as member:
+            assert member.poll() == {}
+            for partition in partitions:
+                queue.fill(3, partition)
+            while any(lag for _, lag in progress(queue, queue.name).values()):
+                lot = acquired(member.share_fetch(max_wait_ms=100))
+                choice = RELEASE if (0, 0) in lot else ACCEPT
+                verdicts = defaultdict(list)
+                for partition, offset in sorted(lot):
+                    verdicts[partition].append(verdict(offset, offset, choice))
+                member.share_acknowledge(verdicts)
+                accepted.update(lot if choice == ACCEPT else ())
+    assert accepted == {(index, offset) for index in partitions for offset in range(3)} - {(0, 0)}
+
+
 def test_a_group_that_does_not_exist_gets_no_state(queue):
     with Member(queue.server, "nobody", queue.topic_id) as member:
         [partition] = kafka.partitions_of(member.share_fetch(max_wait_ms=30_000)).values()
