@@ -70,9 +70,10 @@ def transactions(options: Options) -> Iterator[Row]:
             with starts[side]() as broker:
                 return measure(ask, broker, producers, seconds)
 
-        # Unrecorded, so that Java compiles the client's code and the broker's.
+        # Unrecorded, so that Java compiles the client's code and the broker's. Kafka's CPU time for
+        # a commit falls about tenfold meanwhile.
         for side in starts:
-            run(side, 16, options.seconds * 6)
+            run(side, 16, options.seconds * 12)
         for producers in (1, 16):
             work = f"Transactions, {producers} producer{'s' if producers > 1 else ''}"
             sides = {side: partial(run, side, producers, options.seconds) for side in starts}

@@ -149,7 +149,7 @@ class Coordinator {
 
   /// Has the request wait for the entry's change.
   static void wait(Timestamp now, Entry& entry, Waiter waiter);
-  [[nodiscard]] bool has_room(const Entry& entry, const Participants& added) const;
+  [[nodiscard]] Code check_room(const Entry& entry, const Participants& added) const;
   void include(Timestamp now, Place place, const Participants& added);
   void store_ongoing(Timestamp now, Place place, Callback<Granted> reply);
   void decide(Timestamp now, Place place, Protocol protocol, bool commits, Callback<Granted> reply);

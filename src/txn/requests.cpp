@@ -93,7 +93,7 @@ void Coordinator::add(Timestamp now, Sender sender, Participants added, Callback
   if (entry.record.stage == Stage::ongoing && covers(entry.transaction->participants, added)) {
     return reply(Code::none);
   }
-  if (!has_room(entry, added)) return reply(Code::policy_violation);
+  if (const Code code = check_room(entry, added); code != Code::none) return reply(code);
   include(now, place, added);
   store_ongoing(now, place, [reply = std::move(reply)](const Granted& granted) mutable {
     reply(granted.code);
@@ -108,7 +108,7 @@ void Coordinator::admit(Timestamp now, Sender sender, Protocol protocol, Partici
   if (!entry.change) {
     if (const Code code = entry.check(sender.producer); code != Code::none) return reply({code});
     if (protocol == Protocol::v2) {
-      if (!has_room(entry, written)) return reply({Code::policy_violation});
+      if (const Code code = check_room(entry, written); code != Code::none) return reply({code});
       include(now, place, written);
     }
     if (!entry.transaction) return reply({Code::transaction_abortable});
@@ -187,9 +187,16 @@ void Coordinator::wait(Timestamp now, Entry& entry, Waiter waiter) {
   change.waiters.push_back(std::move(waiter));
 }
 
-bool Coordinator::has_room(const Entry& entry, const Participants& added) const {
-  return !has_spent(memory_.capacity_bytes()) ||
-         (entry.transaction && covers(entry.transaction->participants, added));
+Code Coordinator::check_room(const Entry& entry, const Participants& added) const {
+  const Participants none;
+  const Participants& held = entry.transaction ? entry.transaction->participants : none;
+  size_t group_count = held.groups.size();
+  for (const std::string& group : added.groups) {
+    if (group.size() > max_group_name_bytes) return Code::invalid_group_id;
+    group_count += held.groups.contains(group) ? 0 : 1;
+  }
+  const bool is_full = has_spent(memory_.capacity_bytes()) && !covers(held, added);
+  return is_full || group_count > max_groups ? Code::policy_violation : Code::none;
 }
 
 void Coordinator::store_ongoing(Timestamp now, Place place, Callback<Granted> reply) {

@@ -360,7 +360,11 @@ def test_requests_past_a_limit_are_refused(client):
     day_ms = 24 * 3_600_000
     assert Transactor(client, "t", timeout_ms=day_ms + 1).initialize() == 50
     writer = Transactor(client, "x" * 32_767, timeout_ms=day_ms).started()
-    assert writer.commit_offset("g" * 1025, "s", 1) == 24
+    assert writer.add_group("g" * 1025) == writer.commit_offset("g" * 1025, "s", 1) == 24
+    assert writer.state() == "Empty"
+    assert {writer.add_group(f"{number:01024}") for number in range(100)} == {0}
+    assert writer.add_group("g") == writer.commit_offset("g", "s", 1) == kafka.POLICY_VIOLATION
+    assert writer.commit_offset("0" * 1024, "s", 1) == 0
     assert writer.end(False) == 0
     for pattern in ("a" * 1025, ".{1000}", "(a{1000}){1000}"):
         assert (
