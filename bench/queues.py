@@ -107,9 +107,10 @@ def queues(options: Options) -> Iterator[Row]:
             kafka = ApacheKafka(KAFKA_SETTINGS, options.folder, ADVISED_JAVA_OPTIONS)
             await_coordinators(started.enter_context(kafka), options)
         in_java = started.enter_context(java_members(4))
+        # The first makes the most requests, which warms Kafka up for the others.
         for workload in (
-            Workload("Queue, 8 members, 500 a fetch", partial(drain, 8, 500), 1_500_000, 100),
             Workload("Queue, 16 members, 1 a fetch", partial(drain, 16, 1), 8_000, 1),
+            Workload("Queue, 8 members, 500 a fetch", partial(drain, 8, 500), 1_500_000, 100),
             Workload("Queue, 4 Java consumers", in_java, 1_000_000, 100),
         ):
             yield compare(workload, options, kafka)

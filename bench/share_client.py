@@ -16,7 +16,7 @@ ALTER_OFFSETS = (91, 0)
 ACCEPT = 1
 MAX_WAIT_MS = 20
 # Kafka walks every batch that a fetch's byte limit lets through, whatever it then delivers. It is
-# several times as fast with a limit that just fits the records as with a consumer's default.
+# much faster with a limit near the size of the records than with a consumer's default of 50 MiB.
 FETCH_BYTES_PER_RECORD = 512
 MAX_RESPONSE_BYTES = 8 << 20
 
