@@ -111,6 +111,7 @@ Status Directory::hold_reserve() {
   };
   Status held = allocate();
   holds_reserve_ = held.has_value();
+  if (held) spent_bytes_ = 0;
   // A failed allocation may keep what it got, which is the last of the free space.
   if (!held) std::ignore = disk_.remove(path_ + reserve_name);
   return held;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -42,6 +43,9 @@ class Directory {
   [[nodiscard]] Status hold_reserve();
   /// Frees the reserve for the server's own writes.
   void release_reserve();
+  /// Counts what journals take of it until it is held again. Neither call blocks.
+  void spend_reserve(uint64_t bytes) { spent_bytes_ += bytes; }
+  [[nodiscard]] bool is_reserve_half_spent() const { return spent_bytes_ >= reserve_bytes_ / 2; }
 
  private:
   std::shared_ptr<File> find(FileId id);
@@ -57,6 +61,7 @@ class Directory {
 
   std::mutex reserve_mutex_;
   bool holds_reserve_ = false;
+  std::atomic<uint64_t> spent_bytes_ = 0;
 };
 
 }  // namespace weir::journal

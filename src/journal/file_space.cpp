@@ -44,7 +44,9 @@ Room FileSpace::claim(uint64_t bytes, Priority priority) {
     if (bytes + step_bytes_ / 2 > allocated_bytes_) grow(bytes);
     return bytes <= allocated_bytes_ ? Room::ready : Room::pending;
   }
-  const bool may_use_reserve = priority == Priority::server;
+  const bool may_use_reserve =
+      priority == Priority::server ||
+      (priority == Priority::coordinator && !directory_.is_reserve_half_spent());
   if (may_use_reserve && bytes <= allocated_bytes_) return Room::ready;
   if (runtime_.now() < next_attempt_ && (!may_use_reserve || exhausted_)) return Room::refused;
   grow(may_use_reserve ? bytes : 0);
@@ -95,6 +97,9 @@ void FileSpace::on_grown(FileId id, uint64_t needed_bytes, Growth growth) {
   next_attempt_ = runtime_.now() + attempt_interval;
   if (id == id_ && growth.file) {
     file_ = std::move(growth.file);
+    if (shortage_)
+      directory_.spend_reserve(growth.allocated_bytes -
+                               std::min(growth.allocated_bytes, allocated_bytes_));
     allocated_bytes_ = std::max(allocated_bytes_, growth.allocated_bytes);
   }
   on_progress_();

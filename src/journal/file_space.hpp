@@ -10,7 +10,14 @@
 namespace weir::journal {
 
 /// Who may use the disk reserve once the disk is full.
-enum class Priority { user, server };
+enum class Priority {
+  /// Not at all.
+  user,
+  /// Half of it. Commits and acknowledgements go on for as long as there is a backlog to read, and
+  /// must not take the space in which to delete.
+  coordinator,
+  server,
+};
 
 enum class Room {
   ready,

@@ -73,9 +73,11 @@ void Committer::advance() {
   publish_durable();
   // Answers go first, so that clients can send more while the next write is being filled.
   answer_durable();
-  admit_waiting(Priority::server);
-  // A producer's next batch must not pass the marker of its last transaction.
-  if (waiting_[std::to_underlying(Priority::server)].empty()) admit_waiting(Priority::user);
+  // None passes a higher one, so a producer's next batch follows the marker of its last
+  // transaction.
+  for (const Priority priority : {Priority::server, Priority::coordinator, Priority::user}) {
+    if (!admit_waiting(priority)) break;
+  }
   answer_durable();
   report_failure();
 }
@@ -118,7 +120,7 @@ void Committer::report_failure() {
   }
 }
 
-void Committer::admit_waiting(Priority priority) {
+bool Committer::admit_waiting(Priority priority) {
   std::deque<Call>& waiting = waiting_[std::to_underlying(priority)];
   while (!waiting.empty() &&
          std::visit([&](auto& call) { return admit(call, priority); }, waiting.front())) {
@@ -126,6 +128,7 @@ void Committer::admit_waiting(Priority priority) {
     unsynced_.emplace_back(writer_.last(), std::move(waiting.front()));
     waiting.pop_front();
   }
+  return waiting.empty();
 }
 
 bool Committer::admit(AppendCall& call, Priority priority) {

@@ -102,7 +102,8 @@ class Committer {
   void answer_durable();
   void report_failure();
 
-  void admit_waiting(journal::Priority priority);
+  /// False if any must still wait.
+  bool admit_waiting(journal::Priority priority);
   /// False if the call must wait for room.
   bool admit(AppendCall& call, journal::Priority priority);
   bool admit(CommitCall& call, journal::Priority priority);
@@ -130,7 +131,7 @@ class Committer {
   journal::Writer writer_;
 
   /// By priority, so that the server's own writes pass users' that wait for space.
-  std::array<std::deque<Call>, 2> waiting_;
+  std::array<std::deque<Call>, 3> waiting_;
   std::deque<Unsynced> unsynced_;
   std::deque<Unpublished> unpublished_;
   Encoder prefix_;

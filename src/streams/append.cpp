@@ -93,6 +93,8 @@ void Streams::append(const Caller& caller, const std::vector<Append>& appends,
     } else if (!is_internal(*append.to.stream)) {
       priority = journal::Priority::user;
       bytes += append.batch.size();
+    } else if (append.to.stream->id != catalog::catalog_stream_id) {
+      priority = std::min(priority, journal::Priority::coordinator);
     }
   }
   admission.hand_over(call->done);

@@ -37,7 +37,8 @@ class StateLog {
   [[nodiscard]] Status load(const Apply& apply);
 
   /// Stores the changes atomically. Writes complete in the order made. They may use the disk
-  /// reserve, so they go on when users' appends are refused.
+  /// reserve (a coordinator's, half of it), so they go on for a time when users' appends are
+  /// refused.
   void write(std::vector<StateChange> changes, Callback<Status> done);
 
  private:

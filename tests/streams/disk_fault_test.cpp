@@ -50,6 +50,32 @@ TEST_F(DiskFault, AFullDiskRefusesWritesServesTheRestAndRecoversByItself) {
   expect_all_written();
 }
 
+TEST_F(DiskFault, CoordinatorsLeaveEnoughOfTheReserveToDelete) {
+  machine.options.disk_reserve_bytes = 256 * kib;
+  restart();
+  write(40, 20 * kib);
+  idle();
+  machine.disk.capacity_bytes = machine.disk.used_bytes();
+  const streams::StreamHandle groups = machine.streams->find(streams::InternalStream::groups);
+  const Bytes batch = batch_of({"an offset"});
+  const auto commit = [&] {
+    return machine.runtime
+        .await<std::vector<Result<streams::Appended>>>([&](auto done) {
+          machine.streams->append({}, {{{groups.get()}, batch}}, std::move(done));
+        })
+        .front();
+  };
+  int committed_count = 0;
+  while (commit()) ++committed_count;
+  EXPECT_GT(committed_count, 10);
+  EXPECT_THAT(commit(), FailsWith(ErrorCode::disk_full, "free space"));
+
+  ASSERT_OK(machine.remove("s"));
+  ASSERT_OK(machine.vacuum());
+  idle();
+  ASSERT_OK(commit());
+}
+
 TEST_F(DiskFault, AnOutageOfTier2LosesNothingAndIsMadeUpFor) {
   machine.disk.should_fail = [](auto, const std::string& path) { return path.contains("/tier2"); };
   write(100);
