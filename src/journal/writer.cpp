@@ -10,6 +10,7 @@ constexpr size_t max_allocation_step_bytes = 16 * mib;
 constexpr size_t max_queued_bytes = 8 * mib;
 /// The padding of the run before, that of the entry's own, an idle marker and a sealing marker.
 constexpr size_t slack_bytes = 4 * sector_bytes;
+constexpr auto late_flush_delay = std::chrono::milliseconds(10);
 constexpr auto idle_delay = std::chrono::milliseconds(100);
 
 }  // namespace
@@ -90,7 +91,6 @@ void Writer::open_record() {
   filled_ += sizeof(RecordHeader);
   last_ = last_ + 1;
   stamp_ = {surroundings_.clock.tick(), surroundings_.runtime.wall_time()};
-  schedule_write();
 }
 
 void Writer::close_record() {
@@ -121,10 +121,12 @@ void Writer::close_run(bool seals) {
 void Writer::add_marker() {
   make_block_room(sizeof(RecordHeader));
   open_record();
+  flush();
 }
 
-void Writer::schedule_write() {
-  if (!writing_.empty() || std::exchange(write_scheduled_, true)) return;
+void Writer::flush() {
+  flushed_ = last_;
+  if (durable_ == last_ || !writing_.empty() || std::exchange(write_scheduled_, true)) return;
   // Appends that are already waiting on the executor get into the same write.
   owner_.post([this] {
     write_scheduled_ = false;
@@ -132,8 +134,16 @@ void Writer::schedule_write() {
   });
 }
 
+void Writer::flush_later() {
+  if (std::exchange(late_flush_scheduled_, true)) return;
+  owner_.post_after(late_flush_delay, [this] {
+    late_flush_scheduled_ = false;
+    flush();
+  });
+}
+
 void Writer::start_write() {
-  if (!writing_.empty() || failure_) return;
+  if (!writing_.empty() || failure_ || flushed_ <= durable_) return;
   close_run();
   while (!queued_.empty()) {
     if (!writing_.empty() && (queued_.front().seals || writing_.back().seals)) break;

@@ -46,7 +46,8 @@ class Writer {
   Writer(const Surroundings& surroundings, Executor& owner, Executor& disk_thread, Position start,
          std::function<void()> on_progress);
 
-  /// Prepares one record to take entries of `bytes` in all, their headers included.
+  /// Prepares one record to take entries of `bytes` in all, their headers included. They are
+  /// written only after a `flush`, or `flush_later`.
   [[nodiscard]] Room make_room(size_t bytes, Priority priority);
   /// Why `make_room` refused.
   [[nodiscard]] Error refusal() const;
@@ -60,6 +61,12 @@ class Writer {
   [[nodiscard]] Entry add(EntryType type, size_t body_bytes);
   /// The stamp of the entries added since room was made.
   [[nodiscard]] const Stamp& stamp() const { return stamp_; }
+
+  /// Writes the entries added so far as soon as the disk is free.
+  void flush();
+  /// For entries that nobody is waiting for: they go with the next write, or after a few
+  /// milliseconds.
+  void flush_later();
 
   /// The file that takes the next entry, and the bytes that it has so far.
   [[nodiscard]] FileId file() const { return space_.id(); }
@@ -96,7 +103,6 @@ class Writer {
   void close_run(bool seals = false);
   void add_marker();
 
-  void schedule_write();
   void start_write();
   /// Runs on the disk thread.
   [[nodiscard]] static Status write(const std::vector<Run>& runs);
@@ -124,7 +130,10 @@ class Writer {
   size_t queued_bytes_ = 0;
   /// Belongs to the disk thread while it is not empty.
   std::vector<Run> writing_;
+  /// The last record that is to be written without delay.
+  Sequence flushed_;
   bool write_scheduled_ = false;
+  bool late_flush_scheduled_ = false;
   bool idle_check_scheduled_ = false;
 
   Sequence durable_;

@@ -199,7 +199,8 @@ Status check_together(const Settings& settings) {
 Settings::Settings()
     : memory_bytes(std::max(usable_memory_bytes() / 2 / mib * mib, least_memory_bytes)),
       storage{.data_directory = "./weir-data",
-              .shard_count = std::min(usable_cores(), most_shards)} {}
+              .shard_count = std::min(usable_cores(), most_shards),
+              .rewrite_interval = std::chrono::seconds(10)} {}
 
 std::vector<FlagDescription> describe_flags() {
   Settings defaults;

@@ -40,6 +40,7 @@ void Committer::commit(std::vector<EncodedEntry> entries, Callback<Status> done)
 
 void Committer::when_durable(Callback<Status> done) {
   unsynced_.emplace_back(writer_.last(), CommitCall{{}, std::move(done)});
+  writer_.flush();
   advance();
 }
 
@@ -122,13 +123,29 @@ void Committer::report_failure() {
 
 bool Committer::admit_waiting(Priority priority) {
   std::deque<Call>& waiting = waiting_[std::to_underlying(priority)];
-  while (!waiting.empty() &&
-         std::visit([&](auto& call) { return admit(call, priority); }, waiting.front())) {
+  while (!waiting.empty()) {
+    const bool is_admitted =
+        std::visit([&](auto& call) { return admit(call, priority); }, waiting.front());
+    if (is_admitted && may_wait(waiting.front())) {
+      writer_.flush_later();
+    } else {
+      writer_.flush();
+    }
+    if (!is_admitted) break;
     // A resent batch also waits here, because its original may not be durable yet.
     unsynced_.emplace_back(writer_.last(), std::move(waiting.front()));
     waiting.pop_front();
   }
   return waiting.empty();
+}
+
+bool Committer::may_wait(const Call& call) const {
+  const auto* const append = std::get_if<AppendCall>(&call);
+  return append != nullptr && std::ranges::all_of(append->writes, [this](const BatchWrite& write) {
+           const PartitionKey& key = write.route.key;
+           return record::Batch(write.batch).is_control() && !state_.watches.has(key) &&
+                  !state_.stable_watches.has(key);
+         });
 }
 
 bool Committer::admit(AppendCall& call, Priority priority) {

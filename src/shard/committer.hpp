@@ -65,6 +65,7 @@ class Committer {
   void checkpoint(Callback<Status> done);
   /// Refuses what has not been admitted yet, and everything from now on.
   void refuse_more();
+  [[nodiscard]] bool has_ended() const { return is_closing_ || writer_.failure(); }
 
   /// Gives the archiver the state as of `position`, once the journal is durable up to there.
   void archive(const journal::Position& position);
@@ -104,6 +105,9 @@ class Committer {
 
   /// False if any must still wait.
   bool admit_waiting(journal::Priority priority);
+  /// Markers that no reader is waiting for share a sync with whatever comes next, which is often
+  /// their producer's next transaction.
+  [[nodiscard]] bool may_wait(const Call& call) const;
   /// False if the call must wait for room.
   bool admit(AppendCall& call, journal::Priority priority);
   bool admit(CommitCall& call, journal::Priority priority);

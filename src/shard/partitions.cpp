@@ -51,6 +51,7 @@ void Partitions::add_batch(Partition& partition, const entry::Batch& entry,
   if (batch.is_transactional()) {
     aborted_from = partition.transactions.add(batch, stamp.arrival);
     note_transactions(entry.key, partition);
+    if (batch.is_control()) partition.markers_end = partition.end;
   }
   partition.extents.add({.offsets = {batch.base_offset(), partition.end},
                          .timestamps = entry.timestamps,

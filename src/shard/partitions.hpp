@@ -20,6 +20,8 @@ struct Partition {
   Offset end;
   Offset durable_end;
   Offset durable_stable;
+  /// The offset after the latest marker since the start.
+  Offset markers_end;
   /// Whether it has changed since the last checkpoint.
   bool is_dirty = false;
   ExtentMap extents;

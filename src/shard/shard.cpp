@@ -110,9 +110,23 @@ void Shard::trim(const Route& route, Offset start, Callback<Status> done) {
 
 void Shard::look_up(std::vector<Lookup> lookups, Job done) {
   thread_->post([this, lookups = std::move(lookups), done = std::move(done)]() mutable {
-    for (const Lookup& lookup : lookups) *lookup.outcome = locate(lookup);
-    done();
+    const bool waits = std::ranges::any_of(
+        lookups, [this](const Lookup& lookup) { return has_unsynced_marker(lookup.route.key); });
+    auto answer = [this, lookups = std::move(lookups),
+                   done = std::move(done)](const Status&) mutable {
+      for (const Lookup& lookup : lookups) *lookup.outcome = locate(lookup);
+      done();
+    };
+    // So whoever has been told of a commit finds it.
+    if (waits) return committer_.when_durable(std::move(answer));
+    answer({});
   });
+}
+
+bool Shard::has_unsynced_marker(const PartitionKey& key) const {
+  if (unsynced_marker_calls_ == 0) return false;
+  const Partition& partition = state_.partitions.view(key);
+  return partition.markers_end > partition.durable_end;
 }
 
 Result<Located> Shard::locate(const Lookup& lookup) const {
@@ -153,6 +167,7 @@ void Shard::watch(std::vector<AwaitedOffset> awaited, Isolation isolation,
       if (!state_.fences.check(route) || offset < (wants_stable ? held.stable : held.end))
         return watch->fire();
       (wants_stable ? state_.stable_watches : state_.watches).add(route.key, offset, watch);
+      if (has_unsynced_marker(route.key)) committer_.when_durable([](const Status&) {});
     }
   });
 }
@@ -207,13 +222,11 @@ void Shard::write_markers(const Marker& marker, std::vector<Route> routes, Callb
   }
   auto finish = [this, marker, routes = std::move(routes), batch = std::move(batch),
                  outcomes = std::move(outcomes), done = std::move(done)]() mutable {
+    --unsynced_marker_calls_;
     std::vector<Route> left;
     for (size_t index = 0; index < routes.size(); ++index) {
       if (outcomes[index]) continue;
-      const Error& error = outcomes[index].error();
-      if (error.code == ErrorCode::unavailable || error.code == ErrorCode::outcome_unknown) {
-        return done(std::unexpected(error));
-      }
+      if (committer_.has_ended()) return done(std::unexpected(outcomes[index].error()));
       // Elsewhere the producer may begin its next transaction, which a late marker would end.
       const auto* const open =
           state_.partitions.view(routes[index].key).transactions.find(marker.producer);
@@ -226,6 +239,7 @@ void Shard::write_markers(const Marker& marker, std::vector<Route> routes, Callb
                           write_markers(marker, std::move(left), std::move(done));
                         });
   };
+  ++unsynced_marker_calls_;
   committer_.append(std::move(writes), journal::Priority::server, std::move(finish));
 }
 

@@ -121,6 +121,7 @@ class Shard {
         const journal::Position& start);
 
   [[nodiscard]] Result<Located> locate(const Lookup& lookup) const;
+  [[nodiscard]] bool has_unsynced_marker(const PartitionKey& key) const;
   void write_markers(const Marker& marker, std::vector<Route> routes, Callback<Status> done);
   /// Calls `done` with `value` once all that has been admitted is durable.
   template <typename T>
@@ -133,6 +134,7 @@ class Shard {
   ShardState state_;
   Archiver archiver_;
   Committer committer_;
+  size_t unsynced_marker_calls_ = 0;
 };
 
 }  // namespace weir::shard

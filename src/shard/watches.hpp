@@ -35,6 +35,8 @@ class Watches {
   void notify(const PartitionKey& key, Offset end) {
     if (!by_partition_.empty()) notify_waiting(key, end);
   }
+  /// May be true for a reader that has left.
+  [[nodiscard]] bool has(const PartitionKey& key) const { return by_partition_.contains(key); }
   void notify_all(const PartitionRange& range);
 
  private:

@@ -44,7 +44,6 @@ void Coordinator::start(Timestamp now, Remnants& remnants) {
               {{record.partitions.begin(), record.partitions.end()},
                {record.groups.begin(), record.groups.end()}});
     }
-    // The next transaction begins only once the last has ended everywhere, so just one has any.
     const bool is_unfinished = record.is_decided() && remnants.contains(record.ended);
     if (const auto found = remnants.extract(is_unfinished ? record.ended : record.holder)) {
       include(found.mapped().began.value_or(now), place, found.mapped().participants);
@@ -53,6 +52,8 @@ void Coordinator::start(Timestamp now, Remnants& remnants) {
     if (is_unfinished) {
       unschedule(place);
       place->second.change = std::make_unique<Change>();
+      if (auto next = remnants.extract(record.holder))
+        place->second.change->next = std::move(next.mapped());
       finish(place);
     } else {
       schedule(place);
@@ -163,6 +164,7 @@ void Coordinator::end_change(Timestamp now, Place place) {
   if (place->second.is_stored()) {
     count_memory(place);
     schedule(place);
+    if (change->next) include(change->next->began.value_or(now), place, change->next->participants);
   } else {
     entries_.erase(place);
   }

@@ -20,7 +20,8 @@ struct Store {
   streams::StateChange change;
 };
 
-/// Carries out a durable decision. Answered by `Coordinator::finished`.
+/// Carries out a durable decision. Answered by `Coordinator::finished`, once the groups have stored
+/// it and storage has been told. The id's next `Store` must wait until the markers are durable.
 struct Finish {
   shard::Marker marker;
   Participants participants;
@@ -49,9 +50,8 @@ using Remnants = std::map<Producer, Remnant>;
 /// it messages and the time; after each call it carries out `take_effects()`, and it calls `expire`
 /// at `deadline()`. A reply may come before its call returns, and must not call the coordinator.
 ///
-/// An id does one thing at a time, and requests that arrive meanwhile wait their turn. So a record
-/// is replaced only once the markers of its decision are durable, and a write that failed is
-/// repeated before anything else is decided.
+/// An id does one thing at a time, and requests that arrive meanwhile wait their turn. So a write
+/// that failed is repeated before anything else is decided.
 class Coordinator {
  public:
   /// How long an id is kept after its last change.
@@ -127,12 +127,14 @@ class Coordinator {
     Step step = Step::draining;
     bool is_delayed = false;
     std::vector<Waiter> waiters;
+    /// After a crash, the transaction that had begun before this one's markers were durable.
+    std::optional<Remnant> next;
   };
 
   struct Entry {
     /// Its holder is nobody until it is first stored.
     Record record;
-    /// From its first participant until its markers are durable.
+    /// From its first participant until it is finished.
     std::unique_ptr<Transaction> transaction;
     std::unique_ptr<Change> change;
     /// Its place in `timeouts_` or `idle_`, where it is only while it has no change.

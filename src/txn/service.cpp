@@ -164,6 +164,12 @@ void Service::perform(const std::shared_ptr<Attempt>& attempt,
 }
 
 void Service::perform(const std::shared_ptr<Attempt>& attempt, const effect::Store& store) {
+  // Until its markers are durable, the last decision is all that recovery has to go by.
+  if (const auto marking = marking_.find(attempt->effect.key); marking != marking_.end()) {
+    marking->second = attempt;
+    // Taking a cut syncs every shard.
+    return streams_.cut([](const auto&) {});
+  }
   Hosted& hosted = *partitions_[partition_of(attempt->effect.key, partition_count()).value];
   hosted.log.write({store.change}, [this, attempt](const Status& status) {
     // The record may be on the disk all the same, so no other may take its place.
@@ -180,16 +186,18 @@ void Service::perform(const std::shared_ptr<Attempt>& attempt, effect::Finish& f
     finish_in_group(attempt, {attempt->effect.key.tenant, name}, finish.marker);
   }
   if (finish.announce) finish.announce();
+  finish_part(*attempt);
 }
 
 void Service::finish_in_storage(const std::shared_ptr<Attempt>& attempt,
                                 const effect::Finish& finish) {
-  auto ended = [this, attempt, &finish](const Status& status) {
-    if (status) return thread_->post([this, attempt] { finish_part(*attempt); });
-    // A repeated marker can end no later transaction, because none begins until this one is done.
-    thread_->post_after(retry_delay, [this, attempt, &finish, error = status.error()] {
-      note_failure(*attempt, error);
-      finish_in_storage(attempt, finish);
+  if (attempt->is_awaited()) marking_[attempt->effect.key] = nullptr;
+  auto ended = [this, attempt](const Status& status) {
+    // Storage fails only when the server is stopping, and the next start finishes the work.
+    if (!status || !attempt->is_awaited()) return;
+    thread_->post([this, attempt] {
+      if (const auto store = std::move(marking_.extract(attempt->effect.key).mapped()))
+        perform(store);
     });
   };
   const std::set<PartitionKey>& partitions = finish.participants.partitions;

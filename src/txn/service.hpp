@@ -64,6 +64,9 @@ class Service {
   Reservation held_;
   std::unique_ptr<Executor> thread_;
   std::vector<std::unique_ptr<Hosted>> partitions_;
+  /// The ids whose last markers are not durable yet, each with the write that waits for that, if
+  /// any.
+  std::map<Key, std::shared_ptr<Attempt>> marking_;
 };
 
 }  // namespace weir::txn
