@@ -7,14 +7,12 @@ namespace weir::queues {
 namespace {
 
 enum class Kind : uint8_t { deliveries = 1 };
-constexpr uint8_t value_version = 2;
+constexpr uint8_t value_version = 1;
 
 bool decode_value(ByteView bytes, Record& record) {
-  Decoder decoder(bytes);
   uint8_t version = 0;
-  decoder(version, record.value.emplace());
-  if (version > 1) decoder(record.first_added);
-  return version >= 1 && version <= value_version && decoder.ok() && decoder.at_end();
+  return decode(bytes, version, record.value.emplace(), record.first_added) &&
+         version == value_version;
 }
 
 }  // namespace

@@ -123,15 +123,12 @@ TEST(QueueRecords, KeepTheirBytes) {
                                         {3, State::exhausted, 5}}},
                       PartitionId(3)};
   const ByteView key = "\1\0\4jobs\7\4"sv;
-  const ByteView value = "\2\xc8\1\4\2\0\4\x80\1\1\0\4\2\2\6\3\x0a\6"sv;
-  const ByteView first_version = "\1\xc8\1\4\2\0\4\x80\1\1\0\4\2\2\6\3\x0a"sv;
+  const ByteView value = "\1\xc8\1\4\2\0\4\x80\1\1\0\4\2\2\6\3\x0a\6"sv;
   EXPECT_EQ(encode_record(record).key, key);
   EXPECT_EQ(encode_record(record).value, value);
   EXPECT_EQ(decode_record(key, value)->key, record.key);
   EXPECT_EQ(decode_record(key, value)->value, record.value);
   EXPECT_EQ(decode_record(key, value)->first_added, PartitionId(3));
-  EXPECT_EQ(decode_record(key, first_version)->value, record.value);
-  EXPECT_EQ(decode_record(key, first_version)->first_added, PartitionId::max());
   EXPECT_EQ(decode_record(key, std::nullopt)->value, std::nullopt);
   EXPECT_EQ(decode_record(key, "\3\0\0\0"sv).error().code, ErrorCode::unsupported);
   EXPECT_EQ(decode_record("\2\0\4jobs\7\4"sv, value).error().code, ErrorCode::unsupported);
