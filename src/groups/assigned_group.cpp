@@ -91,9 +91,15 @@ BeatReply AssignedGroup::beat(Instant now, Beat request, bool may_grow) {
   const bool is_full =
       (request.names || request.pattern) &&
       (type_ == GroupType::share || (request.rebalance_timeout_ms && request.owned));
+  const bool had_targets = !needs_targets_;
   const auto seat = find_sender(request).and_then(
       [&](Seat found) { return apply_wishes(found, request, may_grow); });
   if (!seat) return {seat.error()};
+  // Changes of subscription come in bursts, and librdkafka stalls for good if it is unsubscribed
+  // and subscribed again while it gives up partitions.
+  if (type_ == GroupType::consumer && epoch != joining_epoch && had_targets && needs_targets_) {
+    next_assignment_ = std::max(next_assignment_, now + Group::gathering_time);
+  }
 
   auto& [id, member] = **seat;
   follow_catalog(may_grow);

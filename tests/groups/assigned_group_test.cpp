@@ -145,7 +145,21 @@ TEST_F(ConsumerGroup, FollowsStreamsThatAreCreatedGrownAndDeleted) {
   beating.pattern = "(";
   EXPECT_EQ(tell("a", "x0 x1"), "a: bad pattern");
   beating.pattern = "(?i)X";
+  tell("a", "x0 x1");
+  pass(Group::gathering_time);
   EXPECT_EQ(tell("a", "x0 x1"), "a: 6 [x0 x1]");
+}
+
+TEST_F(ConsumerGroup, AssignsOnceForABurstOfChangedSubscriptions) {
+  for (const char* name : {"u", "v"}) directory.set(name, 1);
+  EXPECT_EQ(tell("a"), "a: 2 [t0 t1 t2 t3]");
+  for (const char* name : {"u", "v"}) {
+    beating.names = {name};
+    EXPECT_EQ(tell("a", "t0 t1 t2 t3"), "a: 2 [t0 t1 t2 t3]");
+    pass(Group::gathering_time / 2);
+  }
+  EXPECT_EQ(tell("a", "t0 t1 t2 t3"), "a: 2 []");
+  EXPECT_EQ(tell("a"), "a: 4 [v0]");
 }
 
 TEST_F(ConsumerGroup, CarriesOnFromTheMiddleOfARebalanceAfterARestart) {

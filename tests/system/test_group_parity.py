@@ -110,7 +110,10 @@ def reconciling(client, group):
     for kind in ("Consumer", "classic", "share"):
         yield listed(client, group, types_filter=[kind], states_filter=["stable"])
     yield [first.leave(), describe(client, group), second.beat(server_assignor="range")]
-    yield [describe(client, group), second.beat(subscribed_topic_names=[]), second.acknowledge()]
+    yield describe(client, group)
+    # Weir waits a moment for further changes, as Kafka does unless its interval is 0.
+    wait_until(lambda: second.beat(subscribed_topic_names=[]) and not second.partitions)
+    yield second.acknowledge()
     yield [second.leave(), describe(client, group), delete_offset(client, group)]
 
 
