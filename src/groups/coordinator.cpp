@@ -2,11 +2,12 @@
 
 #include "groups/coordinator.hpp"
 
+#include "catalog/group_name.hpp"
+
 namespace weir::groups {
 
 bool Coordinator::is_valid(const GroupKey& key) {
-  constexpr size_t max_name_bytes = 1 * kib;
-  return !key.name.empty() && key.name.size() <= max_name_bytes;
+  return !key.name.empty() && key.name.size() <= catalog::max_group_name_bytes;
 }
 
 Status Coordinator::load(ByteView key, std::optional<ByteView> value) {

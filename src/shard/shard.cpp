@@ -3,13 +3,10 @@
 #include <fmt/format.h>
 
 #include "base/document.hpp"
-#include "shard/marker.hpp"
 #include "shard/object_names.hpp"
 
 namespace weir::shard {
 namespace {
-
-constexpr auto marker_retry_delay = std::chrono::milliseconds(500);
 
 Holding holding_of(const Partition& partition) {
   return {{partition.start, partition.durable_end},
@@ -72,8 +69,7 @@ Result<std::unique_ptr<Shard>> Shard::open(const Services& services, ShardId id)
 
 Shard::Shard(const Services& services, ShardId id, Partitions partitions, Checkpoints checkpoints,
              const journal::Position& start)
-    : runtime_(services.journal.runtime),
-      thread_(services.journal.runtime.make_executor(fmt::format("weir-shard-{}", id), 1,
+    : thread_(services.journal.runtime.make_executor(fmt::format("weir-shard-{}", id), 1,
                                                      Urgency::prompt)),
       disk_thread_(services.journal.runtime.make_executor(fmt::format("weir-disk-{}", id), 1,
                                                           Urgency::prompt)),
@@ -81,7 +77,8 @@ Shard::Shard(const Services& services, ShardId id, Partitions partitions, Checkp
       archiver_(services.archive_thread, services.journal.directory, services.store,
                 std::move(checkpoints)),
       committer_(services.journal, services.settings, *thread_, *disk_thread_, start, state_,
-                 archiver_) {}
+                 archiver_),
+      markers_(services.journal.runtime, *thread_, state_, committer_) {}
 
 Shard::~Shard() { stop(); }
 
@@ -111,7 +108,7 @@ void Shard::trim(const Route& route, Offset start, Callback<Status> done) {
 void Shard::look_up(std::vector<Lookup> lookups, Job done) {
   thread_->post([this, lookups = std::move(lookups), done = std::move(done)]() mutable {
     const bool waits = std::ranges::any_of(
-        lookups, [this](const Lookup& lookup) { return has_unsynced_marker(lookup.route.key); });
+        lookups, [this](const Lookup& lookup) { return markers_.has_unsynced(lookup.route.key); });
     auto answer = [this, lookups = std::move(lookups),
                    done = std::move(done)](const Status&) mutable {
       for (const Lookup& lookup : lookups) *lookup.outcome = locate(lookup);
@@ -121,12 +118,6 @@ void Shard::look_up(std::vector<Lookup> lookups, Job done) {
     if (waits) return committer_.when_durable(std::move(answer));
     answer({});
   });
-}
-
-bool Shard::has_unsynced_marker(const PartitionKey& key) const {
-  if (unsynced_marker_calls_ == 0) return false;
-  const Partition& partition = state_.partitions.view(key);
-  return partition.markers_end > partition.durable_end;
 }
 
 Result<Located> Shard::locate(const Lookup& lookup) const {
@@ -167,7 +158,7 @@ void Shard::watch(std::vector<AwaitedOffset> awaited, Isolation isolation,
       if (!state_.fences.check(route) || offset < (wants_stable ? held.stable : held.end))
         return watch->fire();
       (wants_stable ? state_.stable_watches : state_.watches).add(route.key, offset, watch);
-      if (has_unsynced_marker(route.key)) committer_.when_durable([](const Status&) {});
+      if (markers_.has_unsynced(route.key)) committer_.when_durable([](const Status&) {});
     }
   });
 }
@@ -203,44 +194,8 @@ void Shard::yield_when_durable(T value, Callback<Result<T>> done) {
 void Shard::end_transaction(const Marker& marker, std::vector<Route> routes,
                             Callback<Status> done) {
   thread_->post([this, marker, routes = std::move(routes), done = std::move(done)]() mutable {
-    for (const Route& route : routes) {
-      if (Partition* const partition = state_.partitions.find(route.key))
-        partition->transactions.decide(marker);
-    }
-    write_markers(marker, std::move(routes), std::move(done));
+    markers_.end_transaction(marker, std::move(routes), std::move(done));
   });
-}
-
-void Shard::write_markers(const Marker& marker, std::vector<Route> routes, Callback<Status> done) {
-  const Timestamp now = runtime_.wall_time();
-  auto batch = std::make_unique<Bytes>(marker_batch(marker, now));
-  std::vector<Result<Appended>> outcomes(routes.size());
-  std::vector<BatchWrite> writes;
-  writes.reserve(routes.size());
-  for (size_t index = 0; index < routes.size(); ++index) {
-    writes.push_back({routes[index], *batch, {now, now}, &outcomes[index]});
-  }
-  auto finish = [this, marker, routes = std::move(routes), batch = std::move(batch),
-                 outcomes = std::move(outcomes), done = std::move(done)]() mutable {
-    --unsynced_marker_calls_;
-    std::vector<Route> left;
-    for (size_t index = 0; index < routes.size(); ++index) {
-      if (outcomes[index]) continue;
-      if (committer_.has_ended()) return done(std::unexpected(outcomes[index].error()));
-      // Elsewhere the producer may begin its next transaction, which a late marker would end.
-      const auto* const open =
-          state_.partitions.view(routes[index].key).transactions.find(marker.producer);
-      if (open != nullptr && open->commits && !state_.fences.is_purged(routes[index].key))
-        left.push_back(routes[index]);
-    }
-    if (left.empty()) return done({});
-    thread_->post_after(marker_retry_delay,
-                        [this, marker, left = std::move(left), done = std::move(done)]() mutable {
-                          write_markers(marker, std::move(left), std::move(done));
-                        });
-  };
-  ++unsynced_marker_calls_;
-  committer_.append(std::move(writes), journal::Priority::server, std::move(finish));
 }
 
 void Shard::survey(std::vector<PartitionKey> keys, Callback<Result<std::vector<Surveyed>>> done) {

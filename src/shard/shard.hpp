@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "shard/committer.hpp"
+#include "shard/marker_writer.hpp"
 
 namespace weir::shard {
 
@@ -84,8 +84,7 @@ class Shard {
   /// Yields the transactions that are undecided now, once the shard can commit nothing more at a
   /// time that the clock has already given.
   void catch_up(Callback<Result<std::vector<OpenTransaction>>> done);
-  /// Notes the decision at once, and stores the markers as soon as there is space. Fails only if
-  /// the shard takes no more writes.
+  /// See `MarkerWriter`.
   void end_transaction(const Marker& marker, std::vector<Route> routes, Callback<Status> done);
 
   /// Completes once all that it describes is durable.
@@ -121,20 +120,17 @@ class Shard {
         const journal::Position& start);
 
   [[nodiscard]] Result<Located> locate(const Lookup& lookup) const;
-  [[nodiscard]] bool has_unsynced_marker(const PartitionKey& key) const;
-  void write_markers(const Marker& marker, std::vector<Route> routes, Callback<Status> done);
   /// Calls `done` with `value` once all that has been admitted is durable.
   template <typename T>
   void yield_when_durable(T value, Callback<Result<T>> done);
   void fence(const PartitionRange& range, LeaderEpoch least, Fences::Reason reason);
 
-  Runtime& runtime_;
   std::unique_ptr<Executor> thread_;
   std::unique_ptr<Executor> disk_thread_;
   ShardState state_;
   Archiver archiver_;
   Committer committer_;
-  size_t unsynced_marker_calls_ = 0;
+  MarkerWriter markers_;
 };
 
 }  // namespace weir::shard

@@ -1,6 +1,7 @@
 #include "streams/streams.hpp"
 
 #include "catalog/broker_configs.hpp"
+#include "catalog/group_name.hpp"
 #include "catalog/placement.hpp"
 #include "streams/dropping.hpp"
 #include "streams/rebalance.hpp"
@@ -10,9 +11,8 @@ namespace weir::streams {
 namespace {
 
 using catalog::Catalog;
+using catalog::max_group_name_bytes;
 using Decision = CatalogLog::Decision;
-
-constexpr size_t max_group_name_bytes = 1 * kib;
 
 struct InternalStreamShape {
   const char* name;

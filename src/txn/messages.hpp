@@ -20,7 +20,6 @@ using Milliseconds = std::chrono::milliseconds;
 constexpr Milliseconds max_timeout = std::chrono::hours(24);
 /// Every addition under protocol v1 stores all of a transaction's groups again.
 constexpr size_t max_groups = 100;
-constexpr size_t max_group_name_bytes = 1 * kib;
 
 /// A transactional id.
 struct Key {

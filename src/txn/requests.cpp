@@ -1,6 +1,7 @@
 // The coordinator's answers to requests. coordinator.cpp carries out the changes that they begin.
 #include <algorithm>
 
+#include "catalog/group_name.hpp"
 #include "txn/coordinator.hpp"
 
 namespace weir::txn {
@@ -192,7 +193,7 @@ Code Coordinator::check_room(const Entry& entry, const Participants& added) cons
   const Participants& held = entry.transaction ? entry.transaction->participants : none;
   size_t group_count = held.groups.size();
   for (const std::string& group : added.groups) {
-    if (group.size() > max_group_name_bytes) return Code::invalid_group_id;
+    if (group.size() > catalog::max_group_name_bytes) return Code::invalid_group_id;
     group_count += held.groups.contains(group) ? 0 : 1;
   }
   const bool is_full = has_spent(memory_.capacity_bytes()) && !covers(held, added);
