@@ -6,6 +6,7 @@ import kafka_protocol as kafka
 import pytest
 from helpers import wait_until
 from kafka_protocol import Client, batch
+from parity import reducer
 
 TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP = 2, 4, 8, 16, 32
 SET, DELETE, APPEND, SUBTRACT = range(4)
@@ -15,14 +16,7 @@ VARYING = {"topic_id", "error_message", "record_errors", "documentation", "log_d
 VARYING |= {"total_bytes", "usable_bytes", "topic_authorized_operations"}
 
 
-def comparable(value):
-    if isinstance(value, list):
-        return sorted((comparable(element) for element in value), key=repr)
-    if not isinstance(value, dict):
-        return value
-    if value.get("error_code"):
-        return {"error_code": value["error_code"]}
-    return {name: comparable(field) for name, field in value.items() if name not in VARYING}
+comparable = reducer(VARYING, is_unordered=lambda name: True)
 
 
 def new_topic(name, configs=None, partitions=1):

@@ -6,6 +6,7 @@ import pytest
 from group_protocol import BareMember, configure_group
 from helpers import wait_until
 from kafka_protocol import Client
+from parity import reducer
 from test_kafka_parity import create
 
 # These are prose, or are the server's own choice.
@@ -13,19 +14,16 @@ VARYING = {"topic_id", "error_message", "heartbeat_interval_ms", "member_id", "l
 GROUP_ID_NOT_FOUND = 69
 
 
-def comparable(value):
+def without_choices(value):
     """Which partitions a member gets is the assignor's choice, but not how many."""
-    if isinstance(value, list):
-        return [comparable(element) for element in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get("error_code"):
-        return {"error_code": value["error_code"]}
     if "topic_id" in value and "partitions" in value:
         value = value | {"partitions": len(value["partitions"])}
     if "members" in value:
         value = value | {"members": sorted(value["members"], key=lambda one: one["member_id"])}
-    return {name: comparable(field) for name, field in value.items() if name not in VARYING}
+    return value
+
+
+comparable = reducer(VARYING, without_choices)
 
 
 def describe(client, group, api="ConsumerGroupDescribe"):

@@ -6,6 +6,7 @@ import kafka_protocol as kafka
 import pytest
 from helpers import wait_until
 from kafka_protocol import Client, batch
+from parity import reducer
 
 # These name the server, or are prose, or are the server's own choice.
 VARYING = {"topic_id", "port", "cluster_id", "error_message", "record_errors", "configs"}
@@ -13,16 +14,13 @@ VARYING |= {"member_id", "leader", "aborted_transactions"}
 SUBSCRIPTION = b"\0\0\0\0\0\1\0\6member\xff\xff\xff\xff"
 
 
-def comparable(value):
-    if isinstance(value, list):
-        return [comparable(element) for element in value]
-    if not isinstance(value, dict):
+def with_whole_batches(value):
+    if "records" not in value:
         return value
-    if value.get("error_code"):
-        return {"error_code": value["error_code"]}
-    if "records" in value:
-        value = {**value, "records": list(kafka.batches_in(value["records"]))}
-    return {name: comparable(field) for name, field in value.items() if name not in VARYING}
+    return value | {"records": list(kafka.batches_in(value["records"]))}
+
+
+comparable = reducer(VARYING, with_whole_batches)
 
 
 def create(client, topic):

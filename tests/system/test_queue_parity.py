@@ -4,6 +4,7 @@ import kafka_protocol as kafka
 import pytest
 from helpers import wait_until
 from kafka_protocol import Client, batch
+from parity import reducer
 from share_protocol import (
     ACCEPT,
     GAP,
@@ -29,27 +30,21 @@ def reference(apache_kafka):
     return apache_kafka
 
 
-def comparable(value):
-    """Leaves out prose and ids, and the order and grouping that each server is free to choose."""
-    if isinstance(value, list):
-        return [comparable(element) for element in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get("error_code"):
-        return {"error_code": value["error_code"]}
-    kept = {}
-    for name, field in value.items():
-        if name == "acquired_records":
-            kept[name] = acquired({"responses": [{"partitions": [value]}]})
-        elif name == "records":
-            kept[name] = kafka.base_offsets(value)
-        elif name == "topic_id":
-            kept[name] = field != kafka.NO_ID
-        elif name in ("responses", "topics", "partitions"):
-            kept[name] = sorted(comparable(field), key=repr)
-        elif "message" not in str(name):
-            kept[name] = comparable(field)
+def without_choices(value):
+    """Leaves out prose and ids, and the grouping that each server is free to choose."""
+    kept = {name: field for name, field in value.items() if "message" not in str(name)}
+    if "acquired_records" in value:
+        kept["acquired_records"] = acquired({"responses": [{"partitions": [value]}]})
+    if "records" in value:
+        kept["records"] = kafka.base_offsets(value)
+    if "topic_id" in value:
+        kept["topic_id"] = value["topic_id"] != kafka.NO_ID
     return kept
+
+
+comparable = reducer(
+    adjust=without_choices, is_unordered=lambda name: name in ("responses", "topics", "partitions")
+)
 
 
 def queue(client, name):
