@@ -1,4 +1,5 @@
 # The pinned toolchain. `make` creates it outside the checkout, so that clones share it.
+# A change here rebuilds everything, so Python's packages are in requirements.txt.
 name: weir
 channels:
   - conda-forge
@@ -27,6 +28,7 @@ dependencies:
   - zlib
   - libabseil
   - re2
+  - libprotobuf
   - spdlog>=1.15
   - fmt
   - cli11
@@ -47,9 +49,4 @@ dependencies:
   - nodejs
   - openjdk=17
   - maven
-  - pip:
-      - confluent-kafka==2.16.*
-      - psycopg[binary]==3.3.*
-      - asyncpg
-      - duckdb==1.5.1
-      - pytz
+  - go-nocgo

@@ -8,7 +8,7 @@ include_directories(SYSTEM ${prefix}/include)
 
 find_package(Threads REQUIRED)
 find_package(Python 3.12 REQUIRED COMPONENTS Interpreter)
-foreach(package absl Boost CLI11 Crc32c fmt GTest nlohmann_json re2 simdjson Snappy spdlog
+foreach(package absl Boost CLI11 Crc32c fmt GTest nlohmann_json protobuf re2 simdjson Snappy spdlog
                 tomlplusplus)
   find_package(${package} CONFIG REQUIRED)
 endforeach()

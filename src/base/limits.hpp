@@ -15,6 +15,7 @@ struct Limits {
   size_t max_nesting = 128;
   size_t max_inferred_columns = 1'000;
   size_t max_statement_bytes = 16 * mib;
+  size_t max_schema_bytes = 1 * mib;
   int32_t max_partitions = 100'000;
   size_t max_metadata_partitions = 500'000;
 };

@@ -33,6 +33,8 @@ enum class ErrorCode {
   invalid_stream_name,
   invalid_partition_count,
   invalid_config,
+  /// What a change was based on has been changed by somebody else. Nothing was stored.
+  concurrent_change,
   /// The partition has moved since the caller looked the stream up.
   not_owner,
   offset_out_of_range,
@@ -41,6 +43,8 @@ enum class ErrorCode {
   corrupt_batch,
   /// A batch is intact but breaks the format's rules.
   invalid_batch,
+  /// A record does not fit its stream's schema.
+  unfit_record,
   batch_too_large,
   out_of_order_sequence,
   stale_producer_epoch,

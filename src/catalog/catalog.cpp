@@ -11,17 +11,27 @@ namespace {
 /// Starts each key. A new layout of a value gets a new kind.
 enum class Kind : uint8_t {
   counters = 1,
-  /// Only read. A record of either kind of stream replaces one of the other.
+  /// Only read. A record of any kind of stream replaces one of another.
   stream_without_config = 2,
   stream = 3,
   group = 4,
+  declared_stream = 5,
+  object = 6,
 };
 
-/// Reads the config, and the time of the drop as a list of one or none.
-bool decode_config_and_drop(ByteView bytes, Stream& stream) {
+/// Reads the config, the time of the drop as a list of one or none, and any declaration.
+bool decode_after_segments(ByteView bytes, Kind kind, Stream& stream) {
+  if (kind == Kind::stream_without_config) return bytes.empty();
   Settings settings;
   std::vector<Timestamp> dropped_at;
-  if (!decode(bytes, settings, dropped_at) || dropped_at.size() > 1) return false;
+  Decoder decoder(bytes);
+  decoder(settings, dropped_at);
+  if (kind == Kind::declared_stream) {
+    Declaration declaration;
+    decoder(declaration);
+    stream.declaration = std::make_shared<Declaration>(std::move(declaration));
+  }
+  if (!decoder.ok() || !decoder.at_end() || dropped_at.size() > 1) return false;
   if (!dropped_at.empty()) stream.dropped_at = dropped_at.front();
   auto config = reconfigure(stream.config, reset_to(std::move(settings)));
   if (config) stream.config = std::move(*config);
@@ -48,9 +58,18 @@ Status check_stream_name(std::string_view name) {
 Change Catalog::put(const Stream& stream) {
   std::vector<Timestamp> dropped_at;
   if (stream.dropped_at) dropped_at.push_back(*stream.dropped_at);
-  return {encode(Kind::stream, stream.id),
-          encode(stream.id, stream.tenant, stream.name, stream.segments, stream.config.settings,
-                 dropped_at)};
+  const Bytes value = encode(stream.id, stream.tenant, stream.name, stream.segments,
+                             stream.config.settings, dropped_at);
+  if (!stream.declaration) return {encode(Kind::stream, stream.id), value};
+  return {encode(Kind::declared_stream, stream.id), value + encode(*stream.declaration)};
+}
+
+Change Catalog::put(TenantId tenant, const Object& object) {
+  return {erase(tenant, object.kind, object.name).key, encode(object.text)};
+}
+
+Change Catalog::erase(TenantId tenant, Object::Kind kind, std::string_view name) {
+  return {encode(Kind::object, tenant, kind, name), std::nullopt};
 }
 
 Change Catalog::put(const Counters& counters) { return {encode(Kind::counters), encode(counters)}; }
@@ -68,12 +87,16 @@ Status Catalog::apply(ByteView key, std::optional<ByteView> value) {
   StreamId id;
   TenantId tenant;
   ByteView group;
+  Object object;
   bool is_read = false;
   if (decode(key, kind) && kind == Kind::counters) {
     is_read = value && decode(*value, counters_);
   } else if (decode(key, kind, id) &&
-             (kind == Kind::stream || kind == Kind::stream_without_config)) {
-    is_read = apply_stream(id, value, kind == Kind::stream);
+             (kind == Kind::stream || kind == Kind::stream_without_config ||
+              kind == Kind::declared_stream)) {
+    is_read = apply_stream(id, value, std::to_underlying(kind));
+  } else if (decode(key, kind, tenant, object.kind, object.name) && kind == Kind::object) {
+    is_read = apply_object(tenant, std::move(object), value);
   } else if (decode(key, kind, tenant, group) && kind == Kind::group) {
     is_read = apply_group(tenant, group, value);
   }
@@ -82,15 +105,13 @@ Status Catalog::apply(ByteView key, std::optional<ByteView> value) {
               "the catalog has a record that this Weir cannot read; run a newer Weir");
 }
 
-bool Catalog::apply_stream(StreamId id, std::optional<ByteView> value, bool has_config) {
+bool Catalog::apply_stream(StreamId id, std::optional<ByteView> value, uint8_t kind) {
   remove(id);
   if (!value) return true;
   auto stream = std::make_shared<Stream>();
   Decoder decoder(*value);
   decoder(stream->id, stream->tenant, stream->name, stream->segments);
-  if (!decoder.ok()) return false;
-  if (has_config ? !decode_config_and_drop(decoder.rest(), *stream) : !decoder.at_end())
-    return false;
+  if (!decoder.ok() || !decode_after_segments(decoder.rest(), Kind{kind}, *stream)) return false;
   if (stream->dropped_at) {
     dropped_[{*stream->dropped_at, id}] = stream;
   } else {
@@ -110,11 +131,39 @@ bool Catalog::apply_group(TenantId tenant, std::string_view group, std::optional
   return config.has_value();
 }
 
+bool Catalog::apply_object(TenantId tenant, Object object, std::optional<ByteView> value) {
+  if (object.kind != Object::Kind::schema && object.kind != Object::Kind::view) return false;
+  auto& objects = objects_[{tenant, object.kind}];
+  objects.erase(object.name);
+  if (!value) return true;
+  if (!decode(*value, object.text)) return false;
+  objects.emplace(object.name, std::make_shared<Object>(object));
+  return true;
+}
+
+ObjectHandle Catalog::find(TenantId tenant, Object::Kind kind, std::string_view name) const {
+  const auto objects = objects_.find({tenant, kind});
+  if (objects == objects_.end()) return nullptr;
+  const auto found = objects->second.find(name);
+  return found == objects->second.end() ? nullptr : found->second;
+}
+
+std::vector<ObjectHandle> Catalog::list(TenantId tenant, Object::Kind kind) const {
+  std::vector<ObjectHandle> listed;
+  if (const auto objects = objects_.find({tenant, kind}); objects != objects_.end()) {
+    for (const auto& [name, object] : objects->second) listed.push_back(object);
+  }
+  return listed;
+}
+
 std::vector<Change> Catalog::snapshot() const {
   std::vector<Change> changes{put(counters_)};
   for (const StreamHandle& stream : all()) changes.push_back(put(*stream));
   for (const auto& [tenant, groups] : groups_) {
     for (const auto& [group, config] : groups) changes.push_back(put(tenant, group, *config));
+  }
+  for (const auto& [owner, objects] : objects_) {
+    for (const auto& [name, object] : objects) changes.push_back(put(owner.first, *object));
   }
   return changes;
 }

@@ -45,7 +45,9 @@ class Catalog {
   [[nodiscard]] static Change put(const Counters& counters);
   [[nodiscard]] static Change put(TenantId tenant, std::string_view group,
                                   const GroupConfig& config);
+  [[nodiscard]] static Change put(TenantId tenant, const Object& object);
   [[nodiscard]] static Change erase(StreamId id);
+  [[nodiscard]] static Change erase(TenantId tenant, Object::Kind kind, std::string_view name);
 
   [[nodiscard]] Status apply(ByteView key, std::optional<ByteView> value);
   /// Changes that rebuild this catalog from nothing.
@@ -71,9 +73,15 @@ class Catalog {
   /// Sorted.
   [[nodiscard]] std::vector<std::string> configured_groups(TenantId tenant) const;
 
+  /// Null if there is none.
+  [[nodiscard]] ObjectHandle find(TenantId tenant, Object::Kind kind, std::string_view name) const;
+  /// Sorted by name.
+  [[nodiscard]] std::vector<ObjectHandle> list(TenantId tenant, Object::Kind kind) const;
+
  private:
   /// These are false if the value is malformed.
-  bool apply_stream(StreamId id, std::optional<ByteView> value, bool has_config);
+  bool apply_stream(StreamId id, std::optional<ByteView> value, uint8_t kind);
+  bool apply_object(TenantId tenant, Object object, std::optional<ByteView> value);
   bool apply_group(TenantId tenant, std::string_view group, std::optional<ByteView> value);
   void remove(StreamId id);
 
@@ -83,6 +91,8 @@ class Catalog {
   absl::btree_map<std::pair<TenantId, std::string_view>, StreamHandle> by_name_;
   Dropped dropped_;
   absl::btree_map<TenantId, absl::btree_map<std::string, GroupConfigHandle>> groups_;
+  absl::btree_map<std::pair<TenantId, Object::Kind>, absl::btree_map<std::string, ObjectHandle>>
+      objects_;
 };
 
 }  // namespace weir::catalog

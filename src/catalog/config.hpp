@@ -62,6 +62,14 @@ struct StreamConfig {
   bool stamps_append_time = false;
   Milliseconds max_timestamp_before = Milliseconds::max();
   Milliseconds max_timestamp_after = Milliseconds::max();
+
+  /// How SQL reads the stream.
+  enum class Envelope { none, debezium };
+  Envelope envelope = Envelope::none;
+  /// A record is hidden if one with the same value in this column arrived within the window before
+  /// it. No record is if the name is empty.
+  std::string dedupe_column;
+  Milliseconds dedupe_window = Milliseconds::max();
 };
 
 struct GroupConfig {

@@ -22,6 +22,41 @@ struct Segment {
   friend bool operator==(const Segment&, const Segment&) = default;
 };
 
+/// What `CREATE STREAM` says of a stream's records. The layers above give it meaning.
+struct Declaration {
+  /// The registry's id of the values' schema. The registry never forgets an id.
+  int32_t value_schema = 0;
+  /// Whether written values go without their schema's id in front, as only JSON can.
+  bool is_plain = false;
+  /// The columns that a written record's key is made of.
+  std::vector<std::string> key_columns;
+  /// Zero if keys are written as text.
+  int32_t key_schema = 0;
+  /// Of a JSON number in a timestamp column: `s`, `ms`, `us` or `ns`.
+  std::string timestamp_unit;
+  /// For each column that has one, the SQL expression of its DEFAULT.
+  Settings defaults;
+
+  void fields(this auto& self, auto& visit) {
+    visit(self.value_schema, self.is_plain, self.key_columns, self.key_schema, self.timestamp_unit,
+          self.defaults);
+  }
+  friend bool operator==(const Declaration&, const Declaration&) = default;
+};
+using DeclarationHandle = std::shared_ptr<const Declaration>;
+
+/// Something other than a stream that SQL has made and named.
+struct Object {
+  enum class Kind : uint8_t { schema = 1, view = 2 };
+
+  Kind kind = Kind::schema;
+  /// A view's is spelled as a stream's would be, and no stream has it.
+  std::string name;
+  /// A view's CREATE statement.
+  std::string text;
+};
+using ObjectHandle = std::shared_ptr<const Object>;
+
 /// How long a dropped stream can be restored.
 constexpr Milliseconds restorable_for = std::chrono::days(1);
 
@@ -34,6 +69,8 @@ struct Stream {
   StreamConfig config;
   /// Set while it is dropped and can be restored.
   std::optional<Timestamp> dropped_at;
+  /// Null unless its columns were declared.
+  DeclarationHandle declaration;
 
   [[nodiscard]] int32_t partition_count() const {
     return segments.back().first_partition.value + segments.back().partition_count;

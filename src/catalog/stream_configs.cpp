@@ -54,6 +54,17 @@ const ConfigTable<Config>& table() {
       "Drops the records that every group of the stream has consumed."},
      {}, [](Config& to, const Value& value) { to.drops_consumed = value.integer != 0; }},
 
+    {{"weir.envelope", string, "none", "",
+      "With debezium, SQL reads a change feed as the table that it describes."},
+     one_of({"none", "debezium"}),
+     [](Config& to, const Value& value) { if (value.text == "debezium") to.envelope = Config::Envelope::debezium; }},
+    {{"weir.dedupe", string, "", "",
+      "SQL hides a record that repeats an earlier one's value in this column."},
+     {}, [](Config& to, const Value& value) { to.dedupe_column = value.text; }},
+    {{"weir.dedupe.window.ms", int64, unlimited, "",
+      "A repeat that arrives later than this after the first record is not hidden."},
+     {1}, [](Config& to, const Value& value) { to.dedupe_window = value.duration(); }},
+
     {{"delete.retention.ms", int64, "86400000", "log.cleaner.delete.retention.ms",
       "How long compaction keeps a tombstone."},
      {0}, [](Config& to, const Value& value) { to.tombstone_retention = value.duration(); }},

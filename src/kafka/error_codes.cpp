@@ -37,6 +37,8 @@ kafka_wire::Code code_of(const Error& error) {
     case ErrorCode::invalid_timestamp:       return invalid_timestamp;
     case ErrorCode::unexpected_offset:       return invalid_record;
     case ErrorCode::transaction_ending:      return concurrent_transactions;
+    case ErrorCode::unfit_record:            return invalid_record;
+    case ErrorCode::concurrent_change:       return invalid_request;
     case ErrorCode::outside_transaction:     return invalid_txn_state;
   }
   // clang-format on

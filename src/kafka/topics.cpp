@@ -22,7 +22,7 @@ Topic find_described_topic(const streams::Streams& streams, const Caller& caller
 Topic Topic::find(const streams::Streams& streams, const Caller& caller, ByteView name, Uuid id) {
   Topic topic = find_described_topic(streams, caller, name, id);
   if (topic.stream && topic.stream->tenant != caller.tenant)
-    return {nullptr, topic_authorization_failed};
+    return {nullptr, kafka_wire::Code::topic_authorization_failed};
   return topic;
 }
 

@@ -1,3 +1,3 @@
 weir_module(schema
-  PUBLIC weir::record absl::flat_hash_map
-  PRIVATE absl::flat_hash_set absl::strings external::duckdb simdjson::simdjson)
+  PUBLIC weir::record absl::flat_hash_map absl::flat_hash_set external::duckdb
+  PRIVATE absl::strings simdjson::simdjson)

@@ -1,9 +1,6 @@
 #include "schema/json_schema.hpp"
 
-#include <absl/container/flat_hash_set.h>
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
-
+#include "schema/column.hpp"
 #include "schema/json_decoder.hpp"
 
 namespace weir::schema {
@@ -38,27 +35,6 @@ LogicalType scalar_type(const Shape& shape) {
       return LogicalType::VARCHAR;
   }
 }
-
-/// Gives keys names that differ in more than case, which is all that DuckDB tells apart. A name
-/// depends only on the keys before it.
-class Namer {
- public:
-  explicit Namer(std::span<const ByteView> reserved) : taken_(reserved.begin(), reserved.end()) {}
-
-  std::string name(ByteView key) {
-    // SQL has no empty name, and its protocol ends a name at a zero byte.
-    const std::string plain =
-        key.empty() ? "_empty" : absl::StrReplaceAll(key, {{ByteView("\0", 1), "\\u0000"}});
-    std::string name = plain;
-    for (int suffix = 1; !taken_.insert(absl::AsciiStrToLower(name)).second; ++suffix) {
-      name = plain + "_" + std::to_string(suffix);
-    }
-    return name;
-  }
-
- private:
-  absl::flat_hash_set<std::string> taken_;
-};
 
 class JsonSchema final : public Schema {
  public:

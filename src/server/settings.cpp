@@ -131,11 +131,13 @@ std::vector<Definition> definitions(Settings& settings) {
       {"max-request-bytes", "The largest Kafka request", size(limits.max_request_bytes, kib, gib)},
       {"max-decompressed-bytes", "The largest batch once decompressed",
        size(limits.max_decompressed_bytes, kib, gib)},
-      {"max-nesting", "The deepest JSON that is decoded", count(limits.max_nesting, 512)},
+      {"max-nesting", "The deepest JSON, Avro or Protobuf that is decoded",
+       count(limits.max_nesting, 512)},
       {"max-inferred-columns", "The most columns inferred for a stream",
        count(limits.max_inferred_columns, 30'000)},
       {"max-statement-bytes", "The longest SQL statement",
        size(limits.max_statement_bytes, kib, gib)},
+      {"max-schema-bytes", "The longest schema", size(limits.max_schema_bytes, kib, 16 * mib)},
       {"max-partitions", "The most partitions in a stream",
        count(limits.max_partitions, 10'000'000)},
       {"max-metadata-partitions", "The most partitions in a Kafka listing of all topics",
@@ -199,8 +201,7 @@ Status check_together(const Settings& settings) {
 Settings::Settings()
     : memory_bytes(std::max(usable_memory_bytes() / 2 / mib * mib, least_memory_bytes)),
       storage{.data_directory = "./weir-data",
-              .shard_count = std::min(usable_cores(), most_shards),
-              .rewrite_interval = std::chrono::seconds(10)} {}
+              .shard_count = std::min(usable_cores(), most_shards)} {}
 
 std::vector<FlagDescription> describe_flags() {
   Settings defaults;

@@ -15,6 +15,7 @@ std::string_view sqlstate(Condition condition) {
     case feature_not_supported: return "0A000";
     case cardinality_violation: return "21000";
     case data_exception: return "22000";
+    case string_data_right_truncation: return "22001";
     case numeric_value_out_of_range: return "22003";
     case invalid_datetime_format: return "22007";
     case datetime_field_overflow: return "22008";
@@ -23,23 +24,32 @@ std::string_view sqlstate(Condition condition) {
     case invalid_parameter_value: return "22023";
     case invalid_text_representation: return "22P02";
     case invalid_binary_representation: return "22P03";
+    case bad_copy_file_format: return "22P04";
+    case not_null_violation: return "23502";
+    case check_violation: return "23514";
     case active_sql_transaction: return "25001";
     case read_only_sql_transaction: return "25006";
     case no_active_sql_transaction: return "25P01";
     case in_failed_sql_transaction: return "25P02";
     case invalid_sql_statement_name: return "26000";
     case invalid_authorization_specification: return "28000";
+    case dependent_objects_still_exist: return "2BP01";
     case invalid_cursor_name: return "34000";
     case invalid_savepoint_specification: return "3B001";
     case invalid_catalog_name: return "3D000";
     case invalid_schema_name: return "3F000";
+    case serialization_failure: return "40001";
+    case statement_completion_unknown: return "40003";
     case syntax_error_or_access_rule_violation: return "42000";
     case insufficient_privilege: return "42501";
     case syntax_error: return "42601";
+    case invalid_name: return "42602";
+    case duplicate_column: return "42701";
     case ambiguous_column: return "42702";
     case undefined_column: return "42703";
     case undefined_object: return "42704";
     case grouping_error: return "42803";
+    case wrong_object_type: return "42809";
     case datatype_mismatch: return "42804";
     case cannot_coerce: return "42846";
     case undefined_function: return "42883";
@@ -47,7 +57,10 @@ std::string_view sqlstate(Condition condition) {
     case undefined_parameter: return "42P02";
     case duplicate_cursor: return "42P03";
     case duplicate_prepared_statement: return "42P05";
+    case duplicate_schema: return "42P06";
     case duplicate_table: return "42P07";
+    case invalid_table_definition: return "42P16";
+    case invalid_object_definition: return "42P17";
     case indeterminate_datatype: return "42P18";
     case disk_full: return "53100";
     case out_of_memory: return "53200";
@@ -63,6 +76,36 @@ std::string_view sqlstate(Condition condition) {
   }
   // clang-format on
   std::unreachable();
+}
+
+Failure to_failure(const Error& error) {
+  const auto condition = [&] {
+    // clang-format off
+    switch (error.code) {
+      using enum Condition;
+      case ErrorCode::invalid_argument:
+      case ErrorCode::invalid_config:
+      case ErrorCode::invalid_partition_count:
+      case ErrorCode::unknown_partition:       return invalid_parameter_value;
+      case ErrorCode::unsupported:             return feature_not_supported;
+      case ErrorCode::limit_exceeded:
+      case ErrorCode::batch_too_large:         return program_limit_exceeded;
+      case ErrorCode::not_found:               return undefined_object;
+      case ErrorCode::disk_full:               return disk_full;
+      case ErrorCode::outcome_unknown:         return statement_completion_unknown;
+      case ErrorCode::unknown_stream:          return undefined_table;
+      case ErrorCode::stream_exists:           return duplicate_table;
+      case ErrorCode::invalid_stream_name:     return invalid_name;
+      case ErrorCode::concurrent_change:
+      case ErrorCode::unexpected_offset:       return serialization_failure;
+      case ErrorCode::invalid_batch:
+      case ErrorCode::invalid_timestamp:
+      case ErrorCode::unfit_record:            return check_violation;
+      default:                                 return io_error;
+    }
+    // clang-format on
+  };
+  return {condition(), error.message};
 }
 
 std::unexpected<Failure> detail::refuse(Condition condition, fmt::string_view format,

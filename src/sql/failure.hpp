@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/result.hpp"
+
 namespace weir::sql {
 
 /// PostgreSQL's error conditions, under the names that its manual gives them.
@@ -16,6 +18,7 @@ enum class Condition {
   feature_not_supported,
   cardinality_violation,
   data_exception,
+  string_data_right_truncation,
   numeric_value_out_of_range,
   invalid_datetime_format,
   datetime_field_overflow,
@@ -24,23 +27,32 @@ enum class Condition {
   invalid_parameter_value,
   invalid_text_representation,
   invalid_binary_representation,
+  bad_copy_file_format,
+  not_null_violation,
+  check_violation,
   active_sql_transaction,
   read_only_sql_transaction,
   no_active_sql_transaction,
   in_failed_sql_transaction,
   invalid_sql_statement_name,
   invalid_authorization_specification,
+  dependent_objects_still_exist,
   invalid_cursor_name,
   invalid_savepoint_specification,
   invalid_catalog_name,
   invalid_schema_name,
+  serialization_failure,
+  statement_completion_unknown,
   syntax_error_or_access_rule_violation,
   insufficient_privilege,
   syntax_error,
+  invalid_name,
+  duplicate_column,
   ambiguous_column,
   undefined_column,
   undefined_object,
   grouping_error,
+  wrong_object_type,
   datatype_mismatch,
   cannot_coerce,
   undefined_function,
@@ -48,7 +60,10 @@ enum class Condition {
   undefined_parameter,
   duplicate_cursor,
   duplicate_prepared_statement,
+  duplicate_schema,
   duplicate_table,
+  invalid_table_definition,
+  invalid_object_definition,
   indeterminate_datatype,
   disk_full,
   out_of_memory,
@@ -76,6 +91,9 @@ struct Failure {
   /// Set where drivers tell one error from another by the PostgreSQL routine that raises it.
   std::string_view routine;
 };
+
+/// The one table from storage's errors to conditions.
+[[nodiscard]] Failure to_failure(const Error& error);
 
 template <typename T>
 using Outcome = std::expected<T, Failure>;

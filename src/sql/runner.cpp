@@ -303,6 +303,19 @@ Outcome<std::vector<Column>> Runner::start(const Query& query, std::span<const T
   });
 }
 
+Outcome<void> Runner::evaluate(const Query& query, std::vector<duckdb::Value>& row) {
+  const Outcome<void> outcome = start(query, {}, {}).and_then([&](const auto&) {
+    return state_->guarded(query, [&] {
+      const auto chunk = state_->next_chunk();
+      for (size_t index = 0; chunk && index < chunk->ColumnCount(); ++index) {
+        row.push_back(chunk->GetValue(index, 0));
+      }
+    });
+  });
+  finish();
+  return outcome;
+}
+
 Outcome<const Rows*> Runner::fetch(std::span<const Column> columns) {
   State& state = *state_;
   return state.guarded(*state.query, [&]() -> const Rows* {

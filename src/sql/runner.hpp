@@ -14,7 +14,8 @@
 
 namespace duckdb {
 class ClientContext;
-}
+class Value;
+}  // namespace duckdb
 
 namespace weir::sql {
 
@@ -60,6 +61,9 @@ class Runner {
   [[nodiscard]] std::vector<std::string> take_notices();
   /// Abandons the rest of the result, and lets go of the cut.
   void finish();
+
+  /// Runs a query that has no parameters, and appends the values of its first row, if any.
+  [[nodiscard]] Outcome<void> evaluate(const Query& query, std::vector<duckdb::Value>& row);
 
  private:
   struct State;

@@ -223,8 +223,9 @@ Outcome<void> Session::change_streams(const Command& command) {
                 .message = std::string(command.tag) + " cannot run inside a transaction block",
                 .hint = "End the transaction, or turn autocommit on."});
   }
+  WEIR_LET(runner, spare_runner());
   WEIR_LET(notices, run_stream_statement(command.on_streams,
-                                         {engine_.streams(), caller_, settings(), cancel_}));
+                                         {engine_, *runner, caller_, settings(), cancel_}));
   for (std::string& notice : notices) notify(Condition::successful_completion, std::move(notice));
   return {};
 }

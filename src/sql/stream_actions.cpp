@@ -15,21 +15,6 @@ using Notices = std::vector<std::string>;
 
 constexpr std::chrono::milliseconds cancel_check_interval(10);
 
-Failure to_failure(const Error& error) {
-  switch (error.code) {
-    case ErrorCode::unknown_stream:
-      return {Condition::undefined_table, error.message};
-    case ErrorCode::stream_exists:
-      return {Condition::duplicate_table, error.message};
-    case ErrorCode::disk_full:
-      return {Condition::disk_full, error.message};
-    case ErrorCode::limit_exceeded:
-      return {Condition::program_limit_exceeded, error.message};
-    default:
-      return {Condition::io_error, error.message};
-  }
-}
-
 std::string spelled(const StreamName& name) {
   return fmt::format("{:.249}{}{:.249}", name.schema ? name.schema->text : "",
                      name.schema ? "." : "", name.table.text);
@@ -180,7 +165,7 @@ class Actions {
   }
 
   const ActionContext& context_;
-  streams::Streams& streams_ = context_.streams;
+  streams::Streams& streams_ = context_.engine.streams();
   const Caller& caller_ = context_.caller;
   std::map<std::string, StreamHandle> dropped_;
 };

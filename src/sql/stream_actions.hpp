@@ -8,7 +8,9 @@ namespace weir::sql {
 
 /// What a session lends to one of Weir's own statements.
 struct ActionContext {
-  streams::Streams& streams;
+  Engine& engine;
+  /// It runs no query, and has the session's settings.
+  Runner& runner;
   const Caller& caller;
   const Settings& settings;
   CancelSignal& cancel;

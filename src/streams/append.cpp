@@ -21,8 +21,11 @@ struct Converted {
 /// Turns the appends of one call into writes.
 class Admission {
  public:
-  Admission(Runtime& runtime, MemoryBudget& memory, const Limits& limits)
-      : runtime_(runtime), memory_(memory), limits_(limits) {}
+  explicit Admission(const Streams& streams)
+      : streams_(streams),
+        runtime_(streams.runtime()),
+        memory_(streams.memory()),
+        limits_(streams.options().limits) {}
 
   /// Fills in all of `write` but its route and outcome.
   Status admit(size_t index, const Append& append, shard::BatchWrite& write) {
@@ -33,6 +36,7 @@ class Admission {
     write.batch = append.batch;
     write.timestamps = findings.timestamps;
     write.expected_offset = findings.expected_offset;
+    if (stream.declaration && !append.is_known_to_fit) WEIR_TRY(check_fit(append));
     if (stream.config.settings.empty()) return {};
 
     const record::Batch batch(append.batch);
@@ -62,6 +66,14 @@ class Admission {
   }
 
  private:
+  Status check_fit(const Append& append) {
+    WEIR_LET(misfits, streams_.misfits(*append.to.stream, append.batch, 1));
+    if (misfits.empty()) return {};
+    return fail(ErrorCode::unfit_record, "record {} of the batch does not fit stream {}: {}",
+                misfits.front().index, append.to.stream->name, misfits.front().reason);
+  }
+
+  const Streams& streams_;
   Runtime& runtime_;
   MemoryBudget& memory_;
   const Limits& limits_;
@@ -71,10 +83,18 @@ class Admission {
 
 }  // namespace
 
+void Streams::enforce_declarations(SchemaCheck check) { state_->schema_check = std::move(check); }
+
+Result<std::vector<Misfit>> Streams::misfits(const Stream& stream, ByteView batch,
+                                             size_t most) const {
+  if (!state_->schema_check) return fail(ErrorCode::unavailable, "the schemas are not loaded yet");
+  return state_->schema_check(stream, record::Batch(batch), most);
+}
+
 void Streams::append(const Caller& caller, const std::vector<Append>& appends,
                      Callback<Outcomes> done) {
   auto call = std::make_shared<Gathering<Appended>>(Outcomes(appends.size()), std::move(done));
-  Admission admission(state_->runtime, state_->memory, state_->options.limits);
+  Admission admission(*this);
   ByShard<shard::BatchWrite> writes(appends.size());
   auto priority = journal::Priority::server;
   uint64_t bytes = 0;

@@ -28,6 +28,13 @@ std::unexpected<Error> stream_exists(std::string_view name) {
   return fail(ErrorCode::stream_exists, "stream {} already exists", name);
 }
 
+Status check_name_is_free(const Catalog& catalog, TenantId tenant, std::string_view name) {
+  if (catalog.find(tenant, name)) return stream_exists(name);
+  if (!catalog.find(tenant, Object::Kind::view, name)) return {};
+  return fail(ErrorCode::invalid_stream_name,
+              "{} is the name of a view; drop it, or choose another name", name);
+}
+
 std::unexpected<Error> no_such_stream(StreamId id) {
   return fail(ErrorCode::unknown_stream, "there is no stream {}", id);
 }
@@ -53,20 +60,25 @@ Status CatalogLog::load() {
 }
 
 void CatalogLog::create(TenantId tenant, std::string name, int32_t partition_count,
-                        catalog::StreamConfig config, Callback<Result<StreamHandle>> done) {
+                        catalog::StreamConfig config, DeclarationHandle declaration,
+                        Callback<Result<StreamHandle>> done) {
   Name key{tenant, std::move(name)};
   with_name(key, [this, key, partition_count, config = std::move(config),
-                  done = std::move(done)]() mutable {
+                  declaration = std::move(declaration), done = std::move(done)]() mutable {
     const auto& [tenant, name] = key;
-    if (catalog_.find(tenant, name)) {
+    if (Status free = check_name_is_free(catalog_, tenant, name); !free) {
       release_name(key);
-      return done(stream_exists(name));
+      return done(std::unexpected(std::move(free).error()));
     }
     const StreamId id = std::exchange(counters_.next_stream, counters_.next_stream + 1);
     const Stream stream{
-        id, tenant, name,
+        id,
+        tenant,
+        name,
         catalog::place(id, partition_count, streams_.options().shard_count, LeaderEpoch(0)),
-        std::move(config)};
+        std::move(config),
+        std::nullopt,
+        std::move(declaration)};
     write({Catalog::put(counters_), Catalog::put(stream)},
           [this, key, id, done = std::move(done)](const Status& status) mutable {
             done(status.transform([&] { return catalog_.find(id); }));

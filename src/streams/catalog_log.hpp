@@ -34,7 +34,8 @@ class CatalogLog {
   [[nodiscard]] uint64_t version() const { return version_; }
 
   void create(TenantId tenant, std::string name, int32_t partition_count,
-              catalog::StreamConfig config, Callback<Result<StreamHandle>> done);
+              catalog::StreamConfig config, DeclarationHandle declaration,
+              Callback<Result<StreamHandle>> done);
 
   /// What to store, if anything.
   using Decision = Result<std::optional<catalog::Change>>;
@@ -72,6 +73,9 @@ class CatalogLog {
 };
 
 [[nodiscard]] std::unexpected<Error> stream_exists(std::string_view name);
+/// Fails if a stream or a view has the name.
+[[nodiscard]] Status check_name_is_free(const catalog::Catalog& catalog, TenantId tenant,
+                                        std::string_view name);
 [[nodiscard]] std::unexpected<Error> no_such_stream(StreamId id);
 
 }  // namespace weir::streams

@@ -96,6 +96,7 @@ void Dropping::restore(TenantId tenant, std::string name,
       return fail(ErrorCode::stream_exists,
                   "another stream {} exists; purge it to restore the dropped one", name);
     }
+    WEIR_TRY(check_name_is_free(current, tenant, name));
     Stream restored = *dropped;
     restored.dropped_at.reset();
     return Catalog::put(restored);

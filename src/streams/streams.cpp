@@ -20,14 +20,14 @@ struct InternalStreamShape {
   int32_t partition_count;
 };
 /// In the order of `InternalStream`.
-constexpr std::array internal_streams{InternalStreamShape{"groups", 16},
-                                      InternalStreamShape{"transactions", 16},
-                                      InternalStreamShape{"queues", 16}};
+constexpr std::array internal_streams{
+    InternalStreamShape{"groups", 16}, InternalStreamShape{"transactions", 16},
+    InternalStreamShape{"queues", 16}, InternalStreamShape{"schemas", 1}};
 
 Status create_internal_streams(Runtime& runtime, CatalogLog& catalog) {
   for (const auto& [name, partition_count] : internal_streams) {
     auto created = runtime.await<Result<StreamHandle>>([&](auto done) {
-      catalog.create(catalog::system_tenant, name, partition_count, {}, std::move(done));
+      catalog.create(catalog::system_tenant, name, partition_count, {}, nullptr, std::move(done));
     });
     if (!created && created.error().code != ErrorCode::stream_exists) WEIR_TRY(created);
   }
@@ -146,28 +146,44 @@ uint64_t Streams::catalog_version() const { return state_->catalog->version(); }
 Status Streams::check_create(const Caller& caller, std::string_view name, int32_t partition_count,
                              const Settings& settings) const {
   WEIR_TRY(catalog::check_stream_name(name));
-  if (find(caller, name)) return stream_exists(name);
+  WEIR_TRY(state_->catalog->view(
+      [&](const Catalog& catalog) { return check_name_is_free(catalog, caller.tenant, name); }));
   WEIR_TRY(check_partition_count(name, partition_count, 1, options().limits));
   WEIR_TRY(catalog::reconfigure(catalog::StreamConfig(), catalog::reset_to(settings)));
   return {};
 }
 
 void Streams::create(const Caller& caller, std::string name, int32_t partition_count,
-                     Settings settings, Callback<Result<StreamHandle>> done) {
+                     Settings settings, Callback<Result<StreamHandle>> done,
+                     DeclarationHandle declaration) {
   auto config = check_create(caller, name, partition_count).and_then([&] {
     return catalog::reconfigure(catalog::StreamConfig(), catalog::reset_to(std::move(settings)));
   });
   if (!config) return done(std::unexpected(std::move(config).error()));
   state_->catalog_thread->post([this, tenant = caller.tenant, name = std::move(name),
                                 partition_count, config = std::move(*config),
+                                declaration = std::move(declaration),
                                 done = std::move(done)]() mutable {
     // The catalog's writes may use the disk reserve, which is not there for new streams.
     if (Status space = state_->storage->check_space(); !space) {
       return done(std::unexpected(std::move(space).error()));
     }
     state_->catalog->create(tenant, std::move(name), partition_count, std::move(config),
-                            std::move(done));
+                            std::move(declaration), std::move(done));
   });
+}
+
+void Streams::declare(const Caller& caller, StreamId id, DeclarationHandle from,
+                      DeclarationHandle to, Callback<Status> done) {
+  auto edit = [from = std::move(from), to = std::move(to)](Stream& stream) -> Status {
+    if (from && stream.declaration ? *from != *stream.declaration : from != stream.declaration) {
+      return fail(ErrorCode::concurrent_change,
+                  "stream {} was altered by somebody else meanwhile; try again", stream.name);
+    }
+    stream.declaration = to;
+    return {};
+  };
+  edit_stream(*state_->catalog, caller.tenant, id, false, std::move(edit), std::move(done));
 }
 
 void Streams::configure(const Caller& caller, StreamId id, Reconfiguration change,

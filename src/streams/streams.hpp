@@ -15,6 +15,9 @@
 
 namespace weir::streams {
 
+using catalog::DeclarationHandle;
+using catalog::Object;
+using catalog::ObjectHandle;
 using catalog::Reconfiguration;
 using catalog::Settings;
 using catalog::Stream;
@@ -47,7 +50,7 @@ struct Options {
   /// Disk held back so that a full server can still delete, commit offsets and checkpoint.
   size_t disk_reserve_bytes = 64 * mib;
   /// How often retention and compaction are applied, and freed space is reclaimed.
-  Duration rewrite_interval = std::chrono::seconds(30);
+  Duration rewrite_interval = std::chrono::seconds(10);
   /// Told, on a shard's thread, that the shard's journal has failed and takes no more writes.
   std::function<void(const Error&)> on_failure;
 };
@@ -62,7 +65,18 @@ struct Append {
   PartitionRef to;
   /// One record batch. It must stay valid until the append completes.
   ByteView batch;
+  /// Its records were encoded under the stream's declaration, so they are not checked against it.
+  bool is_known_to_fit = false;
 };
+
+/// A record that its stream's declaration refuses, by its place in its batch.
+struct Misfit {
+  int32_t index = 0;
+  std::string reason;
+};
+/// Yields the first `most` misfits of a valid batch. It is called on any thread.
+using SchemaCheck =
+    std::function<Result<std::vector<Misfit>>(const Stream&, const record::Batch&, size_t most)>;
 
 struct Read {
   PartitionRef from;
@@ -97,7 +111,7 @@ using PositionSource = std::function<void(Callback<std::vector<Position>>)>;
 enum class Removal { restorable, purge };
 
 /// Streams that hold the server's own state. Users can neither see nor name them.
-enum class InternalStream { groups, transactions, queues };
+enum class InternalStream { groups, transactions, queues, schemas };
 
 /// All the streams of one server: the only door to storage for the layers above.
 ///
@@ -138,7 +152,10 @@ class Streams {
                                     int32_t partition_count, const Settings& settings = {}) const;
   /// Completes once the stream is durable and `find` returns it. So does `stream_exists`.
   void create(const Caller& caller, std::string name, int32_t partition_count, Settings settings,
-              Callback<Result<StreamHandle>> done);
+              Callback<Result<StreamHandle>> done, DeclarationHandle declaration = nullptr);
+  /// Replaces the declaration, unless it is no longer `from`, which is a `concurrent_change`.
+  void declare(const Caller& caller, StreamId id, DeclarationHandle from, DeclarationHandle to,
+               Callback<Status> done);
   void configure(const Caller& caller, StreamId id, Reconfiguration change, Callback<Status> done);
   /// Gives the stream `partition_count` partitions in all.
   void add_partitions(const Caller& caller, StreamId id, int32_t partition_count, bool only_checks,
@@ -150,6 +167,17 @@ class Streams {
   /// Rises with every change to the catalog.
   [[nodiscard]] uint64_t catalog_version() const;
 
+  /// Null if there is none.
+  [[nodiscard]] ObjectHandle find(const Caller& caller, Object::Kind kind,
+                                  std::string_view name) const;
+  /// Sorted by name.
+  [[nodiscard]] std::vector<ObjectHandle> list(const Caller& caller, Object::Kind kind) const;
+  /// Fails as `stream_exists` if a stream has a view's name, or unless it `replaces`, if an object
+  /// of the kind has the name.
+  void define(const Caller& caller, Object object, bool replaces, Callback<Status> done);
+  /// Fails as `not_found` if there is no such object.
+  void undefine(const Caller& caller, Object::Kind kind, std::string name, Callback<Status> done);
+
   /// The defaults unless some were set. A group need not exist to have a config.
   [[nodiscard]] std::shared_ptr<const catalog::GroupConfig> group_config(
       const Caller& caller, std::string_view group) const;
@@ -160,6 +188,12 @@ class Streams {
 
   /// An id that this data directory has never given out and never will again.
   void new_producer_id(const Caller& caller, Callback<Result<ProducerId>> done);
+
+  /// Call once, before any append to a declared stream. Without it they are `unavailable`.
+  void enforce_declarations(SchemaCheck check);
+  /// The first `most` records of a valid batch for which an append fails as `unfit_record`.
+  [[nodiscard]] Result<std::vector<Misfit>> misfits(const Stream& stream, ByteView batch,
+                                                    size_t most) const;
 
   /// Validates each batch on the calling thread, and completes when each is durable, refused, or
   /// `outcome_unknown`. A resent batch of an idempotent producer gets its original offset.

@@ -23,6 +23,7 @@ struct Streams::State {
   std::atomic<std::shared_ptr<const std::vector<PositionSource>>> position_sources{
       std::make_shared<std::vector<PositionSource>>()};
   std::shared_ptr<rewriter::Rewriter> rewriter;
+  SchemaCheck schema_check;
 
   void start_rewriter();
   /// Comes before the shards are stopped, since the rewriter may be waiting for them.

@@ -32,6 +32,7 @@ struct Plan {
   std::vector<Answer*> answers;
   /// Batches that join the others once their transaction has admitted them.
   std::vector<std::pair<streams::Append, Answer*>> transactional;
+  std::list<std::string> reasons;
   size_t compressed_bytes = 0;
   bool has_failure = false;
 
@@ -168,7 +169,7 @@ void fill_in(const Broker& broker, Plan& plan, const std::vector<Outcomes>& turn
         const streams::Append& append = plan.turns[turn][index];
         const Error& error = outcome.error();
         plan.refuse(answer, code_for_producer(code_of(error), append.batch), error.message);
-        list_record_errors(broker, append, error.code, record_errors_left, answer);
+        list_record_errors(broker, append, error.code, record_errors_left, plan.reasons, answer);
       }
     }
   }
