@@ -50,6 +50,8 @@ struct StartPosition {
 struct ConsumeOptions {
   std::string stream;
   StartPosition from;
+  /// Where to stop, itself left out.
+  std::optional<StartPosition> to;
   bool follow = false;
   int64_t max_records = INT64_MAX;
   std::optional<int32_t> partition;
@@ -57,6 +59,8 @@ struct ConsumeOptions {
   /// Also the records of open and aborted transactions.
   bool uncommitted = false;
   bool json = false;
+  /// Prints keys and values as they are stored, without decoding them by their schemas.
+  bool raw = false;
 };
 
 [[nodiscard]] Status consume(const std::string& server_url, const ConsumeOptions& options);

@@ -189,6 +189,8 @@ class CommandLine {
     add_text(command, "STREAM", "", consume_.stream, "The stream to read")->required();
     add_parsed(command, "--from", "WHERE", consume_.from, StartPosition::parse,
                "start, end, an offset, -10 for the last ten, -1h, or an ISO 8601 time [start]");
+    add_parsed(command, "--to", "WHERE", consume_.to, StartPosition::parse,
+               "Stop before this place, given as for --from [the end]");
     command.add_flag("-f,--follow", consume_.follow, "Wait for new records at the end");
     add_count(command, "-n,--max", consume_.max_records, 1, INT64_MAX, "Stop after this many");
     add_count(command, "--partition", consume_.partition, 0, INT32_MAX, "Read this partition only");
@@ -198,6 +200,7 @@ class CommandLine {
     command.add_flag("--uncommitted", consume_.uncommitted,
                      "Print the records of open and aborted transactions too");
     command.add_flag("--json", consume_.json, "Print offsets, timestamps, keys and headers too");
+    command.add_flag("--raw", consume_.raw, "Print the stored bytes, and decode no schema");
   }
 
   void add_sql() {
