@@ -19,6 +19,8 @@ void write_report(Output& output, char type, std::string_view severity,
     field('M', report.message);
     if (!report.hint.empty()) field('H', report.hint);
     if (report.position > 0) field('P', std::to_string(report.position));
+    if (!report.context.empty()) field('W', report.context);
+    if (!report.column.empty()) field('c', report.column);
     if (!report.routine.empty()) field('R', report.routine);
     output.put('\0');
   });

@@ -17,6 +17,7 @@ std::string_view sqlstate(Condition condition) {
     case data_exception: return "22000";
     case string_data_right_truncation: return "22001";
     case numeric_value_out_of_range: return "22003";
+    case null_value_not_allowed: return "22004";
     case invalid_datetime_format: return "22007";
     case datetime_field_overflow: return "22008";
     case division_by_zero: return "22012";
@@ -31,6 +32,7 @@ std::string_view sqlstate(Condition condition) {
     case read_only_sql_transaction: return "25006";
     case no_active_sql_transaction: return "25P01";
     case in_failed_sql_transaction: return "25P02";
+    case idle_in_transaction_session_timeout: return "25P03";
     case invalid_sql_statement_name: return "26000";
     case invalid_authorization_specification: return "28000";
     case dependent_objects_still_exist: return "2BP01";
@@ -52,6 +54,7 @@ std::string_view sqlstate(Condition condition) {
     case wrong_object_type: return "42809";
     case datatype_mismatch: return "42804";
     case cannot_coerce: return "42846";
+    case generated_always: return "428C9";
     case undefined_function: return "42883";
     case undefined_table: return "42P01";
     case undefined_parameter: return "42P02";

@@ -20,6 +20,7 @@ enum class Condition {
   data_exception,
   string_data_right_truncation,
   numeric_value_out_of_range,
+  null_value_not_allowed,
   invalid_datetime_format,
   datetime_field_overflow,
   division_by_zero,
@@ -34,6 +35,7 @@ enum class Condition {
   read_only_sql_transaction,
   no_active_sql_transaction,
   in_failed_sql_transaction,
+  idle_in_transaction_session_timeout,
   invalid_sql_statement_name,
   invalid_authorization_specification,
   dependent_objects_still_exist,
@@ -55,6 +57,7 @@ enum class Condition {
   wrong_object_type,
   datatype_mismatch,
   cannot_coerce,
+  generated_always,
   undefined_function,
   undefined_table,
   undefined_parameter,
@@ -90,6 +93,10 @@ struct Failure {
   size_t position = 0;
   /// Set where drivers tell one error from another by the PostgreSQL routine that raises it.
   std::string_view routine;
+  /// Where in the client's data it arose, such as the line of a COPY.
+  std::string context;
+  /// The stream's column that refused a value.
+  std::string column;
 };
 
 /// The one table from storage's errors to conditions.
