@@ -36,6 +36,9 @@ struct Declared {
   bool skips_default_level = false;
 };
 
+class Ledger;
+struct Changes;
+
 [[nodiscard]] const schema::Language& language_of(schema::Format format);
 
 /// The schema registry, kept in its internal stream. Thread-safe. Look-ups do not block, and see
@@ -64,6 +67,17 @@ class Service {
   void declare(const Caller& caller, Declared schema, Callback<Result<SchemaId>> done);
   /// Soft-deletes the subject, unless there is none or another schema refers to it.
   void retire(const Caller& caller, std::string subject, Callback<Status> done);
+
+  /// Shows the tenant's registry to `look`, and lets no change in meanwhile.
+  void inspect(TenantId tenant, const std::function<void(const Ledger&)>& look) const;
+  /// Calls `decide` once all earlier changes are in the ledger, and stores what it asks for
+  /// atomically. Fails as `limit_exceeded` if the registry's memory is full.
+  void change(const Caller& caller, std::move_only_function<void(const Ledger&, Changes&)> decide,
+              Callback<Status> done);
+  /// The live or restorable stream whose declaration has this schema of the subject, if any.
+  [[nodiscard]] std::optional<std::string> stream_using(const Caller& caller,
+                                                        std::string_view subject,
+                                                        SchemaId id) const;
 
  private:
   struct State;
