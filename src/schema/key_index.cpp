@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/json_items.hpp"
+
 namespace weir::schema {
 
 uint32_t KeyIndex::add(ByteView key) {
@@ -13,12 +15,9 @@ uint32_t KeyIndex::add(ByteView key) {
 
 KeyIndex::Found KeyIndex::read_unexpected(const char* next, const char* end, Guesses& guesses,
                                           std::string& scratch) {
-  if (*next != '"') return {};
-  const json::String name = json::read_string(next, end, scratch);
+  const json::String name = json::read_key(next, end, scratch);
   if (name.after == nullptr) return {};
-  const char* const colon = json::skip_space(name.after, end);
-  if (*colon != ':') return {};
-  const Found found{colon + 1, find(name.text)};
+  const Found found{name.after, find(name.text)};
   const auto size = static_cast<size_t>(found.after - next);
   if (found.key != none && size <= sizeof(Guess::text)) {
     const auto unused = std::ranges::find(guesses, none, &Guess::key);

@@ -22,8 +22,6 @@ class ShapeMatcher {
   // Each returns the place after the value, or null if it does not match.
   const char* value(const char* next, Shape& shape, size_t depth);
   const char* container(const char* next, Shape& shape, size_t depth);
-  template <char Closing, typename Item>
-  const char* items(const char* next, Item item);
 
   size_t max_nesting_;
   const char* end_ = nullptr;
