@@ -11,7 +11,7 @@ Field field_of(schema::Column column) {
   Field field{std::move(column)};
   const duckdb::LogicalType& type = field.type;
   const auto add = [&](const std::string& key, const duckdb::LogicalType& part) {
-    field.parts.push_back(field_of({.key = key, .type = part}));
+    field.parts.push_back(field_of(key, part));
   };
   if (type.id() == LogicalTypeId::STRUCT || type.id() == LogicalTypeId::UNION) {
     for (const auto& [key, part] : duckdb::StructType::GetChildTypes(type)) add(key, part);
@@ -28,6 +28,10 @@ Field field_of(schema::Column column) {
     field.lists_entries = key.type.IsNested() || key.type.IsJSONType();
   }
   return field;
+}
+
+Field field_of(std::string key, duckdb::LogicalType type) {
+  return field_of({.key = std::move(key), .type = std::move(type), .fallback = duckdb::Value()});
 }
 
 Field row_of(std::vector<Field> columns) {

@@ -22,6 +22,7 @@ struct Field : schema::Column {
 
 /// The usual spelling of any type. Nothing inside it is required.
 [[nodiscard]] Field field_of(schema::Column column);
+[[nodiscard]] Field field_of(std::string key, duckdb::LogicalType type);
 
 /// A struct of these fields that stands for a whole row, and so has no type of its own.
 [[nodiscard]] Field row_of(std::vector<Field> columns);

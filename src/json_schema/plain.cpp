@@ -9,7 +9,7 @@ std::unique_ptr<schema::PayloadEncoder> make_object_encoder(
     std::span<const schema::Column> columns) {
   std::vector<Field> fields;
   for (const schema::Column& column : columns) {
-    fields.push_back(field_of({.key = column.key, .type = column.type}));
+    fields.push_back(field_of(column.key, column.type));
   }
   return make_row_encoder(row_of(std::move(fields)), true, Limits().max_nesting);
 }
