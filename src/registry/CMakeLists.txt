@@ -1,3 +1,3 @@
 weir_module(registry
   PUBLIC weir::schema weir::streams
-  PRIVATE Boost::headers)
+  PRIVATE weir::protobuf Boost::headers)

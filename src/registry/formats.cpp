@@ -1,3 +1,4 @@
+#include "protobuf/language.hpp"
 #include "registry/service.hpp"
 
 namespace weir::registry {
@@ -19,7 +20,7 @@ const schema::Language& language_of(schema::Format format) {
       break;
 
     case schema::Format::protobuf:
-      break;
+      return protobuf::language;
 
     case schema::Format::json:
       break;
