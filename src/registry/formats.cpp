@@ -1,3 +1,4 @@
+#include "avro/language.hpp"
 #include "protobuf/language.hpp"
 #include "registry/service.hpp"
 
@@ -17,7 +18,7 @@ constexpr schema::Language unknown_language{
 const schema::Language& language_of(schema::Format format) {
   switch (format) {
     case schema::Format::avro:
-      break;
+      return avro::language;
 
     case schema::Format::protobuf:
       return protobuf::language;
