@@ -1,6 +1,7 @@
 #include "record/builder.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/result.hpp"
@@ -8,14 +9,17 @@
 namespace weir::record {
 namespace {
 
-void put_signed(Bytes& to, int64_t value) {
-  char buffer[max_varint_bytes];
-  to.append(buffer, put_varint(buffer, zigzag(value)));
+size_t signed_bytes(int64_t value) { return (std::bit_width(zigzag(value) | 1) + 6) / 7; }
+
+size_t nullable_bytes(std::optional<ByteView> bytes) {
+  return bytes ? signed_bytes(std::ssize(*bytes)) + bytes->size() : 1;
 }
 
-void put_nullable(Bytes& to, std::optional<ByteView> bytes) {
-  put_signed(to, bytes ? std::ssize(*bytes) : -1);
-  if (bytes) to.append(*bytes);
+char* put_signed(char* to, int64_t value) { return put_varint(to, zigzag(value)); }
+
+char* put_nullable(char* to, std::optional<ByteView> bytes) {
+  if (!bytes) return put_signed(to, -1);
+  return std::ranges::copy(*bytes, put_signed(to, std::ssize(*bytes))).out;
 }
 
 }  // namespace
@@ -25,17 +29,24 @@ void BatchBuilder::add(Timestamp timestamp, std::optional<ByteView> key,
   if (record_count_ == 0) base_timestamp_ = max_timestamp_ = timestamp;
   max_timestamp_ = std::max(max_timestamp_, timestamp);
 
-  record_.assign(1, '\0');
-  put_signed(record_, timestamp - base_timestamp_);
-  put_signed(record_, record_count_++);
-  put_nullable(record_, key);
-  put_nullable(record_, value);
-  put_signed(record_, std::ssize(headers));
+  const auto delay = static_cast<int64_t>(static_cast<uint64_t>(timestamp.value) -
+                                          static_cast<uint64_t>(base_timestamp_.value));
+  size_t length = 1 + signed_bytes(delay) + signed_bytes(record_count_) + nullable_bytes(key) +
+                  nullable_bytes(value) + signed_bytes(std::ssize(headers));
   for (const Header& header : headers) {
-    put_nullable(record_, header.key);
-    put_nullable(record_, header.value);
+    length += nullable_bytes(header.key) + nullable_bytes(header.value);
   }
-  put_nullable(bytes_, record_);
+  const size_t start = bytes_.size();
+  bytes_.resize_and_overwrite(start + max_varint_bytes + length, [&](char* batch, size_t) {
+    char* next = put_signed(batch + start, static_cast<int64_t>(length));
+    *next++ = 0;
+    next = put_signed(put_signed(next, delay), record_count_++);
+    next = put_signed(put_nullable(put_nullable(next, key), value), std::ssize(headers));
+    for (const Header& header : headers) {
+      next = put_nullable(put_nullable(next, header.key), header.value);
+    }
+    return static_cast<size_t>(next - batch);
+  });
 }
 
 Bytes BatchBuilder::finish(const Producer& producer) {

@@ -21,6 +21,7 @@ class BatchBuilder {
   void add(Timestamp timestamp, std::optional<ByteView> key, std::optional<ByteView> value,
            std::span<const Header> headers = {});
 
+  void reserve(size_t bytes) { bytes_.reserve(bytes); }
   [[nodiscard]] int32_t record_count() const { return record_count_; }
   [[nodiscard]] size_t size_bytes() const { return bytes_.size(); }
 
@@ -29,7 +30,6 @@ class BatchBuilder {
 
  private:
   Bytes bytes_ = Bytes(layout::records, '\0');
-  Bytes record_;
   int32_t record_count_ = 0;
   Timestamp base_timestamp_;
   Timestamp max_timestamp_;

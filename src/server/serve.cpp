@@ -4,9 +4,11 @@
 
 #include "groups/service.hpp"
 #include "http/server.hpp"
+#include "ingest/committer.hpp"
 #include "kafka/server.hpp"
 #include "pgwire/server.hpp"
 #include "queues/service.hpp"
+#include "registry/service.hpp"
 #include "server/group_listing.hpp"
 #include "server/machine.hpp"
 #include "server/settings.hpp"
@@ -15,6 +17,7 @@
 #include "server/units.hpp"
 #include "sql/engine.hpp"
 #include "txn/service.hpp"
+#include "typing/fit_check.hpp"
 
 namespace weir::server {
 namespace {
@@ -48,14 +51,17 @@ class Node {
                                              std::move(http_listener))));
     WEIR_TRY(keep(streams_, streams::Streams::open(system_runtime(), system_disk(), memory_,
                                                    settings_.storage)));
+    WEIR_TRY(keep(registry_, registry::Service::open(*streams_)));
+    streams_->enforce_declarations(typing::make_schema_check(*streams_, *registry_));
     WEIR_TRY(keep(groups_, groups::Service::open(*streams_)));
     // Before any reader is served, since it ends the transactions that a crash left half done.
     WEIR_TRY(keep(transactions_, txn::Service::open(*streams_, *groups_)));
     WEIR_TRY(keep(queues_, queues::Service::open(*streams_, *groups_)));
     streams_->follow_consumers({std::bind_front(&groups::Service::positions, groups_.get()),
                                 std::bind_front(&queues::Service::positions, queues_.get())});
-    engine_ = std::make_unique<sql::Engine>(*streams_,
-                                            group_listing(system_runtime(), *groups_, *queues_));
+    committer_ = std::make_unique<ingest::Committer>(*streams_, *transactions_);
+    engine_ = std::make_unique<sql::Engine>(sql::Services{
+        *streams_, *registry_, *committer_, group_listing(system_runtime(), *groups_, *queues_)});
     WEIR_TRY(
         keep(kafka_, kafka::Server::start(
                          {*streams_, *groups_, *transactions_, *queues_}, std::move(kafka_listener),
@@ -77,7 +83,12 @@ class Node {
     if (queues_) queues_->stop();
     if (transactions_) transactions_->stop();
     if (groups_) groups_->stop();
-    return streams_ ? streams_->close() : Status();
+    if (registry_) registry_->stop();
+    if (!streams_) return {};
+    Status closed = streams_->close();
+    // The check holds decoders of the registry's schemas.
+    streams_->enforce_declarations(nullptr);
+    return closed;
   }
 
  private:
@@ -98,9 +109,11 @@ class Node {
   MemoryBudget memory_{settings_.memory_bytes};
   std::atomic<Phase> phase_ = Phase::starting;
   std::unique_ptr<streams::Streams> streams_;
+  std::unique_ptr<registry::Service> registry_;
   std::unique_ptr<groups::Service> groups_;
   std::unique_ptr<txn::Service> transactions_;
   std::unique_ptr<queues::Service> queues_;
+  std::unique_ptr<ingest::Committer> committer_;
   std::unique_ptr<sql::Engine> engine_;
   std::unique_ptr<kafka::Server> kafka_;
   std::unique_ptr<pgwire::Server> pgwire_;

@@ -6,16 +6,16 @@
 
 namespace weir::sql {
 
-Engine::Engine(streams::Streams& streams, GroupListing groups)
-    : streams_(streams),
-      client_memory_(streams.memory().capacity_bytes() / 8),
-      database_(std::make_unique<StreamDatabase>(streams, std::move(groups))) {}
+Engine::Engine(Services services)
+    : services_(std::move(services)),
+      client_memory_(streams().memory().capacity_bytes() / 8),
+      database_(std::make_unique<StreamDatabase>(services_)) {}
 
 Engine::~Engine() = default;
 
 void Engine::stop() { database_->stop(); }
 
-const Limits& Engine::limits() const { return streams_.options().limits; }
+const Limits& Engine::limits() const { return streams().options().limits; }
 
 Outcome<Holding> Engine::hold(size_t bytes) {
   std::optional<Reservation> share = client_memory_.try_reserve(bytes);
@@ -25,15 +25,15 @@ Outcome<Holding> Engine::hold(size_t bytes) {
                   "bytes; send smaller ones, deallocate prepared statements, or raise --memory",
                   client_memory_.capacity_bytes());
   }
-  return Holding{std::move(*share), streams_.memory().overdraw(bytes)};
+  return Holding{std::move(*share), streams().memory().overdraw(bytes)};
 }
 
 Outcome<Instance*> Engine::instance(TenantId tenant) {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<Instance>& instance = instances_[tenant];
   if (!instance) {
-    WEIR_LET(started, Instance::start(*database_, tenant, streams_.memory(),
-                                      streams_.options().data_directory));
+    WEIR_LET(started, Instance::start(*database_, tenant, streams().memory(),
+                                      streams().options().data_directory));
     instance = std::move(started);
   }
   return instance.get();

@@ -9,11 +9,7 @@
 #include "base/limits.hpp"
 #include "base/memory.hpp"
 #include "sql/failure.hpp"
-#include "sql_streams/group_listing.hpp"
-
-namespace weir::streams {
-class Streams;
-}
+#include "sql_streams/services.hpp"
 
 namespace weir::sql {
 
@@ -30,13 +26,14 @@ struct Holding {
 /// to make. It must outlive its sessions.
 class Engine {
  public:
-  Engine(streams::Streams& streams, GroupListing groups);
+  explicit Engine(Services services);
   ~Engine();
 
   /// Ends background work. Call once all sessions have ended, and before `Streams::close`.
   void stop();
 
-  [[nodiscard]] streams::Streams& streams() const { return streams_; }
+  [[nodiscard]] streams::Streams& streams() const { return services_.streams; }
+  [[nodiscard]] const Services& services() const { return services_; }
   [[nodiscard]] const Limits& limits() const;
 
   /// Accounts for messages, parsed statements and parameters. All clients together may hold an
@@ -47,7 +44,7 @@ class Engine {
   [[nodiscard]] Outcome<Instance*> instance(TenantId tenant);
 
  private:
-  streams::Streams& streams_;
+  const Services services_;
   MemoryBudget client_memory_;
   std::unique_ptr<StreamDatabase> database_;
   std::mutex mutex_;
