@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "sql/engine.hpp"
 #include "sql/runner.hpp"
 #include "sql/stream_statement.hpp"
@@ -16,8 +18,15 @@ struct ActionContext {
   CancelSignal& cancel;
 };
 
-/// Carries the statement out, durably and for good, and returns its notices. Blocks.
-[[nodiscard]] Outcome<std::vector<std::string>> run_stream_statement(
-    const StreamStatement& statement, const ActionContext& context);
+struct StatementEffects {
+  std::vector<std::string> notices;
+  /// Takes the statement back, as far as that loses nothing of anybody else's. Blocks. May be
+  /// empty.
+  std::function<void()> undo;
+};
+
+/// Carries the statement out, at once and durably. Blocks.
+[[nodiscard]] Outcome<StatementEffects> run_stream_statement(const StreamStatement& statement,
+                                                             const ActionContext& context);
 
 }  // namespace weir::sql

@@ -2,12 +2,11 @@
 
 #include "base/result.hpp"
 #include "sql/settings.hpp"
-#include "sql/token_reader.hpp"
+#include "sql/stream_grammar.hpp"
 
 namespace weir::sql {
-namespace {
 
-Outcome<StreamName::Part> read_part(TokenReader& tokens) {
+Outcome<StreamName::Part> read_name_part(TokenReader& tokens) {
   if (tokens.token().kind == Token::Kind::word) {
     return StreamName::Part{std::string(tokens.advance().text)};
   }
@@ -15,15 +14,15 @@ Outcome<StreamName::Part> read_part(TokenReader& tokens) {
   return StreamName::Part{tokens.advance().value(), true};
 }
 
-Outcome<StreamName> read_name(TokenReader& tokens) {
+Outcome<StreamName> read_stream_name(TokenReader& tokens) {
   if (tokens.token().kind == Token::Kind::string) {
     return StreamName{.table = {tokens.advance().value(), true}, .is_topic = true};
   }
-  WEIR_LET(first, read_part(tokens));
+  WEIR_LET(first, read_name_part(tokens));
   if (!tokens.accept(".")) return StreamName{.table = first};
-  WEIR_LET(second, read_part(tokens));
+  WEIR_LET(second, read_name_part(tokens));
   if (!tokens.accept(".")) return StreamName{first, second};
-  WEIR_LET(third, read_part(tokens));
+  WEIR_LET(third, read_name_part(tokens));
   if (equal_ignoring_case(first.text, default_database)) return StreamName{second, third};
   return refuse(Condition::invalid_catalog_name,
                 R"(database "{0:.249}" does not exist; quote what follows the first dot of a )"
@@ -31,10 +30,12 @@ Outcome<StreamName> read_name(TokenReader& tokens) {
                 first.text, second.text, third.text);
 }
 
+namespace {
+
 Outcome<std::vector<StreamName>> read_names(TokenReader& tokens) {
   std::vector<StreamName> names;
   do {
-    WEIR_LET(name, read_name(tokens));
+    WEIR_LET(name, read_stream_name(tokens));
     names.push_back(std::move(name));
   } while (tokens.accept(","));
   return names;
@@ -63,15 +64,66 @@ Outcome<StreamStatement> read_drop(TokenReader& tokens) {
   return DropStream{std::move(names), if_exists, tokens.accept("purge")};
 }
 
+Outcome<StreamStatement> read_create_schema(TokenReader& tokens) {
+  const bool if_not_exists = tokens.accept("if not exists");
+  WEIR_LET(name, read_name_part(tokens));
+  return CreateSchema{std::move(name), if_not_exists};
+}
+
+Outcome<StreamStatement> read_drop_schema(TokenReader& tokens) {
+  const bool if_exists = tokens.accept("if exists");
+  WEIR_LET(name, read_name_part(tokens));
+  return DropSchema{std::move(name), if_exists,
+                    !tokens.accept("restrict") && tokens.accept("cascade")};
+}
+
+template <bool replaces>
+Outcome<StreamStatement> read_create_view(TokenReader& tokens) {
+  CreateView view{.replaces = replaces,
+                  .if_not_exists = !replaces && tokens.accept("if not exists")};
+  WEIR_LET(name, read_stream_name(tokens));
+  view.name = std::move(name);
+  if (tokens.accept("(")) {
+    do {
+      WEIR_LET(column, read_name_part(tokens));
+      view.column_names.push_back(std::move(column.text));
+    } while (tokens.accept(","));
+    if (!tokens.accept(")")) return tokens.unexpected_token();
+  }
+  if (!tokens.accept("as") || tokens.token().kind == Token::Kind::end)
+    return tokens.unexpected_token();
+  const std::string_view first = tokens.token().text;
+  std::string_view last;
+  while (tokens.token().kind != Token::Kind::end) last = tokens.advance().text;
+  view.query.assign(first.begin(), last.end());
+  return view;
+}
+
+Outcome<StreamStatement> read_drop_view(TokenReader& tokens) {
+  const bool if_exists = tokens.accept("if exists");
+  WEIR_LET(names, read_names(tokens));
+  if (tokens.accept("cascade")) {
+    return refuse(Condition::feature_not_supported,
+                  "DROP VIEW takes no CASCADE; name each view that is to go");
+  }
+  return DropView{std::move(names), if_exists};
+}
+
 template <typename Statement>
 Outcome<StreamStatement> read_one_name(TokenReader& tokens) {
-  WEIR_LET(name, read_name(tokens));
+  WEIR_LET(name, read_stream_name(tokens));
   return Statement{std::move(name)};
 }
 
-/// Each statement starts with its tag.
 constexpr std::pair<std::string_view, Outcome<StreamStatement> (*)(TokenReader&)> grammar[] = {
     {Vacuum::tag, read_vacuum},
+    {CreateStream::tag, read_create_stream},
+    {AlterStream::tag, read_alter_stream},
+    {CreateSchema::tag, read_create_schema},
+    {DropSchema::tag, read_drop_schema},
+    {CreateView::tag, read_create_view<false>},
+    {"CREATE OR REPLACE VIEW", read_create_view<true>},
+    {DropView::tag, read_drop_view},
     {DropStream::tag, read_drop},
     {PurgeStream::tag, read_one_name<PurgeStream>},
     {UndropStream::tag, read_one_name<UndropStream>}};
@@ -80,6 +132,11 @@ constexpr std::pair<std::string_view, Outcome<StreamStatement> (*)(TokenReader&)
 
 std::string_view tag_of(const StreamStatement& statement) {
   return std::visit([](const auto& one) { return one.tag; }, statement);
+}
+
+bool runs_in_block(const StreamStatement& statement) {
+  const std::string_view tag = tag_of(statement);
+  return tag.starts_with("CREATE") || tag == DropView::tag;
 }
 
 Outcome<std::optional<StreamStatement>> read_stream_statement(TokenReader& tokens) {

@@ -49,9 +49,84 @@ struct UndropStream {
   StreamName name;
 };
 
-using StreamStatement = std::variant<Vacuum, DropStream, PurgeStream, UndropStream>;
+/// Types and expressions are kept as written, for DuckDB to read. Their brackets balance.
+struct ColumnDefinition {
+  std::string name;
+  std::string type;
+  bool is_required = false;
+  /// Empty if there is none.
+  std::string default_expression;
+};
+
+struct StreamOption {
+  /// In lower case.
+  std::string name;
+  /// Empty in RESET.
+  std::optional<std::string> value;
+};
+
+struct CreateStream {
+  static constexpr std::string_view tag = "CREATE STREAM";
+  StreamName name;
+  bool if_not_exists = false;
+  /// Empty if they are left to the registry or to inference.
+  std::vector<ColumnDefinition> columns;
+  std::vector<StreamOption> options;
+};
+
+struct ColumnChange {
+  enum class Kind { add, drop, rename, retype, set_default, drop_not_null };
+
+  Kind kind = Kind::add;
+  /// Its name, and what the change gives it.
+  ColumnDefinition column;
+  std::string new_name;
+  /// IF EXISTS or IF NOT EXISTS.
+  bool is_optional = false;
+};
+
+struct AlterStream {
+  static constexpr std::string_view tag = "ALTER STREAM";
+  StreamName name;
+  bool if_exists = false;
+  std::vector<ColumnChange> changes;
+  std::vector<StreamOption> options;
+};
+
+struct CreateSchema {
+  static constexpr std::string_view tag = "CREATE SCHEMA";
+  StreamName::Part name;
+  bool if_not_exists = false;
+};
+
+struct DropSchema {
+  static constexpr std::string_view tag = "DROP SCHEMA";
+  StreamName::Part name;
+  bool if_exists = false;
+  bool cascades = false;
+};
+
+struct CreateView {
+  static constexpr std::string_view tag = "CREATE VIEW";
+  StreamName name;
+  bool replaces = false;
+  bool if_not_exists = false;
+  std::vector<std::string> column_names;
+  std::string query;
+};
+
+struct DropView {
+  static constexpr std::string_view tag = "DROP VIEW";
+  std::vector<StreamName> names;
+  bool if_exists = false;
+};
+
+using StreamStatement = std::variant<Vacuum, DropStream, PurgeStream, UndropStream, CreateStream,
+                                     AlterStream, CreateSchema, DropSchema, CreateView, DropView>;
 
 [[nodiscard]] std::string_view tag_of(const StreamStatement& statement);
+/// Whether a rollback can undo it, so that it may run inside a transaction block.
+[[nodiscard]] bool runs_in_block(const StreamStatement& statement);
 
 /// Consumes nothing unless the tokens begin such a statement. The caller checks what is left.
 [[nodiscard]] Outcome<std::optional<StreamStatement>> read_stream_statement(TokenReader& tokens);

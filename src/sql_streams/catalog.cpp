@@ -10,6 +10,7 @@
 #include <duckdb/transaction/transaction_manager.hpp>
 
 #include "sql_streams/stream_database.hpp"
+#include "sql_streams/stream_view.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -29,11 +30,16 @@ class Namespace final : public SchemaCatalogEntry {
     if (!holds(lookup.GetCatalogType())) return nullptr;
     const std::optional<NamedStream> named =
         statement_.names().find_table(name, lookup.GetEntryName());
-    return named ? &table(transaction.GetContext(), *named) : nullptr;
+    if (named) return &table(transaction.GetContext(), *named);
+    const std::optional<NamedView> found =
+        statement_.names().find_view(name, lookup.GetEntryName());
+    return found ? &view(transaction.GetContext(), *found) : nullptr;
   }
 
   void Scan(ClientContext& context, CatalogType kind,
             const std::function<void(CatalogEntry&)>& visit) override {
+    if (!holds(kind)) return;
+    for (const NamedView& named : statement_.names().views(name)) visit(view(context, named));
     if (kind != CatalogType::TABLE_ENTRY) return;
     for (const NamedStream& named : statement_.names().tables(name)) {
       try {
@@ -93,6 +99,13 @@ class Namespace final : public SchemaCatalogEntry {
     return *entry;
   }
 
+  CatalogEntry& view(ClientContext& context, const NamedView& named) {
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<CatalogEntry>& entry = views_[named.table];
+    if (!entry) entry = make_view_entry(context, *this, named);
+    return *entry;
+  }
+
   StreamTable& name_only(const NamedStream& named) {
     const std::scoped_lock lock(mutex_);
     return *names_.emplace_back(StreamTable::make_name(statement_, *this, named));
@@ -102,6 +115,7 @@ class Namespace final : public SchemaCatalogEntry {
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<StreamTable>> tables_;
   std::vector<std::unique_ptr<StreamTable>> names_;
+  std::map<std::string, std::unique_ptr<CatalogEntry>> views_;
 };
 
 struct StorageInfo final : StorageExtensionInfo {

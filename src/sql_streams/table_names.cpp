@@ -55,6 +55,10 @@ std::vector<streams::StreamHandle> claimants(const StreamFinder& find, const std
 
 }  // namespace
 
+std::string full_name(const std::string& schema, const std::string& table) {
+  return schema == sql::default_schema ? table : schema + "." + table;
+}
+
 streams::StreamHandle find_exactly(const StreamFinder& find, const std::string& schema,
                                    const std::string& table) {
   const size_t rank = table.ends_with(clash_suffix) ? 1 : 0;
@@ -68,6 +72,12 @@ std::set<std::string> TableNames::schemas() const {
   std::set<std::string> names{sql::default_schema};
   for (const streams::StreamHandle& stream : streams_.list(caller_)) {
     names.emplace(home_of(stream->name).schema);
+  }
+  for (const auto& schema : streams_.list(caller_, streams::Object::Kind::schema)) {
+    names.insert(schema->name);
+  }
+  for (const auto& view : streams_.list(caller_, streams::Object::Kind::view)) {
+    names.emplace(home_of(view->name).schema);
   }
   return names;
 }
@@ -94,7 +104,8 @@ std::optional<std::string> TableNames::find_schema(const std::string& name) cons
       std::ranges::any_of(streams_.list(caller_, name + "."), lives_there)) {
     return name;
   }
-  return only_match(schemas(), name, std::identity());
+  const std::set<std::string> all = schemas();
+  return all.contains(name) ? name : only_match(all, name, std::identity());
 }
 
 std::optional<NamedStream> TableNames::find_table(const std::string& schema,
@@ -102,7 +113,26 @@ std::optional<NamedStream> TableNames::find_table(const std::string& schema,
   if (streams::StreamHandle stream = find_exactly(finder(), schema, name)) {
     return NamedStream{name, stream};
   }
+  if (streams_.find(caller_, streams::Object::Kind::view, full_name(schema, name)))
+    return std::nullopt;
   return only_match(tables(schema), name, &NamedStream::table);
+}
+
+std::vector<NamedView> TableNames::views(const std::string& schema) const {
+  std::vector<NamedView> named;
+  for (const streams::ObjectHandle& view : streams_.list(caller_, streams::Object::Kind::view)) {
+    const Home home = home_of(view->name);
+    if (home.schema == schema) named.push_back({std::string(home.table), view});
+  }
+  return named;
+}
+
+std::optional<NamedView> TableNames::find_view(const std::string& schema,
+                                               const std::string& name) const {
+  if (auto view = streams_.find(caller_, streams::Object::Kind::view, full_name(schema, name))) {
+    return NamedView{name, std::move(view)};
+  }
+  return only_match(views(schema), name, &NamedView::table);
 }
 
 StreamFinder TableNames::finder() const {

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "sql/stream_statement.hpp"
+#include "sql/token_reader.hpp"
+
+/// The parts of the grammar of Weir's own statements that its files share.
+namespace weir::sql {
+
+[[nodiscard]] Outcome<StreamName::Part> read_name_part(TokenReader& tokens);
+[[nodiscard]] Outcome<StreamName> read_stream_name(TokenReader& tokens);
+
+/// Each starts after the statement's tag.
+[[nodiscard]] Outcome<StreamStatement> read_create_stream(TokenReader& tokens);
+[[nodiscard]] Outcome<StreamStatement> read_alter_stream(TokenReader& tokens);
+
+}  // namespace weir::sql
