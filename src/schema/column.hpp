@@ -17,7 +17,7 @@ struct Column {
   /// It is never NULL.
   bool is_required = false;
   /// What a record reads as whose writer had no such field. NULL if the schema gives nothing.
-  duckdb::Value fallback;
+  duckdb::Value fallback = duckdb::Value();
   /// The keys that it had before it was renamed.
   std::vector<std::string> former_keys;
 };

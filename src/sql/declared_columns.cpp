@@ -129,28 +129,28 @@ Outcome<void> DeclaredColumns::add(const ColumnDefinition& definition) {
 }
 
 Outcome<void> DeclaredColumns::apply(const ColumnChange& change) {
-  using enum ColumnChange::Kind;
+  using Kind = ColumnChange::Kind;
   const Outcome<schema::Column*> found = find(change.column.name);
-  if (change.is_optional && found.has_value() == (change.kind == ColumnChange::Kind::add)) {
+  if (change.is_optional && found.has_value() == (change.kind == Kind::add)) {
     notices_.push_back(fmt::format(R"(column "{}" {}, skipping)", change.column.name,
                                    found ? "already exists" : "does not exist"));
     return {};
   }
-  if (change.kind == ColumnChange::Kind::add) return add(change.column);
+  if (change.kind == Kind::add) return add(change.column);
   WEIR_LET(column, found);
   const auto is_its = [key = column->key](const catalog::Setting& one) { return one.name == key; };
-  if (change.kind == drop) {
+  if (change.kind == Kind::drop) {
     if (columns_.size() == 1)
       return refuse(Condition::invalid_table_definition, "a stream needs a column");
     std::erase_if(defaults_, is_its);
     columns_.erase(columns_.begin() + (column - columns_.data()));
-  } else if (change.kind == rename) {
+  } else if (change.kind == Kind::rename) {
     WEIR_TRY(check_new_name(change.new_name));
     for (catalog::Setting& one : defaults_) one.name = is_its(one) ? change.new_name : one.name;
     column->former_keys.push_back(std::exchange(column->key, change.new_name));
-  } else if (change.kind == drop_not_null) {
+  } else if (change.kind == Kind::drop_not_null) {
     column->is_required = false;
-  } else if (change.kind == ColumnChange::Kind::retype) {
+  } else if (change.kind == Kind::retype) {
     return retype(*column, change.column);
   } else {
     // The fallback stays, since it is what stored records read as. Without a default of NULL it

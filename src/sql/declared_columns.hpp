@@ -2,6 +2,7 @@
 
 #include "catalog/config.hpp"
 #include "schema/column.hpp"
+#include "schema/definition.hpp"
 #include "sql/runner.hpp"
 #include "sql/stream_statement.hpp"
 

@@ -16,6 +16,7 @@
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
 #include "sql/instance.hpp"
+#include "sql/view_parser.hpp"
 #include "sql_streams/stream_database.hpp"
 
 namespace weir::sql {
@@ -127,6 +128,7 @@ struct Runner::State {
   State(Instance& owner, const Caller& on_behalf_of, CancelSignal& signal)
       : instance(owner), caller(on_behalf_of), cancel(signal), connection(owner.database()) {
     context.registered_state->GetOrCreate<CancelReminder>("weir_cancel", cancel);
+    install_view_parser(context);
   }
 
   /// Runs `work` where a cancel can reach it.

@@ -224,9 +224,10 @@ Outcome<void> Session::change_streams(const Command& command) {
                 .hint = "End the transaction, or turn autocommit on."});
   }
   WEIR_LET(runner, spare_runner());
-  WEIR_LET(notices, run_stream_statement(command.on_streams,
+  WEIR_LET(effects, run_stream_statement(command.on_streams,
                                          {engine_, *runner, caller_, settings(), cancel_}));
-  for (std::string& notice : notices) notify(Condition::successful_completion, std::move(notice));
+  for (std::string& notice : effects.notices)
+    notify(Condition::successful_completion, std::move(notice));
   return {};
 }
 

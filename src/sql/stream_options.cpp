@@ -67,7 +67,7 @@ Outcome<std::optional<std::string>> read_period(const StreamOption& option, Runn
   if (text == "forever" || text == "unlimited" || text == "infinity") return std::nullopt;
   // PostgreSQL takes a bare number for seconds, and who means days would lose data.
   if (std::ranges::any_of(text, absl::ascii_isalpha)) {
-    const auto value = evaluate(runner, "SELECT CAST(1000 * epoch(CAST(" + quoted(text, '\'') +
+    const auto value = evaluate(runner, "SELECT CAST(1000 * epoch(CAST(" + sql::quoted(text, '\'') +
                                             " AS INTERVAL)) AS BIGINT)");
     if (value && value->GetValue<int64_t>() > 0) return value->ToString();
   }
@@ -100,7 +100,7 @@ Outcome<SettingChange> config_change(const StreamOption& option, Runner& runner)
   if (!name.contains('.') && name != "preallocate") {
     return std::unexpected(Failure{
         .condition = Condition::invalid_parameter_value,
-        .message = "unrecognized option " + quoted(name.substr(0, 200), '"'),
+        .message = "unrecognized option " + sql::quoted(name.substr(0, 200), '"'),
         .hint = "The options are format, key, key_format, partitions, retention, retention_bytes, "
                 "compact, compression, envelope, dedupe, dedupe_window, timestamp_unit, and topic "
                 "configs."});

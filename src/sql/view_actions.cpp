@@ -102,9 +102,9 @@ Outcome<StatementEffects> carry_out(const CreateView& statement, const ActionCon
   WEIR_TRY(store.put(view, statement.replaces).transform_error(to_failure));
   StatementEffects effects{.undo = [store, view, before] { store.revert(view, before); }};
   // Only now can it be seen whether the view reads itself.
-  const auto read = describe_text(
-      context.runner,
-      fmt::format("SELECT * FROM {}.{}.{}", database_name, default_schema, quoted(view.name, '"')));
+  const auto read =
+      describe_text(context.runner, fmt::format("SELECT * FROM {}.{}.{}", database_name,
+                                                default_schema, sql::quoted(view.name, '"')));
   if (read) return effects;
   effects.undo();
   return std::unexpected(read.error());

@@ -16,14 +16,14 @@
 namespace weir::sql {
 
 struct StreamDatabase::State {
-  streams::Streams& streams;
-  GroupListing groups;
+  const Services services;
+  streams::Streams& streams = services.streams;
   sql_streams::Summaries summaries{streams};
   sql_streams::BackgroundInference background{streams, summaries};
 };
 
-StreamDatabase::StreamDatabase(streams::Streams& streams, GroupListing groups)
-    : state_(std::make_unique<State>(streams, std::move(groups))) {}
+StreamDatabase::StreamDatabase(Services services)
+    : state_(std::make_unique<State>(std::move(services))) {}
 
 StreamDatabase::~StreamDatabase() = default;
 
@@ -31,7 +31,7 @@ void StreamDatabase::stop() { state_->background.stop(); }
 
 void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
   state_->background.add_tenant(tenant);
-  sql_streams::install_system_tables(instance, state_->streams, state_->groups);
+  sql_streams::install_system_tables(instance, state_->streams, state_->services.groups);
   duckdb::StorageExtension::Register(
       instance.config, database_name,
       sql_streams::make_stream_storage([this, tenant](duckdb::ClientContext& context) {

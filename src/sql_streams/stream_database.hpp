@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sql_streams/group_listing.hpp"
+#include "sql_streams/services.hpp"
 #include "streams/streams.hpp"
 
 namespace duckdb {
@@ -23,7 +23,7 @@ constexpr const char* default_schema = "public";
 /// instance that it is attached to, and is cheap to make.
 class StreamDatabase {
  public:
-  StreamDatabase(streams::Streams& streams, GroupListing groups);
+  explicit StreamDatabase(Services services);
   ~StreamDatabase();
 
   /// Ends background work and waits for it. Call before `Streams::close`.

@@ -1,1 +1,1 @@
-weir_test(sql weir::sql)
+weir_test(sql weir::ingest weir::sql weir::txn)

@@ -6,8 +6,12 @@
 #include <filesystem>
 #include <future>
 
+#include "groups/service.hpp"
+#include "ingest/committer.hpp"
 #include "record/builder.hpp"
+#include "registry/service.hpp"
 #include "streams/streams.hpp"
+#include "txn/service.hpp"
 
 namespace weir::sql {
 namespace {
@@ -31,11 +35,16 @@ class SessionTest : public testing::Test {
             system_runtime(), system_disk(), memory_,
             {.data_directory = folder_, .journal_file_bytes = mib, .disk_reserve_bytes = mib})
             .value();
-    engine_ = std::make_unique<Engine>(*streams_, [this](const Caller&) {
+    registry_ = registry::Service::open(*streams_).value();
+    groups_ = groups::Service::open(*streams_).value();
+    transactions_ = txn::Service::open(*streams_, *groups_).value();
+    committer_ = std::make_unique<ingest::Committer>(*streams_, *transactions_);
+    const auto list_groups = [this](const Caller&) {
       return std::vector<ListedGroup>{
           {"idle", "classic", "Empty"},
           {"busy", "consumer", "Stable", 1, {{stream_, PartitionId(0), Offset(1), {}, {"\xff"}}}}};
-    });
+    };
+    engine_ = std::make_unique<Engine>(Services{*streams_, *registry_, *committer_, list_groups});
     session_ = Session::open(*engine_, Caller{}, Settings()).value();
     stream_ = wait_for<Result<streams::StreamHandle>>([&](auto done) {
                 streams_->create(Caller{}, "events", 1, {}, done);
@@ -45,6 +54,9 @@ class SessionTest : public testing::Test {
   void TearDown() override {
     session_.reset();
     engine_->stop();
+    transactions_->stop();
+    groups_->stop();
+    registry_->stop();
     EXPECT_TRUE(streams_->close());
     std::filesystem::remove_all(folder_);
   }
@@ -80,6 +92,10 @@ class SessionTest : public testing::Test {
   MemoryBudget memory_{256 * mib};
   std::unique_ptr<streams::Streams> streams_;
   streams::StreamHandle stream_;
+  std::unique_ptr<registry::Service> registry_;
+  std::unique_ptr<groups::Service> groups_;
+  std::unique_ptr<txn::Service> transactions_;
+  std::unique_ptr<ingest::Committer> committer_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Session> session_;
 };
