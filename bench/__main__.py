@@ -7,16 +7,19 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from bench.conditional import conditional_appends
+from bench.formats import format_queries
 from bench.query import queries
 from bench.queues import queues
 from bench.restart import restarts
+from bench.rows import transfers
 from bench.run import Options, Row
 from bench.table import HEADER, format_row, rewrite
+from bench.tail import last_records
 from bench.traffic import traffic
 from bench.transactions import transactions
 
 ROOT = Path(__file__).resolve().parent.parent
-GOALS = ("I1", "I2", "I3", "I4", "I5", "I6", "Q1", "T1", "T2")
+GOALS = ("I1", "I2", "I3", "I4", "I5", "I6", "Q1", "Q2", "Q3", "T1", "T2")
 PARTITIONS = [1, 16, 1000]
 
 
@@ -33,13 +36,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--duration", type=float, default=3, help="of one measurement, in seconds")
     add("--partitions", type=int, nargs="+", default=PARTITIONS, help="for I1")
     add("--stored-gib", type=float, default=10, help="for I5")
-    add("--weir-only", action="store_true", help="start no Kafka, and leave the page alone")
+    add("--weir-only", action="store_true", help="start no other server; leave the page alone")
+    add("--quick", action="store_true", help="one round of 0.3 s; leave the page alone")
     add("--weir-flags", default="", help="for `weir serve`, as in --weir-flags='--shards 1'")
     add("--folder", type=Path, default=ROOT / "build", help="on the disk to measure")
     add("--page", type=Path, default=ROOT / "docs" / "performance.md", help="holds the table")
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.duration, arguments.stored_gib) <= 0:
         parser.error("--rounds, --duration and --stored-gib must be above zero")
+    if arguments.quick:
+        arguments.rounds, arguments.duration = 1, 0.3
     return arguments
 
 
@@ -59,6 +65,11 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
         yield from restarts(options)
     if "Q1" in goals:
         yield from queries(options)
+    if "Q2" in goals:
+        yield from format_queries(options)
+    if "Q3" in goals:
+        yield from transfers(options)
+        yield from last_records(options)
     if "T1" in goals:
         yield from transactions(options)
     if "T2" in goals:
@@ -85,7 +96,7 @@ def main() -> None:
             if row.goal in goals:
                 lines.append(format_row(row, options))
                 # At once, so that a later failure does not cost these results.
-                if not options.weir_only:
+                if not options.weir_only and not arguments.quick:
                     rewrite(arguments.page, lines)
     print("\n".join([*HEADER, *sorted(lines, key=lambda line: line.split()[1])]))
 

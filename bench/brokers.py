@@ -82,6 +82,11 @@ class Stream:
         return self.start("consume", *flags)()
 
 
+def cpu_seconds(process_id: int) -> float:
+    # Linux numbers each process's CPU clock after its id.
+    return time.clock_gettime((~process_id << 3) | 2)
+
+
 @dataclass
 class Broker:
     """A running broker, with the streams that one round has made on it."""
@@ -90,6 +95,20 @@ class Broker:
     seed: int
     topic_config: Mapping[str, str] = field(default_factory=dict)
     stream_names: list[str] = field(default_factory=list)
+
+    @property
+    def dsn(self) -> str:
+        assert isinstance(self.server, Weir)
+        return self.server.dsn
+
+    def run_client(self, *arguments: object) -> bytes:
+        """Runs a client command of `weir`, and returns its output."""
+        assert isinstance(self.server, Weir)
+        command = list(map(str, (WEIR, *arguments, "--server", self.server.http)))
+        done = subprocess.run(command, capture_output=True)
+        if done.returncode:
+            raise RuntimeError(f"weir {arguments[0]} failed: {done.stderr.decode()}")
+        return done.stdout
 
     def create(self, partitions: int) -> Stream:
         name = f"bench-{time.monotonic_ns()}"
@@ -107,13 +126,11 @@ class Broker:
 
     def settled_cpu_seconds(self) -> float:
         """All the CPU time that the server has used, once its background work has died down."""
-        # Linux numbers each process's CPU clock after its id.
-        clock = (~self.server.process.pid << 3) | 2
         deadline = time.monotonic() + 60
         while True:
-            before = time.clock_gettime(clock)
+            before = cpu_seconds(self.server.process.pid)
             time.sleep(0.25)
-            after = time.clock_gettime(clock)
+            after = cpu_seconds(self.server.process.pid)
             if after - before < 0.02 or time.monotonic() > deadline:
                 return after
 

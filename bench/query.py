@@ -2,7 +2,6 @@
 
 import math
 import random
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ import psycopg
 
 from bench.brokers import Broker, fresh_weir
 from bench.run import Figures, Medians, Options, Row
-from tools.server import WEIR, Weir
 
 RECORDS_PER_SECOND_OF_DURATION = 600_000
 PEER = "DuckDB read_json"
@@ -45,6 +43,17 @@ SHAPES = (
     Shape("nested JSON", nested=True, writers=1),
     Shape("flat JSON in four field orders", nested=False, writers=4),
 )
+
+
+def open_duckdb() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False})
+
+
+def timed_query(count: int, run: Any, *arguments: object) -> tuple[float, Answer]:
+    """The millions of rows a second at which a query reads `count`, and its answer."""
+    start = time.perf_counter()
+    answer = run(*arguments).fetchall()
+    return count / (time.perf_counter() - start) / 1e6, answer
 
 
 def write_events(path: Path, shape: Shape, count: int, seed: int) -> None:
@@ -78,7 +87,7 @@ def write_events(path: Path, shape: Shape, count: int, seed: int) -> None:
     orders = " ".join(
         f"WHEN {writer} THEN to_json({struct(parts | rest)})" for writer in range(shape.writers)
     )
-    with duckdb.connect() as database:
+    with open_duckdb() as database:
         database.execute(
             f"COPY (SELECT CASE {below(shape.writers)} {orders} END FROM range({count}) AS t(i)) "
             "TO ? (FORMAT csv, HEADER false, QUOTE '', DELIMITER '\t')",
@@ -106,22 +115,13 @@ def compare(shape: Shape, options: Options) -> Iterator[Row]:
     write_events(path, shape, count, options.seed)
     peer_query = shape.query.replace("FROM events", "FROM read_json(?)")
 
-    def timed(run: Any, *arguments: object) -> tuple[float, Answer]:
-        start = time.perf_counter()
-        answer = run(*arguments).fetchall()
-        return count / (time.perf_counter() - start) / 1e6, answer
-
     def first_query(*, ready: bool) -> float:
-        with fresh_weir(options) as broker:
-            server = broker.server
-            assert isinstance(server, Weir)
-            with psycopg.connect(server.dsn, autocommit=True) as session:
-                session.execute("SELECT 1")
-                produce = [WEIR, "produce", "events", path, "--server", server.http]
-                subprocess.run(list(map(str, produce)), check=True, capture_output=True)
-                if ready:
-                    wait_for_background_inference(broker)
-                rate, answer = timed(session.execute, shape.query)
+        with fresh_weir(options) as broker, psycopg.connect(broker.dsn, autocommit=True) as session:
+            session.execute("SELECT 1")
+            broker.run_client("produce", "events", path)
+            if ready:
+                wait_for_background_inference(broker)
+            rate, answer = timed_query(count, session.execute, shape.query)
         check_same(answer, expected)
         return rate
 
@@ -129,9 +129,11 @@ def compare(shape: Shape, options: Options) -> Iterator[Row]:
         return {COLD: first_query(ready=False), READY: first_query(ready=True)}
 
     def peer() -> Figures:
-        return dict.fromkeys((COLD, READY), timed(database.execute, peer_query, [str(path)])[0])
+        return dict.fromkeys(
+            (COLD, READY), timed_query(count, database.execute, peer_query, [str(path)])[0]
+        )
 
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+    with open_duckdb() as database:
         # This also warms the peer up and puts the file in the page cache.
         expected = database.execute(peer_query, [str(path)]).fetchall()
         medians = Medians(f"Q1, {shape.name}", options.rounds, {"Weir": weir, PEER: peer})

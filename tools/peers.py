@@ -221,3 +221,40 @@ class ApacheKafka:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
+
+
+class PostgreSql:
+    """A PostgreSQL server on loopback, at `.dsn`, for a `with` block.
+
+    Its files go in a temporary folder under `parent`.
+    """
+
+    # PostgreSQL refuses to run as root. In a user namespace it is somebody else, with our files.
+    AS_NOBODY = ("unshare", "--map-user=65534", "--map-group=65534")
+
+    def __init__(self, settings: Mapping[str, object] | None = None, parent: Path | None = None):
+        self._folder = Path(tempfile.mkdtemp(prefix="postgresql-", dir=parent))
+        port = free_port()
+        self.dsn = f"postgresql://weir@127.0.0.1:{port}/postgres"
+        self._settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": port,
+            "unix_socket_directories": "",
+            **(settings or {}),
+        }
+
+    def __enter__(self) -> Self:
+        self._run("initdb", "-U", "weir", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        with (self._folder / "data" / "postgresql.conf").open("a") as file:
+            file.writelines(f"{name} = '{value}'\n" for name, value in self._settings.items())
+        self._run("pg_ctl", "start", "--log", str(self._folder / "server.log"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._run("pg_ctl", "stop", "--mode=immediate")
+        shutil.rmtree(self._folder)
+
+    def _run(self, *command: str) -> None:
+        wrapper = self.AS_NOBODY if os.geteuid() == 0 else ()
+        data = ("--pgdata", str(self._folder / "data"))
+        subprocess.run([*wrapper, *command, *data], check=True, stdout=subprocess.DEVNULL)
