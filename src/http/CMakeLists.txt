@@ -1,1 +1,1 @@
-weir_module(http PUBLIC weir::net PRIVATE nlohmann_json::nlohmann_json)
+weir_module(http PUBLIC weir::net PRIVATE absl::strings Boost::headers nlohmann_json::nlohmann_json)

@@ -1,55 +1,65 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <expected>
+#include <span>
 
-#include "base/result.hpp"
+#include "http/message.hpp"
 
 namespace weir::http {
 
-struct Request {
-  std::string method;
-  /// The target up to any `?`.
-  std::string path;
-  std::string body;
+/// Runs on its connection's own thread, so it may block. If it has sent parts, what it returns is
+/// the last.
+using Handler = std::function<Response(Exchange&)>;
+
+/// Something that a route reads from the query or from a header.
+struct Parameter {
+  std::string_view name;
+  /// A type of JSON Schema.
+  std::string_view type;
+  std::string_view description;
+  bool is_header = false;
 };
 
-struct Header {
-  std::string name;
-  std::string value;
+/// What the routes of one API have in common.
+struct Family {
+  std::string_view name;
+  /// Words an error that arises before a handler runs.
+  Response (*refuse)(unsigned status, std::string_view message) = error_response;
+  /// Refuses a query that has a name that its route does not list.
+  bool checks_query = false;
+  /// Of its bodies, and the name of its errors' shape, for the API's description.
+  std::string_view content_type = "application/json";
+  std::string_view error_shape = "Error";
 };
 
-struct Response {
-  unsigned status = 200;
-  std::string content_type = "application/json";
-  std::string body;
-  std::vector<Header> headers;
+struct Route {
+  std::string_view method;
+  /// A segment in braces, such as `{name}`, matches any that is not empty.
+  std::string_view path;
+  std::string_view summary;
+  std::vector<Parameter> parameters;
+  /// The names of its bodies' shapes in the API's description. It takes no body without the first.
+  std::string_view request_shape;
+  std::string_view response_shape;
+  Handler handler;
+  /// If it is less than the server's limit.
+  size_t max_body_bytes = SIZE_MAX;
+  Family family;
 };
-
-/// A response whose body is `{"error": message}`.
-[[nodiscard]] Response error_response(unsigned status, std::string_view message);
-
-/// Runs on the HTTP thread, so it must not block. It may respond later, from any thread.
-using Handler = std::function<void(const Request&, Callback<Response> respond)>;
 
 /// Which handler answers which request.
 class Routes {
  public:
   /// A GET route also answers HEAD.
-  void add(std::string method, std::string path, Handler handler);
+  void add(const Family& family, std::vector<Route> routes);
 
-  /// Calls the request's handler, or responds with 404 or 405.
-  void dispatch(const Request& request, Callback<Response> respond) const;
+  [[nodiscard]] std::span<const Route> all() const { return routes_; }
+
+  /// Fills in the request's parameters and query. Otherwise gives the answer: 400, 404 or 405.
+  [[nodiscard]] std::expected<const Route*, Response> match(Request& request,
+                                                            std::string_view query) const;
 
  private:
-  struct Route {
-    std::string method;
-    std::string path;
-    Handler handler;
-  };
-
   std::vector<Route> routes_;
 };
 

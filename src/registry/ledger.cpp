@@ -186,6 +186,11 @@ std::vector<Place> Ledger::places_of(SchemaId id, bool with_deleted) const {
   return places;
 }
 
+bool Ledger::has_places(SchemaId id) const {
+  const auto found = places_.find(id);
+  return found != places_.end() && !found->second.empty();
+}
+
 std::vector<SchemaId> Ledger::referrers_of(const Place& place, bool with_deleted) const {
   std::vector<SchemaId> ids;
   if (const auto found = referrers_.find(place); found != referrers_.end()) {

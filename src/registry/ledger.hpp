@@ -78,6 +78,7 @@ class Ledger {
 
   /// The versions that have the schema.
   [[nodiscard]] std::vector<Place> places_of(SchemaId id, bool with_deleted) const;
+  [[nodiscard]] bool has_places(SchemaId id) const;
   /// The schemas that refer to the version and are a version themselves, in order.
   [[nodiscard]] std::vector<SchemaId> referrers_of(const Place& place, bool with_deleted) const;
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "api/api.hpp"
 #include "groups/service.hpp"
 #include "http/server.hpp"
 #include "ingest/committer.hpp"
@@ -47,8 +48,10 @@ class Node {
     if (settings_.advertise.port != 0) advertisement.kafka.port = settings_.advertise.port;
 
     // First, so that `/ready` can tell a server that is recovering from one that is down.
-    WEIR_TRY(keep(http_, http::Server::start(status_routes(phase_, advertisement),
-                                             std::move(http_listener))));
+    const http::Options http_options{
+        {settings_.http_listen.host, advertised(settings_.http_listen, settings_).host},
+        settings_.storage.limits.max_request_bytes};
+    WEIR_TRY(keep(http_, http::Server::start(std::move(http_listener), memory_, http_options)));
     WEIR_TRY(keep(streams_, streams::Streams::open(system_runtime(), system_disk(), memory_,
                                                    settings_.storage)));
     WEIR_TRY(keep(registry_, registry::Service::open(*streams_)));
@@ -67,7 +70,11 @@ class Node {
                          {*streams_, *groups_, *transactions_, *queues_}, std::move(kafka_listener),
                          {advertisement.kafka, usable_cores(), settings_.creates_on_first_use})));
     WEIR_TRY(keep(pgwire_, pgwire::Server::start(*engine_, std::move(sql_listener))));
-    phase_ = Phase::ready;
+    http::Routes routes = status_routes(advertisement);
+    api::add_routes(routes,
+                    {*streams_, *registry_, *committer_, *engine_, settings_.creates_on_first_use},
+                    version());
+    http_->serve(std::move(routes));
     log::info("ready", {{"kafka", settings_.kafka_listen.to_string()},
                         {"sql", settings_.sql_listen.to_string()},
                         {"http", settings_.http_listen.to_string()}});
@@ -75,7 +82,7 @@ class Node {
   }
 
   Status stop() {
-    phase_ = Phase::stopping;
+    if (http_) http_->stop();
     if (pgwire_) pgwire_->stop();
     if (queues_) queues_->prepare_to_stop();
     if (kafka_) kafka_->stop();
@@ -107,7 +114,6 @@ class Node {
 
   Settings settings_;
   MemoryBudget memory_{settings_.memory_bytes};
-  std::atomic<Phase> phase_ = Phase::starting;
   std::unique_ptr<streams::Streams> streams_;
   std::unique_ptr<registry::Service> registry_;
   std::unique_ptr<groups::Service> groups_;

@@ -1,6 +1,6 @@
 #include "server/status_routes.hpp"
 
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
 
 #include "server/serve.hpp"
 
@@ -8,23 +8,29 @@ namespace weir::server {
 
 std::string_view version() { return WEIR_VERSION; }
 
-http::Routes status_routes(const std::atomic<Phase>& phase, const Advertisement& advertisement) {
-  const auto once_ready = [&phase](const nlohmann::json& body) {
-    return [&phase, text = body.dump() + '\n'](const http::Request&,
-                                               Callback<http::Response> respond) {
-      const Phase now = phase;
-      if (now == Phase::ready) return respond({.body = text});
-      respond(http::error_response(
-          503, now == Phase::starting ? "the server is starting" : "the server is stopping"));
-    };
+http::Routes status_routes(const Advertisement& advertisement) {
+  const auto always = [](const std::string& json) {
+    return [body = json + '\n'](http::Exchange&) { return http::Response{.body = body}; };
   };
+  const std::string description = fmt::format(
+      R"({{"kafka":{},"max_batch_bytes":{},"sql":{},"version":"{}"}})",
+      http::quoted(advertisement.kafka.to_string()), advertisement.limits.max_batch_bytes,
+      http::quoted(advertisement.sql.to_string()), version());
   http::Routes routes;
-  routes.add("GET", "/ready", once_ready({{"ready", true}}));
-  routes.add("GET", "/v1/server",
-             once_ready({{"version", version()},
-                         {"kafka", advertisement.kafka.to_string()},
-                         {"sql", advertisement.sql.to_string()},
-                         {"max_batch_bytes", advertisement.limits.max_batch_bytes}}));
+  routes.add({"Server"}, {{"GET",
+                           "/ready",
+                           "Answers 200 while the server takes requests",
+                           {},
+                           "",
+                           "Ready",
+                           always(R"({"ready":true})")},
+                          {"GET",
+                           "/v1/server",
+                           "Gives the version, and the addresses for Kafka and SQL",
+                           {},
+                           "",
+                           "Server",
+                           always(description)}});
   return routes;
 }
 

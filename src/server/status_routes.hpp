@@ -1,14 +1,10 @@
 #pragma once
 
-#include <atomic>
-
 #include "base/limits.hpp"
 #include "http/routes.hpp"
 #include "net/address.hpp"
 
 namespace weir::server {
-
-enum class Phase { starting, ready, stopping };
 
 /// What a client needs in order to use this server.
 struct Advertisement {
@@ -17,8 +13,7 @@ struct Advertisement {
   Limits limits;
 };
 
-/// `/ready` and `/v1/server`, which answer 503 unless `phase`, which must outlive them, is ready.
-[[nodiscard]] http::Routes status_routes(const std::atomic<Phase>& phase,
-                                         const Advertisement& advertisement);
+/// `/ready` and `/v1/server`.
+[[nodiscard]] http::Routes status_routes(const Advertisement& advertisement);
 
 }  // namespace weir::server
