@@ -9,7 +9,6 @@ namespace weir::json_schema {
 namespace {
 
 using schema::KeyIndex;
-using schema::Sink;
 
 std::vector<duckdb::LogicalType> column_types(const Field& row) {
   std::vector<duckdb::LogicalType> types;
@@ -28,10 +27,12 @@ class RowDecoder final : public schema::PayloadDecoder {
         row_(row, nullptr, sinks_.columns(), options.timestamp_unit_ns),
         reading_(reading),
         is_strict_(options.is_strict),
+        max_list_bytes_(options.max_list_bytes),
         checker_(reading.max_nesting) {}
 
   void begin(std::span<duckdb::Vector* const> vectors) override {
     ++chunk_;
+    fallback_bytes_ = 0;
     sinks_.begin(vectors);
   }
 
@@ -48,7 +49,7 @@ class RowDecoder final : public schema::PayloadDecoder {
   }
 
   void write_nulls(size_t row) override { sinks_.write_nulls(row); }
-  [[nodiscard]] size_t list_bytes() const override { return sinks_.list_bytes(); }
+  [[nodiscard]] size_t list_bytes() const override { return sinks_.list_bytes() + fallback_bytes_; }
   void finish() override { sinks_.finish(); }
 
  private:
@@ -196,7 +197,13 @@ class RowDecoder final : public schema::PayloadDecoder {
   void put_fallback(Rule& field, size_t row) {
     if (field.fallback_chunk == chunk_) return field.put(row, field.fallback_bytes);
     sinks_.put(*field.sink, row, field.fallback);
-    if (!field.parts.empty()) return;
+    if (!field.parts.empty()) {
+      fallback_bytes_ += field.width;
+      if (fallback_bytes_ <= max_list_bytes_) return;
+      throw duckdb::OutOfMemoryException(
+          "a record's defaults take too much room as columns; read it from _value, or raise "
+          "--memory");
+    }
     std::memcpy(&field.fallback_bytes, field.sink->data + row * field.width, field.width);
     field.fallback_chunk = chunk_;
   }
@@ -241,7 +248,7 @@ class RowDecoder final : public schema::PayloadDecoder {
     const std::string identity = map.parts[0].sink->vector->GetValue(row).ToSQLString();
     const size_t settled = settle_entry(map, identity, row);
     if (settled == row) return after;
-    for (Sink& part : map.sink->parts) {
+    for (schema::Sink& part : map.sink->parts) {
       part.set_valid(row, true);
       part.set_valid(settled, true);
     }
@@ -302,6 +309,8 @@ class RowDecoder final : public schema::PayloadDecoder {
   Rule row_;
   RowReading reading_;
   bool is_strict_;
+  size_t max_list_bytes_;
+  size_t fallback_bytes_ = 0;
   bool is_own_ = false;
   SyntaxChecker checker_;
   const char* end_ = nullptr;

@@ -38,6 +38,8 @@ Rule::Rule(const Field& field, schema::Sink* sink, std::span<schema::Sink> part_
       fallback(field.fallback) {
   if (field.parts.empty() && kind != Kind::object) {
     width = duckdb::GetTypeIdSize(type.InternalType());
+  } else if (sink != nullptr && !fallback.IsNull()) {
+    width = fallback.ToString().size();
   }
   std::vector<schema::Sink*> wanted(field.parts.size());
   for (schema::Sink& part : part_sinks) wanted[part.index] = &part;
@@ -57,7 +59,9 @@ Rule::Rule(const Field& field, schema::Sink* sink, std::span<schema::Sink> part_
       renamed.push_back(index);
     }
   }
-  for (const std::string& dropped : field.dropped_keys) keys.add(dropped);
+  for (const std::string& dropped : field.dropped_keys) {
+    if (keys.find(dropped) == schema::KeyIndex::none) keys.add(dropped);
+  }
 }
 
 std::string Rule::expectation() const {

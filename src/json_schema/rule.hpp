@@ -34,6 +34,7 @@ struct Rule {
   bool is_closed;
   /// Null if it is not wanted.
   schema::Sink* sink;
+  /// What a scalar takes in its vector, or about what a nested fallback does.
   size_t width = 0;
   /// The serial number of the last object that had this field.
   uint64_t last_seen = 0;
