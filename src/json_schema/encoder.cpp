@@ -119,10 +119,9 @@ class RowEncoder final : public schema::PayloadEncoder {
     const ByteView text = json::trim({value.GetData(), value.GetSize()});
     if (!checker_.accepts(text, depth)) return fault_.set(checker_.take_problem());
     if (text == "null") return write_null(to, source);
-    // Valid JSON has line breaks only between its tokens.
-    return std::ranges::remove_copy_if(text, reserve(to, text.size()),
-                                       [](char byte) { return byte == '\n' || byte == '\r'; })
-        .out;
+    line_.clear();
+    append_on_one_line(text, line_);
+    return std::ranges::copy(line_, reserve(to, line_.size())).out;
   }
 
   [[gnu::noinline]] char* write_container(char* to, const Source& source, size_t row,
@@ -208,6 +207,7 @@ class RowEncoder final : public schema::PayloadEncoder {
   bool is_object_;
   SyntaxChecker checker_;
   std::string buffer_;
+  std::string line_;
   Fault fault_;
 };
 

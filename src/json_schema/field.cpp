@@ -31,7 +31,7 @@ Field field_of(schema::Column column) {
 }
 
 Field field_of(std::string key, duckdb::LogicalType type) {
-  return field_of({.key = std::move(key), .type = std::move(type), .fallback = duckdb::Value()});
+  return field_of({.key = std::move(key), .type = std::move(type)});
 }
 
 Field row_of(std::vector<Field> columns) {

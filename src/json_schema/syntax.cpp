@@ -109,6 +109,20 @@ std::string quote(ByteView text) {
   return quoted;
 }
 
+void append_on_one_line(ByteView text, std::string& to) {
+  if (!text.contains('\n') && !text.contains('\r')) {
+    to += text;
+    return;
+  }
+  bool is_in_string = false;
+  bool is_escaped = false;
+  for (const char byte : text) {
+    if (is_in_string || !json::is_space(byte)) to += byte;
+    if (byte == '"' && !is_escaped) is_in_string = !is_in_string;
+    is_escaped = byte == '\\' && !is_escaped;
+  }
+}
+
 Int128 power_of_ten(int exponent) { return wide_powers[exponent]; }
 
 std::optional<Int128> scale_exactly(const json::Number& number, int scale) {

@@ -41,6 +41,9 @@ constexpr size_t max_escape_bytes = 6;
 char* write_quoted(char* to, ByteView text);
 [[nodiscard]] std::string quote(ByteView text);
 
+/// Appends valid JSON as it is if it has one line, and otherwise without space between its tokens.
+void append_on_one_line(ByteView text, std::string& to);
+
 /// Ten to the power of at most 38.
 [[nodiscard]] Int128 power_of_ten(int exponent);
 

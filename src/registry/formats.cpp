@@ -1,19 +1,9 @@
 #include "avro/language.hpp"
+#include "json_schema/language.hpp"
 #include "protobuf/language.hpp"
 #include "registry/service.hpp"
 
 namespace weir::registry {
-namespace {
-
-constexpr schema::Language unknown_language{
-    [](auto...) -> Result<schema::DefinitionHandle> {
-      return fail(ErrorCode::unsupported, "this version of Weir cannot read schemas of that type");
-    },
-    [](auto...) -> Result<std::string> {
-      return fail(ErrorCode::unsupported, "this version of Weir cannot write schemas of that type");
-    }};
-
-}  // namespace
 
 const schema::Language& language_of(schema::Format format) {
   switch (format) {
@@ -26,7 +16,7 @@ const schema::Language& language_of(schema::Format format) {
     case schema::Format::json:
       break;
   }
-  return unknown_language;
+  return json_schema::language;
 }
 
 }  // namespace weir::registry
