@@ -16,6 +16,10 @@ char* write_integer(char* out, Integer value) {
   return out + sizeof value;
 }
 
+char* write_character(char* out, std::string_view text) {
+  return write_integer(out, text.empty() ? '\0' : text.front());
+}
+
 char* write_float4(char* out, float value) {
   return write_integer(out, std::bit_cast<uint32_t>(value));
 }
@@ -80,9 +84,13 @@ ValueEncoder binary_encoder(Type type) {
     case Type::float4: return encode<float, write_float4>;
     case Type::float8: return encode<double, write_float8>;
     case Type::numeric: return encode<sql::Number, write_number>;
+    case Type::oid: return encode<uint32_t, write_integer>;
     case Type::text:
+    case Type::varchar:
+    case Type::name:
     case Type::json:
     case Type::bytea: return text_encoder(Type::text);
+    case Type::character: return encode<std::string_view, write_character>;
     case Type::date: return encode<int32_t, write_moment<int32_t, epoch_days>>;
     case Type::timetz: return encode<sql::ZonedTime, write_zoned_time>;
     case Type::timestamp:

@@ -55,13 +55,13 @@ void write_row_description(Output& output, std::span<const sql::Column> columns,
   output.message('T', [&] {
     output.put(static_cast<int16_t>(columns.size()));
     for (size_t index = 0; index < columns.size(); ++index) {
-      const WireType& type = wire_type(columns[index].type);
+      const WireType type = wire_type(columns[index].type);
       output.put_string(columns[index].name);
       output.put<int32_t>(0);  // The column's table,
       output.put<int16_t>(0);  // and its number there, are not tracked.
       output.put(type.oid);
       output.put(type.bytes);
-      output.put<int32_t>(-1);  // No type modifier.
+      output.put(columns[index].modifier);
       output.put(std::to_underlying(format_at(formats, index)));
     }
   });

@@ -9,9 +9,6 @@ namespace {
 
 using sql::Condition;
 using sql::Outcome;
-using sql::Type;
-
-constexpr size_t max_row_bytes = 1 * gib;
 
 }  // namespace
 
@@ -28,13 +25,7 @@ Outcome<std::unique_ptr<Portal>> Portal::bind(sql::Session& session,
                   "bind message has {} result formats but query has {} columns", formats.size(),
                   columns.size());
   }
-  for (size_t index = 0; index < columns.size(); ++index) {
-    const Type type = columns[index].type;
-    const bool is_text = format_at(formats, index) == Format::text;
-    const bool is_string = type == Type::text || type == Type::json || type == Type::bytea;
-    portal->encoders_.push_back({is_text ? text_encoder(type) : binary_encoder(type),
-                                 type == Type::bytea && is_text ? 2 : size_t{is_string}});
-  }
+  portal->encoder_ = RowEncoder(columns, formats);
   portal->cursor_ = std::move(cursor);
   portal->formats_ = std::move(formats);
   return portal;
@@ -81,38 +72,11 @@ Outcome<size_t> Portal::send_rows(Channel& channel, size_t max_rows) {
       next_row_ = 0;
       continue;
     }
-    if (!write_row(channel.output(), next_row_++)) {
-      return refuse(Condition::program_limit_exceeded, "a result row can have at most {} bytes",
-                    max_row_bytes);
-    }
+    WEIR_TRY(encoder_.write(channel.output(), 'D', *rows_, next_row_++));
     ++sent;
     if (!channel.flush_if_full()) return refuse(Condition::io_error, "connection to client lost");
   }
   return sent;
-}
-
-bool Portal::write_row(Output& output, size_t row) const {
-  const std::vector<sql::ColumnValues>& columns = rows_->columns;
-  size_t room = (columns.size() + 1) * (sizeof(int32_t) + max_scalar_bytes);
-  for (size_t index = 0; index < columns.size(); ++index) {
-    if (encoders_[index].expansion == 0 || columns[index].is_null(row)) continue;
-    room += encoders_[index].expansion * columns[index].at<std::string_view>(row).size();
-  }
-  if (room > max_row_bytes) return false;
-
-  char* const start = output.reserve(room);
-  *start = 'D';
-  store_big_endian(start + 5, static_cast<int16_t>(columns.size()));
-  char* end = start + 7;
-  for (size_t index = 0; index < columns.size(); ++index) {
-    char* const value = end + sizeof(int32_t);
-    const bool is_null = columns[index].is_null(row);
-    end = is_null ? value : encoders_[index].encode(value, columns[index], row);
-    store_big_endian(value - sizeof(int32_t), is_null ? -1 : static_cast<int32_t>(end - value));
-  }
-  store_big_endian(start + 1, static_cast<int32_t>(end - start - 1));
-  output.commit(end);
-  return true;
 }
 
 void Portal::complete(Output& output, std::string_view tag) const {

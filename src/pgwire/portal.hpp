@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "pgwire/channel.hpp"
-#include "pgwire/encoders.hpp"
+#include "pgwire/row_encoder.hpp"
 #include "pgwire/types.hpp"
 #include "sql/session.hpp"
 
@@ -26,24 +26,17 @@ class Portal {
   [[nodiscard]] sql::Outcome<void> execute(Channel& channel, size_t max_rows);
 
  private:
-  struct ColumnEncoder {
-    ValueEncoder encode;
-    /// What each byte of a string can become; 0 for types of bounded size.
-    size_t expansion;
-  };
-
   Portal(sql::Session& session, sql::StatementHandle statement)
       : session_(session), statement_(std::move(statement)) {}
 
   [[nodiscard]] sql::Outcome<size_t> send_rows(Channel& channel, size_t max_rows);
-  [[nodiscard]] bool write_row(Output& output, size_t row) const;
   void complete(Output& output, std::string_view tag) const;
 
   sql::Session& session_;
   sql::StatementHandle statement_;
   std::unique_ptr<sql::Cursor> cursor_;
   std::vector<Format> formats_;
-  std::vector<ColumnEncoder> encoders_;
+  RowEncoder encoder_;
   const sql::Rows* rows_ = nullptr;
   size_t next_row_ = 0;
   /// A command has run, or the query has failed.

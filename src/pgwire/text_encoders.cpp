@@ -225,7 +225,11 @@ ValueEncoder text_encoder(Type type) {
     case Type::float4: return encode<float, write_float>;
     case Type::float8: return encode<double, write_double>;
     case Type::numeric: return encode<sql::Number, write_number>;
+    case Type::oid: return encode<uint32_t, write_integer>;
     case Type::text:
+    case Type::varchar:
+    case Type::name:
+    case Type::character:
     case Type::json: return encode<std::string_view, write_text>;
     case Type::bytea: return encode<std::string_view, write_bytea>;
     case Type::date: return encode<int32_t, write_date>;

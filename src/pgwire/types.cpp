@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "pgwire/reader.hpp"
+#include "sql/pg_types.hpp"
+#include "sql/text_input.hpp"
 
 namespace weir::pgwire {
 namespace {
@@ -17,32 +19,14 @@ using sql::Literal;
 using sql::Type;
 
 constexpr uint32_t unknown_oid = 705;
+constexpr uint32_t jsonb_oid = 3802;
 constexpr int32_t max_zone_seconds = 16 * 3600 - 1;
 
-/// A type's first row is what results use. The others are further names that parameters can have:
-/// name, oid, bpchar, varchar and jsonb.
-constexpr WireType wire_types[] = {{16, Type::boolean, 1},
-                                   {21, Type::int2, 2},
-                                   {23, Type::int4, 4},
-                                   {20, Type::int8, 8},
-                                   {700, Type::float4, 4},
-                                   {701, Type::float8, 8},
-                                   {1700, Type::numeric, -1},
-                                   {25, Type::text, -1},
-                                   {17, Type::bytea, -1},
-                                   {1082, Type::date, 4},
-                                   {1083, Type::time, 8},
-                                   {1266, Type::timetz, 12},
-                                   {1114, Type::timestamp, 8},
-                                   {1184, Type::timestamptz, 8},
-                                   {1186, Type::interval, 16},
-                                   {2950, Type::uuid, 16},
-                                   {114, Type::json, -1},
-                                   {19, Type::text, -1},
-                                   {object_id_oid, Type::int8, 4},
-                                   {1042, Type::text, -1},
-                                   {1043, Type::text, -1},
-                                   {jsonb_oid, Type::json, -1}};
+/// `oid` is that of `type` or of its array.
+WireType describe(const sql::PgType& type, uint32_t oid) {
+  return oid == type.oid ? WireType{oid, type.type, type.bytes}
+                         : WireType{oid, array_of(type.type), -1};
+}
 
 /// Spells the number as digits and an exponent, with as many places as it declares.
 std::optional<Argument> read_numeric(Reader& reader) {
@@ -97,7 +81,9 @@ std::optional<Argument> read_binary(const WireType& type, Reader& reader, size_t
     case Type::int4:
       return int64_t{reader.integer<int32_t>()};
     case Type::int8:
-      return type.oid == object_id_oid ? reader.integer<uint32_t>() : reader.integer<int64_t>();
+      return reader.integer<int64_t>();
+    case Type::oid:
+      return int64_t{reader.integer<uint32_t>()};
     case Type::float4:
       return double{std::bit_cast<float>(reader.integer<uint32_t>())};
     case Type::float8:
@@ -109,6 +95,11 @@ std::optional<Argument> read_binary(const WireType& type, Reader& reader, size_t
       if (reader.integer<uint8_t>() != 1) return std::nullopt;
       return Literal{std::string(reader.bytes(length - 1))};
     case Type::text:
+    case Type::varchar:
+    case Type::name:
+    case Type::character:
+      // A regclass or the like, which can also be written as its number.
+      if (type.bytes == 4) return Literal{std::to_string(reader.integer<uint32_t>())};
       return Literal{std::string(reader.bytes(length))};
     case Type::bytea:
       return std::string(reader.bytes(length));
@@ -131,29 +122,64 @@ std::optional<Argument> read_binary(const WireType& type, Reader& reader, size_t
   std::unreachable();
 }
 
+std::unexpected<sql::Failure> refuse_binary(const WireType& type) {
+  return refuse(Condition::invalid_binary_representation, "incorrect binary data for the type {}",
+                sql::format_type(type.oid, -1));
+}
+
+sql::Outcome<Argument> decode_array(const WireType& type, ByteView bytes) {
+  const sql::PgType& wanted = *sql::find_pg_type(type.oid);
+  Reader reader(bytes);
+  const auto dimensions = reader.integer<uint32_t>();
+  if (dimensions > 1) return sql::refuse_dimensions();
+  reader.integer<int32_t>();  // Whether any element is NULL.
+  const auto element_oid = reader.integer<uint32_t>();
+  const size_t count = dimensions == 1 ? reader.integer<uint32_t>() : 0;
+  if (dimensions == 1) reader.integer<int32_t>();  // The first subscript, where lists have 1.
+  if (count > bytes.size() / sizeof(int32_t)) return refuse_binary(type);
+  WEIR_TRY(sql::check_array_length(count));
+  // All kinds of text are one type here, so COPY cannot say which it wants.
+  const sql::PgType* given = sql::find_pg_type(element_oid);
+  if (element_oid != wanted.oid && (given == nullptr || given->oid != element_oid ||
+                                    given->category != 'S' || wanted.category != 'S')) {
+    return refuse(Condition::datatype_mismatch,
+                  "binary data has array element type {} instead of expected {}", element_oid,
+                  wanted.oid);
+  }
+  std::vector<Argument> elements(count);
+  for (Argument& element : elements) {
+    const auto length = reader.integer<uint32_t>();
+    if (length == UINT32_MAX) continue;
+    WEIR_LET(value,
+             decode_argument(describe(wanted, wanted.oid), Format::binary, reader.bytes(length)));
+    element = std::move(value);
+  }
+  if (!reader.is_complete()) return refuse_binary(type);
+  return Argument(std::move(elements));
+}
+
 }  // namespace
 
-const WireType& wire_type(Type type) {
-  return *std::ranges::find(wire_types, type, &WireType::type);
+WireType wire_type(Type type) {
+  const uint32_t oid = oid_of(type);
+  return describe(*sql::find_pg_type(oid), oid);
 }
 
 sql::Outcome<std::optional<WireType>> declared_type(uint32_t oid) {
   if (oid == 0 || oid == unknown_oid) return std::nullopt;
-  const auto* found = std::ranges::find(wire_types, oid, &WireType::oid);
-  if (found != std::end(wire_types)) return *found;
+  if (const sql::PgType* found = sql::find_pg_type(oid)) return describe(*found, oid);
   return refuse(Condition::feature_not_supported,
-                "parameters of the type with OID {} are not supported; send scalars, and a list as "
-                "JSON text with a cast such as $1::json::bigint[]",
+                "parameters of the type with OID {} are not supported; send the value as text",
                 oid);
 }
 
 sql::Outcome<Argument> decode_argument(const WireType& type, Format format, ByteView bytes) {
   if (format == Format::text) return Literal{std::string(bytes)};
+  if (is_array(type.type)) return decode_array(type, bytes);
   Reader reader(bytes);
   std::optional<Argument> argument = read_binary(type, reader, bytes.size());
   if (argument && reader.is_complete()) return std::move(*argument);
-  return refuse(Condition::invalid_binary_representation,
-                "incorrect binary data for a parameter of the type with OID {}", type.oid);
+  return refuse_binary(type);
 }
 
 }  // namespace weir::pgwire

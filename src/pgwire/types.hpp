@@ -19,12 +19,9 @@ struct WireType {
   int16_t bytes;
 };
 
-[[nodiscard]] const WireType& wire_type(sql::Type type);
+[[nodiscard]] WireType wire_type(sql::Type type);
 /// Absent if the client leaves the type to the server.
 [[nodiscard]] sql::Outcome<std::optional<WireType>> declared_type(uint32_t oid);
-
-constexpr uint32_t jsonb_oid = 3802;
-constexpr uint32_t object_id_oid = 26;
 
 /// The binary forms count from the year 2000.
 constexpr int32_t epoch_days = 10'957;
@@ -36,7 +33,7 @@ constexpr uint16_t numeric_base = 10'000;
 constexpr uint16_t numeric_positive = 0;
 constexpr uint16_t numeric_negative = 0x4000;
 
-/// Reads a parameter's value.
+/// Reads the value of a parameter, or of a field of COPY.
 [[nodiscard]] sql::Outcome<sql::Argument> decode_argument(const WireType& type, Format format,
                                                           ByteView bytes);
 

@@ -25,10 +25,6 @@ constexpr Synonym synonyms[] = {{"btrim", "trim"},
                                 {"jsonb_build_object", "json_object"},
                                 {"to_jsonb", "to_json"}};
 
-ExpressionSlot cast_to(const LogicalType& type, ExpressionSlot operand) {
-  return duckdb::make_uniq<duckdb::CastExpression>(type, std::move(operand));
-}
-
 /// Empty unless the first argument is written as a string.
 std::string first_text(FunctionExpression& function) {
   if (function.children.empty()) return {};

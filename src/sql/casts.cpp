@@ -1,16 +1,18 @@
 #include "sql/casts.hpp"
 
-#include <charconv>
 #include <duckdb/common/operator/cast_operators.hpp>
+#include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/function/cast/cast_function_set.hpp>
 #include <duckdb/function/function_binder.hpp>
 #include <duckdb/main/database.hpp>
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
 
 #include "sql/bound_casts.hpp"
+#include "sql/conversion.hpp"
 #include "sql/decimal.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/kernels.hpp"
+#include "sql/text_input.hpp"
 
 namespace weir::sql {
 namespace {
@@ -20,33 +22,6 @@ using duckdb::LogicalType;
 using duckdb::LogicalTypeId;
 using duckdb::string_t;
 using duckdb::Vector;
-
-/// Reads PostgreSQL's hex and escape formats.
-std::optional<std::string> parse_bytea(std::string_view text) {
-  std::string bytes;
-  const auto take_byte = [&](size_t length, int base) {
-    const std::string_view digits = text.substr(0, length);
-    uint8_t byte = 0;
-    const auto read = std::from_chars(digits.begin(), digits.end(), byte, base);
-    bytes += static_cast<char>(byte);
-    text.remove_prefix(digits.size());
-    return digits.size() == length && read.ec == std::errc() && read.ptr == digits.end();
-  };
-  const bool is_hex = text.starts_with("\\x");
-  if (is_hex) text.remove_prefix(2);
-  while (!text.empty()) {
-    if (is_hex) {
-      if (!take_byte(2, 16)) return std::nullopt;
-    } else if (text.front() != '\\' || text.starts_with("\\\\")) {
-      bytes += text.front();
-      text.remove_prefix(text.front() == '\\' ? 2 : 1);
-    } else {
-      text.remove_prefix(1);
-      if (!take_byte(3, 8)) return std::nullopt;
-    }
-  }
-  return bytes;
-}
 
 /// Casts each string with `convert`, which gives an `Outcome`. Under TRY_CAST a failure is NULL.
 bool cast_strings(Vector& source, Vector& result, size_t count, CastParameters& parameters,
@@ -78,12 +53,15 @@ bool text_to_bytea(Vector& source, Vector& result, duckdb::idx_t count,
                    CastParameters& parameters) {
   return cast_strings(source, result, count, parameters,
                       [&](const string_t& text) -> Outcome<string_t> {
-                        if (const auto bytes = parse_bytea(view(text))) {
-                          return duckdb::StringVector::AddStringOrBlob(result, *bytes);
-                        }
-                        return refuse(Condition::invalid_text_representation,
-                                      "invalid input syntax for type bytea; write it as '\\x01ab'");
+                        WEIR_LET(bytes, parse_bytea(view(text)));
+                        return duckdb::StringVector::AddStringOrBlob(result, bytes);
                       });
+}
+
+bool text_to_boolean(Vector& source, Vector& result, duckdb::idx_t count,
+                     CastParameters& parameters) {
+  return cast_strings(source, result, count, parameters,
+                      [](const string_t& text) { return parse_boolean(view(text)); });
 }
 
 /// DuckDB would round '1.5', so that `id = '1.5'` found the id 2.
@@ -108,11 +86,102 @@ bool text_to_integer(Vector& source, Vector& result, duckdb::idx_t count,
   return cast_strings(source, result, count, parameters, parse_integer<Integer>);
 }
 
+bool is_timely(const LogicalType& type) {
+  return type.IsTemporal() || type == LogicalType::INTERVAL;
+}
+
+Outcome<std::optional<std::string>> respell(const LogicalType& type, std::string_view text);
+
+/// `{1,"a b"}` as `["1","a b"]`.
+Outcome<std::string> respell_array(const LogicalType& element_type, std::string_view text) {
+  WEIR_LET(elements, split_array(text));
+  std::string list = "[";
+  for (const ArrayElement& element : elements) {
+    if (list.size() > 1) list += ',';
+    if (element.kind == ArrayElement::Kind::null) {
+      list += "NULL";
+      continue;
+    }
+    const bool is_inner = element.kind == ArrayElement::Kind::array;
+    if (is_inner && element_type.id() != LogicalTypeId::LIST) return refuse_dimensions();
+    WEIR_LET(respelt, respell(element_type, element.text));
+    if (is_inner) {
+      list += *respelt;
+      continue;
+    }
+    list += '"';
+    for (const char byte : respelt ? *respelt : element.text) {
+      if (byte == '"' || byte == '\\') list += '\\';
+      list += byte;
+    }
+    list += '"';
+  }
+  return list + "]";
+}
+
+/// Absent if DuckDB reads `text` as PostgreSQL does.
+Outcome<std::optional<std::string>> respell(const LogicalType& type, std::string_view text) {
+  if (type == LogicalType::INTERVAL) return respell_interval(text);
+  if (type.IsTemporal()) return respell_moment(text);
+  if (type.id() != LogicalTypeId::LIST || !is_array_literal(text)) return std::nullopt;
+  return respell_array(duckdb::ListType::GetChildType(type), text);
+}
+
+bool respell_all(Vector& source, Vector& respelt, const LogicalType& type, size_t count,
+                 CastParameters& parameters) {
+  return cast_strings(source, respelt, count, parameters,
+                      [&](const string_t& text) -> Outcome<string_t> {
+                        WEIR_LET(other, respell(type, view(text)));
+                        return other ? duckdb::StringVector::AddString(respelt, *other) : text;
+                      });
+}
+
+/// One of DuckDB's casts from text, which is given that text respelt.
+struct RespeltCast final : duckdb::BoundCastData {
+  explicit RespeltCast(duckdb::BoundCastInfo cast) : builtin(std::move(cast)) {}
+
+  [[nodiscard]] duckdb::unique_ptr<BoundCastData> Copy() const override {
+    return duckdb::make_uniq<RespeltCast>(builtin.Copy());
+  }
+
+  static duckdb::BoundCastInfo around(duckdb::BoundCastInfo cast) {
+    return {run, duckdb::make_uniq<RespeltCast>(std::move(cast)), start};
+  }
+
+  static duckdb::unique_ptr<duckdb::FunctionLocalState> start(
+      duckdb::CastLocalStateParameters& parameters) {
+    const duckdb::BoundCastInfo& cast = parameters.cast_data->Cast<RespeltCast>().builtin;
+    duckdb::CastLocalStateParameters inner(parameters, cast.cast_data.get());
+    return cast.init_local_state != nullptr ? cast.init_local_state(inner) : nullptr;
+  }
+
+  static bool run(Vector& source, Vector& result, duckdb::idx_t count, CastParameters& parameters) {
+    const duckdb::BoundCastInfo& cast = parameters.cast_data->Cast<RespeltCast>().builtin;
+    Vector respelt(LogicalType::VARCHAR, count);
+    const bool are_all_read = respell_all(source, respelt, result.GetType(), count, parameters);
+    CastParameters inner = parameters;
+    inner.cast_data = cast.cast_data.get();
+    return cast.function(respelt, result, count, inner) && are_all_read;
+  }
+
+  duckdb::BoundCastInfo builtin;
+};
+
+duckdb::BoundCastInfo bind_text_to_list(duckdb::BindCastInput& input, const LogicalType& source,
+                                        const LogicalType& target) {
+  return RespeltCast::around(duckdb::DefaultCasts::GetDefaultCastFunction(input, source, target));
+}
+
 /// Sends a cast by way of another type. DuckDB would make one JSON string of a bytea's escaped
 /// text, in which no key is ever found, and that cast cannot be registered anew.
 void add_detour(duckdb::ClientContext& context, BoundSlot& slot) {
   auto& cast = slot->Cast<duckdb::BoundCastExpression>();
   const LogicalTypeId source = cast.child->return_type.id();
+  // The casts that know time zones cannot be registered anew either.
+  if (cast.child->return_type == LogicalType::VARCHAR && is_timely(cast.return_type)) {
+    cast.bound_cast = RespeltCast::around(std::move(cast.bound_cast));
+    return;
+  }
   BoundSlot middle;
   if (source == LogicalTypeId::BLOB && cast.return_type.IsJSONType()) {
     duckdb::vector<BoundSlot> arguments;
@@ -143,13 +212,40 @@ void add_detour(duckdb::ClientContext& context, BoundSlot& slot) {
 
 void install_casts(duckdb::DatabaseInstance& database) {
   duckdb::CastFunctionSet& casts = database.config.GetCastFunctions();
-  casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::BLOB, text_to_bytea);
-  casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::SMALLINT, text_to_integer<int16_t>);
-  casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::INTEGER, text_to_integer<int32_t>);
-  casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::BIGINT, text_to_integer<int64_t>);
-  casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::HUGEINT,
-                             text_to_integer<duckdb::hugeint_t>);
+  const std::pair<LogicalTypeId, duckdb::cast_function_t> from_text[] = {
+      {LogicalTypeId::BLOB, text_to_bytea},
+      {LogicalTypeId::BOOLEAN, text_to_boolean},
+      {LogicalTypeId::TINYINT, text_to_integer<int8_t>},
+      {LogicalTypeId::SMALLINT, text_to_integer<int16_t>},
+      {LogicalTypeId::INTEGER, text_to_integer<int32_t>},
+      {LogicalTypeId::BIGINT, text_to_integer<int64_t>},
+      {LogicalTypeId::HUGEINT, text_to_integer<duckdb::hugeint_t>},
+      {LogicalTypeId::UTINYINT, text_to_integer<uint8_t>},
+      {LogicalTypeId::USMALLINT, text_to_integer<uint16_t>},
+      {LogicalTypeId::UINTEGER, text_to_integer<uint32_t>},
+      {LogicalTypeId::UBIGINT, text_to_integer<uint64_t>}};
+  for (const auto& [type, cast] : from_text) {
+    casts.RegisterCastFunction(LogicalType::VARCHAR, type, cast);
+  }
+  casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::LIST(LogicalType::ANY),
+                             bind_text_to_list);
   amend_bound_casts<add_detour>(database);
+}
+
+void cast_text(duckdb::ClientContext& context, Vector& texts, Vector& result, size_t count) {
+  const LogicalType& type = result.GetType();
+  const bool is_json = type.IsNested() && client_type(type) == Type::json;
+  if (!is_json && !is_timely(type)) {
+    return duckdb::VectorOperations::Cast(context, texts, result, count);
+  }
+  Vector middle(is_json ? LogicalType::JSON() : LogicalType::VARCHAR, count);
+  if (is_json) {
+    duckdb::VectorOperations::Cast(context, texts, middle, count);
+  } else {
+    CastParameters raising;
+    respell_all(texts, middle, type, count, raising);
+  }
+  duckdb::VectorOperations::Cast(context, middle, result, count);
 }
 
 }  // namespace weir::sql

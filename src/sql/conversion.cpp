@@ -1,13 +1,13 @@
 #include "sql/conversion.hpp"
 
-#include <duckdb/common/exception/conversion_exception.hpp>
 #include <duckdb/common/types/datetime.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 
+#include "sql/casts.hpp"
 #include "sql/decimal.hpp"
-#include "sql/dialect.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/kernels.hpp"
+#include "sql/pg_types.hpp"
 #include "sql/query.hpp"
 
 namespace weir::sql {
@@ -20,6 +20,7 @@ using duckdb::Value;
 using duckdb::Vector;
 
 static_assert(sizeof(Interval) == sizeof(duckdb::interval_t));
+static_assert(sizeof(Slice) == sizeof(duckdb::list_entry_t));
 
 /// DuckDB flips this bit of a UUID, so that it sorts as a signed number.
 constexpr uint64_t uuid_sign = uint64_t{1} << 63;
@@ -36,7 +37,8 @@ constexpr std::pair<Type, LogicalTypeId> type_table[] = {
     {Type::float8, LogicalTypeId::DOUBLE},
     {Type::numeric, LogicalTypeId::HUGEINT}, {Type::numeric, LogicalTypeId::UHUGEINT},
     {Type::numeric, LogicalTypeId::UBIGINT}, {Type::numeric, LogicalTypeId::DECIMAL},
-    {Type::text, LogicalTypeId::VARCHAR},
+    {Type::text, LogicalTypeId::VARCHAR}, {Type::varchar, LogicalTypeId::VARCHAR},
+    {Type::name, LogicalTypeId::VARCHAR}, {Type::character, LogicalTypeId::VARCHAR},
     {Type::bytea, LogicalTypeId::BLOB},
     {Type::date, LogicalTypeId::DATE},
     {Type::time, LogicalTypeId::TIME}, {Type::time, LogicalTypeId::TIME_NS},
@@ -46,12 +48,44 @@ constexpr std::pair<Type, LogicalTypeId> type_table[] = {
     {Type::timestamptz, LogicalTypeId::TIMESTAMP_TZ},
     {Type::interval, LogicalTypeId::INTERVAL},
     {Type::uuid, LogicalTypeId::UUID},
+    {Type::oid, LogicalTypeId::BIGINT},
 };
 // clang-format on
 
 LogicalType duckdb_type(Type type) {
+  if (is_array(type)) return LogicalType::LIST(duckdb_type(element_of(type)));
   if (type == Type::json) return LogicalType::JSON();
   return std::ranges::find(type_table, type, [](const auto& row) { return row.first; })->second;
+}
+
+/// Null unless `type` is a list, of fixed length or not.
+const LogicalType* listed_type(const LogicalType& type) {
+  if (type.id() == LogicalTypeId::LIST) return &duckdb::ListType::GetChildType(type);
+  return type.id() == LogicalTypeId::ARRAY ? &duckdb::ArrayType::GetChildType(type) : nullptr;
+}
+
+/// Numerics are given the one precision and scale that holds them all.
+Value from_elements(duckdb::ClientContext& context, Type type,
+                    const std::vector<Argument>& elements) {
+  duckdb::vector<Value> values;
+  int whole_digits = 0;
+  int scale = 0;
+  for (const Argument& element : elements) {
+    const Value& value = values.emplace_back(to_value(context, type, element));
+    if (type != Type::numeric || value.IsNull()) continue;
+    const int places = duckdb::DecimalType::GetScale(value.type());
+    scale = std::max(scale, places);
+    whole_digits = std::max(whole_digits, duckdb::DecimalType::GetWidth(value.type()) - places);
+  }
+  if (whole_digits + scale > max_decimal_digits) {
+    raise(refuse(Condition::numeric_value_out_of_range,
+                 "the numerics of an array share one scale, at which these need over {} digits",
+                 max_decimal_digits));
+  }
+  return Value::LIST(type == Type::numeric
+                         ? LogicalType::DECIMAL(std::max(whole_digits + scale, 1), scale)
+                         : duckdb_type(type),
+                     std::move(values));
 }
 
 Value from_literal(duckdb::ClientContext& context, Type type, const std::string& text) {
@@ -61,14 +95,25 @@ Value from_literal(duckdb::ClientContext& context, Type type, const std::string&
     return Value::DECIMAL(to_hugeint(number.units), max_decimal_digits, number.scale)
         .DefaultCastAs(LogicalType::DECIMAL(number.digits(), number.scale));
   }
-  const bool has_era = type == Type::date || type == Type::timestamp || type == Type::timestamptz;
-  Value value;
-  std::string error;
-  if (!Value(has_era ? with_duckdb_era(text) : text)
-           .TryCastAs(context, duckdb_type(type), value, &error)) {
-    throw duckdb::ConversionException(error);
+  if (type == array_of(Type::numeric) || type == array_of(Type::json)) {
+    const Value texts = from_literal(context, array_of(Type::text), text);
+    std::vector<Argument> elements;
+    for (const Value& element : duckdb::ListValue::GetChildren(texts)) {
+      elements.push_back(element.IsNull() ? Argument() : Literal{element.ToString()});
+    }
+    return from_elements(context, element_of(type), elements);
   }
-  return value;
+  if (is_array(type) && text.starts_with('[') && text.contains('\\')) {
+    // DuckDB's syntax for lists is JSON's, but for the escapes.
+    return Value(text)
+        .CastAs(context, LogicalType::JSON())
+        .CastAs(context, duckdb_type(array_of(Type::text)))
+        .CastAs(context, duckdb_type(type));
+  }
+  Vector source{Value(text)};
+  Vector result(duckdb_type(type), 1);
+  cast_text(context, source, result, 1);
+  return result.GetValue(0);
 }
 
 Value from_integer(Type type, int64_t value) {
@@ -135,8 +180,37 @@ duckdb::unique_ptr<Vector> cast(duckdb::ClientContext& context, Vector& source, 
 
 }  // namespace
 
+LogicalType oid_type() {
+  LogicalType type = LogicalType::BIGINT;
+  type.SetAlias("oid");
+  return type;
+}
+
+LogicalType character_type() {
+  LogicalType type = LogicalType::VARCHAR;
+  type.SetAlias("\"char\"");
+  return type;
+}
+
+int32_t type_modifier(const LogicalType& type) {
+  const LogicalType& element = is_array(client_type(type)) ? *listed_type(type) : type;
+  if (element.id() != LogicalTypeId::DECIMAL) return -1;
+  return numeric_modifier(duckdb::DecimalType::GetWidth(element),
+                          duckdb::DecimalType::GetScale(element));
+}
+
 Type client_type(const LogicalType& type) {
-  if (type.IsJSONType() || type.IsNested()) return Type::json;
+  const auto is_scalar = [](const LogicalType& one) {
+    return !one.IsJSONType() && !one.IsNested();
+  };
+  if (const auto* element = listed_type(type); element != nullptr && is_scalar(*element)) {
+    return array_of(client_type(*element));
+  }
+  if (!is_scalar(type)) return Type::json;
+  // The ids that stand for names, such as regclass, are sent as those names.
+  if (type.HasAlias()) {
+    return type == oid_type() ? Type::oid : type == character_type() ? Type::character : Type::text;
+  }
   const auto* row = std::ranges::find(type_table, type.id(), [](auto& row) { return row.second; });
   return row == std::end(type_table) ? Type::text : row->first;
 }
@@ -159,10 +233,32 @@ Value to_value(duckdb::ClientContext& context, Type type, const Argument& argume
   if (const auto* uuid = std::get_if<Uuid>(&argument)) {
     return Value::UUID(hugeint_t(static_cast<int64_t>(uuid->high ^ uuid_sign), uuid->low));
   }
-  return Value(type == Type::numeric ? sample_value(type).type() : duckdb_type(type));
+  if (const auto* elements = std::get_if<std::vector<Argument>>(&argument)) {
+    return from_elements(context, element_of(type), *elements);
+  }
+  return Value(element_of(type) == Type::numeric ? sample_value(type).type() : duckdb_type(type));
+}
+
+void store(duckdb::ClientContext& context, Type type, const Argument& argument, Vector& target,
+           size_t row) {
+  const auto* integer = std::get_if<int64_t>(&argument);
+  const auto* literal = std::get_if<Literal>(&argument);
+  if (integer != nullptr && target.GetType().InternalType() == duckdb::PhysicalType::INT64 &&
+      target.GetType() == duckdb_type(type)) {
+    duckdb::FlatVector::Validity(target).SetValid(row);
+    duckdb::FlatVector::GetData<int64_t>(target)[row] = *integer;
+  } else if (literal != nullptr && target.GetType() == LogicalType::VARCHAR) {
+    or_raise(check_utf8(literal->text));
+    duckdb::FlatVector::Validity(target).SetValid(row);
+    duckdb::FlatVector::GetData<duckdb::string_t>(target)[row] =
+        duckdb::StringVector::AddString(target, literal->text);
+  } else {
+    target.SetValue(row, to_value(context, type, argument).CastAs(context, target.GetType()));
+  }
 }
 
 Value sample_value(Type type) {
+  if (is_array(type)) return Value::LIST({sample_value(element_of(type))});
   switch (type) {
     case Type::numeric:
       return Value::DECIMAL(int16_t{1}, 1, 0);
@@ -182,9 +278,28 @@ Value sample_value(Type type) {
   }
 }
 
+ColumnValues ColumnConverter::convert_arrays(duckdb::ClientContext& context, Vector& source,
+                                             size_t count, Type type, bool is_utc) {
+  const bool is_ready = source.GetType().id() == LogicalTypeId::LIST;
+  if (!is_ready) {
+    const LogicalType* element = listed_type(source.GetType());
+    cast_ = cast(context, source, count,
+                 element != nullptr ? LogicalType::LIST(*element) : duckdb_type(type));
+  }
+  Vector& lists = is_ready ? source : *cast_;
+  if (!element_converter_) element_converter_ = std::make_unique<ColumnConverter>();
+  elements_ =
+      element_converter_->convert(context, duckdb::ListVector::GetEntry(lists),
+                                  duckdb::ListVector::GetListSize(lists), element_of(type), is_utc);
+  return {.values = lists.GetData(),
+          .present = duckdb::FlatVector::Validity(lists).GetData(),
+          .elements = &elements_};
+}
+
 ColumnValues ColumnConverter::convert(duckdb::ClientContext& context, Vector& source, size_t count,
                                       Type type, bool is_utc) {
   source.Flatten(count);
+  if (is_array(type)) return convert_arrays(context, source, count, type, is_utc);
   const LogicalType wanted = duckdb_type(type);
   const bool is_ready = type == Type::numeric ? client_type(source.GetType()) == Type::numeric
                                               : source.GetType() == wanted;
@@ -203,6 +318,9 @@ ColumnValues ColumnConverter::convert(duckdb::ClientContext& context, Vector& so
     column.values = transcribe<hugeint_t>(vector, count, uuids_, [](hugeint_t bits) {
       return Uuid{static_cast<uint64_t>(bits.upper) ^ uuid_sign, bits.lower};
     });
+  } else if (type == Type::oid) {
+    column.values = transcribe<int64_t>(vector, count, oids_,
+                                        [](int64_t oid) { return static_cast<uint32_t>(oid); });
   } else if (type == Type::timestamptz) {
     if (!is_utc) local_times_ = cast(context, vector, count, LogicalType::TIMESTAMP);
     column.local_times =

@@ -1,5 +1,6 @@
 #include "sql/dialect.hpp"
 
+#include <duckdb/parser/query_node/select_node.hpp>
 #include <duckdb/parser/tableref/table_function_ref.hpp>
 
 #include "sql/arithmetic.hpp"
@@ -11,6 +12,7 @@
 #include "sql/recursion_guards.hpp"
 #include "sql/sandbox.hpp"
 #include "sql/syntax.hpp"
+#include "sql/text_input.hpp"
 
 namespace weir::sql {
 namespace {
@@ -70,6 +72,23 @@ void escape_with_backslash(FunctionExpression& function) {
   function.children.push_back(text_constant("\\"));
 }
 
+/// The array in `x = ANY(array)`, of which the parser makes a subquery. Null for anything else.
+ExpressionSlot* compared_array(duckdb::ParsedExpression& expression) {
+  auto* any = as<duckdb::SubqueryExpression>(expression);
+  if (any == nullptr || any->subquery_type != duckdb::SubqueryType::ANY) return nullptr;
+  auto* select = dynamic_cast<duckdb::SelectNode*>(any->subquery->node.get());
+  if (select == nullptr || select->select_list.size() != 1) return nullptr;
+  auto* unnest = as<FunctionExpression>(*select->select_list[0]);
+  const bool is_implied = unnest != nullptr && unnest->function_name == "unnest" &&
+                          !unnest->GetQueryLocation().IsValid();
+  return is_implied ? unnest->children.data() : nullptr;
+}
+
+/// `x` of `x = ANY(array)` in a list, which has the type that the array should have.
+ExpressionSlot listed_operand(duckdb::ParsedExpression& any) {
+  return call("list_value", any.Cast<duckdb::SubqueryExpression>().child->Copy());
+}
+
 class Adapter final : public TreeWalker {
  public:
   explicit Adapter(std::string_view source) : source_(source) {}
@@ -111,6 +130,9 @@ class Adapter final : public TreeWalker {
       } else {
         adapt_call(slot, source_);
       }
+    } else if (ExpressionSlot* array = compared_array(*slot)) {
+      if (constant_of(**array, LogicalTypeId::VARCHAR) == nullptr) return;
+      *array = call("cast_to_type", std::move(*array), listed_operand(*slot));
     } else if (slot->GetExpressionType() == ExpressionType::OPERATOR_NOT) {
       // The parser places `!~` and NOT SIMILAR TO at the negation that it wraps them in.
       auto* match = as<FunctionExpression>(*slot->Cast<OperatorExpression>().children[0]);
@@ -181,10 +203,17 @@ class Adapter final : public TreeWalker {
       raise(refuse(Condition::feature_not_supported,
                    "NUMERIC inside an array or a struct needs a precision and a scale"));
     }
-    if (type->GetTypeName() == "DATE" || type->GetTypeName().starts_with("TIMESTAMP")) {
-      if (auto* date = constant_of(*cast.child, LogicalTypeId::VARCHAR)) {
-        date->value = with_duckdb_era(duckdb::StringValue::Get(date->value));
+    if (type->GetTypeName() == "DATE" || type->GetTypeName().starts_with("TIME")) {
+      // A table function's arguments are cast before there is a plan to amend.
+      if (auto* moment = constant_of(*cast.child, LogicalTypeId::VARCHAR)) {
+        const auto respelt = respell_moment(duckdb::StringValue::Get(moment->value));
+        if (respelt) moment->value = *respelt;
       }
+    }
+    if (const auto length = is_varchar(*type, source_) ? declared_length(*type) : std::nullopt) {
+      ExpressionSlot text = cast_to(LogicalType::VARCHAR, std::move(cast.child));
+      return replace(slot, call("left", std::move(text),
+                                duckdb::make_uniq<ConstantExpression>(duckdb::Value(*length))));
     }
     if (type->GetTypeName() == "FLOAT") {
       // DuckDB's FLOAT without a precision has four bytes.
@@ -215,6 +244,12 @@ class Adapter final : public TreeWalker {
 
 class ParameterTier final : public TreeWalker {
   void leave_expression(ExpressionSlot& slot) override {
+    if (ExpressionSlot* array = compared_array(*slot);
+        array != nullptr && (*array)->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
+      return replace(slot,
+                     duckdb::make_uniq<duckdb::ComparisonExpression>(
+                         ExpressionType::COMPARE_EQUAL, listed_operand(*slot), std::move(*array)));
+    }
     auto* function = as<FunctionExpression>(*slot);
     if (function == nullptr || !is_arithmetic(*function)) return;
     auto& operands = function->children;
@@ -234,13 +269,6 @@ void adapt(duckdb::SQLStatement& statement, std::string_view source) {
 
 void tie_parameters_to_operands(duckdb::SQLStatement& statement) {
   ParameterTier().walk(statement);
-}
-
-std::string with_duckdb_era(std::string date) {
-  const size_t era = to_lower(date).find(" bc");
-  if (era == std::string::npos) return date;
-  date.erase(era, 3);
-  return date.insert(std::min(date.find_first_of(" T", 1), date.size()), " (BC)");
 }
 
 }  // namespace weir::sql

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
 namespace duckdb {
@@ -23,11 +22,9 @@ void name_columns(duckdb::QueryNode& query, std::string_view source);
 /// aliases of a subquery to its list of column names.
 void lift_self_aliases(duckdb::TableRef& subquery);
 
-/// Makes binding give each parameter of an arithmetic operator the type of the other operand, where
-/// DuckDB would leave it open. The statement is then good for nothing else.
+/// Makes binding give each parameter of an arithmetic operator the type of the other operand, and
+/// that of ANY its array, where DuckDB would leave it open. The statement is then good for nothing
+/// else.
 void tie_parameters_to_operands(duckdb::SQLStatement& statement);
-
-/// Respells a date or timestamp before the common era as DuckDB reads it.
-[[nodiscard]] std::string with_duckdb_era(std::string date);
 
 }  // namespace weir::sql

@@ -21,6 +21,10 @@ std::string_view sqlstate(Condition condition) {
     case invalid_datetime_format: return "22007";
     case datetime_field_overflow: return "22008";
     case division_by_zero: return "22012";
+    case invalid_regular_expression: return "2201B";
+    case invalid_argument_for_logarithm: return "2201E";
+    case invalid_argument_for_power_function: return "2201F";
+    case invalid_row_count_in_limit_clause: return "2201W";
     case character_not_in_repertoire: return "22021";
     case invalid_parameter_value: return "22023";
     case invalid_text_representation: return "22P02";
@@ -50,6 +54,8 @@ std::string_view sqlstate(Condition condition) {
     case ambiguous_column: return "42702";
     case undefined_column: return "42703";
     case undefined_object: return "42704";
+    case duplicate_alias: return "42712";
+    case ambiguous_function: return "42725";
     case grouping_error: return "42803";
     case wrong_object_type: return "42809";
     case datatype_mismatch: return "42804";
@@ -62,9 +68,11 @@ std::string_view sqlstate(Condition condition) {
     case duplicate_prepared_statement: return "42P05";
     case duplicate_schema: return "42P06";
     case duplicate_table: return "42P07";
+    case invalid_column_reference: return "42P10";
     case invalid_table_definition: return "42P16";
     case invalid_object_definition: return "42P17";
     case indeterminate_datatype: return "42P18";
+    case windowing_error: return "42P20";
     case disk_full: return "53100";
     case out_of_memory: return "53200";
     case too_many_connections: return "53300";

@@ -50,11 +50,7 @@ bool is_explain(const Query& query) {
 std::vector<Column> columns_of(const Query& query, const std::vector<std::string>& names,
                                const std::vector<LogicalType>& types) {
   if (is_explain(query)) return {{"QUERY PLAN", Type::text}};
-  std::vector<Column> columns;
-  for (const auto& [name, type] : std::views::zip(names, types)) {
-    columns.push_back({name, client_type(type)});
-  }
-  return columns;
+  return result_columns(query, names, types);
 }
 
 /// The values of the parameters that the query uses. `value_of` takes an index from 0.
@@ -196,9 +192,7 @@ struct Runner::State {
               std::vector<std::optional<Type>>& types) {
     bool has_settled = false;
     for (const auto& [name, parameter] : bind_samples(subject, tree, types).parameters) {
-      const LogicalType& type = parameter->return_type;
-      // A list can be written as text in DuckDB's syntax, and is cast where it is used.
-      types[std::stoul(name) - 1] = type.IsNested() ? Type::text : client_type(type);
+      types[std::stoul(name) - 1] = client_type(parameter->return_type);
       has_settled = true;
     }
     return has_settled;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <duckdb/parser/expression/list.hpp>
+#include <optional>
 #include <string_view>
 
 #include "sql/lexer.hpp"
@@ -27,6 +28,31 @@ inline Lexer tokens_at(const duckdb::ParsedExpression& expression, std::string_v
   const duckdb::optional_idx location = expression.GetQueryLocation();
   return Lexer(location.IsValid() ? source.substr(std::min(location.GetIndex(), source.size()))
                                   : std::string_view());
+}
+
+/// The type of a list's elements, or `type` itself if it is no list.
+inline const duckdb::TypeExpression& element_type(const duckdb::TypeExpression& type) {
+  if (type.GetTypeName() != "list" || type.GetChildren().size() != 1) return type;
+  const auto* element = as<duckdb::TypeExpression>(*type.GetChildren()[0]);
+  return element != nullptr ? *element : type;
+}
+
+inline bool is_varchar(const duckdb::TypeExpression& type, std::string_view source) {
+  Lexer tokens = tokens_at(type, source);
+  return type.GetTypeName() == "VARCHAR" &&
+         (tokens.next().is("varchar") || tokens.next().is("varying"));
+}
+
+/// The 10 of `varchar(10)`.
+inline std::optional<int32_t> declared_length(const duckdb::TypeExpression& type) {
+  if (type.GetChildren().empty()) return std::nullopt;
+  const auto* length = as<duckdb::ConstantExpression>(*type.GetChildren()[0]);
+  if (length == nullptr) return std::nullopt;
+  return std::clamp(length->value.GetValue<int32_t>(), 0, INT32_MAX / 2);
+}
+
+inline ExpressionSlot cast_to(const duckdb::LogicalType& type, ExpressionSlot operand) {
+  return duckdb::make_uniq<duckdb::CastExpression>(type, std::move(operand));
 }
 
 template <typename... Arguments>

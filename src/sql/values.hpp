@@ -4,14 +4,16 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
 /// The values that pass between the engine and a protocol, free of DuckDB's types.
 namespace weir::sql {
 
-/// The types that clients see, each with its representation in `ColumnValues`.
-enum class Type {
+/// The types that clients see, each with its representation in `ColumnValues`. Each also has
+/// an array, which `array_of` gives and a `Slice` represents.
+enum class Type : uint8_t {
   boolean,      ///< bool
   int2,         ///< int16_t
   int4,         ///< int32_t
@@ -29,7 +31,29 @@ enum class Type {
   interval,     ///< Interval
   uuid,         ///< Uuid
   json,         ///< std::string_view
+  varchar,      ///< std::string_view
+  name,         ///< std::string_view
+  character,    ///< std::string_view; the catalog's `"char"`
+  oid,          ///< uint32_t
 };
+
+constexpr uint8_t array_flag = 0x80;
+
+[[nodiscard]] constexpr bool is_array(Type type) {
+  return (std::to_underlying(type) & array_flag) != 0;
+}
+[[nodiscard]] constexpr Type array_of(Type element) {
+  return static_cast<Type>(std::to_underlying(element) | array_flag);
+}
+/// A type that is not an array is its own element.
+[[nodiscard]] constexpr Type element_of(Type type) {
+  return static_cast<Type>(std::to_underlying(type) & ~array_flag);
+}
+/// Whether a std::string_view represents it.
+[[nodiscard]] constexpr bool is_string(Type type) {
+  return type == Type::text || type == Type::bytea ||
+         (type >= Type::json && type <= Type::character);
+}
 
 /// This and its negation are the dates and timestamps `infinity` and `-infinity`.
 template <typename Integer>
@@ -61,9 +85,17 @@ struct Uuid {
   uint64_t low;
 };
 
+/// Where an array's elements lie in `ColumnValues::elements`.
+struct Slice {
+  uint64_t offset;
+  uint64_t length;
+};
+
 struct Column {
   std::string name;
   Type type;
+  /// PostgreSQL's code for a precision and scale or for a length, or -1.
+  int32_t modifier = -1;
 
   bool operator==(const Column&) const = default;
 };
@@ -75,6 +107,8 @@ struct ColumnValues {
   const uint64_t* present = nullptr;
   /// For timestamptz: what clocks in the session's time zone show at each instant.
   const int64_t* local_times = nullptr;
+  /// For arrays: the elements of all rows.
+  const ColumnValues* elements = nullptr;
 
   [[nodiscard]] bool is_null(size_t row) const {
     return present != nullptr && (present[row / 64] >> (row % 64) & 1) == 0;
@@ -97,8 +131,11 @@ struct Literal {
 };
 
 /// A parameter's value: NULL, a literal, or its type's representation, with integers and floats
-/// widened. A numeric, text or json value is always a literal, and a std::string is a bytea.
-using Argument =
-    std::variant<std::monostate, Literal, int64_t, double, std::string, ZonedTime, Interval, Uuid>;
+/// widened. A numeric, text or json value is always a literal, a std::string is a bytea, and a
+/// vector holds an array's elements.
+struct Argument : std::variant<std::monostate, Literal, int64_t, double, std::string, ZonedTime,
+                               Interval, Uuid, std::vector<Argument>> {
+  using variant::variant;
+};
 
 }  // namespace weir::sql

@@ -225,7 +225,7 @@ def test_bad_parameters_are_refused(connection):
         ("SELECT %s::date", "soon", errors.InvalidDatetimeFormat),
         ("SELECT %b", Decimal("NaN"), errors.FeatureNotSupported),
         ("SELECT %b", Decimal("1e40"), errors.NumericValueOutOfRange),
-        ("SELECT %s", [1, 2], errors.FeatureNotSupported),
+        ("SELECT %s", [[1], [2]], errors.FeatureNotSupported),
     ]:
         with pytest.raises(error):
             connection.execute(sql, [value])
@@ -322,7 +322,7 @@ def test_jdbc(server):
     # The driver switches to binary formats at a statement's fifth run.
     assert output.stdout.decode().splitlines() == [
         *(
-            f"n{n} {n * 3}.750 0044-03-15 2024-07-01 12:00:00.5 2024-01-0{n}T00:00Z [{n}] 255 true"
+            f"n{n} {n * 3}.750 0044-03-15 2024-07-01 12:00:00.5 2024-01-0{n}T00:00Z {{{n}}} 255 true"
             for n in range(1, 9)
         ),
         "fetched 1000",

@@ -51,6 +51,11 @@ def spell(value):
     return "NULL" if value is None else value.decode() or "(empty)"
 
 
+def type_name(oid):
+    known = psycopg.postgres.types[oid]
+    return known.name if oid == known.oid else f"{known.name}[]"
+
+
 def outcome(connection, sql, with_names=False):
     """The SQLSTATE, or "ok", and the rows."""
     result = connection.pgconn.exec_(sql.encode())
@@ -59,8 +64,7 @@ def outcome(connection, sql, with_names=False):
     columns = range(result.nfields)
     rows = [[spell(result.get_value(row, c)) for c in columns] for row in range(result.ntuples)]
     if with_names:
-        types = psycopg.postgres.types
-        rows.insert(0, [f"{spell(result.fname(c))}:{types[result.ftype(c)].name}" for c in columns])
+        rows.insert(0, [f"{spell(result.fname(c))}:{type_name(result.ftype(c))}" for c in columns])
     return "ok", ["\t".join(row) for row in rows]
 
 
