@@ -10,6 +10,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from peers import node_modules
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
 
@@ -22,6 +24,12 @@ def tracked(*patterns: str) -> list[str]:
 
 def run(*command: str) -> bool:
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
+
+
+def eslint(*options: str) -> bool:
+    modules = node_modules("eslint@10.17.0", "@eslint/js@10.0.1")
+    program = [f"NODE_PATH={modules}", f"{modules}/.bin/eslint"]
+    return run("env", *program, "--config", "tools/eslint.config.cjs", *options, *tracked("*.cjs"))
 
 
 def fingerprint(compile_command: str) -> str:
@@ -74,6 +82,8 @@ def main() -> int:
             run("clang-format", "-i", *formatted),
             run("ruff", "check", "--fix"),
             run("ruff", "format"),
+            run("gofmt", "-w", *tracked("*.go")),
+            eslint("--fix"),
         ]
     else:
         results = [
@@ -81,6 +91,8 @@ def main() -> int:
             run("ruff", "format", "--check"),
             run("ruff", "check"),
             run("mypy", "--explicit-package-bases", *tracked("*.py", ":!tests")),
+            run("gofmt", "-d", *tracked("*.go")),
+            eslint(),
             tidy(tracked("*.cpp"), jobs=os.cpu_count() or 1),
         ]
     return 0 if all(results) else 1

@@ -5,6 +5,7 @@ Everything comes from its own registry and is kept under $WEIR_TOOLS, which tool
 
 import base64
 import fcntl
+import hashlib
 import os
 import shutil
 import socket
@@ -139,6 +140,32 @@ def npm_package(name: str, version: str) -> Path:
         archive.unlink()
 
     return cached(f"npm-{name.replace('/', '-')}-{version}", fill) / "package"
+
+
+def node_modules(*packages: str) -> Path:
+    """A folder for NODE_PATH with each `name@version` and what it needs. No script is run."""
+
+    def fill(folder: Path) -> None:
+        options = ["--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]
+        subprocess.run(["npm", "install", "--prefix", folder, *options, *packages], check=True)
+
+    return cached("node-" + "-".join(packages).replace("/", "-"), fill) / "node_modules"
+
+
+def go_program(source: Path, module: str) -> Path:
+    """Builds a Go program of one file that imports `module@version`."""
+
+    def fill(folder: Path) -> None:
+        shutil.copy(source, folder)
+        shared = Path(os.environ["WEIR_TOOLS"]) / "go"
+        settings = {"GOPATH": f"{shared}/path", "GOCACHE": f"{shared}/cache", "CGO_ENABLED": "0"}
+        # Optimising would take longer than the program runs.
+        build = ["build", "-mod=mod", "-gcflags=all=-N -l", "-o", "program"]
+        for arguments in (["mod", "init", "peers"], ["get", module], build):
+            subprocess.run(["go", *arguments], cwd=folder, env=os.environ | settings, check=True)
+
+    digest = hashlib.sha256(source.read_bytes() + module.encode()).hexdigest()[:12]
+    return cached(f"go-{source.stem}-{digest}", fill) / "program"
 
 
 def free_port() -> int:
