@@ -1,1 +1,2 @@
-weir_module(sql_streams PUBLIC weir::streams PRIVATE weir::schema absl::strings external::duckdb)
+weir_module(sql_streams PUBLIC weir::streams PRIVATE weir::ingest weir::registry weir::schema weir::typing
+            absl::flat_hash_map absl::strings external::duckdb)

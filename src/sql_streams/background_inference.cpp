@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/log.hpp"
+#include "typing/layout.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -24,8 +25,10 @@ Result<streams::Cut> take_loose_cut(streams::Streams& streams) {
 
 }  // namespace
 
-BackgroundInference::BackgroundInference(streams::Streams& streams, Summaries& summaries)
+BackgroundInference::BackgroundInference(streams::Streams& streams,
+                                         const registry::Service& registry, Summaries& summaries)
     : streams_(streams),
+      registry_(registry),
       summaries_(summaries),
       visited_bytes_(streams.appended_bytes()),
       period_bytes_(visited_bytes_),
@@ -73,6 +76,10 @@ bool BackgroundInference::visit_streams() {
     summaries_.forget_deleted(caller);
     for (const streams::StreamHandle& stream : streams_.list(caller)) {
       ++stream_count_;
+      if (stream->declaration ||
+          registry_.latest(tenant, typing::subject_of(stream->name, typing::Part::value))) {
+        continue;
+      }
       const Status outcome =
           summaries_.prepare({&streams_, caller, stream, *cut, [this] { return must_yield(); }});
       if (must_yield()) return false;

@@ -5,6 +5,10 @@
 
 #include "sql_streams/summaries.hpp"
 
+namespace weir::registry {
+class Service;
+}
+
 namespace weir::sql_streams {
 
 /// Summarises new records at the lowest priority unless ingest is very heavy, so that queries find
@@ -13,7 +17,8 @@ namespace weir::sql_streams {
 /// Thread-safe.
 class BackgroundInference {
  public:
-  BackgroundInference(streams::Streams& streams, Summaries& summaries);
+  BackgroundInference(streams::Streams& streams, const registry::Service& registry,
+                      Summaries& summaries);
   ~BackgroundInference() { stop(); }
 
   void add_tenant(TenantId tenant);
@@ -27,6 +32,7 @@ class BackgroundInference {
   [[nodiscard]] bool must_yield() const;
 
   streams::Streams& streams_;
+  const registry::Service& registry_;
   Summaries& summaries_;
   std::atomic<bool> stopping_ = false;
   std::mutex mutex_;

@@ -8,7 +8,6 @@
 #include <duckdb/planner/operator/logical_comparison_join.hpp>
 #include <duckdb/planner/operator/logical_dependent_join.hpp>
 #include <duckdb/planner/operator/logical_distinct.hpp>
-#include <duckdb/planner/operator/logical_get.hpp>
 #include <duckdb/planner/operator/logical_order.hpp>
 #include <duckdb/planner/operator/logical_set_operation.hpp>
 
@@ -24,9 +23,7 @@ bool has_json(const LogicalType& type) {
 }
 
 bool reads_stream(const LogicalOperator& plan) {
-  if (const auto* scan = dynamic_cast<const LogicalGet*>(&plan);
-      scan != nullptr && scan->function.name == scan_function_name)
-    return true;
+  if (scan_plan_of(plan) != nullptr) return true;
   return std::ranges::any_of(plan.children, [](const auto& child) { return reads_stream(*child); });
 }
 

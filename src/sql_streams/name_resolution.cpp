@@ -15,7 +15,9 @@
 #include <duckdb/parser/tableref/basetableref.hpp>
 #include <duckdb/parser/tableref/joinref.hpp>
 #include <duckdb/parser/tableref/showref.hpp>
+#include <ranges>
 
+#include "sql_streams/history.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_table.hpp"
 
@@ -101,7 +103,7 @@ class Respelling {
  public:
   explicit Respelling(const std::vector<const StreamTable*>& tables) {
     for (const StreamTable* table : tables) {
-      for (const auto& [key, name, is_struct] : table->inferred().schema->spellings()) {
+      for (const auto& [key, name, is_struct] : table->shape().spellings) {
         if (key != name && !key.empty()) names_[key].insert(name);
         if (is_struct) structs_.insert(name);
       }
@@ -109,7 +111,7 @@ class Respelling {
     for (const ByteView name : system_column_names) names_.erase(string(name));
     if (names_.empty()) return;
     for (const StreamTable* table : tables) {
-      for (const auto& [key, name, is_struct] : table->inferred().schema->spellings()) {
+      for (const auto& [key, name, is_struct] : table->shape().spellings) {
         if (const auto found = names_.find(name); found != names_.end()) found->second.insert(name);
       }
     }
@@ -195,18 +197,25 @@ void respell_names(ClientContext& context, SQLStatement& statement) {
   QueryNode& query = *statement.Cast<SelectStatement>().node;
   Parts parts;
   parts.add(query);
-  const auto is_named = [](const TableRef* table) {
-    return table->type == TableReferenceType::BASE_TABLE;
+  const auto may_be_stream = [](const TableRef* table) {
+    return table->type == TableReferenceType::BASE_TABLE || history_argument(*table);
   };
-  if (std::ranges::none_of(parts.tables, is_named)) return;
+  if (std::ranges::none_of(parts.tables, may_be_stream)) return;
   std::vector<const StreamTable*> streams;
-  context.RunFunctionInTransaction([&] {
-    for (TableRef* table : parts.tables) {
-      if (!is_named(table)) continue;
-      if (const auto* stream = resolve_table(context, table->Cast<BaseTableRef>()))
-        streams.push_back(stream);
+  const auto find_streams = [&] {
+    for (TableRef* table : parts.tables | std::views::filter(may_be_stream)) {
+      const std::optional<string> name = history_argument(*table);
+      const StreamTable* stream =
+          name ? find_stream(context, *name) : resolve_table(context, table->Cast<BaseTableRef>());
+      if (stream != nullptr) streams.push_back(stream);
     }
-  });
+  };
+  // A view's query is respelled while the query that names it is bound.
+  if (context.transaction.HasActiveTransaction()) {
+    find_streams();
+  } else {
+    context.RunFunctionInTransaction(find_streams);
+  }
   Respelling(streams).apply(query, parts);
 }
 

@@ -2,16 +2,15 @@
 
 #include <duckdb/function/table_function.hpp>
 
-#include "sql_streams/stream_table.hpp"
+#include "sql_streams/scan_plan.hpp"
 
 namespace weir::sql_streams {
 
-constexpr const char* scan_function_name = "stream_scan";
-
-/// Reads a stream's slices in parallel, and keeps their order: by partition, then by offset.
+/// Reads a stream's slices in parallel, and keeps their order: by partition, then by offset, and
+/// then the staged ones. Its bind data is a `ScanPlan`.
 duckdb::TableFunction scan_function();
 
-/// The bind data for `scan_function`. It keeps the table's statement alive.
-duckdb::unique_ptr<duckdb::FunctionData> plan_scan(StreamTable& table);
+/// Null unless the step scans a stream.
+[[nodiscard]] ScanPlan* scan_plan_of(const duckdb::LogicalOperator& step);
 
 }  // namespace weir::sql_streams

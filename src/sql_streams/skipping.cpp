@@ -142,27 +142,30 @@ std::string ScanBounds::describe() const {
   return text;
 }
 
+void ScanBounds::narrow(SystemColumn column, int64_t least, int64_t greatest) {
+  if (column == SystemColumn::partition) {
+    const auto to_partition = [](int64_t value) {
+      return PartitionId(static_cast<int32_t>(std::clamp<int64_t>(value, -1, INT32_MAX)));
+    };
+    first_partition = std::max(first_partition, to_partition(least));
+    last_partition = std::min(last_partition, to_partition(greatest));
+  } else if (column == SystemColumn::offset) {
+    selection.offsets.first = std::max(selection.offsets.first, Offset(least));
+    if (greatest < selection.offsets.end.value) selection.offsets.end = Offset(greatest + 1);
+  } else {
+    const record::TimestampRange timestamps = to_timestamps({least, greatest});
+    selection.timestamps.least = std::max(selection.timestamps.least, timestamps.least);
+    selection.timestamps.greatest = std::min(selection.timestamps.greatest, timestamps.greatest);
+  }
+}
+
 void ScanBounds::narrow(duckdb::ClientContext& context, const StreamTable& table,
                         const duckdb::LogicalGet& scan, const Expression& filter) {
-  const auto allowed = [&](SystemColumn column) {
-    return Analysis{context, table, scan, column}.allowed_by(filter);
-  };
-  const auto to_partition = [](int64_t value) {
-    return PartitionId(static_cast<int32_t>(std::clamp<int64_t>(value, -1, INT32_MAX)));
-  };
-  const Range partitions = allowed(SystemColumn::partition);
-  first_partition = std::max(first_partition, to_partition(partitions.least));
-  last_partition = std::min(last_partition, to_partition(partitions.greatest));
-
-  const Range offsets = allowed(SystemColumn::offset);
-  selection.offsets.first = std::max(selection.offsets.first, Offset(offsets.least));
-  if (offsets.greatest < selection.offsets.end.value) {
-    selection.offsets.end = Offset(offsets.greatest + 1);
+  for (const auto column :
+       {SystemColumn::partition, SystemColumn::offset, SystemColumn::timestamp}) {
+    const Range allowed = Analysis{context, table, scan, column}.allowed_by(filter);
+    narrow(column, allowed.least, allowed.greatest);
   }
-
-  const record::TimestampRange timestamps = to_timestamps(allowed(SystemColumn::timestamp));
-  selection.timestamps.least = std::max(selection.timestamps.least, timestamps.least);
-  selection.timestamps.greatest = std::min(selection.timestamps.greatest, timestamps.greatest);
 }
 
 }  // namespace weir::sql_streams

@@ -14,6 +14,9 @@ struct ScanBounds {
   /// For EXPLAIN. Empty if nothing is skipped.
   [[nodiscard]] std::string describe() const;
 
+  /// To the values of the partition, offset or timestamp from `least` to `greatest`, in SQL's
+  /// units.
+  void narrow(SystemColumn column, int64_t least, int64_t greatest);
   /// Narrows the bounds by one filter on `scan`, which the query must still apply.
   void narrow(duckdb::ClientContext& context, const StreamTable& table,
               const duckdb::LogicalGet& scan, const duckdb::Expression& filter);

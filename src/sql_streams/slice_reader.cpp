@@ -1,10 +1,14 @@
 #include "sql_streams/slice_reader.hpp"
 
+#include "ingest/staging.hpp"
+
 namespace weir::sql_streams {
 namespace {
 
-/// Large enough to hide the cost of a read, and small enough to share out evenly among threads.
-constexpr size_t slice_bytes = 2 * mib;
+/// A batch has fewer records than this.
+constexpr int64_t positions_per_batch = int64_t{1} << 32;
+/// Later than anything stored.
+constexpr LogicalTime first_staged_time{uint64_t{1} << 63};
 
 }  // namespace
 
@@ -19,10 +23,34 @@ Result<std::vector<streams::Holding>> Source::held() const {
   return holdings;
 }
 
-Result<std::vector<streams::Slice>> Source::slices(const streams::Selection& wanted) const {
+Result<std::vector<streams::Slice>> Source::slices(const streams::Selection& wanted,
+                                                   size_t slice_bytes) const {
   return streams->runtime().await<Result<std::vector<streams::Slice>>>([&](auto done) {
     streams->slice(caller, *stream, cut, wanted, slice_bytes, std::move(done));
   });
+}
+
+std::vector<streams::Slice> Source::staged_slices() const {
+  std::vector<streams::Slice> slices;
+  if (staged.count == 0) return slices;
+  for (const size_t index : staged.staging->batches_of(stream->id, staged.count)) {
+    const ingest::Staging::Entry entry = staged.staging->entry(index);
+    const Offset first = first_staged + static_cast<int64_t>(index) * positions_per_batch;
+    slices.push_back({entry.partition, {first, first + positions_per_batch}, {}, entry.size_bytes});
+  }
+  return slices;
+}
+
+Result<streams::Fetched> Source::read(PartitionId partition, const streams::Selection& selection,
+                                      streams::Isolation isolation) const {
+  if (cancelled()) return fail(ErrorCode::unavailable, "the read was cancelled");
+  const std::vector<streams::Read> reads{{.from = {stream.get(), partition},
+                                          .selection = selection,
+                                          .max_bytes = 2 * usual_slice_bytes}};
+  auto answers = streams->runtime().await<std::vector<Result<streams::Fetched>>>([&](auto done) {
+    streams->read(caller, reads, {.cut = cut, .isolation = isolation}, std::move(done));
+  });
+  return std::move(answers.front());
 }
 
 Result<streams::Cut> take_cut(streams::Streams& streams) {
@@ -62,7 +90,7 @@ Result<bool> SliceReader::next_batch() {
     next_batch_ = 0;
     decompressor_.trim();
     if (unread_ >= selection_.offsets.end) return false;
-    WEIR_TRY(read_more());
+    WEIR_TRY(unread_ < first_staged ? read_more() : read_staged());
   }
   const record::Batch batch(fetched_.batches[next_batch_++].bytes);
   WEIR_LET(records, decompressor_.records_of(batch));
@@ -71,18 +99,21 @@ Result<bool> SliceReader::next_batch() {
 }
 
 Status SliceReader::read_more() {
-  const std::vector<streams::Read> reads{
-      {.from = {source_.stream.get(), partition_},
-       .selection = {{unread_, selection_.offsets.end}, selection_.timestamps},
-       .max_bytes = 2 * slice_bytes}};
-  streams::Streams& streams = *source_.streams;
-  auto answers = streams.runtime().await<std::vector<Result<streams::Fetched>>>([&](auto done) {
-    streams.read(source_.caller, reads,
-                 {.cut = source_.cut, .isolation = streams::Isolation::committed}, std::move(done));
-  });
-  WEIR_TRY(answers.front());
-  fetched_ = std::move(*answers.front());
+  WEIR_LET(fetched,
+           source_.read(partition_, {{unread_, selection_.offsets.end}, selection_.timestamps},
+                        streams::Isolation::committed));
+  fetched_ = std::move(fetched);
   unread_ = fetched_.next > unread_ ? fetched_.next : selection_.offsets.end;
+  return {};
+}
+
+Status SliceReader::read_staged() {
+  const auto index = static_cast<size_t>((unread_ - first_staged) / positions_per_batch);
+  WEIR_TRY(source_.staged.staging->read(index, staged_));
+  const Offset first = first_staged + static_cast<int64_t>(index) * positions_per_batch;
+  store_big_endian(staged_.data() + record::layout::base_offset, first.value);
+  fetched_.batches = {{staged_, first_staged_time + index, source_.streams->runtime().wall_time()}};
+  unread_ = selection_.offsets.end;
   return {};
 }
 

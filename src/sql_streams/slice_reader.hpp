@@ -6,7 +6,24 @@
 #include "record/cursor.hpp"
 #include "streams/streams.hpp"
 
+namespace weir::ingest {
+class Staging;
+}
+
 namespace weir::sql_streams {
+
+/// Large enough to hide the cost of a read, and small enough to share out evenly among threads.
+constexpr size_t usual_slice_bytes = 2 * mib;
+
+/// Staged records have no offsets yet. They stand at positions from here on, which no partition
+/// reaches, so that they follow the stored ones in the order of staging.
+constexpr Offset first_staged{int64_t{1} << 62};
+
+/// The batches that a transaction had staged when a statement began.
+struct Staged {
+  const ingest::Staging* staging = nullptr;
+  size_t count = 0;
+};
 
 /// A stream's committed records, as one reader sees them. Its calls block.
 struct Source {
@@ -16,10 +33,19 @@ struct Source {
   streams::Cut cut;
   /// Asked between reads whether to give up, as `unavailable`.
   std::function<bool()> cancelled;
+  Staged staged;
 
   /// What each partition holds now, which may be more than the cut does.
   [[nodiscard]] Result<std::vector<streams::Holding>> held() const;
-  [[nodiscard]] Result<std::vector<streams::Slice>> slices(const streams::Selection& wanted) const;
+  /// Of the stored batches.
+  [[nodiscard]] Result<std::vector<streams::Slice>> slices(
+      const streams::Selection& wanted, size_t slice_bytes = usual_slice_bytes) const;
+  /// One for each staged batch.
+  [[nodiscard]] std::vector<streams::Slice> staged_slices() const;
+  /// The first few MiB of the selected stored batches.
+  [[nodiscard]] Result<streams::Fetched> read(PartitionId partition,
+                                              const streams::Selection& selection,
+                                              streams::Isolation isolation) const;
 };
 
 [[nodiscard]] Result<streams::Cut> take_cut(streams::Streams& streams);
@@ -36,6 +62,7 @@ class SliceReader {
  public:
   explicit SliceReader(const Source& source) : source_(source) {}
 
+  /// The offsets are stored ones, or those of one staged slice.
   void open(PartitionId partition, const streams::Selection& selection);
 
   /// Moves to the next batch, which may be empty, and returns false if there is none. Blocks.
@@ -63,6 +90,7 @@ class SliceReader {
 
  private:
   [[nodiscard]] Status read_more();
+  [[nodiscard]] Status read_staged();
 
   const Source& source_;
   PartitionId partition_;
@@ -70,6 +98,7 @@ class SliceReader {
   /// Where the next read starts.
   Offset unread_;
   streams::Fetched fetched_;
+  Bytes staged_;
   size_t next_batch_ = 0;
   record::Decompressor decompressor_;
   std::optional<record::Cursor> cursor_;

@@ -43,8 +43,12 @@ Statement* Statement::current(duckdb::ClientContext& context) {
 Source Statement::source(duckdb::ClientContext& context, streams::StreamHandle stream) {
   const std::scoped_lock lock(mutex_);
   if (!cut_) cut_ = value_or_throw(context, take_cut(streams_));
-  return {&streams_, caller_, std::move(stream), *cut_,
-          [&context] { return context.interrupted.load(); }};
+  return {&streams_,
+          caller_,
+          std::move(stream),
+          *cut_,
+          [&context] { return context.interrupted.load(); },
+          staged_};
 }
 
 duckdb::SchemaCatalogEntry& Statement::schema(const std::string& name, const SchemaMaker& make) {
@@ -61,8 +65,14 @@ void Statement::note_undecodable(const std::string& stream, uint64_t count) {
 }
 
 void Statement::note_overflow(const std::string& stream) {
+  note("stream \"" + stream + "\" has more keys than max_inferred_columns (" +
+       std::to_string(streams_.options().limits.max_inferred_columns) +
+       ") or a key over 1 KiB long; those keys are only in _value");
+}
+
+void Statement::note(std::string notice) {
   const std::scoped_lock lock(mutex_);
-  overflowed_.insert(stream);
+  notices_.insert(std::move(notice));
 }
 
 std::vector<std::string> Statement::take_notices() {
@@ -73,11 +83,7 @@ std::vector<std::string> Statement::take_notices() {
                       " read from stream \"" + stream +
                       "\" did not decode; select _error and _value to see why");
   }
-  for (const std::string& stream : std::exchange(overflowed_, {})) {
-    notices.push_back("stream \"" + stream + "\" has more keys than max_inferred_columns (" +
-                      std::to_string(streams_.options().limits.max_inferred_columns) +
-                      ") or a key over 1 KiB long; those keys are only in _value");
-  }
+  for (const std::string& notice : std::exchange(notices_, {})) notices.push_back(notice);
   return notices;
 }
 

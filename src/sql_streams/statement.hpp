@@ -6,6 +6,10 @@
 #include "sql_streams/summaries.hpp"
 #include "sql_streams/table_names.hpp"
 
+namespace weir::registry {
+class Service;
+}
+
 namespace weir::sql_streams {
 
 /// Throws the error as DuckDB's, or as an interruption if the query has been cancelled.
@@ -21,8 +25,13 @@ T value_or_throw(const duckdb::ClientContext& context, Result<T> result) {
 /// Thread-safe.
 class Statement : public std::enable_shared_from_this<Statement> {
  public:
-  Statement(streams::Streams& streams, Summaries& summaries, const Caller& caller)
-      : streams_(streams), summaries_(summaries), caller_(caller) {}
+  Statement(streams::Streams& streams, const registry::Service& registry, Summaries& summaries,
+            const Caller& caller, Staged staged)
+      : streams_(streams),
+        registry_(registry),
+        summaries_(summaries),
+        caller_(caller),
+        staged_(staged) {}
 
   /// Makes `statement` the context's current one.
   static void begin(duckdb::ClientContext& context, std::shared_ptr<Statement> statement);
@@ -33,6 +42,7 @@ class Statement : public std::enable_shared_from_this<Statement> {
 
   [[nodiscard]] const Caller& caller() const { return caller_; }
   [[nodiscard]] TableNames names() const { return {streams_, caller_}; }
+  [[nodiscard]] const registry::Service& registry() const { return registry_; }
   [[nodiscard]] Summaries& summaries() const { return summaries_; }
   /// The stream at this statement's cut, which the first call takes.
   [[nodiscard]] Source source(duckdb::ClientContext& context, streams::StreamHandle stream);
@@ -43,6 +53,8 @@ class Statement : public std::enable_shared_from_this<Statement> {
   /// Notes that one scan of the stream has met this many undecodable records so far.
   void note_undecodable(const std::string& stream, uint64_t count);
   void note_overflow(const std::string& stream);
+  /// Sends the notice once, however often it is given.
+  void note(std::string notice);
   [[nodiscard]] std::vector<std::string> take_notices();
 
   /// See `lists_columns`.
@@ -50,13 +62,15 @@ class Statement : public std::enable_shared_from_this<Statement> {
 
  private:
   streams::Streams& streams_;
+  const registry::Service& registry_;
   Summaries& summaries_;
   const Caller caller_;
+  const Staged staged_;
   std::mutex mutex_;
   std::optional<streams::Cut> cut_;
   std::map<std::string, std::unique_ptr<duckdb::SchemaCatalogEntry>> schemas_;
   std::map<std::string, uint64_t> undecodable_;
-  std::set<std::string> overflowed_;
+  std::set<std::string> notices_;
 };
 
 }  // namespace weir::sql_streams

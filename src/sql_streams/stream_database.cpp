@@ -3,23 +3,28 @@
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
 #include <duckdb/optimizer/optimizer_extension.hpp>
+#include <duckdb/parser/parsed_data/create_table_function_info.hpp>
 #include <duckdb/planner/bound_statement.hpp>
 #include <duckdb/planner/planner_extension.hpp>
 
+#include "ingest/staging.hpp"
 #include "sql_streams/background_inference.hpp"
 #include "sql_streams/catalog.hpp"
+#include "sql_streams/helper_query.hpp"
+#include "sql_streams/history.hpp"
 #include "sql_streams/json_guard.hpp"
 #include "sql_streams/listing.hpp"
 #include "sql_streams/name_resolution.hpp"
+#include "sql_streams/ranking.hpp"
+#include "sql_streams/scan_report.hpp"
 #include "sql_streams/system_tables.hpp"
 
 namespace weir::sql {
 
 struct StreamDatabase::State {
   const Services services;
-  streams::Streams& streams = services.streams;
-  sql_streams::Summaries summaries{streams};
-  sql_streams::BackgroundInference background{streams, summaries};
+  sql_streams::Summaries summaries{services.streams};
+  sql_streams::BackgroundInference background{services.streams, services.registry, summaries};
 };
 
 StreamDatabase::StreamDatabase(Services services)
@@ -31,7 +36,13 @@ void StreamDatabase::stop() { state_->background.stop(); }
 
 void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
   state_->background.add_tenant(tenant);
-  sql_streams::install_system_tables(instance, state_->streams, state_->services.groups);
+  sql_streams::install_system_tables(instance, state_->services.streams, state_->services.groups);
+  for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function()}) {
+    duckdb::CreateTableFunctionInfo info(function);
+    info.internal = true;
+    duckdb::Catalog::GetSystemCatalog(instance).CreateFunction(
+        duckdb::CatalogTransaction::GetSystemTransaction(instance), info);
+  }
   duckdb::StorageExtension::Register(
       instance.config, database_name,
       sql_streams::make_stream_storage([this, tenant](duckdb::ClientContext& context) {
@@ -44,14 +55,16 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
   };
   duckdb::PlannerExtension::Register(instance.config, guard);
 
-  duckdb::OptimizerExtension listing;
-  listing.optimize_function = [](duckdb::OptimizerExtensionInput& input,
-                                 duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
+  duckdb::OptimizerExtension last_steps;
+  last_steps.optimize_function = [](duckdb::OptimizerExtensionInput& input,
+                                    duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
     if (auto* const statement = sql_streams::Statement::current(input.context)) {
       statement->needs_listed_columns = sql_streams::lists_columns(*plan);
     }
+    sql_streams::rank_scans(*plan);
+    sql_streams::report_scans(plan);
   };
-  duckdb::OptimizerExtension::Register(instance.config, listing);
+  duckdb::OptimizerExtension::Register(instance.config, last_steps);
 
   const std::string name = database_name;
   const auto attached =
@@ -59,9 +72,12 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
   if (attached->HasError()) attached->ThrowError();
 }
 
-void StreamDatabase::begin_statement(duckdb::ClientContext& context, const Caller& caller) {
+void StreamDatabase::begin_statement(duckdb::ClientContext& context, const Caller& caller,
+                                     const ingest::Staging* staged) {
+  const sql_streams::Staged own{staged, staged == nullptr ? 0 : staged->count()};
   sql_streams::Statement::begin(context, std::make_shared<sql_streams::Statement>(
-                                             state_->streams, state_->summaries, caller));
+                                             state_->services.streams, state_->services.registry,
+                                             state_->summaries, caller, own));
 }
 
 void StreamDatabase::resolve_names(duckdb::ClientContext& context,

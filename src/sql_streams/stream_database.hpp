@@ -13,6 +13,10 @@ class DatabaseInstance;
 class SQLStatement;
 }  // namespace duckdb
 
+namespace weir::ingest {
+class Staging;
+}
+
 namespace weir::sql {
 
 /// The name under which streams appear, and the schema of those whose name has no dot.
@@ -29,14 +33,17 @@ class StreamDatabase {
   /// Ends background work and waits for it. Call before `Streams::close`.
   void stop();
 
-  /// Adds the database and the system tables to `instance`, whose configuration must not be locked
-  /// yet.
+  /// Adds the database, `history` and the system tables to `instance`, whose configuration must not
+  /// be locked yet.
   void attach(duckdb::DatabaseInstance& instance, TenantId tenant);
 
   /// Call before binding a statement and before running it. Until the next call on `context`,
   /// every stream is bound and read at one cut, which holds all that was acknowledged before this
   /// call. A plan over streams that was bound earlier is bound again when it runs.
-  void begin_statement(duckdb::ClientContext& context, const Caller& caller);
+  ///
+  /// The statement also reads the batches that `staged` has now, which must stay until it ends.
+  void begin_statement(duckdb::ClientContext& context, const Caller& caller,
+                       const ingest::Staging* staged = nullptr);
 
   /// Call between `begin_statement` and binding. DuckDB ignores case and has databases of its own,
   /// so this respells names that it would otherwise take for another column or database.

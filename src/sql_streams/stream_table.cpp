@@ -1,6 +1,8 @@
 #include "sql_streams/stream_table.hpp"
 
+#include <duckdb/parser/constraints/not_null_constraint.hpp>
 #include <duckdb/parser/parsed_data/create_table_info.hpp>
+#include <duckdb/parser/parser.hpp>
 #include <duckdb/storage/table_storage_info.hpp>
 
 #include "sql_streams/scan.hpp"
@@ -13,8 +15,23 @@ namespace {
 constexpr uint64_t first_table_oid = uint64_t{1} << 30;
 
 duckdb::TableColumn describe(size_t system_column) {
-  return {std::string(system_column_names[system_column]),
-          type_of(static_cast<SystemColumn>(system_column))};
+  const auto column = static_cast<SystemColumn>(system_column);
+  return {std::string(name_of(column)), type_of(column)};
+}
+
+/// The constraint and the default are only shown. DuckDB's optimizer looks at neither, which is as
+/// well, since a record that does not decode is a row of NULLs.
+void add_column(duckdb::CreateTableInfo& info, const StreamColumn& column) {
+  if (column.is_required) {
+    info.constraints.push_back(duckdb::make_uniq<duckdb::NotNullConstraint>(
+        duckdb::LogicalIndex(info.columns.LogicalColumnCount())));
+  }
+  duckdb::ColumnDefinition definition(column.name, column.type);
+  if (column.default_expression) {
+    definition.SetDefaultValue(
+        std::move(duckdb::Parser::ParseExpressionList(*column.default_expression).front()));
+  }
+  info.columns.AddColumn(std::move(definition));
 }
 
 }  // namespace
@@ -24,24 +41,31 @@ void refuse_write() {
       "streams are read-only in SQL; create and write them with a Kafka client or `weir produce`");
 }
 
+duckdb::virtual_column_map_t hidden_columns(size_t count) {
+  duckdb::virtual_column_map_t hidden{
+      {duckdb::COLUMN_IDENTIFIER_EMPTY, {"", duckdb::LogicalType::BOOLEAN}}};
+  for (size_t index = 0; index < count; ++index) {
+    hidden.emplace(duckdb::VIRTUAL_COLUMN_START + index, describe(index));
+  }
+  return hidden;
+}
+
 std::unique_ptr<StreamTable> StreamTable::make(duckdb::ClientContext& context, Statement& statement,
                                                duckdb::SchemaCatalogEntry& parent,
                                                const NamedStream& named) {
   Source source = statement.source(context, named.stream);
-  Inferred inferred = value_or_throw(context, statement.summaries().infer(source));
-  const schema::Schema& values = *inferred.schema;
+  TableShape shape =
+      value_or_throw(context, shape_of(source, statement.registry(), statement.summaries()));
   duckdb::CreateTableInfo info(parent, named.table);
-  for (size_t index = 0; index < values.column_count(); ++index) {
-    info.columns.AddColumn({values.column_name(index), values.column_type(index)});
-  }
-  if (values.column_count() == 0) {
+  for (const StreamColumn& column : shape.columns) add_column(info, column);
+  if (shape.columns.empty()) {
     for (size_t index = 0; index < system_column_names.size(); ++index) {
       const duckdb::TableColumn column = describe(index);
       info.columns.AddColumn({column.name, column.type});
     }
   }
   return std::make_unique<StreamTable>(parent, info, statement, std::move(source),
-                                       std::move(inferred));
+                                       std::move(shape));
 }
 
 std::unique_ptr<StreamTable> StreamTable::make_name(Statement& statement,
@@ -49,15 +73,15 @@ std::unique_ptr<StreamTable> StreamTable::make_name(Statement& statement,
                                                     const NamedStream& named) {
   duckdb::CreateTableInfo info(parent, named.table);
   return std::make_unique<StreamTable>(parent, info, statement, Source{.stream = named.stream},
-                                       Inferred());
+                                       TableShape());
 }
 
 StreamTable::StreamTable(duckdb::SchemaCatalogEntry& parent, duckdb::CreateTableInfo& info,
-                         Statement& statement, Source source, Inferred inferred)
+                         Statement& statement, Source source, TableShape shape)
     : TableCatalogEntry(parent.catalog, parent, info),
       statement_(statement),
       source_(std::move(source)),
-      inferred_(std::move(inferred)) {
+      shape_(std::move(shape)) {
   oid = first_table_oid + source_.stream->id.value;
 }
 
@@ -65,24 +89,32 @@ std::optional<SystemColumn> StreamTable::system_column(duckdb::column_t id) cons
   if (id == duckdb::COLUMN_IDENTIFIER_EMPTY) return std::nullopt;
   if (duckdb::IsVirtualColumn(id))
     return static_cast<SystemColumn>(id - duckdb::VIRTUAL_COLUMN_START);
-  if (inferred_.schema->column_count() == 0) return static_cast<SystemColumn>(id);
+  if (shape_.columns.empty()) return static_cast<SystemColumn>(id);
+  if (id == shape_.columns.size()) return SystemColumn::op;
   return std::nullopt;
+}
+
+StreamTable::Size StreamTable::size(const duckdb::ClientContext& context) const {
+  const std::scoped_lock lock(size_mutex_);
+  if (size_) return *size_;
+  Size size;
+  if (source_.streams == nullptr) return size;
+  for (const streams::Holding& held : value_or_throw(context, source_.held())) {
+    size.records += static_cast<uint64_t>(held.end - held.first);
+    size.bytes += held.bytes;
+  }
+  return size_.emplace(size);
 }
 
 duckdb::TableFunction StreamTable::GetScanFunction(duckdb::ClientContext& /*context*/,
                                                    duckdb::unique_ptr<duckdb::FunctionData>& plan) {
-  plan = plan_scan(*this);
+  if (shape_.defect) throw duckdb::BinderException(*shape_.defect);
+  plan = duckdb::make_uniq<ScanPlan>(*this, ScanPlan::Purpose::table);
   return scan_function();
 }
 
 duckdb::virtual_column_map_t StreamTable::GetVirtualColumns() const {
-  // The empty column is what `count(*)` reads.
-  duckdb::virtual_column_map_t hidden{
-      {duckdb::COLUMN_IDENTIFIER_EMPTY, {"", duckdb::LogicalType::BOOLEAN}}};
-  for (size_t index = 0; index < system_column_names.size(); ++index) {
-    hidden.emplace(duckdb::VIRTUAL_COLUMN_START + index, describe(index));
-  }
-  return hidden;
+  return hidden_columns(reserved_names(shape_.is_change_feed).size());
 }
 
 duckdb::unique_ptr<duckdb::BaseStatistics> StreamTable::GetStatistics(
@@ -90,9 +122,9 @@ duckdb::unique_ptr<duckdb::BaseStatistics> StreamTable::GetStatistics(
   return nullptr;
 }
 
-duckdb::TableStorageInfo StreamTable::GetStorageInfo(duckdb::ClientContext& /*context*/) {
+duckdb::TableStorageInfo StreamTable::GetStorageInfo(duckdb::ClientContext& context) {
   duckdb::TableStorageInfo info;
-  info.cardinality = inferred_.estimated_rows;
+  info.cardinality = size(context).records;
   return info;
 }
 

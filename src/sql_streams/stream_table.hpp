@@ -4,15 +4,19 @@
 
 #include "sql_streams/statement.hpp"
 #include "sql_streams/system_columns.hpp"
+#include "sql_streams/table_shape.hpp"
 
 namespace weir::sql_streams {
 
 [[noreturn]] void refuse_write();
 
+/// The hidden columns of a scan: the first `count` system columns, and what `count(*)` reads.
+[[nodiscard]] duckdb::virtual_column_map_t hidden_columns(size_t count);
+
 /// A stream with the columns that it has at a statement's cut. The statement owns it.
 class StreamTable final : public duckdb::TableCatalogEntry {
  public:
-  /// Infers the columns, which reads whatever has not been summarised yet.
+  /// See `shape_of`.
   static std::unique_ptr<StreamTable> make(duckdb::ClientContext& context, Statement& statement,
                                            duckdb::SchemaCatalogEntry& parent,
                                            const NamedStream& named);
@@ -23,12 +27,23 @@ class StreamTable final : public duckdb::TableCatalogEntry {
                                                 const NamedStream& named);
 
   StreamTable(duckdb::SchemaCatalogEntry& parent, duckdb::CreateTableInfo& info,
-              Statement& statement, Source source, Inferred inferred);
+              Statement& statement, Source source, TableShape shape);
 
   [[nodiscard]] Statement& statement() const { return statement_; }
   [[nodiscard]] const Source& source() const { return source_; }
-  [[nodiscard]] const Inferred& inferred() const { return inferred_; }
-  /// Which system column has this id, if any does.
+  [[nodiscard]] const TableShape& shape() const { return shape_; }
+
+  /// How much the stream holds.
+  struct Size {
+    /// An upper bound, since not every offset has a record.
+    uint64_t records = 0;
+    uint64_t bytes = 0;
+  };
+  /// The first call blocks.
+  [[nodiscard]] Size size(const duckdb::ClientContext& context) const;
+
+  /// Which system column has this id, if any does. They follow the stream's own columns in a
+  /// scan that has more.
   [[nodiscard]] std::optional<SystemColumn> system_column(duckdb::column_t id) const;
 
   duckdb::TableFunction GetScanFunction(duckdb::ClientContext& context,
@@ -42,7 +57,9 @@ class StreamTable final : public duckdb::TableCatalogEntry {
  private:
   Statement& statement_;
   Source source_;
-  Inferred inferred_;
+  TableShape shape_;
+  mutable std::mutex size_mutex_;
+  mutable std::optional<Size> size_;
 };
 
 }  // namespace weir::sql_streams

@@ -5,6 +5,7 @@
 
 #include "schema/json_inference.hpp"
 #include "schema/json_schema.hpp"
+#include "sql_streams/change_event.hpp"
 #include "sql_streams/coverage.hpp"
 #include "sql_streams/system_columns.hpp"
 
@@ -61,6 +62,42 @@ class SharedTasks {
   Status outcome_;
 };
 
+/// Infers from the records of a run, or from the rows in them if they are change events. Returns
+/// the offsets that span those which do not decode.
+Result<std::optional<OffsetRange>> infer_run(const Source& source, PartitionId partition,
+                                             OffsetRange run, schema::JsonInference& inference) {
+  std::optional<ChangeParser> changes;
+  if (is_change_feed(*source.stream)) changes.emplace(source.streams->options().limits);
+  const auto add = [&](ByteView value, const schema::Appearance& position) {
+    if (!changes) return inference.add(value, position);
+    const auto change = changes->parse(value, true);
+    return change && inference.add(change->after.value_or("null"), position) &&
+           inference.add(change->before.value_or("null"), position);
+  };
+  std::optional<OffsetRange> faults;
+  SliceReader reader(source);
+  reader.open(partition, {.offsets = run});
+  for (record::Record record;;) {
+    WEIR_LET(more, reader.next_batch());
+    if (!more) return faults;
+    schema::Appearance position{reader.batch().time, partition};
+    while (reader.next_record(record)) {
+      position.offset = record.offset;
+      if (!record.value || add(*record.value, position)) continue;
+      faults = {faults ? faults->first : record.offset, record.offset + 1};
+    }
+  }
+}
+
+Inferred columns_in(const schema::Summary& summary, const Limits& limits, bool of_changes) {
+  Inferred inferred{.schema = schema::make_json_schema(summary, limits, reserved_names(of_changes)),
+                    .overflowed = summary.overflowed || summary.has_long_keys};
+  for (const schema::Field* field : schema::ordered_fields(summary.root)) {
+    inferred.keys.emplace_back(field->key);
+  }
+  return inferred;
+}
+
 }  // namespace
 
 /// One stream's summary. Merging a run twice changes nothing, so threads that extend it need not
@@ -70,11 +107,11 @@ class Summaries::Entry {
   struct Backlog {
     std::vector<Slice> slices;
     uint64_t bytes = 0;
-    uint64_t held_offsets = 0;
     uint64_t generation = 0;
   };
 
-  Entry(StreamId stream, const Limits& limits) : limits_(limits), coverage_(stream) {}
+  Entry(const streams::Stream& stream, const Limits& limits)
+      : of_changes(is_change_feed(stream)), limits_(limits), coverage_(stream.id) {}
 
   Result<Backlog> backlog(const Source& source) {
     WEIR_LET(held, source.held());
@@ -82,7 +119,6 @@ class Summaries::Entry {
     Offset least = Offset::max();
     for (size_t index = 0; index < held.size(); ++index) {
       OffsetRange& range = held[index];
-      backlog.held_offsets += static_cast<uint64_t>(range.end - range.first);
       range.first = next_missing(source, PartitionId(static_cast<int32_t>(index)), range.first);
       if (range.first < range.end) least = std::min(least, range.first);
     }
@@ -104,21 +140,9 @@ class Summaries::Entry {
                           slice.offsets.end};
     if (run.first >= run.end) return {};
     schema::JsonInference inference(limits_, outline());
-    std::optional<OffsetRange> faults;
-    SliceReader reader(source);
-    reader.open(slice.partition, {.offsets = run});
-    for (record::Record record;;) {
-      WEIR_LET(more, reader.next_batch());
-      if (!more) break;
-      schema::Appearance position{reader.batch().time, slice.partition};
-      while (reader.next_record(record)) {
-        position.offset = record.offset;
-        if (!record.value || inference.add(*record.value, position)) continue;
-        faults = {faults ? faults->first : record.offset, record.offset + 1};
-      }
-    }
+    WEIR_LET(faults, infer_run(source, slice.partition, run, inference));
     const std::scoped_lock lock(mutex_);
-    schema_.reset();
+    columns_.reset();
     incomplete_ |= !summary_.merge(inference.summary(), limits_);
     coverage_.add(slice.partition, run, source.cut);
     if (faults) {
@@ -136,9 +160,26 @@ class Summaries::Entry {
       ++generation_;
     }
     if (backlog.generation != generation_) return std::nullopt;
-    if (!schema_) schema_ = schema::make_json_schema(summary_, limits_, system_column_names);
-    return Inferred{schema_, summary_.overflowed || summary_.has_long_keys, suspect_,
-                    backlog.held_offsets};
+    if (!columns_) columns_ = columns_in(summary_, limits_, of_changes);
+    Inferred inferred = *columns_;
+    inferred.suspect = suspect_;
+    return inferred;
+  }
+
+  /// Widens an outcome to cover the source's staged records.
+  Result<Inferred> add_staged(const Source& source, Inferred stored) const {
+    const std::vector<Slice> slices = source.staged_slices();
+    if (slices.empty()) return stored;
+    std::unique_lock lock(mutex_);
+    schema::JsonInference inference(limits_, summary_);
+    lock.unlock();
+    for (const Slice& slice : slices) {
+      WEIR_LET(faults, infer_run(source, slice.partition, slice.offsets, inference));
+      if (faults) stored.suspect[slice.partition].add(*faults);
+    }
+    Inferred inferred = columns_in(inference.summary(), limits_, of_changes);
+    inferred.suspect = std::move(stored.suspect);
+    return inferred;
   }
 
   [[nodiscard]] bool holds_no_json() const {
@@ -154,6 +195,7 @@ class Summaries::Entry {
     return total;
   }
 
+  const bool of_changes;
   std::atomic<bool> queried = false;
 
  private:
@@ -170,7 +212,7 @@ class Summaries::Entry {
   const Limits& limits_;
   mutable std::mutex mutex_;
   schema::Summary summary_;
-  std::shared_ptr<const schema::Schema> schema_;
+  std::optional<Inferred> columns_;
   Coverage coverage_;
   std::map<PartitionId, OffsetSet> suspect_;
   /// A covered run left out a key that has since become a column.
@@ -193,7 +235,9 @@ Result<Inferred> Summaries::infer(const Source& source) {
     });
     account_for(source.stream->id, *entry);
     if (!outcome) return std::unexpected(outcome.error());
-    if (std::optional<Inferred> inferred = entry->conclude(backlog)) return *std::move(inferred);
+    if (std::optional<Inferred> inferred = entry->conclude(backlog)) {
+      return entry->add_staged(source, *std::move(inferred));
+    }
   }
 }
 
@@ -235,11 +279,15 @@ bool Summaries::has_room_for(StreamId stream) {
 
 std::shared_ptr<Summaries::Entry> Summaries::entry_for(const streams::Stream& stream) {
   const std::scoped_lock lock(mutex_);
+  if (const auto found = kept_.find(stream.id);
+      found != kept_.end() && found->second.entry->of_changes != is_change_feed(stream)) {
+    forget(stream.id);
+  }
   Kept& kept = kept_[stream.id];
   if (kept.entry) {
     recency_.splice(recency_.end(), recency_, kept.place);
   } else {
-    kept.entry = std::make_shared<Entry>(stream.id, streams_.options().limits);
+    kept.entry = std::make_shared<Entry>(stream, streams_.options().limits);
     kept.place = recency_.insert(recency_.end(), stream.id);
     kept.tenant = stream.tenant;
   }

@@ -13,12 +13,12 @@ namespace weir::sql_streams {
 /// What inference found in a stream, up to some cut at least.
 struct Inferred {
   std::shared_ptr<const schema::Schema> schema;
+  /// Of the schema's columns.
+  std::vector<std::string> keys;
   /// Some keys are not columns, for want of room or for their length.
   bool overflowed = false;
   /// Records outside these offsets are known to decode.
   std::map<PartitionId, OffsetSet> suspect;
-  /// An upper bound, since not every offset has a record.
-  uint64_t estimated_rows = 0;
 };
 
 /// Keeps each stream's summary and the offsets that it covers, so that a record is inferred from
@@ -30,7 +30,7 @@ class Summaries {
   ~Summaries();
 
   /// Extends the summary to the source's cut, on all cores. Blocks. Work done before a
-  /// cancellation is kept.
+  /// cancellation is kept. The result also covers the staged records, which the summary never does.
   [[nodiscard]] Result<Inferred> infer(const Source& source);
 
   /// Extends the summary on this thread alone, if that is likely to spare a query the work.

@@ -4,6 +4,7 @@
 #include <duckdb/common/types/vector.hpp>
 
 #include "schema/json_parser.hpp"
+#include "sql_streams/slice_reader.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -14,6 +15,14 @@ using duckdb::LogicalType;
 using duckdb::string_t;
 using duckdb::timestamp_t;
 using duckdb::Vector;
+
+constexpr auto all_column_names = [] {
+  std::array<ByteView, system_column_names.size() + 6> names;
+  std::ranges::copy(
+      std::array<ByteView, 6>{"_op", "_position", "_time", "_commit_time", "_arrival", "_is_live"},
+      std::ranges::copy(system_column_names, names.begin()).out);
+  return names;
+}();
 
 template <typename T>
 T& slot(Vector& vector, size_t row) {
@@ -28,6 +37,13 @@ void write_bytes(const std::optional<ByteView>& bytes, Vector& vector, size_t ro
   } else {
     FlatVector::SetNull(vector, row, true);
   }
+}
+
+void write_operation(Operation op, Vector& vector, size_t row) {
+  if (op == Operation::none || op == Operation::tombstone)
+    return FlatVector::SetNull(vector, row, true);
+  const char letter = std::to_underlying(op);
+  slot<string_t>(vector, row) = string_t(&letter, 1);
 }
 
 timestamp_t to_sql(Timestamp timestamp) {
@@ -58,12 +74,25 @@ void write_headers(const record::Record& record, Vector& list, size_t row, size_
 
 }  // namespace
 
+ByteView name_of(SystemColumn column) { return all_column_names[static_cast<size_t>(column)]; }
+
+std::span<const ByteView> reserved_names(bool is_change_feed) {
+  return std::span(all_column_names).first(system_column_names.size() + (is_change_feed ? 1 : 0));
+}
+
 LogicalType type_of(SystemColumn column) {
   switch (column) {
     case SystemColumn::partition:
       return LogicalType::INTEGER;
     case SystemColumn::offset:
+    case SystemColumn::position:
+    case SystemColumn::arrival:
       return LogicalType::BIGINT;
+    case SystemColumn::time:
+    case SystemColumn::commit_time:
+      return LogicalType::UBIGINT;
+    case SystemColumn::is_live:
+      return LogicalType::BOOLEAN;
     case SystemColumn::timestamp:
       return LogicalType::TIMESTAMP_TZ;
     case SystemColumn::key:
@@ -74,6 +103,7 @@ LogicalType type_of(SystemColumn column) {
       return LogicalType::LIST(
           LogicalType::STRUCT({{"key", LogicalType::VARCHAR}, {"value", LogicalType::BLOB}}));
     case SystemColumn::error:
+    case SystemColumn::op:
       return LogicalType::VARCHAR;
   }
   std::unreachable();
@@ -86,6 +116,9 @@ void write_system_column(SystemColumn column, const SystemRow& from, Vector& vec
       slot<int32_t>(vector, row) = from.partition.value;
       return;
     case SystemColumn::offset:
+      if (from.record.offset >= first_staged) FlatVector::SetNull(vector, row, true);
+      [[fallthrough]];
+    case SystemColumn::position:
       slot<int64_t>(vector, row) = from.record.offset.value;
       return;
     case SystemColumn::timestamp:
@@ -99,6 +132,20 @@ void write_system_column(SystemColumn column, const SystemRow& from, Vector& vec
       return write_headers(from.record, vector, row, max_list_bytes);
     case SystemColumn::error:
       return write_bytes(from.error, vector, row);
+    case SystemColumn::op:
+      return write_operation(from.op, vector, row);
+    case SystemColumn::time:
+      slot<uint64_t>(vector, row) = from.time.value;
+      return;
+    case SystemColumn::commit_time:
+      slot<uint64_t>(vector, row) = from.commit_time.value;
+      return;
+    case SystemColumn::arrival:
+      slot<int64_t>(vector, row) = from.arrival.value;
+      return;
+    case SystemColumn::is_live:
+      slot<bool>(vector, row) = from.is_live();
+      return;
   }
 }
 

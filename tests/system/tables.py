@@ -1,7 +1,11 @@
 """Fills streams and queries them, for the tests of streams as tables."""
 
+import io
 import json
+import re
+import urllib.request
 
+import fastavro
 import psycopg
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -24,9 +28,31 @@ class Tables:
         self.session.close()
         self.producer.close()
 
-    def create(self, stream, partitions=1):
+    def create(self, stream, partitions=1, config=None):
         admin = AdminClient({"bootstrap.servers": self.server.kafka})
-        admin.create_topics([NewTopic(stream, partitions)])[stream].result()
+        admin.create_topics([NewTopic(stream, partitions, config=config or {})])[stream].result()
+
+    def register(self, subject, schema, kind="AVRO"):
+        """Returns the five bytes that start a record of this schema."""
+        text = schema if isinstance(schema, str) else json.dumps(schema)
+        request = urllib.request.Request(
+            f"{self.server.http}/subjects/{subject}/versions",
+            json.dumps({"schema": text, "schemaType": kind}).encode(),
+            {"Content-Type": "application/vnd.schemaregistry.v1+json"},
+        )
+        with urllib.request.urlopen(request) as answer:
+            return b"\0" + json.load(answer)["id"].to_bytes(4, "big")
+
+    def register_avro(self, subject, schema):
+        """Returns a function that encodes a value as Confluent's serializer does."""
+        frame, parsed = self.register(subject, schema), fastavro.parse_schema(schema)
+
+        def encode(value):
+            encoded = io.BytesIO()
+            fastavro.schemaless_writer(encoded, parsed, value)
+            return frame + encoded.getvalue()
+
+        return encode
 
     def delete(self, stream):
         admin = AdminClient({"bootstrap.servers": self.server.kafka})
@@ -60,3 +86,16 @@ class Tables:
     def types(self, table):
         """Column names and types, in order."""
         return [(name, kind) for name, kind, *_ in self.rows(f"DESCRIBE {table}")]
+
+    def scans(self, query):
+        """What EXPLAIN ANALYZE says of each scan: `{"Records": [read, skipped], ...}`."""
+        [(_, text)] = self.rows(f"EXPLAIN (ANALYZE, FORMAT json) {query}")
+        found, steps = [], [json.loads(text)]
+        while steps:
+            step = steps.pop()
+            steps += step.get("children", [])
+            facts = step.get("extra_info", {})
+            if "Stream" in facts:
+                numbers = {name: re.findall(r"\d+", str(fact)) for name, fact in facts.items()}
+                found.append({name: list(map(int, values)) for name, values in numbers.items()})
+        return found

@@ -1,0 +1,167 @@
+#include "sql_streams/thread_scan.hpp"
+
+#include <duckdb/common/type_visitor.hpp>
+
+#include "sql_streams/visibility.hpp"
+
+namespace weir::sql_streams {
+namespace {
+
+using duckdb::ClientContext;
+using typing::Part;
+
+/// A chunk of large records ends early.
+constexpr size_t max_chunk_bytes = 8 * mib;
+
+schema::Wanted to_wanted(size_t index, const duckdb::ColumnIndex& column,
+                         const duckdb::LogicalType& type) {
+  schema::Wanted wanted{index};
+  if (type.id() != duckdb::LogicalTypeId::STRUCT) return wanted;
+  for (const duckdb::ColumnIndex& field : column.GetChildIndexes()) {
+    const size_t place = field.GetPrimaryIndex();
+    wanted.fields.push_back(to_wanted(place, field, duckdb::StructType::GetChildType(type, place)));
+  }
+  return wanted;
+}
+
+bool is_list(const duckdb::LogicalType& type) {
+  return type.InternalType() == duckdb::PhysicalType::LIST;
+}
+
+}  // namespace
+
+ThreadScan::ThreadScan(const ScanPlan& plan, SharedScan& shared,
+                       std::span<const duckdb::ColumnIndex> columns)
+    : plan_(plan),
+      shared_(shared),
+      reader_(plan.table.source()),
+      max_list_bytes_(plan.table.source().streams->memory().query_bytes() / 4 + max_chunk_bytes) {
+  for (size_t place = 0; place < columns.size(); ++place) {
+    const duckdb::column_t id = columns[place].GetPrimaryIndex();
+    if (id == duckdb::COLUMN_IDENTIFIER_EMPTY) empty_place_ = place;
+    if (const auto system = plan.table.system_column(id))
+      system_places_.emplace_back(*system, place);
+  }
+  add_decoding(Part::value, columns);
+  if (plan.table.shape().layout.key.definition != nullptr) add_decoding(Part::key, columns);
+}
+
+void ThreadScan::add_decoding(Part part, std::span<const duckdb::ColumnIndex> columns) {
+  const TableShape& shape = plan_.table.shape();
+  ReaderOptions options{.image = plan_.image, .max_list_bytes = max_list_bytes_};
+  Decoding decoding;
+  for (size_t place = 0; place < columns.size(); ++place) {
+    const duckdb::column_t id = columns[place].GetPrimaryIndex();
+    if (id >= shape.columns.size() || shape.columns[id].part != part) continue;
+    const StreamColumn& column = shape.columns[id];
+    options.wanted.push_back(to_wanted(column.index, columns[place], column.type));
+    decoding.places.push_back(place);
+    has_lists_ |= duckdb::TypeVisitor::Contains(column.type, is_list);
+  }
+  const Source& source = plan_.table.source();
+  // A declared stream refuses values that do not decode, so there are none to count.
+  const bool counts_faults =
+      plan_.purpose != ScanPlan::Purpose::helper && !source.stream->declaration;
+  const bool is_needed = part == Part::value
+                             ? counts_faults || wants(SystemColumn::error) || shape.is_change_feed
+                             : wants(SystemColumn::error) &&
+                                   std::ranges::contains(shape.columns, part, &StreamColumn::part);
+  if (options.wanted.empty() && !is_needed) return;
+  decoding.reader = make_reader(shape, part, options, source.streams->options().limits);
+  decodings_.push_back(std::move(decoding));
+}
+
+bool ThreadScan::wants(SystemColumn column) const {
+  return std::ranges::contains(system_places_, column, &std::pair<SystemColumn, size_t>::first);
+}
+
+void ThreadScan::next_chunk(ClientContext& context, duckdb::DataChunk& chunk) {
+  for (const auto& [reader, places] : decodings_) {
+    std::vector<duckdb::Vector*> vectors;
+    vectors.reserve(places.size());
+    for (const size_t place : places) vectors.push_back(&chunk.data[place]);
+    reader->begin(vectors);
+  }
+  size_t rows = fill(context, chunk);
+  while (rows == 0 && open_next_run(context)) rows = fill(context, chunk);
+  for (const Decoding& decoding : decodings_) decoding.reader->finish();
+  if (empty_place_) chunk.data[*empty_place_].Reference(duckdb::Value::BOOLEAN(true));
+  chunk.SetCardinality(rows);
+}
+
+bool ThreadScan::open_next_run(ClientContext& context) {
+  if (next_run_ == portion_.runs.size()) {
+    std::optional<Portion> next = value_or_throw(context, shared_.queue->next());
+    if (!next) return false;
+    portion_ = *std::move(next);
+    next_run_ = 0;
+  }
+  row_.partition = portion_.partition;
+  streams::Selection selection = still_wanted(plan_, portion_.runs[next_run_++]);
+  if (plan_.visibility && plan_.visibility->latest) {
+    selection.offsets = plan_.visibility->latest->narrow(row_.partition, selection.offsets);
+  }
+  reader_.open(row_.partition, selection);
+  const auto& suspect = plan_.table.shape().inferred.suspect;
+  const auto found = suspect.find(row_.partition);
+  suspect_ = found == suspect.end() ? nullptr : &found->second;
+  if (selection.offsets.first < selection.offsets.end) {
+    const std::scoped_lock lock(plan_.tally->mutex);
+    plan_.tally->partitions.insert(row_.partition);
+  }
+  return true;
+}
+
+bool ThreadScan::next_batch(ClientContext& context) {
+  if (!value_or_throw(context, reader_.next_batch())) return false;
+  const streams::StoredBatch& stored = reader_.batch();
+  const record::Batch batch(stored.bytes);
+  row_.is_suspect =
+      suspect_ != nullptr && suspect_->overlaps({batch.base_offset(), batch.end_offset()});
+  row_.time = stored.time;
+  row_.arrival = stored.arrival;
+  if (wants(SystemColumn::commit_time)) {
+    row_.commit_time =
+        value_or_throw(context, shared_.commit_times.of(plan_.table.source(), stored));
+  }
+  ++plan_.tally->batches;
+  plan_.tally->records += static_cast<uint64_t>(batch.record_count());
+  plan_.tally->bytes += stored.bytes.size();
+  return true;
+}
+
+size_t ThreadScan::fill(ClientContext& context, duckdb::DataChunk& chunk) {
+  const Visibility* const visibility = plan_.visibility.get();
+  const record::Record& record = row_.record;
+  size_t rows = 0;
+  size_t record_bytes = 0;
+  size_t list_bytes = 0;
+  uint64_t undecodable = 0;
+  while (rows < STANDARD_VECTOR_SIZE && record_bytes + list_bytes < max_chunk_bytes) {
+    if (!reader_.next_record(row_.record)) {
+      if (next_batch(context)) continue;
+      break;
+    }
+    if (visibility != nullptr && !visibility->shows(row_)) continue;
+    row_.error.reset();
+    list_bytes = 0;
+    for (const Decoding& decoding : decodings_) {
+      decoding.reader->read(row_, rows);
+      if (has_lists_) list_bytes += decoding.reader->list_bytes();
+    }
+    if (row_.error) ++undecodable;
+    for (const auto& [column, place] : system_places_) {
+      write_system_column(column, row_, chunk.data[place], rows, max_list_bytes_);
+    }
+    record_bytes +=
+        record.key.value_or("").size() + record.value.value_or("").size() + record.headers.size();
+    ++rows;
+  }
+  if (undecodable > 0 && plan_.purpose != ScanPlan::Purpose::helper) {
+    plan_.statement->note_undecodable(plan_.table.source().stream->name,
+                                      shared_.undecodable += undecodable);
+  }
+  return rows;
+}
+
+}  // namespace weir::sql_streams

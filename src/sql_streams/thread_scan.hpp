@@ -1,0 +1,59 @@
+#pragma once
+
+#include <duckdb/function/table_function.hpp>
+
+#include "sql_streams/commit_times.hpp"
+#include "sql_streams/part_reader.hpp"
+#include "sql_streams/slice_queue.hpp"
+
+namespace weir::sql_streams {
+
+/// What the threads of one scan share.
+struct SharedScan final : duckdb::GlobalTableFunctionState {
+  duckdb::idx_t MaxThreads() const override { return std::max<size_t>(1, queue->width()); }
+
+  std::unique_ptr<SliceQueue> queue;
+  CommitTimes commit_times;
+  std::atomic<uint64_t> undecodable = 0;
+};
+
+/// One thread's part in a scan.
+class ThreadScan final : public duckdb::LocalTableFunctionState {
+ public:
+  ThreadScan(const ScanPlan& plan, SharedScan& shared,
+             std::span<const duckdb::ColumnIndex> columns);
+
+  /// Fills `chunk` from one portion. An empty chunk means that none is left.
+  void next_chunk(duckdb::ClientContext& context, duckdb::DataChunk& chunk);
+  [[nodiscard]] size_t portion_number() const { return portion_.number; }
+
+ private:
+  /// The columns that come from the values, or from the keys.
+  struct Decoding {
+    std::unique_ptr<PartReader> reader;
+    /// Where in a chunk each goes.
+    std::vector<size_t> places;
+  };
+
+  void add_decoding(typing::Part part, std::span<const duckdb::ColumnIndex> columns);
+  [[nodiscard]] bool wants(SystemColumn column) const;
+  bool open_next_run(duckdb::ClientContext& context);
+  bool next_batch(duckdb::ClientContext& context);
+  size_t fill(duckdb::ClientContext& context, duckdb::DataChunk& chunk);
+
+  const ScanPlan& plan_;
+  SharedScan& shared_;
+  SliceReader reader_;
+  const size_t max_list_bytes_;
+  std::vector<Decoding> decodings_;
+  bool has_lists_ = false;
+  std::vector<std::pair<SystemColumn, size_t>> system_places_;
+  std::optional<size_t> empty_place_;
+
+  Portion portion_;
+  size_t next_run_ = 0;
+  const OffsetSet* suspect_ = nullptr;
+  SystemRow row_;
+};
+
+}  // namespace weir::sql_streams
