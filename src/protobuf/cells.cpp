@@ -152,14 +152,20 @@ int64_t unit_of(LogicalTypeId id) {
   }
 }
 
-Problem put_moment(LogicalTypeId id, const Datum& datum, Sink* sink, size_t row) {
+Problem put_moment(const Conversion& conversion, const Datum& datum, Sink* sink, size_t row) {
+  const LogicalTypeId id = conversion.column.type.id();
   const int64_t unit = unit_of(id);
   const auto kind = id == LogicalTypeId::TIME       ? Datum::Kind::time
                     : id == LogicalTypeId::INTERVAL ? Datum::Kind::interval
                                                     : Datum::Kind::instant;
   if (unit == 0 || kind != datum.kind) return other_type;
-  const __int128 units = datum.number / unit;
-  if (units * unit != datum.number) return "is more precise than its column's type";
+  __int128 units = datum.number / unit;
+  if (units * unit != datum.number) {
+    if (!is_cut_to_microseconds(conversion.written, conversion.column)) {
+      return "is more precise than its column's type";
+    }
+    if (datum.number < 0 && kind == Datum::Kind::instant) --units;
+  }
   if (id == LogicalTypeId::DATE) return store_integer<int32_t>(sink, row, units);
   if (id == LogicalTypeId::INTERVAL) {
     return store(sink, row,
@@ -217,6 +223,11 @@ const T& cell(duckdb::Vector& vector, size_t row) {
 
 }  // namespace
 
+bool is_cut_to_microseconds(const Field& written, const Node& column) {
+  return (written.meaning == Meaning::timestamp || written.meaning == Meaning::duration) &&
+         unit_of(column.type.id()) == 1'000 && written.parameter(parameter::type) != "TIMESTAMP_NS";
+}
+
 Problem put_cell(const Conversion& conversion, const Datum& datum, Sink* sink, size_t row) {
   const LogicalType& type = conversion.column.type;
   switch (datum.kind) {
@@ -230,7 +241,7 @@ Problem put_cell(const Conversion& conversion, const Datum& datum, Sink* sink, s
     case Datum::Kind::blob:
       return put_bytes(conversion, datum.bytes, sink, row);
     default:
-      return put_moment(type.id(), datum, sink, row);
+      return put_moment(conversion, datum, sink, row);
   }
 }
 

@@ -16,6 +16,10 @@ struct Conversion {
   size_t max_nesting;
 };
 
+/// The one exception to exactness. The clocks of Go and Java put nanoseconds in nearly every
+/// Timestamp and Duration, whether or not the schema's author cares for them.
+[[nodiscard]] bool is_cut_to_microseconds(const Field& written, const Node& column);
+
 /// Without a sink, only checks.
 [[nodiscard]] Problem put_cell(const Conversion& conversion, const Datum& datum, schema::Sink* sink,
                                size_t row);

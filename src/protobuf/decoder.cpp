@@ -7,7 +7,6 @@
 #include "protobuf/normalizer.hpp"
 #include "protobuf/plan.hpp"
 #include "record/compression.hpp"
-#include "schema/json_parser.hpp"
 
 namespace weir::protobuf {
 namespace {
@@ -17,27 +16,14 @@ using schema::Sink;
 /// Read as any type, this is its zero.
 constexpr char zeros[2 * record::read_padding_bytes] = {};
 
-[[gnu::always_inline]] inline bool is_valid_text(ByteView text) {
-  const auto high_bits = [&](size_t offset) -> uint64_t {
-    const auto* const block = reinterpret_cast<const __m128i*>(text.data() + offset);
-    return static_cast<uint32_t>(_mm_movemask_epi8(_mm_loadu_si128(block)));
-  };
-  if (text.size() >= record::read_padding_bytes) return schema::is_utf8(text);
-  // All four blocks, because a branch on the length would be mispredicted.
-  const uint64_t high =
-      high_bits(0) | high_bits(16) << 16 | high_bits(32) << 32 | high_bits(48) << 48;
-  return (high & ((uint64_t{1} << text.size()) - 1)) == 0 || schema::is_utf8(text);
-}
-
-/// The microseconds of a Timestamp in its usual encoding, if they are exact.
+/// The microseconds of a Timestamp, if it has its usual encoding.
 [[gnu::always_inline]] inline bool read_usual_timestamp(ByteView message, int64_t& micros) {
   const auto [seconds, after] = read_varint(message.data() + 1);
   if (message.data()[0] != '\x08' || seconds > last_second || after == nullptr) return false;
   Varint nanos{0, after};
   if (after < message.end() && *after == '\x10') nanos = read_varint(after + 1);
   micros = static_cast<int64_t>(seconds * 1'000'000 + nanos.value / 1'000);
-  return nanos.after == message.end() && nanos.value < nanoseconds_per_second &&
-         nanos.value % 1'000 == 0;
+  return nanos.after == message.end() && nanos.value < nanoseconds_per_second;
 }
 
 template <typename T>
@@ -262,7 +248,7 @@ class Decoder final : public schema::PayloadDecoder {
         return next + sizeof(uint32_t);
       case Action::text: {
         const ByteView text = read_sized(next, end);
-        if (text.data() == nullptr || !is_valid_text(text)) break;
+        if (text.data() == nullptr || !schema::is_padded_utf8(text)) break;
         if (step.sink != nullptr) step.sink->put_padded(row, text);
         return text.end();
       }

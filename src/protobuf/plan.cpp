@@ -2,6 +2,8 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "protobuf/cells.hpp"
+
 namespace weir::protobuf {
 namespace {
 
@@ -14,8 +16,7 @@ constexpr size_t max_steps = 100'000;
 constexpr size_t max_boxes = 128;
 
 Action leaf_action(const Field& written, const Node& column) {
-  if (written.meaning == Meaning::timestamp && (column.type.id() == LogicalTypeId::TIMESTAMP_TZ ||
-                                                column.type.id() == LogicalTypeId::TIMESTAMP)) {
+  if (written.meaning == Meaning::timestamp && is_cut_to_microseconds(written, column)) {
     return Action::timestamp;
   }
   if (written.meaning != Meaning::scalar || natural_type(written) != column.type) {

@@ -64,15 +64,6 @@ const std::string& Fault::sentence() {
   return sentence_.append(" ").append(problem_);
 }
 
-Varint read_long_varint(const char* next) {
-  Varint read{0, next};
-  const char* const bound = next + max_varint_bytes;
-  if (!get_varint(read.after, bound, read.value) || (read.after == bound && bound[-1] > 1)) {
-    return {0, nullptr};
-  }
-  return read;
-}
-
 const char* read_value(const char* next, const char* end, Token& token) {
   switch (token.wire) {
     case Wire::varint: {

@@ -4,9 +4,14 @@
 
 #include "base/varint.hpp"
 #include "protobuf/model.hpp"
+#include "schema/binary.hpp"
 
 /// The wire format. `record::read_padding_bytes` after what is read must be readable.
 namespace weir::protobuf {
+
+using schema::load;
+using schema::read_varint;
+using schema::Varint;
 
 enum class Wire : uint8_t { varint, fixed64, sized, group_start, group_end, fixed32 };
 
@@ -53,40 +58,11 @@ constexpr Wire wire_of(Type type) {
   }
 }
 
-template <typename T>
-[[gnu::always_inline]] inline T load(const char* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
-
-struct Varint {
-  uint64_t value;
-  /// Null if the number has more than 64 bits.
-  const char* after;
-};
-Varint read_long_varint(const char* next);
-
-/// May run past the end, which the caller checks. Up to eight bytes take no branch, since the
-/// lengths of ids and amounts cannot be predicted.
-[[gnu::always_inline]] inline Varint read_varint(const char* next) {
-  const auto word = load<uint64_t>(next);
-  const uint64_t stops = ~word & 0x8080808080808080;
-  if (stops == 0) [[unlikely]] {
-    return read_long_varint(next);
-  }
-  uint64_t bits = word & (stops ^ (stops - 1));
-  bits = (bits & 0x007f007f007f007f) | (bits & 0x7f007f007f007f00) >> 1;
-  bits = (bits & 0x00003fff00003fff) | (bits & 0x3fff00003fff0000) >> 2;
-  bits = (bits & 0x000000000fffffff) | (bits & 0x0fffffff00000000) >> 4;
-  return {bits, next + (__builtin_ctzll(stops) >> 3) + 1};
-}
-
 /// The bytes after a length. Their `data()` is null if they do not end by `end`.
 [[gnu::always_inline]] inline ByteView read_sized(const char* next, const char* end) {
   Varint size{static_cast<uint8_t>(*next), next + 1};
   if (size.value >= 0x80) [[unlikely]] {
-    size = read_long_varint(next);
+    size = read_varint(next);
     if (size.after == nullptr || size.value > INT32_MAX) return {};
   }
   if (static_cast<int64_t>(size.value) > end - size.after) [[unlikely]] {
