@@ -58,9 +58,7 @@ class StreamSubjects {
     const schema::Language& language = registry::language_of(format);
     WEIR_LET(text,
              language.describe(part == Part::key ? stream_ + "_key" : stream_, columns, earlier));
-    // By the registry's rules a closed JSON object can neither lose nor rename a field. Weir reads
-    // past what it does not know, so for JSON the rules of `DeclaredColumns` are enough.
-    if (current != nullptr && format != schema::Format::json) {
+    if (current != nullptr) {
       WEIR_LET(next, language.parse(text, {}, services_.streams.options().limits));
       if (const auto objections = next->objections_to(*current); !objections.empty()) {
         return fail(ErrorCode::invalid_argument,

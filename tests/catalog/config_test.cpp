@@ -145,6 +145,26 @@ TEST(StoredCatalog, KeepsItsBytes) {
   EXPECT_EQ(Catalog::put(TenantId(1), "g", {}).value, std::nullopt);
 }
 
+TEST(StoredCatalog, KeepsTheBytesOfDeclarationsAndObjects) {
+  const Declaration declaration{7, true, {"k"}, 0, "ms", {{"c", "1"}}};
+  const Change stream = Catalog::put(Stream{
+      StreamId(5), TenantId(1), "s", {{}}, {}, {}, std::make_shared<Declaration>(declaration)});
+  EXPECT_EQ(stream.key, "\5\5");
+  EXPECT_EQ(stream.value, "\5\1\1s\1\0\0\0\0\0\0\16\1\1\1k\0\2ms\1\1c\0011"s);
+  const Change view = Catalog::put(TenantId(1), Object{Object::Kind::view, "v", "text"});
+  EXPECT_EQ(view.key, "\6\1\2\1v");
+  EXPECT_EQ(view.value, "\4text");
+
+  Catalog first;
+  for (const Change& change : {stream, view}) ASSERT_TRUE(first.apply(change.key, change.value));
+  Catalog rebuilt;
+  for (const Change& change : first.snapshot())
+    ASSERT_TRUE(rebuilt.apply(change.key, change.value));
+  EXPECT_EQ(*rebuilt.find(TenantId(1), "s")->declaration, declaration);
+  EXPECT_EQ(rebuilt.find(TenantId(1), Object::Kind::view, "v")->text, "text");
+  EXPECT_EQ(rebuilt.find(TenantId(2), Object::Kind::view, "v"), nullptr);
+}
+
 TEST(StoredCatalog, AStreamWithoutAConfigLoadsAndIsReplacedByItsNewerRecord) {
   Catalog catalog;
   ASSERT_TRUE(catalog.apply("\2\5", "\5\1\1s\1\0\4\3\10"s));

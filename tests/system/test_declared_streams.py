@@ -1,0 +1,230 @@
+"""CREATE STREAM and ALTER STREAM, and what a declaration means for the registry and producers."""
+
+import datetime
+import json
+import random
+
+import httpx
+import psycopg
+import pytest
+from confluent_kafka import KafkaError
+from helpers import create_stream, delete_stream, list_streams
+from kafka_protocol import Client, batch
+from psycopg import errors
+from schemas import frame, produce, register, try_produce, unique_name
+from stored import Writer, consumed, sql
+
+FORMATS = ["json", "json_schema", "avro", "protobuf"]
+
+
+def declare(server, columns, options="format = 'json'"):
+    name = unique_name("s")
+    assert sql(server, f"CREATE STREAM {name} ({columns}) WITH ({options})") == "CREATE STREAM"
+    return name
+
+
+def versions(server, subject):
+    response = httpx.get(f"{server.http}/subjects/{subject}/versions", trust_env=False)
+    return response.json() if response.status_code == 200 else []
+
+
+def configs(server, name):
+    return sql(server, "SELECT configs FROM weir_streams WHERE name = %s", [name])[0][0]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_records_of_every_version_read_as_the_latest_columns(shared_weir, kind):
+    name = declare(shared_weir, "id INT NOT NULL, note TEXT, gone TEXT", f"format = '{kind}'")
+    steps = [
+        "INSERT INTO {} VALUES (1, 'one', 'x')",
+        "ALTER STREAM {} ADD COLUMN country TEXT NOT NULL DEFAULT 'NL', ADD size INT",
+        "INSERT INTO {} (id, size) VALUES (2, 20)",
+        "ALTER STREAM {} ALTER id TYPE BIGINT, RENAME note TO remark, DROP COLUMN gone",
+        "ALTER STREAM {} ALTER country SET DEFAULT 'BE'",
+        "INSERT INTO {} (id, remark) VALUES (5000000000, 'big')",
+        "ALTER STREAM {} ALTER country DROP NOT NULL, ALTER country DROP DEFAULT",
+        "INSERT INTO {} (id) VALUES (4)",
+    ]
+    for step in steps:
+        sql(shared_weir, step.format(name))
+    assert sql(shared_weir, f"SELECT *, _error FROM {name}") == [
+        (1, "one", "NL", None, None),
+        (2, None, "NL", 20, None),
+        (5_000_000_000, "big", "BE", None, None),
+        (4, None, None, None, None),
+    ]
+    assert len(versions(shared_weir, f"{name}-value")) == 4
+
+
+def test_a_declaration_and_its_schema_survive_a_crash_a_drop_and_a_namesake(weir):
+    sql(weir, "CREATE STREAM shop.orders (id BIGINT NOT NULL) WITH (format = avro, key = id)")
+    sql(weir, "INSERT INTO shop.orders VALUES (7)")
+    sql(weir, "DROP STREAM shop.orders")
+    assert versions(weir, "shop.orders-value") == []
+    sql(weir, "CREATE STREAM shop.orders (id TEXT NOT NULL, other DATE NOT NULL)")
+    sql(weir, "DROP STREAM shop.orders PURGE")
+    weir.kill()
+    weir.start()
+    sql(weir, "UNDROP STREAM shop.orders")
+    sql(weir, "INSERT INTO shop.orders VALUES (8)")
+    assert sql(weir, "SELECT id, _key FROM shop.orders") == [(7, b"7"), (8, b"8")]
+    assert len(versions(weir, "shop.orders-value")) == 1
+    [refusal] = try_produce(weir, "shop.orders", [b'{"id": 9}'])
+    assert refusal.code() == KafkaError.INVALID_RECORD
+
+
+def test_a_namesake_takes_nothing_from_a_declared_stream_that_kafka_deleted(shared_weir):
+    name = declare(shared_weir, "id INT NOT NULL")
+    delete_stream(shared_weir, name)
+    Writer(shared_weir).send(name, {"other": "text"})
+    assert sql(shared_weir, f"FROM {name}") == [("text",)]
+
+
+@pytest.mark.parametrize("codec", [0, 1], ids=["plain", "gzip"])
+def test_a_producer_is_refused_what_does_not_fit_and_nothing_of_its_batch_is_stored(weir, codec):
+    name = declare(weir, "id BIGINT NOT NULL, tags TEXT[], at TIMESTAMPTZ")
+    good = b'{"id": 1, "at": 1700000000000}'
+    for value, field in [
+        (b'{"id": "seven"}', "id"),
+        (b'{"tags": []}', "id"),
+        (b'{"id": 1, "tags": [2]}', "tags"),
+        (b'{"id": 1, "at": "soon"}', "at"),
+        (b'{"id": 1, "idd": 2}', "idd"),
+        (None, "id"),
+    ]:
+        with Client(weir) as client:
+            answer = client.produce(name, batch(good, value, good, attributes=codec))
+        assert answer["error_code"] == KafkaError.INVALID_RECORD
+        [blamed] = answer["record_errors"]
+        assert blamed["batch_index"] == 1
+        assert field in blamed["batch_index_error_message"]
+        assert blamed["batch_index_error_message"] in answer["error_message"]
+    produce(weir, name, [good])
+    moment = datetime.datetime.fromtimestamp(1_700_000_000, datetime.UTC)
+    assert sql(weir, f"SELECT *, _offset FROM {name}") == [(1, None, moment, 0)]
+
+
+def test_a_producer_may_use_any_registered_schema_that_resolves_to_the_declared_one(shared_weir):
+    name = declare(shared_weir, "id BIGINT NOT NULL", "format = 'avro'")
+
+    def schema_id(kind):
+        fields = [{"name": "id", "type": kind}]
+        return register(
+            shared_weir, unique_name("t"), dict(type="record", name=name, fields=fields)
+        )
+
+    produce(shared_weir, name, [frame(schema_id("int"), b"\x0e")])
+    for value in frame(schema_id("string"), b"\x02a"), frame(10**9, b"\x0e"), b"\x0e":
+        [refusal] = try_produce(shared_weir, name, [value])
+        assert refusal.code() == KafkaError.INVALID_RECORD
+    assert sql(shared_weir, f"FROM {name}") == [(7,)]
+
+
+def test_a_key_goes_to_the_partition_where_a_kafka_client_puts_it(shared_weir):
+    name = declare(shared_weir, "word TEXT", "key = 'word', partitions = 7")
+    draw = random.Random(1)
+    words = ["".join(draw.choices("abcé漢", k=size % 13 + 1)) for size in range(200)]
+    sql(shared_weir, f"INSERT INTO {name} SELECT unnest(%s::json::text[])", [json.dumps(words)])
+    reference = unique_name("reference")
+    create_stream(shared_weir, reference, 7)
+    sent = Writer(shared_weir, partitioner="murmur2").write(reference, *((w, "") for w in words))
+    placed = [(record.partition, record.key) for record in consumed(shared_weir, name)]
+    assert placed == [(record.partition, record.key) for record in sent]
+
+
+def test_options_become_topic_configs(shared_weir):
+    options = """partitions = 3, retention = '30 days', compact = true, dedupe = 'ID',
+        dedupe_window = '90 seconds', "max.message.bytes" = 4096, min_compaction_lag_ms = 5"""
+    name = declare(shared_weir, "id INT", options)
+    assert configs(shared_weir, name) == {
+        "cleanup.policy": "compact,delete",
+        "max.message.bytes": "4096",
+        "min.compaction.lag.ms": "5",
+        "retention.ms": str(30 * 86_400_000),
+        "weir.dedupe": "id",
+        "weir.dedupe.window.ms": "90000",
+    }
+    change = "SET (partitions = 5, retention = 'forever', compact = false), RESET (dedupe)"
+    sql(shared_weir, f"ALTER STREAM {name} {change}")
+    assert list_streams(shared_weir)[name] == 5
+    assert not {"cleanup.policy", "retention.ms", "weir.dedupe"} & set(configs(shared_weir, name))
+
+
+@pytest.mark.parametrize(
+    ("rest", "error", "says"),
+    [
+        ("(a INT, A TEXT)", errors.DuplicateColumn, '"A"'),
+        ("(_offset INT)", errors.DuplicateColumn, "system column"),
+        ("(a WIDGET)", errors.UndefinedObject, 'column "a"'),
+        ("(a INT PRIMARY KEY)", errors.FeatureNotSupported, "compact = true"),
+        ("(a INT DEFAULT 'x')", errors.InvalidTextRepresentation, "x"),
+        ("(a INT DEFAULT (SELECT 1))", errors.FeatureNotSupported, "subquery"),
+        ("(a INT) WITH (key = 'b')", errors.UndefinedColumn, '"b"'),
+        ("(a INT) WITH (dedupe = 'b')", errors.UndefinedColumn, '"b"'),
+        ("(a INT) WITH (retention = 30)", errors.InvalidParameterValue, "30 days"),
+        ("(a INT) WITH (retention = '-1 day')", errors.InvalidParameterValue, "30 days"),
+        ("(a INT) WITH (format = 'xml')", errors.InvalidParameterValue, "protobuf"),
+        ("(a INT) WITH (colour = 'red')", errors.InvalidParameterValue, "colour"),
+        ("(a INT) WITH (partitions = 0)", errors.InvalidParameterValue, "partitions"),
+        ("(a INT) WITH (key_format = avro)", errors.InvalidParameterValue, "needs key"),
+        ("WITH (format = 'avro')", errors.InvalidTableDefinition, "columns"),
+        ("(a INT", errors.SyntaxError, "end of input"),
+        ("(a INT) AS SELECT 1", errors.FeatureNotSupported, "INSERT"),
+    ],
+)
+def test_a_refused_creation_leaves_nothing(shared_weir, rest, error, says):
+    with pytest.raises(error, match=says):
+        sql(shared_weir, f"CREATE STREAM refused {rest}")
+    assert sql(shared_weir, "FROM weir_streams WHERE name = 'refused'") == []
+    assert versions(shared_weir, "refused-value") == []
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        ("ALTER big TYPE INT", errors.DatatypeMismatch),
+        ("ALTER big TYPE DOUBLE PRECISION", errors.DatatypeMismatch),
+        ("ALTER price TYPE NUMERIC(10, 1)", errors.DatatypeMismatch),
+        ("ALTER price TYPE NUMERIC(10, 3)", errors.DatatypeMismatch),
+        ("ADD fine INT, ADD more INT NOT NULL", errors.NotNullViolation),
+        ("ADD more TIMESTAMPTZ NOT NULL DEFAULT now()", errors.NotNullViolation),
+        ("DROP big, ADD big TEXT", errors.DuplicateColumn),
+        ("ADD dropped TEXT", errors.DuplicateColumn),
+        ("DROP id", errors.DependentObjectsStillExist),
+        ("ALTER id TYPE NUMERIC(20, 2)", errors.DependentObjectsStillExist),
+        ("ALTER big SET NOT NULL", errors.FeatureNotSupported),
+        ("SET (format = 'avro')", errors.FeatureNotSupported),
+        ("ADD fine INT, SET (partitions = 1)", errors.InvalidParameterValue),
+    ],
+)
+def test_a_change_that_would_misread_stored_records_changes_nothing(shared_weir, change, error):
+    columns = "id INT, big BIGINT, price NUMERIC(10, 2), dropped INT"
+    name = declare(shared_weir, columns, "key = 'id', partitions = 2")
+    sql(shared_weir, f"ALTER STREAM {name} DROP dropped")
+    before = sql(shared_weir, f"DESCRIBE {name}")
+    with pytest.raises(error):
+        sql(shared_weir, f"ALTER STREAM {name} {change}")
+    assert sql(shared_weir, f"DESCRIBE {name}") == before
+    assert len(versions(shared_weir, f"{name}-value")) == 2
+
+
+def test_a_declared_change_feed_reads_as_its_table(shared_weir):
+    name = declare(shared_weir, "id INT, name TEXT", "envelope = 'debezium'")
+    writer = Writer(shared_weir)
+    for key, op, after in [(1, "c", "a"), (2, "c", "b"), (1, "u", "z"), (2, "d", None)]:
+        row = after and {"id": key, "name": after}
+        writer.write(name, (str(key), {"op": op, "after": row, "source": {"db": "shop"}}))
+    sql(shared_weir, f"ALTER STREAM {name} ADD size INT")
+    assert sql(shared_weir, f"FROM {name}") == [(1, "z", None)]
+
+
+def test_a_rollback_takes_a_new_stream_back_unless_somebody_else_has_written(shared_weir):
+    mine, shared = unique_name("mine"), unique_name("shared")
+    with psycopg.connect(shared_weir.dsn) as session:
+        for name in mine, shared:
+            session.execute(f"CREATE STREAM {name} (id INT)")
+            session.execute(f"INSERT INTO {name} VALUES (1)")
+        produce(shared_weir, shared, [b'{"id": 2}'])
+        session.rollback()
+    assert mine not in list_streams(shared_weir)
+    assert sql(shared_weir, f"FROM {shared}") == [(2,)]
