@@ -2,11 +2,10 @@
 
 #include "catalog/stream.hpp"
 #include "registry/service.hpp"
+#include "typing/frame.hpp"
 
 /// Which schemas a stream's records have, and how a record names the one that wrote it.
 namespace weir::typing {
-
-enum class Part { key, value };
 
 /// The subject in which the registry has the schemas of a stream's keys or values.
 [[nodiscard]] std::string subject_of(std::string_view stream, Part part);

@@ -2,15 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "record/compression.hpp"
-
 namespace weir::typing {
 namespace {
 
-constexpr size_t guid_bytes = 16;
-
 std::optional<ByteView> find_id_header(const record::Record& record, Part part) {
-  const ByteView wanted = part == Part::key ? "__key_schema_id" : "__value_schema_id";
+  const ByteView wanted = id_header_of(part);
   std::optional<ByteView> found;
   record::for_each_header(record, [&](const record::Header& header) {
     if (header.key == wanted) found = header.value;
@@ -18,18 +14,14 @@ std::optional<ByteView> find_id_header(const record::Record& record, Part part) 
   return found;
 }
 
-/// Takes the id or GUID off the front of `bytes`. Null if they start with neither.
-Result<const schema::Definition*> take_writer(const registry::Service& registry, TenantId tenant,
-                                              ByteView& bytes, bool may_be_guid) {
-  std::optional<registry::SchemaId> id;
-  if (bytes.size() >= frame_bytes && bytes[0] == 0) {
-    id.emplace(load_big_endian<int32_t>(bytes.data() + 1));
-    bytes.remove_prefix(frame_bytes);
-  } else if (may_be_guid && bytes.size() > guid_bytes && bytes[0] == 1) {
-    id = registry.find_guid(tenant, bytes.substr(1, guid_bytes));
+/// Null if the frame names no schema.
+Result<const schema::Definition*> find_writer(const registry::Service& registry, TenantId tenant,
+                                              const Frame& frame) {
+  std::optional<registry::SchemaId> id(frame.id);
+  if (!frame.guid.empty()) {
+    id = registry.find_guid(tenant, frame.guid);
     if (!id)
       return fail(ErrorCode::unfit_record, "the registry has no schema with the header's GUID");
-    bytes.remove_prefix(1 + guid_bytes);
   }
   if (!id) return nullptr;
   auto writer = registry.definition(tenant, *id);
@@ -46,17 +38,10 @@ std::string_view name_of_format(schema::Format format) {
 
 Result<Unframed> unframe(const registry::Service& registry, TenantId tenant,
                          const record::Record& record, Part part, Bytes& spliced) {
-  ByteView payload = part == Part::key ? *record.key : *record.value;
-  std::optional<ByteView> header = find_id_header(record, part);
-  WEIR_LET(writer, take_writer(registry, tenant, header ? *header : payload, header.has_value()));
-  if (header && writer == nullptr) {
-    return fail(ErrorCode::unfit_record,
-                "the header of the schema's id holds neither an id nor a GUID");
-  }
-  if (!header || header->empty()) return Unframed{writer, payload};
-  // Protobuf's message indexes go with the id.
-  spliced.assign(*header).append(payload).append(record::read_padding_bytes, '\0');
-  return Unframed{writer, ByteView(spliced).substr(0, header->size() + payload.size())};
+  const ByteView bytes = part == Part::key ? *record.key : *record.value;
+  WEIR_LET(frame, read_frame(bytes, find_id_header(record, part), spliced));
+  WEIR_LET(writer, find_writer(registry, tenant, frame));
+  return Unframed{writer, frame.payload};
 }
 
 RecordDecoder::RecordDecoder(const Layout& layout, Part part,

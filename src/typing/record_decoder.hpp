@@ -5,9 +5,6 @@
 
 namespace weir::typing {
 
-/// A zero byte, and the schema's id in four.
-constexpr size_t frame_bytes = 5;
-
 /// Reads the keys or values of records, each with the schema that wrote it, as the columns of a
 /// layout's side. That side must have a definition. Not thread-safe.
 class RecordDecoder {
