@@ -3,12 +3,11 @@
 import json
 import struct
 import uuid
+from urllib.parse import urlencode
 
-import httpx
 import psycopg
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
-
-_http = httpx.Client(timeout=60, trust_env=False)
+from http_client import call, ok
 
 
 def unique_name(stem):
@@ -17,36 +16,34 @@ def unique_name(stem):
 
 
 def post_schema(server, path, schema, kind="AVRO", references=()):
-    """Returns the registry's response. A schema that is not text is sent as JSON."""
+    """Returns the status and the answer. A schema that is not text is sent as JSON."""
     text = schema if isinstance(schema, str) else json.dumps(schema)
     body = {"schema": text, "schemaType": kind, "references": list(references)}
-    return _http.post(server.http + path, json=body)
+    return call(server, "POST", path, body)
 
 
 def register(server, subject, schema, kind="AVRO", references=()):
     """Returns the schema's id."""
-    response = post_schema(server, f"/subjects/{subject}/versions", schema, kind, references)
-    assert response.status_code == 200, response.text
-    return response.json()["id"]
+    status, answer = post_schema(server, f"/subjects/{subject}/versions", schema, kind, references)
+    assert status == 200, answer
+    return answer["id"]
 
 
 def objections(server, subject, schema, kind="AVRO"):
     """Why the subject would refuse the schema as its next version. Empty if it would not."""
     path = f"/compatibility/subjects/{subject}/versions/latest?verbose=true"
-    response = post_schema(server, path, schema, kind)
-    assert response.status_code == 200, response.text
-    verdict = response.json()
+    status, verdict = post_schema(server, path, schema, kind)
+    assert status == 200, verdict
     assert verdict["is_compatible"] or verdict["messages"]
     return [] if verdict["is_compatible"] else verdict["messages"]
 
 
 def set_level(server, subject, level):
-    _http.put(f"{server.http}/config/{subject}", json={"compatibility": level}).raise_for_status()
+    ok(server, "PUT", f"/config/{subject}", {"compatibility": level})
 
 
 def schema_text(server, schema_id, **parameters):
-    response = _http.get(f"{server.http}/schemas/ids/{schema_id}", params=parameters)
-    return response.raise_for_status().json()["schema"]
+    return ok(server, "GET", f"/schemas/ids/{schema_id}?{urlencode(parameters)}")["schema"]
 
 
 def frame(schema_id, payload):

@@ -185,7 +185,7 @@ def test_normalizing_ignores_the_order_of_fields_and_imports(shared_weir, stream
     fields = ["google.type.Date a = 1;", "oneof o { bool c = 3; bool b = 2; }", "bytes d = 4;"]
     path = f"/subjects/{stream}/versions?normalize=true"
     texts = [proto(" ".join(fields[::step]), imports=" ".join(imports[::step])) for step in (1, -1)]
-    first, second = (post_schema(shared_weir, path, text, "PROTOBUF").json() for text in texts)
+    first, second = (post_schema(shared_weir, path, text, "PROTOBUF")[1] for text in texts)
     assert first["id"] == second["id"]
 
 
@@ -207,8 +207,8 @@ def doubling(levels):
     ids=range(7),
 )
 def test_a_bad_schema_is_refused_with_the_reason(shared_weir, stream, text, reason):
-    response = post_schema(shared_weir, f"/subjects/{stream}/versions", text, "PROTOBUF")
-    assert response.status_code == 422 and reason in response.json()["message"], response.text
+    status, answer = post_schema(shared_weir, f"/subjects/{stream}/versions", text, "PROTOBUF")
+    assert status == 422 and reason in answer["message"], answer
 
 
 @pytest.mark.parametrize(
