@@ -32,6 +32,24 @@ Outcome<ByteView> Channel::read_startup_packet() {
 }
 
 Outcome<Message> Channel::read_message() {
+  if (read_failure_) return std::unexpected(*read_failure_);
+  Outcome<Message> message = read_next();
+  if (!message) read_failure_ = message.error();
+  return message;
+}
+
+std::unexpected<sql::Failure> Channel::give_up(std::unexpected<sql::Failure> reason) {
+  read_failure_ = reason.error();
+  return reason;
+}
+
+bool Channel::await_input(std::chrono::milliseconds timeout) const {
+  if (has_buffered_input() || read_failure_) return true;
+  pollfd readable{.fd = descriptor_, .events = POLLIN};
+  return ::poll(&readable, 1, static_cast<int>(timeout.count())) != 0;
+}
+
+Outcome<Message> Channel::read_next() {
   Bytes().swap(large_body_);
   large_body_memory_.clear();
   if (is_broken_) return refuse(Condition::protocol_violation, "connection to client lost");

@@ -27,6 +27,10 @@ class Channel {
   /// Waits for a message to begin for as long as it takes, but not for it to end.
   [[nodiscard]] sql::Outcome<Message> read_message();
   [[nodiscard]] bool has_buffered_input() const { return !buffered_.empty(); }
+  /// Whether a message has begun, or the client has gone, within `timeout`.
+  [[nodiscard]] bool await_input(std::chrono::milliseconds timeout) const;
+  /// Makes all later reads fail with `reason`, as nothing more of the client's can be understood.
+  std::unexpected<sql::Failure> give_up(std::unexpected<sql::Failure> reason);
 
   [[nodiscard]] Output& output() { return output_; }
   /// Blocks while the client does not read, which is what holds a query back. False once the
@@ -38,6 +42,7 @@ class Channel {
   using Deadline = std::optional<std::chrono::steady_clock::time_point>;
   static constexpr size_t send_bytes = 128 * kib;
 
+  [[nodiscard]] sql::Outcome<Message> read_next();
   /// Makes `bytes` contiguous in the buffer, which they must fit, and consumes them.
   [[nodiscard]] sql::Outcome<ByteView> take(size_t bytes, Deadline deadline);
   [[nodiscard]] sql::Outcome<void> receive(Deadline deadline);
@@ -51,6 +56,7 @@ class Channel {
   std::vector<sql::Holding> large_body_memory_;
   Output output_;
   bool is_broken_ = false;
+  std::optional<sql::Failure> read_failure_;
 };
 
 }  // namespace weir::pgwire

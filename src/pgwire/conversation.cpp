@@ -80,6 +80,7 @@ Outcome<void> Conversation::run() {
   bool is_skipping_to_sync = false;
   while (true) {
     const bool was_idle = !channel_.has_buffered_input();
+    WEIR_TRY(await_client());
     WEIR_LET(message, channel_.read_message());
     if (!known_messages.contains(message.type)) {
       return refuse(Condition::protocol_violation, "invalid frontend message type {}",
@@ -92,12 +93,7 @@ Outcome<void> Conversation::run() {
 
     const Outcome<void> handled =
         message.body.and_then([&](ByteView body) { return handle(message.type, Reader(body)); });
-    if (!handled) {
-      session_.fail();
-      session_.forget_cancel();
-      for (const sql::Failure& notice : session_.take_notices()) write_notice(output_, notice);
-      write_error(output_, "ERROR", handled.error());
-    }
+    if (!handled) report(handled.error());
     const bool ends_request = request_endings.contains(message.type);
     is_skipping_to_sync = !handled && !ends_request;
     if (ends_request) announce_ready();
@@ -105,6 +101,21 @@ Outcome<void> Conversation::run() {
     // A client may be waiting on a Flush that is about to be skipped.
     is_skipping_to_sync ? channel_.flush() : channel_.flush_if_full();
   }
+}
+
+Outcome<void> Conversation::await_client() {
+  if (session_.status() == sql::TransactionStatus::idle) return {};
+  const std::chrono::milliseconds timeout = session_.settings().idle_in_transaction_timeout();
+  if (timeout.count() == 0 || channel_.await_input(timeout)) return {};
+  return refuse(Condition::idle_in_transaction_session_timeout,
+                "terminating connection due to idle-in-transaction timeout");
+}
+
+void Conversation::report(const sql::Failure& failure) {
+  session_.forget_cancel();
+  session_.fail();
+  for (const sql::Failure& notice : session_.take_notices()) write_notice(output_, notice);
+  write_error(output_, "ERROR", failure);
 }
 
 Outcome<void> Conversation::handle(char type, Reader reader) {
@@ -142,9 +153,9 @@ Outcome<void> Conversation::simple_query(Reader& reader) {
   WEIR_LET(statements, session_.parse(text));
   if (statements.empty()) output_.message('I');
   for (const sql::StatementHandle& statement : statements) {
-    WEIR_LET(portal, Portal::bind(session_, statement, {}, {}));
+    WEIR_LET(portal, Portal::bind(session_, statement, {}, std::nullopt));
     if (portal->has_rows()) portal->describe(output_);
-    WEIR_TRY(portal->execute(channel_, 0));
+    WEIR_TRY(portal->execute(channel_, 0, statement == statements.back()));
     channel_.flush_if_full();
   }
   return {};
@@ -181,7 +192,7 @@ Outcome<void> Conversation::bind(Reader& reader) {
     return refuse(Condition::program_limit_exceeded, "a session can have {} portals; close some",
                   max_portals);
   }
-  WEIR_LET(portal, Portal::bind(session_, statement, arguments, std::move(formats)));
+  WEIR_LET(portal, Portal::bind(session_, statement, std::move(arguments), std::move(formats)));
   portals_.emplace(name, std::move(portal));
   output_.message('2');
   return {};
@@ -221,7 +232,8 @@ Outcome<void> Conversation::execute(Reader& reader) {
 Outcome<void> Conversation::close(Reader& reader) {
   WEIR_LET(target, read_target(reader));
   if (target.is_portal) {
-    portals_.erase(target.name);
+    // Closing what does not exist is no error.
+    if (portals_.erase(target.name) == 0) std::ignore = session_.cursors().close(target.name);
   } else {
     session_.deallocate(target.name);
   }
@@ -229,13 +241,19 @@ Outcome<void> Conversation::close(Reader& reader) {
   return {};
 }
 
-Outcome<Portal*> Conversation::find_portal(const std::string& name) const {
-  if (const auto found = portals_.find(name); found != portals_.end()) return found->second.get();
-  return refuse(Condition::invalid_cursor_name, R"(portal "{}" does not exist)", name);
+Outcome<std::shared_ptr<Portal>> Conversation::find_portal(const std::string& name) const {
+  if (const auto found = portals_.find(name); found != portals_.end()) return found->second;
+  // A cursor that DECLARE has made is a portal too.
+  const auto rest =
+      std::make_shared<sql::PreparedStatement>(sql::Fetch{.name = name, .count = SIZE_MAX});
+  if (!session_.cursors().has(name)) {
+    return refuse(Condition::invalid_cursor_name, R"(portal "{}" does not exist)", name);
+  }
+  return Portal::bind(session_, rest, {}, std::nullopt);
 }
 
 void Conversation::announce_ready() {
-  session_.end_request();
+  if (const Outcome<void> committed = session_.end_request(); !committed) report(committed.error());
   write_settings(output_, session_.settings(), reported_settings_);
   reported_settings_ = session_.settings();
   const sql::TransactionStatus status = session_.status();

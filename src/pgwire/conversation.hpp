@@ -21,6 +21,8 @@ class Conversation {
   [[nodiscard]] sql::Outcome<void> run();
 
  private:
+  [[nodiscard]] sql::Outcome<void> await_client();
+  void report(const sql::Failure& failure);
   [[nodiscard]] sql::Outcome<void> handle(char type, Reader reader);
   [[nodiscard]] sql::Outcome<void> simple_query(Reader& reader);
   [[nodiscard]] sql::Outcome<void> parse(Reader& reader);
@@ -28,13 +30,13 @@ class Conversation {
   [[nodiscard]] sql::Outcome<void> describe(Reader& reader);
   [[nodiscard]] sql::Outcome<void> execute(Reader& reader);
   [[nodiscard]] sql::Outcome<void> close(Reader& reader);
-  [[nodiscard]] sql::Outcome<Portal*> find_portal(const std::string& name) const;
+  [[nodiscard]] sql::Outcome<std::shared_ptr<Portal>> find_portal(const std::string& name) const;
   void announce_ready();
 
   Channel& channel_;
   Output& output_ = channel_.output();
   sql::Session& session_;
-  std::map<std::string, std::unique_ptr<Portal>> portals_;
+  std::map<std::string, std::shared_ptr<Portal>> portals_;
   std::optional<sql::Settings> reported_settings_;
 };
 

@@ -2,32 +2,36 @@
 
 #include <string>
 
+#include "pgwire/copy.hpp"
 #include "pgwire/messages.hpp"
+#include "sql/priority.hpp"
 
 namespace weir::pgwire {
-namespace {
 
 using sql::Condition;
 using sql::Outcome;
 
-}  // namespace
-
 Outcome<std::unique_ptr<Portal>> Portal::bind(sql::Session& session,
                                               const sql::StatementHandle& statement,
-                                              std::span<const sql::Argument> arguments,
-                                              std::vector<Format> formats) {
+                                              std::vector<sql::Argument> arguments,
+                                              std::optional<std::vector<Format>> formats) {
   std::unique_ptr<Portal> portal(new Portal(session, statement));
-  if (!std::holds_alternative<sql::Query>(statement->body)) return portal;
-  WEIR_LET(cursor, session.start(statement, arguments));
+  if (std::holds_alternative<sql::Copy>(statement->body)) return portal;
+  WEIR_LET(cursor, session.start(statement, std::move(arguments)));
   const std::vector<sql::Column>& columns = cursor->columns();
-  if (formats.size() > 1 && formats.size() != columns.size()) {
+  if (formats) {
+    portal->formats_ = *std::move(formats);
+  } else if (cursor->prefers_binary()) {
+    portal->formats_ = {Format::binary};
+  }
+  if (const size_t count = portal->formats_.size();
+      cursor->has_rows() && count > 1 && count != columns.size()) {
     return refuse(Condition::protocol_violation,
-                  "bind message has {} result formats but query has {} columns", formats.size(),
+                  "bind message has {} result formats but query has {} columns", count,
                   columns.size());
   }
-  portal->encoder_ = RowEncoder(columns, formats);
+  portal->encoder_ = RowEncoder(columns, portal->formats_);
   portal->cursor_ = std::move(cursor);
-  portal->formats_ = std::move(formats);
   return portal;
 }
 
@@ -36,7 +40,7 @@ void Portal::describe(Output& output) const {
   write_row_description(output, cursor_->columns(), formats_);
 }
 
-Outcome<void> Portal::execute(Channel& channel, size_t max_rows) {
+Outcome<void> Portal::execute(Channel& channel, size_t max_rows, bool ends_request) {
   Output& output = channel.output();
   if (std::holds_alternative<std::monostate>(statement_->body)) {
     output.message('I');
@@ -46,42 +50,45 @@ Outcome<void> Portal::execute(Channel& channel, size_t max_rows) {
   if (std::exchange(is_spent_, true)) {
     return refuse(Condition::object_not_in_prerequisite_state, "the portal cannot be run again");
   }
-  if (const auto* command = std::get_if<sql::Command>(&statement_->body)) {
-    WEIR_LET(tag, session_.run(*command));
-    complete(output, tag);
+  session_.resume(*statement_);
+  WEIR_LET(tag, run(channel, max_rows == 0 ? SIZE_MAX : max_rows));
+  is_spent_ = !has_rows();
+  if (!tag) {
+    output.message('s');
     return {};
   }
-  WEIR_LET(sent, send_rows(channel, max_rows == 0 ? SIZE_MAX : max_rows));
-  is_spent_ = false;
-  if (max_rows > 0 && sent == max_rows) {
-    output.message('s');
-  } else {
-    complete(output, "SELECT " + std::to_string(sent));
-  }
+  if (ends_request) WEIR_TRY(session_.end_request());
+  for (const sql::Failure& notice : session_.take_notices()) write_notice(output, notice);
+  output.message('C', [&] { output.put_string(*tag); });
   return {};
 }
 
-Outcome<size_t> Portal::send_rows(Channel& channel, size_t max_rows) {
-  size_t sent = 0;
-  while (sent < max_rows) {
-    if (rows_ == nullptr || next_row_ == rows_->count) {
-      rows_ = nullptr;
-      WEIR_LET(fetched, cursor_->fetch());
-      if (fetched == nullptr) break;
-      rows_ = fetched;
-      next_row_ = 0;
-      continue;
-    }
-    WEIR_TRY(encoder_.write(channel.output(), 'D', *rows_, next_row_++));
-    ++sent;
-    if (!channel.flush_if_full()) return refuse(Condition::io_error, "connection to client lost");
+Outcome<std::optional<std::string>> Portal::run(Channel& channel, size_t max_rows) {
+  if (!cursor_) {
+    WEIR_LET(copied, run_copy(channel, session_, statement_));
+    return "COPY " + std::to_string(copied);
   }
-  return sent;
+  WEIR_LET(sent, send_rows(channel, *cursor_, max_rows, [&](const sql::Rows& rows, size_t row) {
+             return encoder_.write(channel.output(), 'D', rows, row);
+           }));
+  if (sent == max_rows) return std::nullopt;
+  return cursor_->tag(sent);
 }
 
-void Portal::complete(Output& output, std::string_view tag) const {
-  for (const sql::Failure& notice : session_.take_notices()) write_notice(output, notice);
-  output.message('C', [&] { output.put_string(tag); });
+Outcome<size_t> send_rows(Channel& channel, sql::Cursor& cursor, size_t max_rows,
+                          const RowWriter& write) {
+  size_t sent = 0;
+  WEIR_TRY(sql::repeat_politely([&]() -> Outcome<bool> {
+    WEIR_LET(rows, cursor.fetch(max_rows - sent));
+    if (rows == nullptr) return false;
+    for (size_t row = 0; row < rows->count; ++row) {
+      WEIR_TRY(write(*rows, row));
+      if (!channel.flush_if_full()) return refuse(Condition::io_error, "connection to client lost");
+    }
+    sent += rows->count;
+    return sent < max_rows;
+  }));
+  return sent;
 }
 
 }  // namespace weir::pgwire

@@ -1,4 +1,6 @@
-weir_module(sql PUBLIC weir::streams PRIVATE weir::sql_streams weir::typing absl::strings Boost::headers external::duckdb)
+weir_module(sql PUBLIC weir::streams
+            PRIVATE weir::ingest weir::json_schema weir::sql_streams weir::typing absl::strings
+                    Boost::headers external::duckdb simdjson::simdjson)
 set_source_files_properties(functions.cpp PROPERTIES COMPILE_DEFINITIONS
                             WEIR_RELEASE="${PROJECT_VERSION}")
 # The header of DuckDB's case folding includes one of its bundled libraries.

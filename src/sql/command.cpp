@@ -18,11 +18,28 @@ constexpr size_t max_name_bytes = 63;
 constexpr size_t max_transaction_modes = 16;
 
 constexpr std::string_view unsupported_statements[] = {
-    "alter",  "analyze",  "attach",   "call",   "checkpoint", "cluster",  "comment", "copy",
-    "create", "declare",  "delete",   "detach", "do",         "execute",  "export",  "fetch",
-    "force",  "grant",    "import",   "insert", "install",    "listen",   "load",    "lock",
-    "merge",  "move",     "notify",   "pragma", "prepare",    "reassign", "refresh", "reindex",
-    "revoke", "security", "truncate", "update", "use"};
+    "alter",    "analyze", "attach",  "call",   "checkpoint", "cluster", "comment",
+    "create",   "detach",  "do",      "drop",   "export",     "force",   "grant",
+    "import",   "install", "listen",  "load",   "lock",       "notify",  "pragma",
+    "reassign", "refresh", "reindex", "revoke", "security",   "undrop",  "use"};
+
+constexpr std::string_view changing_hint =
+    "A stream only appends. In one made WITH (key = ..., compact = true), an INSERT replaces the "
+    "row with its key, and one with a NULL _value deletes it.";
+constexpr std::string_view table_hint = "CREATE STREAM makes a table that can be appended to.";
+
+/// What users of other databases are likely to try, and what to do instead.
+constexpr std::pair<std::string_view, std::string_view> replaced_statements[] = {
+    {"UPDATE", changing_hint},
+    {"DELETE", changing_hint},
+    {"MERGE", changing_hint},
+    {"TRUNCATE", "DROP STREAM and CREATE STREAM start afresh, and retention trims a stream."},
+    {"CREATE TABLE", table_hint},
+    {"CREATE TEMP TABLE", table_hint},
+    {"CREATE TEMPORARY TABLE", table_hint},
+    {"CREATE UNLOGGED TABLE", table_hint},
+    {"ALTER TABLE", "Write ALTER STREAM."},
+    {"DROP TABLE", "Write DROP STREAM."}};
 
 /// Settings that SET, RESET and SHOW also know by a phrase.
 constexpr std::pair<std::string_view, std::string_view> setting_phrases[] = {
@@ -68,19 +85,22 @@ class StatementReader : TokenReader {
       return read_name({deallocate, "DEALLOCATE"});
     }
     if (accept("close all")) return Command{close_all, "CLOSE CURSOR ALL"};
+    if (accept("close")) return read_name({close, "CLOSE CURSOR"});
     if (accept("unlisten *")) return Command{discard_nothing, "UNLISTEN"};
     if (accept("discard")) return read_discard();
     WEIR_LET(statement, read_stream_statement(*this));
     if (statement) {
       return Command{.kind = stream_statement, .tag = tag_of(*statement), .on_streams = *statement};
     }
-    if (token().is("drop") || token().is("undrop")) {
-      return refuse(Condition::feature_not_supported, "{0} is supported only as {0} STREAM",
-                    token().text);
+    for (const auto& [phrase, hint] : replaced_statements) {
+      if (!accept(phrase)) continue;
+      return std::unexpected(Failure{Condition::feature_not_supported,
+                                     fmt::format("{} is not supported", phrase),
+                                     std::string(hint)});
     }
     if (std::ranges::any_of(unsupported_statements, [&](auto word) { return token().is(word); })) {
-      return refuse(Condition::feature_not_supported,
-                    "{} is not supported: SQL only reads; write to streams over the Kafka protocol",
+      const Token verb = advance();
+      return refuse(Condition::feature_not_supported, "{} {:.60} is not supported", verb.text,
                     token().text);
     }
     return std::nullopt;
@@ -129,9 +149,21 @@ class StatementReader : TokenReader {
     if (accept("session authorization")) return read_value(command, {"session_authorization"});
     const bool is_local = !accept("session") && accept("local");
     if (accept("transaction")) return read_modes(command, "");
+    if (accept("time zone interval")) return read_zone_interval(command, is_local);
     WEIR_LET(setting, read_setting_name());
     if (!accept("to")) accept("=");
     return read_value(command, {.setting = setting, .is_local = is_local});
+  }
+
+  /// An interval counts east, where the same text as a zone's name counts west.
+  Outcome<Command> read_zone_interval(Command command, bool is_local) {
+    if (token().kind != Token::Kind::string) return unexpected_token();
+    std::string offset = advance().value();
+    if (!accept("hour to minute")) accept("hour");
+    const bool is_west = offset.starts_with('-');
+    if (is_west || offset.starts_with('+')) offset.erase(0, 1);
+    command.assignments.push_back({"TimeZone", (is_west ? "UTC+" : "UTC-") + offset, is_local});
+    return command;
   }
 
   Outcome<Command> read_value(Command command, Assignment assignment) {
@@ -145,7 +177,7 @@ class StatementReader : TokenReader {
         if (token().kind > Token::Kind::number) return unexpected_token();
         const std::string item = advance().value();
         const bool is_plain = Lexer(item).next().value() == item;
-        value += is_list_of_names && !is_plain ? quoted(item, '"') : item;
+        value += is_list_of_names && !is_plain ? sql::quoted(item, '"') : item;
       } while (accept(","));
     }
     command.assignments.push_back(std::move(assignment));
@@ -174,21 +206,16 @@ class StatementReader : TokenReader {
     for (const auto& [phrase, setting] : setting_phrases) {
       if (accept(phrase)) return std::string(setting);
     }
-    WEIR_LET(name, read_identifier());
+    WEIR_LET(name, read_identifier(*this));
     if (!accept(".")) return name;
-    WEIR_LET(member, read_identifier());
+    WEIR_LET(member, read_identifier(*this));
     return name + "." + member;
   }
 
   Outcome<Command> read_name(Command command) {
-    WEIR_LET(name, read_identifier());
+    WEIR_LET(name, read_identifier(*this));
     command.name = name;
     return command;
-  }
-
-  Outcome<std::string> read_identifier() {
-    if (token().kind > Token::Kind::quoted_name) return unexpected_token();
-    return advance().value().substr(0, max_name_bytes);
   }
 
   bool accept_with_noise(std::string_view word) {
@@ -201,6 +228,11 @@ class StatementReader : TokenReader {
 };
 
 }  // namespace
+
+Outcome<std::string> read_identifier(TokenReader& tokens) {
+  if (tokens.token().kind > Token::Kind::quoted_name) return tokens.unexpected_token();
+  return tokens.advance().value().substr(0, max_name_bytes);
+}
 
 Reading read_statement(std::string_view text) { return StatementReader(text).read(); }
 

@@ -31,6 +31,7 @@ struct Command {
     reset_all,
     deallocate,
     deallocate_all,
+    close,
     close_all,
     discard_all,
     /// Drops something that a session here cannot have, such as temporary tables.
@@ -41,7 +42,7 @@ struct Command {
   Kind kind;
   /// What the client is told on completion.
   std::string_view tag;
-  /// Of a savepoint or a prepared statement.
+  /// Of a savepoint, a cursor or a prepared statement.
   std::string name;
   std::vector<Assignment> assignments;
   /// AND CHAIN: begin another transaction at once.
@@ -50,7 +51,10 @@ struct Command {
 };
 
 /// Reads one statement. The outcome is a command, or else the text of a query for DuckDB, which for
-/// SHOW is a query of the setting. Other writes and definitions are refused here.
+/// SHOW is a query of the setting. What Weir does not support is refused here.
 [[nodiscard]] Outcome<std::variant<Command, std::string>> read_statement(std::string_view text);
+
+/// Reads the name of one of a session's own objects, which PostgreSQL folds and shortens.
+[[nodiscard]] Outcome<std::string> read_identifier(TokenReader& tokens);
 
 }  // namespace weir::sql

@@ -1,5 +1,6 @@
 #include "sql/engine.hpp"
 
+#include "sql/activity.hpp"
 #include "sql/instance.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "streams/streams.hpp"
@@ -9,6 +10,7 @@ namespace weir::sql {
 Engine::Engine(Services services)
     : services_(std::move(services)),
       client_memory_(streams().memory().capacity_bytes() / 8),
+      activities_(std::make_unique<Activities>()),
       database_(std::make_unique<StreamDatabase>(services_)) {}
 
 Engine::~Engine() = default;
@@ -32,7 +34,7 @@ Outcome<Instance*> Engine::instance(TenantId tenant) {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<Instance>& instance = instances_[tenant];
   if (!instance) {
-    WEIR_LET(started, Instance::start(*database_, tenant, streams().memory(),
+    WEIR_LET(started, Instance::start(*database_, *activities_, tenant, streams().memory(),
                                       streams().options().data_directory));
     instance = std::move(started);
   }

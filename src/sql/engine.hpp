@@ -13,6 +13,7 @@
 
 namespace weir::sql {
 
+class Activities;
 class Instance;
 class StreamDatabase;
 
@@ -35,6 +36,7 @@ class Engine {
   [[nodiscard]] streams::Streams& streams() const { return services_.streams; }
   [[nodiscard]] const Services& services() const { return services_; }
   [[nodiscard]] const Limits& limits() const;
+  [[nodiscard]] Activities& activities() const { return *activities_; }
 
   /// Accounts for messages, parsed statements and parameters. All clients together may hold an
   /// eighth of the budget, so that idle sessions cannot starve ingest.
@@ -46,6 +48,7 @@ class Engine {
  private:
   const Services services_;
   MemoryBudget client_memory_;
+  std::unique_ptr<Activities> activities_;
   std::unique_ptr<StreamDatabase> database_;
   std::mutex mutex_;
   std::map<TenantId, std::unique_ptr<Instance>> instances_;

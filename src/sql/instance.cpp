@@ -6,11 +6,13 @@
 #include <duckdb/main/database.hpp>
 #include <filesystem>
 
+#include "sql/activity.hpp"
 #include "sql/arithmetic.hpp"
 #include "sql/casts.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
 #include "sql/pg_catalog.hpp"
+#include "sql/priority.hpp"
 #include "sql/recursion_guards.hpp"
 #include "sql/sandbox.hpp"
 #include "sql/value_memory.hpp"
@@ -47,7 +49,8 @@ Instance::Instance(StreamDatabase& streams, MemoryBudget& memory)
 
 Instance::~Instance() = default;
 
-Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, TenantId tenant,
+Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
+                                                   const Activities& activities, TenantId tenant,
                                                    MemoryBudget& memory,
                                                    const std::string& data_directory) {
   if (duckdb::DuckDB::LibraryVersion() != header_version) {
@@ -60,7 +63,9 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, Tena
     limit_value_memory(memory.query_bytes());
     duckdb::DBConfig initial;
     configure(initial, memory.query_bytes(), data_directory, tenant);
-    instance->duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &initial);
+    // Its workers start here.
+    at_low_priority(
+        [&] { instance->duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &initial); });
 
     duckdb::DatabaseInstance& database = instance->database();
     database.config.AddAllowedDirectory(initial.options.temporary_directory);
@@ -75,6 +80,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, Tena
     install_catalog_functions(database);
     install_recursion_guards(database);
     install_sandbox(database);
+    install_activity_functions(database, activities, tenant);
     streams.attach(database, tenant);
     database.config.SetOptionByName("lock_configuration", true);
     return instance;

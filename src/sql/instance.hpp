@@ -16,6 +16,7 @@ class DuckDB;
 
 namespace weir::sql {
 
+class Activities;
 class StreamDatabase;
 
 /// One tenant's DuckDB: sealed off from the machine, with PostgreSQL's arithmetic and the tenant's
@@ -23,6 +24,7 @@ class StreamDatabase;
 class Instance {
  public:
   [[nodiscard]] static Outcome<std::unique_ptr<Instance>> start(StreamDatabase& streams,
+                                                                const Activities& activities,
                                                                 TenantId tenant,
                                                                 MemoryBudget& memory,
                                                                 const std::string& data_directory);

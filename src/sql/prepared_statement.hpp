@@ -7,16 +7,22 @@
 #include <vector>
 
 #include "sql/command.hpp"
+#include "sql/cursor_statement.hpp"
 #include "sql/engine.hpp"
 #include "sql/query.hpp"
 #include "sql/values.hpp"
+#include "sql/write_statement.hpp"
 
 namespace weir::sql {
+
+struct InsertPlan;
 
 /// A statement that is ready to run any number of times.
 struct PreparedStatement {
   /// Nothing, for a text without a statement.
-  std::variant<std::monostate, Command, Query> body;
+  std::variant<std::monostate, Command, Query, Insert, Copy, Declare, Fetch, Prepare, Execute> body;
+  /// Its start, for `weir_queries`.
+  std::string text;
   /// How many characters of the client's text come before this statement.
   size_t start = 0;
   std::vector<Type> parameter_types;
@@ -25,9 +31,17 @@ struct PreparedStatement {
   /// What the client has been told that the result holds. Every run must keep to it.
   std::optional<std::vector<Column>> columns;
   Holding memory;
+  std::shared_ptr<InsertPlan> insert_plan;
 
+  /// The greatest `$n`.
+  [[nodiscard]] size_t parameter_count() const;
   /// Makes the position of a failure in this statement count from the start of the client's text.
   [[nodiscard]] Failure locate(Failure failure) const;
+  template <typename T>
+  [[nodiscard]] Outcome<T> located(Outcome<T> outcome) const {
+    if (!outcome) outcome.error() = locate(std::move(outcome).error());
+    return outcome;
+  }
 };
 
 using StatementHandle = std::shared_ptr<PreparedStatement>;

@@ -7,7 +7,12 @@
 #include <duckdb/main/client_data.hpp>
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
+#include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/statement/select_statement.hpp>
+#include <duckdb/parser/tableref/column_data_ref.hpp>
 #include <duckdb/planner/planner.hpp>
+#include <duckdb/storage/buffer_manager.hpp>
+#include <duckdb/transaction/meta_transaction.hpp>
 #include <ranges>
 #include <thread>
 
@@ -16,6 +21,8 @@
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
 #include "sql/instance.hpp"
+#include "sql/priority.hpp"
+#include "sql/relation.hpp"
 #include "sql/view_parser.hpp"
 #include "sql_streams/stream_database.hpp"
 
@@ -29,14 +36,6 @@ using Tree = duckdb::unique_ptr<duckdb::SQLStatement>;
 
 /// Each round of inference binds the query twice, and settles at least one parameter.
 constexpr int max_inference_rounds = 8;
-
-/// DuckDB clears its interrupt flag as a transaction begins, which would lose an early cancel.
-struct CancelReminder final : duckdb::ClientContextState {
-  explicit CancelReminder(CancelSignal& cancel) : signal(cancel) {}
-  void QueryBegin(ClientContext& context) override { signal.direct_at(&context); }
-
-  CancelSignal& signal;
-};
 
 struct Binding {
   std::vector<Column> columns;
@@ -83,8 +82,9 @@ void work_until_ready(duckdb::PendingQueryResult& pending) {
   using enum duckdb::PendingExecutionResult;
   constexpr auto spin_time = std::chrono::microseconds(200);
   auto last_work = std::chrono::steady_clock::now();
-  for (auto state = pending.ExecuteTask(); !duckdb::PendingQueryResult::IsResultReady(state);
-       state = pending.ExecuteTask()) {
+  or_raise(repeat_politely([&] {
+    const duckdb::PendingExecutionResult state = pending.ExecuteTask();
+    if (duckdb::PendingQueryResult::IsResultReady(state)) return false;
     const auto now = std::chrono::steady_clock::now();
     if (state == RESULT_NOT_READY) {
       last_work = now;
@@ -92,59 +92,91 @@ void work_until_ready(duckdb::PendingQueryResult& pending) {
       std::this_thread::sleep_for(
           std::min<std::chrono::nanoseconds>((now - last_work) / 8, std::chrono::milliseconds(1)));
     }
-  }
+    return true;
+  }));
+}
+
+void replace_table(duckdb::SQLStatement& statement, Relation& source) {
+  auto& table =
+      statement.Cast<duckdb::SelectStatement>().node->Cast<duckdb::SelectNode>().from_table;
+  auto rows = duckdb::make_uniq<duckdb::ColumnDataRef>(*source.rows, source.names);
+  rows->alias = table->alias;
+  table = std::move(rows);
 }
 
 }  // namespace
 
-void CancelSignal::raise() {
+void CancelSignal::raise(Cause cause) {
   const std::scoped_lock lock(mutex_);
-  is_raised_ = true;
+  if (cause_ != Cause::request) cause_ = cause;
   if (working_ != nullptr) working_->Interrupt();
 }
 
 void CancelSignal::clear() {
   const std::scoped_lock lock(mutex_);
-  is_raised_ = false;
+  cause_.reset();
+}
+
+void CancelSignal::forget_timeout() {
+  const std::scoped_lock lock(mutex_);
+  if (cause_ == Cause::timeout) cause_.reset();
 }
 
 void CancelSignal::direct_at(ClientContext* context) {
   const std::scoped_lock lock(mutex_);
   working_ = context;
-  if (is_raised_ && working_ != nullptr) working_->Interrupt();
+  if (cause_ && working_ != nullptr) working_->Interrupt();
 }
 
 Outcome<void> CancelSignal::check() {
   const std::scoped_lock lock(mutex_);
-  if (!is_raised_) return {};
-  return std::unexpected(translate(duckdb::InterruptException(), {}));
+  if (!cause_) return {};
+  return refuse(Condition::query_canceled, "canceling statement due to {}",
+                cause_ == Cause::timeout ? "statement timeout" : "user request");
 }
+
+/// Makes DuckDB's transactions, of which each statement has its own, part of the session's.
+struct SessionTies final : duckdb::ClientContextState {
+  explicit SessionTies(CancelSignal& cancel) : signal(cancel) {}
+
+  /// DuckDB clears its interrupt flag as a transaction begins, which would lose an early cancel.
+  void QueryBegin(ClientContext& context) override { signal.direct_at(&context); }
+  void TransactionBegin(duckdb::MetaTransaction& transaction, ClientContext& /*context*/) override {
+    if (start_time) transaction.start_timestamp = duckdb::timestamp_t(*start_time);
+  }
+
+  CancelSignal& signal;
+  std::optional<int64_t> start_time;
+};
 
 struct Runner::State {
   State(Instance& owner, const Caller& on_behalf_of, CancelSignal& signal)
       : instance(owner), caller(on_behalf_of), cancel(signal), connection(owner.database()) {
-    context.registered_state->GetOrCreate<CancelReminder>("weir_cancel", cancel);
     install_view_parser(context);
+    context.registered_state->Insert("weir_ties", ties);
   }
 
   /// Runs `work` where a cancel can reach it.
   template <typename Work>
-  Outcome<std::invoke_result_t<Work>> guarded(const Query& subject, Work work) {
+  Outcome<std::invoke_result_t<Work>> guarded(std::string_view text, Work work) {
     cancel.direct_at(&context);
     auto outcome = catching(
         [&] {
           or_raise(cancel.check());
           return work();
         },
-        subject.text);
+        text);
     cancel.direct_at(nullptr);
+    // Only the signal knows why.
+    if (!outcome && outcome.error().condition == Condition::query_canceled)
+      WEIR_TRY(cancel.check());
     return outcome;
   }
 
   /// The same for work that only binds, and leaves nothing that needs the cut.
   template <typename Work>
-  Outcome<std::invoke_result_t<Work>> guarded_binding(const Query& subject, Work work) {
-    auto outcome = guarded(subject, work);
+  Outcome<std::invoke_result_t<Work>> guarded_binding(std::string_view text, Work work) {
+    auto outcome = guarded(text, work);
     instance.streams().end_statement(context);
     return outcome;
   }
@@ -152,9 +184,10 @@ struct Runner::State {
   /// Takes a new cut, and gives the tree to bind at it.
   Tree begin_statement(const Query& subject) {
     Tree tree = subject.tree->Copy();
-    instance.streams().begin_statement(context, caller);
+    instance.streams().begin_statement(context, caller, staged);
     instance.streams().resolve_names(context, *tree);
     adapt(*tree, subject.text);
+    if (source) replace_table(*tree, *source);
     return tree;
   }
 
@@ -199,6 +232,14 @@ struct Runner::State {
   }
 
   duckdb::unique_ptr<duckdb::DataChunk> next_chunk() {
+    if (held) {
+      auto next = duckdb::make_uniq<duckdb::DataChunk>();
+      held->InitializeScanChunk(*next);
+      return held->Scan(held_scan, *next) ? std::move(next) : nullptr;
+    }
+    if (!pending && !result) {
+      raise(refuse(Condition::invalid_cursor_name, "the query has ended with its transaction"));
+    }
     if (pending) {
       work_until_ready(*pending);
       if (pending->HasError()) pending->ThrowError();
@@ -210,6 +251,13 @@ struct Runner::State {
     return next && is_explain(*query) ? plan_lines(*next) : std::move(next);
   }
 
+  /// Makes `chunk` one that has rows left to give, or null at the end.
+  void advance() {
+    if (chunk && chunk_given < chunk->size()) return;
+    chunk = next_chunk();
+    chunk_given = 0;
+  }
+
   Instance& instance;
   const Caller caller;
   CancelSignal& cancel;
@@ -217,12 +265,21 @@ struct Runner::State {
   ClientContext& context = *connection.context;
   std::optional<Settings> settings;
   bool is_utc = true;
+  duckdb::shared_ptr<SessionTies> ties = duckdb::make_shared_ptr<SessionTies>(cancel);
+  const ingest::Staging* staged = nullptr;
+  std::shared_ptr<Relation> source;
 
   const Query* query = nullptr;
+  bool is_reading = false;
   Pin memory;
   duckdb::unique_ptr<duckdb::PendingQueryResult> pending;
   duckdb::unique_ptr<duckdb::QueryResult> result;
   duckdb::unique_ptr<duckdb::DataChunk> chunk;
+  size_t chunk_given = 0;
+  /// The part of `chunk` that was given last, if not all.
+  duckdb::DataChunk part;
+  std::unique_ptr<duckdb::ColumnDataCollection> held;
+  duckdb::ColumnDataScanState held_scan;
   std::vector<ColumnConverter> converters;
   Rows rows;
   std::vector<std::string> notices;
@@ -255,9 +312,29 @@ Outcome<void> Runner::apply(const Settings& settings, int32_t process_id) {
   });
 }
 
+void Runner::join_transaction(int64_t start_time, const ingest::Staging* staged) {
+  state_->ties->start_time = start_time;
+  state_->staged = staged;
+}
+
+void Runner::substitute(std::shared_ptr<Relation> source) { state_->source = std::move(source); }
+
+Outcome<void> Runner::within(const std::function<Outcome<void>(ClientContext&)>& work) {
+  State& state = *state_;
+  Outcome<void> outcome;
+  WEIR_TRY(state.guarded_binding({}, [&] {
+    state.instance.streams().begin_statement(state.context, state.caller, state.staged);
+    state.context.RunFunctionInTransaction([&] {
+      state.cancel.direct_at(&state.context);
+      outcome = work(state.context);
+    });
+  }));
+  return outcome;
+}
+
 Outcome<std::vector<Type>> Runner::infer_parameters(const Query& query,
                                                     std::vector<std::optional<Type>> types) {
-  return state_->guarded_binding(query, [&] {
+  return state_->guarded_binding(query.text, [&] {
     const Tree tree = state_->begin_statement(query);
     const Tree tied = tree->Copy();
     tie_parameters_to_operands(*tied);
@@ -278,7 +355,7 @@ Outcome<std::vector<Type>> Runner::infer_parameters(const Query& query,
 }
 
 Outcome<std::vector<Column>> Runner::describe(const Query& query, std::span<const Type> types) {
-  return state_->guarded_binding(query, [&] {
+  return state_->guarded_binding(query.text, [&] {
     return state_->bind_samples(query, *state_->begin_statement(query), types).columns;
   });
 }
@@ -286,11 +363,12 @@ Outcome<std::vector<Column>> Runner::describe(const Query& query, std::span<cons
 Outcome<std::vector<Column>> Runner::start(const Query& query, std::span<const Type> types,
                                            std::span<const Argument> arguments) {
   State& state = *state_;
-  return state.guarded(query, [&] {
+  return state.guarded(query.text, [&] {
     Values values = collect_values(query, [&](size_t index) {
       return to_value(state.context, types[index], arguments[index]);
     });
     state.query = &query;
+    state.is_reading = true;
     state.memory = state.instance.reserve_query_memory();
     state.pending = state.context.PendingQuery(state.begin_statement(query), values,
                                                duckdb::QueryResultOutputType::ALLOW_STREAMING);
@@ -299,9 +377,10 @@ Outcome<std::vector<Column>> Runner::start(const Query& query, std::span<const T
   });
 }
 
-Outcome<void> Runner::evaluate(const Query& query, std::vector<duckdb::Value>& row) {
-  const Outcome<void> outcome = start(query, {}, {}).and_then([&](const auto&) {
-    return state_->guarded(query, [&] {
+Outcome<void> Runner::evaluate(const Query& query, std::vector<duckdb::Value>& row,
+                               std::span<const Type> types, std::span<const Argument> arguments) {
+  const Outcome<void> outcome = start(query, types, arguments).and_then([&](const auto&) {
+    return state_->guarded(query.text, [&] {
       const auto chunk = state_->next_chunk();
       for (size_t index = 0; chunk && index < chunk->ColumnCount(); ++index) {
         row.push_back(chunk->GetValue(index, 0));
@@ -312,38 +391,84 @@ Outcome<void> Runner::evaluate(const Query& query, std::vector<duckdb::Value>& r
   return outcome;
 }
 
-Outcome<const Rows*> Runner::fetch(std::span<const Column> columns) {
+Outcome<const Rows*> Runner::fetch(std::span<const Column> columns, size_t max_rows) {
   State& state = *state_;
-  return state.guarded(*state.query, [&]() -> const Rows* {
-    state.chunk = state.next_chunk();
+  return state.guarded(state.query->text, [&]() -> const Rows* {
+    state.advance();
     if (!state.chunk) return nullptr;
+    const size_t first = state.chunk_given;
+    const size_t count = std::min<size_t>(state.chunk->size() - first, max_rows);
+    const bool is_whole = count == state.chunk->size();
+    state.chunk_given += count;
+    state.part.data.clear();
+    for (size_t index = 0; !is_whole && index < columns.size(); ++index) {
+      state.part.data.emplace_back(state.chunk->data[index], first, first + count);
+    }
     state.converters.resize(columns.size());
-    state.rows.count = state.chunk->size();
+    state.rows.count = count;
     state.rows.columns.clear();
     for (size_t index = 0; index < columns.size(); ++index) {
-      state.rows.columns.push_back(
-          state.converters[index].convert(state.context, state.chunk->data[index], state.rows.count,
-                                          columns[index].type, state.is_utc));
+      state.rows.columns.push_back(state.converters[index].convert(
+          state.context, (is_whole ? *state.chunk : state.part).data[index], count,
+          columns[index].type, state.is_utc));
     }
     return &state.rows;
   });
 }
 
+Outcome<duckdb::DataChunk*> Runner::fetch_chunk() {
+  State& state = *state_;
+  return state.guarded(state.query->text, [&] {
+    state.chunk = state.next_chunk();
+    return state.chunk.get();
+  });
+}
+
+Outcome<void> Runner::hold_rest() {
+  State& state = *state_;
+  WEIR_TRY(state.guarded(state.query->text, [&] {
+    state.advance();
+    const duckdb::vector<LogicalType> types =
+        state.chunk ? state.chunk->GetTypes() : duckdb::vector<LogicalType>{LogicalType::INTEGER};
+    auto rest = std::make_unique<duckdb::ColumnDataCollection>(
+        duckdb::BufferManager::GetBufferManager(state.context), types);
+    or_raise(repeat_politely([&] {
+      const auto next = state.chunk ? state.next_chunk() : nullptr;
+      if (next) rest->Append(*next);
+      return next != nullptr;
+    }));
+    rest->InitializeScan(state.held_scan);
+    state.held = std::move(rest);
+  }));
+  stop_reading();
+  return {};
+}
+
 std::vector<std::string> Runner::take_notices() { return std::exchange(state_->notices, {}); }
 
-void Runner::finish() {
+void Runner::stop_reading() {
   State& state = *state_;
-  if (state.query == nullptr) return;
+  if (!std::exchange(state.is_reading, false)) return;
   // Workers that are in the middle of a task would otherwise see it through.
   state.context.Interrupt();
   state.context.CancelTransaction();
-  state.query = nullptr;
   state.pending.reset();
   state.result.reset();
+  if (!state.held) state.chunk.reset();
+  state.notices = state.instance.streams().end_statement(state.context);
+}
+
+void Runner::finish() {
+  State& state = *state_;
+  stop_reading();
+  state.query = nullptr;
+  state.part.data.clear();
   state.chunk.reset();
   state.converters.clear();
+  state.held_scan = {};
+  state.held.reset();
+  state.source.reset();
   state.memory.reset();
-  state.notices = state.instance.streams().end_statement(state.context);
 }
 
 }  // namespace weir::sql

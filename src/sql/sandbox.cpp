@@ -18,6 +18,8 @@ using duckdb::DataChunk;
 constexpr std::string_view allowed_table_functions[] = {
     // Rows made from the arguments.
     "generate_series", "json_each", "json_tree", "range", "repeat", "repeat_row", "unnest",
+    // Every stored version of a stream's rows.
+    "history",
     // The tenant's catalog, which DESCRIBE, information_schema and pg_catalog are views of.
     "duckdb_columns", "duckdb_constraints", "duckdb_databases", "duckdb_dependencies",
     "duckdb_functions", "duckdb_indexes", "duckdb_keywords", "duckdb_schemas", "duckdb_sequences",

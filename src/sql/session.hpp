@@ -9,36 +9,14 @@
 #include <string_view>
 #include <vector>
 
-#include "sql/prepared_statement.hpp"
-#include "sql/runner.hpp"
-#include "sql/transaction.hpp"
+#include "sql/named_cursors.hpp"
 
 namespace weir::sql {
 
-class Session;
+class CopySource;
 
-/// A query under way. Destroying it abandons the query. It must not outlive its session.
-class Cursor {
- public:
-  Cursor(Session& session, StatementHandle statement, std::unique_ptr<Runner> runner);
-  ~Cursor();
-
-  [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
-  /// The next rows, valid until the next call. Null after the last. Blocks.
-  [[nodiscard]] Outcome<const Rows*> fetch();
-
- private:
-  friend class Session;
-
-  Session& session_;
-  StatementHandle statement_;
-  /// Null once the result has ended.
-  std::unique_ptr<Runner> runner_;
-  std::vector<Column> columns_;
-};
-
-/// One client's settings, transaction and prepared statements. Its calls block, and belong to one
-/// thread, except `cancel`.
+/// One client's settings, transaction, cursors and prepared statements. Its calls block, and belong
+/// to one thread, except `cancel`. Destroying it rolls its transaction back.
 class Session {
  public:
   /// `settings` become the session's own defaults.
@@ -56,62 +34,76 @@ class Session {
   [[nodiscard]] Outcome<StatementHandle> find_prepared(const std::string& name) const;
   void deallocate(const std::string& name) { prepared_.erase(name); }
 
-  /// Fixes `statement.columns`, if it is a query, without running it.
+  /// Fixes `statement.columns`, if it gives rows, without running it.
   [[nodiscard]] Outcome<void> describe(PreparedStatement& statement);
 
-  /// Starts a query, with one argument for each of its parameter types.
-  [[nodiscard]] Outcome<std::unique_ptr<Cursor>> start(const StatementHandle& query,
-                                                       std::span<const Argument> arguments);
-  /// Returns the command's tag.
-  [[nodiscard]] Outcome<std::string_view> run(const Command& command);
+  /// Starts any statement but COPY, with one argument for each of its parameter types. A query
+  /// takes its cut now, and any other statement does nothing before it is fetched from.
+  [[nodiscard]] Outcome<std::unique_ptr<Cursor>> start(const StatementHandle& statement,
+                                                       std::vector<Argument> arguments);
+  /// The client asks more of a statement that was started earlier, which gets its time afresh.
+  void resume(const PreparedStatement& statement);
+  /// Starts the query of a COPY TO.
+  [[nodiscard]] Outcome<std::unique_ptr<Cursor>> copy_out(const StatementHandle& copy);
+  /// Runs a COPY FROM, and returns the number of rows.
+  [[nodiscard]] Outcome<size_t> copy_in(const StatementHandle& copy, CopySource& source);
+  [[nodiscard]] NamedCursors& cursors() { return cursors_; }
 
-  /// The client's request has ended, and with it any transaction that BEGIN did not start.
-  void end_request();
+  /// The client's request has ended, which commits any transaction that BEGIN did not start. The
+  /// client must be told of a failure.
+  [[nodiscard]] Outcome<void> end_request();
   /// The client has been sent an error.
   void fail();
   /// Refuses work while the transaction is in the failed state.
   [[nodiscard]] Outcome<void> check_usable() const;
 
-  [[nodiscard]] TransactionStatus status() const { return transaction_.status(); }
-  [[nodiscard]] const Settings& settings() const { return transaction_.settings(); }
-  [[nodiscard]] std::vector<Failure> take_notices() { return std::exchange(notices_, {}); }
+  [[nodiscard]] TransactionStatus status() const { return workspace_.status(); }
+  [[nodiscard]] const Settings& settings() const { return workspace_.settings(); }
+  [[nodiscard]] std::vector<Failure> take_notices() { return workspace_.take_notices(); }
   /// Whether a transaction has ended, or CLOSE ALL has run, since the last call. If so, the caller
   /// drops its cursors.
   [[nodiscard]] bool take_cursors_closed() { return std::exchange(cursors_closed_, false); }
 
   /// The number by which clients know the session.
-  [[nodiscard]] int32_t process_id() const { return process_id_; }
+  [[nodiscard]] int32_t process_id() { return workspace_.activity().process_id(); }
 
   /// Fails the work under way, and all work until `forget_cancel`. Thread-safe.
-  void cancel() { cancel_.raise(); }
-  void forget_cancel() { cancel_.clear(); }
+  void cancel() { workspace_.cancel().raise(); }
+  void forget_cancel() { workspace_.cancel().clear(); }
+  /// Fails once the statement has been cancelled or is out of time.
+  [[nodiscard]] Outcome<void> check_cancel() { return workspace_.cancel().check(); }
 
  private:
-  friend class Cursor;
+  using Started = Outcome<std::unique_ptr<Cursor>>;
+
   Session(Engine& engine, Instance& instance, const Caller& caller, const Settings& settings);
 
-  [[nodiscard]] static int32_t next_process_id();
-  /// A runner that no cursor is using, with the session's settings.
-  [[nodiscard]] Outcome<Runner*> spare_runner();
-  [[nodiscard]] Outcome<void> check_columns(PreparedStatement& statement,
-                                            const std::vector<Column>& planned);
+  [[nodiscard]] Outcome<void> infer_parameters(PreparedStatement& statement,
+                                               std::vector<std::optional<Type>> declared);
+  [[nodiscard]] Started start_insert(const StatementHandle& insert,
+                                     std::vector<Argument> arguments);
+  /// Does `work` at the first fetch.
+  [[nodiscard]] Started start_action(std::string_view tag,
+                                     std::move_only_function<Outcome<void>()> work);
+
+  // These are in session_execute.cpp.
+  [[nodiscard]] Outcome<void> run_prepare(const Prepare& statement);
+  [[nodiscard]] Started start_execute(const Execute& execute);
+
+  // These are in session_commands.cpp.
+  [[nodiscard]] Outcome<Completion> run(const Command& command);
   [[nodiscard]] Outcome<void> perform(const Command& command);
   [[nodiscard]] Outcome<void> change_streams(const Command& command);
   [[nodiscard]] Outcome<void> assign(const std::vector<Assignment>& assignments);
   [[nodiscard]] Outcome<void> begin(const Command& command);
   [[nodiscard]] Outcome<void> end(const Command& command);
-  void notify(Condition condition, std::string message);
+  [[nodiscard]] Outcome<void> commit();
+  void rollback();
 
-  Engine& engine_;
-  Instance& instance_;
-  const Caller caller_;
-  const int32_t process_id_ = next_process_id();
   const Settings defaults_;
-  Transaction transaction_;
-  CancelSignal cancel_;
-  std::unique_ptr<Runner> spare_runner_;
+  Workspace workspace_;
+  NamedCursors cursors_{workspace_};
   std::map<std::string, StatementHandle> prepared_;
-  std::vector<Failure> notices_;
   bool cursors_closed_ = false;
 };
 

@@ -24,6 +24,7 @@ struct Definition {
 };
 
 constexpr bool reported = true;
+constexpr std::string_view any_duration = "a duration";
 constexpr std::string_view isolation_levels = "read committed|read uncommitted";
 
 constexpr Definition definitions[] = {
@@ -36,7 +37,7 @@ constexpr Definition definitions[] = {
     {"default_transaction_isolation", "read committed", false, isolation_levels},
     {"default_transaction_read_only", "off", reported, "on|off"},
     {"extra_float_digits", "1", false, "1|2|3"},
-    {"idle_in_transaction_session_timeout", "0", false, "0"},
+    {"idle_in_transaction_session_timeout", "0", false, any_duration},
     {"in_hot_standby", "off", reported},
     {"integer_datetimes", "on", reported},
     {"IntervalStyle", "postgres", reported, "postgres"},
@@ -50,7 +51,7 @@ constexpr Definition definitions[] = {
     {"server_version_num", "180000"},
     {"session_authorization", default_user, reported, default_user},
     {"standard_conforming_strings", "on", reported, "on"},
-    {"statement_timeout", "0", false, "0"},
+    {"statement_timeout", "0", false, any_duration},
     {"TimeZone", "UTC", reported, "*"},
     {"transaction_isolation", "read committed", false, isolation_levels},
     {"transaction_read_only", "off", false, "on|off"},
@@ -58,8 +59,8 @@ constexpr Definition definitions[] = {
 
 /// Other spellings of choices, in the form that `squeeze` gives.
 constexpr std::pair<std::string_view, std::string_view> synonyms[] = {
-    {"unicode", "utf8"}, {"iso", "isomdy"}, {"true", "on"}, {"yes", "on"}, {"1", "on"},
-    {"false", "off"},    {"no", "off"},     {"0", "off"},   {"0ms", "0"},  {"0s", "0"}};
+    {"unicode", "utf8"}, {"iso", "isomdy"}, {"true", "on"}, {"yes", "on"},
+    {"1", "on"},         {"false", "off"},  {"no", "off"},  {"0", "off"}};
 
 consteval Settings::Index index_of(std::string_view name) {
   return std::ranges::find(definitions, name, &Definition::name) - definitions;
@@ -105,6 +106,41 @@ std::optional<long> minutes_east(std::string_view zone) {
   return std::lround(hours * 60 + minutes) * (is_named || has_minutes ? -sign : sign);
 }
 
+/// Each with its milliseconds, the longest first. A bare number counts milliseconds.
+constexpr std::pair<std::string_view, double> time_units[] = {
+    {"d", 86'400'000}, {"h", 3'600'000}, {"min", 60'000}, {"s", 1000},
+    {"ms", 1},         {"us", 0.001},    {"", 1}};
+
+std::optional<std::chrono::milliseconds> read_duration(std::string_view text) {
+  double count = 0;
+  const auto read = std::from_chars(text.begin(), text.end(), count);
+  const std::string name = squeeze({read.ptr, text.end()});
+  const auto* unit = std::ranges::find(time_units, name, [](auto row) { return row.first; });
+  if (read.ec != std::errc() || unit == std::end(time_units)) return std::nullopt;
+  const double milliseconds = count * unit->second;
+  if (!(milliseconds >= 0 && milliseconds <= INT32_MAX)) return std::nullopt;
+  return std::chrono::milliseconds(std::llround(milliseconds));
+}
+
+/// In the longest unit that divides it.
+Outcome<std::string> spell_duration(std::string_view setting, std::string_view value) {
+  const std::optional<std::chrono::milliseconds> duration = read_duration(value);
+  if (!duration) {
+    return refuse(Condition::invalid_parameter_value,
+                  R"(invalid value for parameter "{}": "{}"; write milliseconds, or as in '5s')",
+                  setting, value);
+  }
+  const auto milliseconds = static_cast<double>(duration->count());
+  if (milliseconds == 0) return "0";
+  const auto& [name, length] = *std::ranges::find_if(
+      time_units, [&](auto unit) { return std::fmod(milliseconds, unit.second) == 0; });
+  return fmt::format("{:.0f}{}", milliseconds / length, name);
+}
+
+std::chrono::milliseconds duration_of(const std::string& value) {
+  return value == "0" ? std::chrono::milliseconds() : read_duration(value).value();
+}
+
 }  // namespace
 
 Settings::Settings() {
@@ -147,7 +183,10 @@ Outcome<Settings> Settings::with(Index setting, std::string_view value) const {
     return refuse(Condition::program_limit_exceeded, "the value of {} is over {} bytes long",
                   definition.name, max_value_bytes);
   }
-  const auto chosen = definition.choices == "*" ? value : choose(definition.choices, value);
+  const bool is_duration = definition.choices == any_duration;
+  WEIR_LET(spelling, is_duration ? spell_duration(definition.name, value) : std::string(value));
+  const auto chosen = definition.choices == "*" || is_duration ? std::string_view(spelling)
+                                                               : choose(definition.choices, value);
   if (!chosen) {
     return refuse(Condition::feature_not_supported, R"({} "{}" is not supported; use {})",
                   definition.name, value, definition.choices);
@@ -182,6 +221,24 @@ std::vector<std::string> Settings::search_path() const {
 bool Settings::shows(Condition notice) const {
   const std::string& least = (*this)[index_of("client_min_messages")];
   return least != "error" && (least != "warning" || notice != Condition::successful_completion);
+}
+
+std::chrono::milliseconds Settings::statement_timeout() const {
+  return duration_of((*this)[index_of("statement_timeout")]);
+}
+
+std::chrono::milliseconds Settings::idle_in_transaction_timeout() const {
+  return duration_of((*this)[index_of("idle_in_transaction_session_timeout")]);
+}
+
+bool Settings::is_read_only() const { return (*this)[index_of("transaction_read_only")] == "on"; }
+
+bool Settings::is_read_only_by_default() const {
+  return (*this)[index_of("default_transaction_read_only")] == "on";
+}
+
+Settings Settings::with_read_only(bool is_on) const {
+  return with(index_of("transaction_read_only"), is_on ? "on" : "off").value();
 }
 
 }  // namespace weir::sql

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -46,6 +47,12 @@ class Settings {
   [[nodiscard]] std::vector<std::string> search_path() const;
   /// Whether `client_min_messages` lets warnings, or notices, through.
   [[nodiscard]] bool shows(Condition notice) const;
+  /// Zero for none.
+  [[nodiscard]] std::chrono::milliseconds statement_timeout() const;
+  [[nodiscard]] std::chrono::milliseconds idle_in_transaction_timeout() const;
+  [[nodiscard]] bool is_read_only() const;
+  [[nodiscard]] bool is_read_only_by_default() const;
+  [[nodiscard]] Settings with_read_only(bool is_on) const;
 
  private:
   std::shared_ptr<const std::vector<std::string>> values_;

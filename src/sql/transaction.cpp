@@ -18,32 +18,29 @@ Outcome<void> Transaction::set(Settings::Index setting, std::string_view value, 
   return {};
 }
 
+void Transaction::set_all(const Settings& settings) {
+  now_ = {settings.with_read_only(now_.in_force.is_read_only()), settings};
+}
+
 void Transaction::commit() {
-  if (status_ != TransactionStatus::failed) committed_ = now_.after_commit;
+  committed_ = now_.after_commit;
   rollback();
 }
 
 void Transaction::rollback() {
-  set_all(committed_);
+  committed_ = committed_.with_read_only(committed_.is_read_only_by_default());
+  now_ = {committed_, committed_};
   savepoints_.clear();
   status_ = TransactionStatus::idle;
 }
 
-void Transaction::fail() {
-  if (status_ == TransactionStatus::idle) {
-    rollback();
-  } else {
-    status_ = TransactionStatus::failed;
-  }
-}
-
-Outcome<void> Transaction::save(const std::string& name) {
+Outcome<void> Transaction::save(const std::string& name, const Progress& progress) {
   WEIR_TRY(require_block());
   if (savepoints_.size() == max_savepoints) {
     return refuse(Condition::program_limit_exceeded,
                   "a transaction can hold {} savepoints; release some", max_savepoints);
   }
-  savepoints_.push_back({name, now_});
+  savepoints_.push_back({name, now_, progress});
   return {};
 }
 
@@ -53,11 +50,11 @@ Outcome<void> Transaction::release(const std::string& name) {
   return {};
 }
 
-Outcome<void> Transaction::rollback_to(const std::string& name) {
+Outcome<Progress> Transaction::rollback_to(const std::string& name) {
   WEIR_TRY(unwind_to(name));
   now_ = savepoints_.back().snapshot;
   status_ = TransactionStatus::open;
-  return {};
+  return savepoints_.back().progress;
 }
 
 Outcome<void> Transaction::require_block() const {

@@ -11,28 +11,35 @@ namespace weir::sql {
 
 enum class TransactionStatus { idle, open, failed };
 
-/// A session's transaction state as PostgreSQL defines it. Statements only read, so all that a
-/// transaction can undo is settings. Outside BEGIN, each request is a transaction of its own.
+/// How much a transaction had done at a savepoint.
+struct Progress {
+  size_t batches = 0;
+  size_t undos = 0;
+  uint64_t loans = 0;
+};
+
+/// A session's transaction state as PostgreSQL defines it, with the settings and the savepoints.
+/// Outside BEGIN, each request is a transaction of its own.
 class Transaction {
  public:
-  explicit Transaction(const Settings& initial) : now_{initial, initial}, committed_(initial) {}
+  explicit Transaction(const Settings& initial) : committed_(initial) { rollback(); }
 
   [[nodiscard]] TransactionStatus status() const { return status_; }
   [[nodiscard]] const Settings& settings() const { return now_.in_force; }
 
   [[nodiscard]] Outcome<void> set(Settings::Index setting, std::string_view value, bool is_local);
-  void set_all(const Settings& settings) { now_ = {settings, settings}; }
+  /// Leaves the transaction's own modes as they are.
+  void set_all(const Settings& settings);
 
   void begin() { status_ = TransactionStatus::open; }
-  /// A failed transaction rolls back instead.
   void commit();
   void rollback();
-  /// A statement has failed.
-  void fail();
+  /// A statement has failed in a block.
+  void fail() { status_ = TransactionStatus::failed; }
 
-  [[nodiscard]] Outcome<void> save(const std::string& name);
+  [[nodiscard]] Outcome<void> save(const std::string& name, const Progress& progress);
   [[nodiscard]] Outcome<void> release(const std::string& name);
-  [[nodiscard]] Outcome<void> rollback_to(const std::string& name);
+  [[nodiscard]] Outcome<Progress> rollback_to(const std::string& name);
 
  private:
   struct Snapshot {
@@ -43,6 +50,7 @@ class Transaction {
   struct Savepoint {
     std::string name;
     Snapshot snapshot;
+    Progress progress;
   };
 
   [[nodiscard]] Outcome<void> require_block() const;

@@ -36,7 +36,7 @@ void StreamDatabase::stop() { state_->background.stop(); }
 
 void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
   state_->background.add_tenant(tenant);
-  sql_streams::install_system_tables(instance, state_->services.streams, state_->services.groups);
+  sql_streams::install_system_tables(instance, state_->services);
   for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function()}) {
     duckdb::CreateTableFunctionInfo info(function);
     info.internal = true;

@@ -3,9 +3,9 @@
 #include <duckdb/catalog/catalog.hpp>
 #include <duckdb/function/table_function.hpp>
 #include <duckdb/parser/parsed_data/create_table_function_info.hpp>
-#include <generator>
 
 #include "sql_streams/statement.hpp"
+#include "typing/layout.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -17,7 +17,7 @@ using streams::Holding;
 using streams::StreamHandle;
 
 using Row = std::vector<Value>;
-using Rows = std::generator<Row>;
+using Rows = SystemRows;
 
 /// Asking the shards about one small stream at a time would mostly be waiting.
 constexpr size_t partitions_per_call = 4096;
@@ -25,6 +25,7 @@ constexpr size_t partitions_per_call = 4096;
 struct Sources {
   ClientContext& context;
   streams::Streams& streams;
+  const registry::Service& registry;
   const sql::GroupListing& groups;
   Caller caller;
 
@@ -61,10 +62,7 @@ std::generator<HeldStream> with_holdings(Sources sources, std::vector<StreamHand
   }
 }
 
-/// Kafka's clients can put any bytes in a name.
-Value text(const std::string& bytes) {
-  return Value::StringIsValid(bytes) ? Value(bytes) : Value(Value::BLOB_RAW(bytes).ToString());
-}
+constexpr auto& text = any_bytes_as_text;
 
 Value number(std::integral auto value) { return Value::BIGINT(static_cast<int64_t>(value)); }
 
@@ -93,7 +91,23 @@ const char* cleanup_policy(const catalog::StreamConfig& config) {
   return config.deletes ? "delete" : "";
 }
 
-Row stream_row(const HeldStream& held) {
+/// NULL where columns are inferred.
+Value format_of(const Sources& sources, const streams::Stream& stream) {
+  const Result<typing::Layout> layout =
+      typing::layout_of(sources.streams, sources.registry, stream);
+  if (!layout || layout->value.definition == nullptr) return Value();
+  switch (layout->value.definition->format()) {
+    case schema::Format::avro:
+      return "avro";
+    case schema::Format::protobuf:
+      return "protobuf";
+    case schema::Format::json:
+      return layout->value.is_plain ? "json" : "json_schema";
+  }
+  std::unreachable();
+}
+
+Row stream_row(const Sources& sources, const HeldStream& held) {
   const streams::Stream& stream = held.stream;
   const catalog::StreamConfig& config = stream.config;
   int64_t offsets = 0;
@@ -117,14 +131,16 @@ Row stream_row(const HeldStream& held) {
           Value::BOOLEAN(config.deletes && config.drops_consumed),
           settings_map(config.settings),
           dropped ? moment(*dropped) : Value(),
-          dropped ? moment(*dropped + catalog::restorable_for.count()) : Value()};
+          dropped ? moment(*dropped + catalog::restorable_for.count()) : Value(),
+          format_of(sources, stream),
+          Value::BOOLEAN(stream.declaration != nullptr)};
 }
 
 Rows stream_rows(Sources sources) {
   std::vector<StreamHandle> listed = sources.streams.list(sources.caller);
   std::ranges::move(sources.streams.list_dropped(sources.caller), std::back_inserter(listed));
   for (const HeldStream& held : with_holdings(sources, std::move(listed))) {
-    co_yield stream_row(held);
+    co_yield stream_row(sources, held);
   }
 }
 
@@ -175,17 +191,16 @@ Rows group_rows(Sources sources) {
   }
 }
 
-struct SystemTable {
-  const char* name;
-  /// A row that is short of columns ends in NULLs.
-  Rows (*rows)(Sources);
-  duckdb::child_list_t<LogicalType> columns;
-};
-
-std::vector<SystemTable> system_tables() {
+std::vector<SystemTable> system_tables(const sql::Services& services) {
+  const auto from = [&services](Rows (*rows)(Sources)) {
+    return [&services, rows](ClientContext& context) {
+      return rows({context, services.streams, services.registry, services.groups,
+                   Statement::current(context)->caller()});
+    };
+  };
   using enum duckdb::LogicalTypeId;
   return {{"weir_streams",
-           stream_rows,
+           from(stream_rows),
            {{"name", VARCHAR},
             {"state", VARCHAR},
             {"partitions", INTEGER},
@@ -197,9 +212,11 @@ std::vector<SystemTable> system_tables() {
             {"retention_consumed", BOOLEAN},
             {"configs", LogicalType::MAP(VARCHAR, VARCHAR)},
             {"dropped_at", TIMESTAMP_TZ},
-            {"purge_at", TIMESTAMP_TZ}}},
+            {"purge_at", TIMESTAMP_TZ},
+            {"format", VARCHAR},
+            {"declared", BOOLEAN}}},
           {"weir_partitions",
-           partition_rows,
+           from(partition_rows),
            {{"stream", VARCHAR},
             {"partition", INTEGER},
             {"start_offset", BIGINT},
@@ -207,7 +224,7 @@ std::vector<SystemTable> system_tables() {
             {"end_offset", BIGINT},
             {"bytes", BIGINT}}},
           {"weir_groups",
-           group_rows,
+           from(group_rows),
            {{"group_id", VARCHAR},
             {"type", VARCHAR},
             {"state", VARCHAR},
@@ -221,12 +238,9 @@ std::vector<SystemTable> system_tables() {
 }
 
 struct Definition final : duckdb::TableFunctionInfo {
-  Definition(SystemTable defined, streams::Streams& all, const sql::GroupListing& listing)
-      : table(std::move(defined)), streams(all), groups(listing) {}
+  explicit Definition(SystemTable defined) : table(std::move(defined)) {}
 
   SystemTable table;
-  streams::Streams& streams;
-  const sql::GroupListing& groups;
 };
 
 struct Plan final : duckdb::TableFunctionData {
@@ -256,8 +270,7 @@ duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& /*context*/,
 duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context,
                                                            duckdb::TableFunctionInitInput& input) {
   const Definition& definition = input.bind_data->Cast<Plan>().definition;
-  return duckdb::make_uniq<Scan>(definition.table.rows(
-      {context, definition.streams, definition.groups, Statement::current(context)->caller()}));
+  return duckdb::make_uniq<Scan>(definition.table.rows(context));
 }
 
 void fill(ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb::DataChunk& chunk) {
@@ -275,16 +288,22 @@ void fill(ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb:
 
 }  // namespace
 
-void install_system_tables(duckdb::DatabaseInstance& instance, streams::Streams& streams,
-                           const sql::GroupListing& groups) {
-  for (SystemTable& table : system_tables()) {
-    duckdb::TableFunction function(table.name, {}, fill, bind, start);
-    function.function_info = duckdb::make_shared_ptr<Definition>(std::move(table), streams, groups);
-    duckdb::CreateTableFunctionInfo info(function);
-    info.internal = true;
-    duckdb::Catalog::GetSystemCatalog(instance).CreateFunction(
-        duckdb::CatalogTransaction::GetSystemTransaction(instance), info);
-  }
+void install_system_table(duckdb::DatabaseInstance& instance, SystemTable table) {
+  duckdb::TableFunction function(table.name, {}, fill, bind, start);
+  function.function_info = duckdb::make_shared_ptr<Definition>(std::move(table));
+  duckdb::CreateTableFunctionInfo info(function);
+  info.internal = true;
+  duckdb::Catalog::GetSystemCatalog(instance).CreateFunction(
+      duckdb::CatalogTransaction::GetSystemTransaction(instance), info);
+}
+
+void install_system_tables(duckdb::DatabaseInstance& instance, const sql::Services& services) {
+  for (SystemTable& table : system_tables(services))
+    install_system_table(instance, std::move(table));
+}
+
+Value any_bytes_as_text(const std::string& bytes) {
+  return Value::StringIsValid(bytes) ? Value(bytes) : Value(Value::BLOB_RAW(bytes).ToString());
 }
 
 }  // namespace weir::sql_streams

@@ -1,17 +1,35 @@
 #pragma once
 
-#include "sql_streams/group_listing.hpp"
-#include "streams/streams.hpp"
+#include <duckdb/common/types/value.hpp>
+#include <functional>
+#include <generator>
+
+#include "sql_streams/services.hpp"
 
 namespace duckdb {
+class ClientContext;
 class DatabaseInstance;
-}
+}  // namespace duckdb
 
+/// Tables about the server itself. They show the present, not a cut.
 namespace weir::sql_streams {
 
-/// Adds a table function, of the table's name, for `weir_streams`, `weir_partitions` and
-/// `weir_groups`. They show the present, not a cut. Both references must outlive the instance.
-void install_system_tables(duckdb::DatabaseInstance& instance, streams::Streams& streams,
-                           const sql::GroupListing& groups);
+/// A row that is short of columns ends in NULLs.
+using SystemRows = std::generator<std::vector<duckdb::Value>>;
+
+struct SystemTable {
+  const char* name;
+  std::function<SystemRows(duckdb::ClientContext&)> rows;
+  duckdb::child_list_t<duckdb::LogicalType> columns;
+};
+
+/// Adds a table function of the table's name.
+void install_system_table(duckdb::DatabaseInstance& instance, SystemTable table);
+
+/// Adds `weir_streams`, `weir_partitions` and `weir_groups`. `services` must outlive the instance.
+void install_system_tables(duckdb::DatabaseInstance& instance, const sql::Services& services);
+
+/// Clients can put any bytes in a name. Those that are not UTF-8 are escaped.
+[[nodiscard]] duckdb::Value any_bytes_as_text(const std::string& bytes);
 
 }  // namespace weir::sql_streams

@@ -1,0 +1,310 @@
+#include "sql/column_casts.hpp"
+
+#include <fmt/format.h>
+
+#include <duckdb/common/vector_operations/vector_operations.hpp>
+
+#include "json_schema/plain.hpp"
+#include "schema/column.hpp"
+#include "schema/iso8601.hpp"
+#include "sql/casts.hpp"
+#include "sql/decimal.hpp"
+#include "sql/duckdb_errors.hpp"
+#include "sql/kernels.hpp"
+#include "sql/text_input.hpp"
+
+namespace weir::sql {
+namespace {
+
+using duckdb::ClientContext;
+using duckdb::FlatVector;
+using duckdb::LogicalType;
+using duckdb::LogicalTypeId;
+using duckdb::string_t;
+using duckdb::StructType;
+using duckdb::Vector;
+using Role = ingest::Input::Role;
+
+bool is_assignable(const LogicalType& from, const LogicalType& to);
+
+/// DuckDB would drop a field that the target lacks.
+bool are_fields_assignable(const LogicalType& from, const LogicalType& to) {
+  const auto& targets = StructType::GetChildTypes(to);
+  size_t place = 0;
+  return std::ranges::all_of(StructType::GetChildTypes(from), [&](const auto& field) {
+    const auto target = StructType::IsUnnamed(from)
+                            ? targets.begin() + std::min(place++, targets.size())
+                            : std::ranges::find_if(targets, [&](const auto& other) {
+                                return duckdb::StringUtil::CIEquals(other.first, field.first);
+                              });
+    return target != targets.end() && is_assignable(field.second, target->second);
+  });
+}
+
+/// Leaves to DuckDB what it refuses by itself, as its NULL without a type is an integer.
+bool is_assignable(const LogicalType& from, const LogicalType& to) {
+  using enum LogicalTypeId;
+  if (from.id() == STRUCT && to.id() == STRUCT) return are_fields_assignable(from, to);
+  if (from.id() == to.id() && (from.id() == LIST || from.id() == MAP)) {
+    return is_assignable(duckdb::ListType::GetChildType(from), duckdb::ListType::GetChildType(to));
+  }
+  if (to.id() == BOOLEAN) return !from.IsNumeric() || from.id() == INTEGER;
+  return from.id() != BOOLEAN || to.id() == VARCHAR;
+}
+
+[[noreturn]] void refuse_type(const LogicalType& from, const LogicalType& to) {
+  raise(refuse(Condition::datatype_mismatch, "it is of type {} but expression is of type {}",
+               to.ToString(), from.ToString()));
+}
+
+/// Gives each value that is not NULL the text that `respell` makes of it.
+template <typename Value>
+Vector map_to_text(Vector& source, size_t count, const LogicalType& type, auto respell) {
+  const Operand<Value> values(source, count);
+  Vector result(type, count);
+  for (size_t row = 0; row < count; ++row) {
+    if (values.has(row)) {
+      const auto& text = respell(values[row]);
+      FlatVector::GetData<string_t>(result)[row] =
+          duckdb::StringVector::AddStringOrBlob(result, text.data(), text.size());
+    } else {
+      FlatVector::SetNull(result, row, true);
+    }
+  }
+  return result;
+}
+
+Vector cast_as(ClientContext& context, Vector& source, const LogicalType& type, size_t count) {
+  Vector result(type, count);
+  if (source.GetType() == LogicalType::VARCHAR) {
+    cast_text(context, source, result, count);
+  } else {
+    duckdb::VectorOperations::Cast(context, source, result, count);
+  }
+  return result;
+}
+
+/// A NUMERIC that was declared without a scale has this one, and must not round.
+bool is_bare_numeric_column(const LogicalType& type) {
+  return type.id() == LogicalTypeId::DECIMAL &&
+         type == LogicalType::DECIMAL(max_decimal_digits, bare_numeric_scale);
+}
+
+void check_no_places_lost(Vector& texts, size_t count) {
+  const Operand<string_t> values(texts, count);
+  for (size_t row = 0; row < count; ++row) {
+    if (!values.has(row)) continue;
+    const std::string_view text = view(values[row]);
+    if (text.size() <= bare_numeric_scale && !text.contains('e') && !text.contains('E')) continue;
+    if (or_raise(parse_decimal(text)).trimmed().scale <= bare_numeric_scale) continue;
+    raise(refuse(Condition::numeric_value_out_of_range,
+                 "{:.60} has over {} decimal places; round it, or give the column a scale", text,
+                 bare_numeric_scale));
+  }
+}
+
+schema::Moment moment_in(const string_t& text) {
+  std::array<char, 64> padded{};
+  if (text.GetSize() > padded.size() - 16) return {};
+  std::ranges::copy(view(text), padded.begin());
+  return schema::read_iso8601({padded.data(), text.GetSize()});
+}
+
+/// Reads ISO 8601 many times as fast as the cast that knows time zones. False if any is not that.
+bool read_moments(Vector& texts, Vector& result, size_t count, schema::Kind kind) {
+  const Operand<string_t> values(texts, count);
+  for (size_t row = 0; row < count; ++row) {
+    if (!values.has(row)) {
+      FlatVector::SetNull(result, row, true);
+      continue;
+    }
+    const schema::Moment moment = moment_in(values[row]);
+    if (moment.kind != kind) return false;
+    FlatVector::GetData<int64_t>(result)[row] = moment.since_epoch.count();
+  }
+  return true;
+}
+
+Vector read_text(ClientContext& context, Vector& texts, const LogicalType& type, size_t count) {
+  if (type == LogicalType::VARCHAR) return Vector(texts);
+  if (type == LogicalType::TIMESTAMP_TZ || type == LogicalType::TIMESTAMP) {
+    Vector moments(type, count);
+    const auto kind = type == LogicalType::TIMESTAMP ? schema::Kind::timestamp
+                                                     : schema::Kind::timestamp_with_zone;
+    if (read_moments(texts, moments, count, kind)) return moments;
+  }
+  if (is_bare_numeric_column(type)) check_no_places_lost(texts, count);
+  return cast_as(context, texts, type, count);
+}
+
+/// Keys and values are mostly text, whose backslashes are not bytea's escapes.
+Vector read_record_bytes(ClientContext& context, Vector& source, size_t count) {
+  Vector texts = source.GetType().id() == LogicalTypeId::VARCHAR ? Vector(source)
+                 : source.GetType().IsNested()
+                     ? as_json(source, count)
+                     : cast_as(context, source, LogicalType::VARCHAR, count);
+  return map_to_text<string_t>(texts, count, LogicalType::BLOB, [](const string_t& text) {
+    return view(text).starts_with("\\x") ? or_raise(parse_bytea(view(text))) : text.GetString();
+  });
+}
+
+/// Text must be of the kind that the column has so far, so that one slip does not make it mixed.
+Vector read_inferred(ClientContext& context, Vector& texts, const LogicalType& type, size_t count) {
+  if (type.IsNumeric()) {
+    return map_to_text<string_t>(texts, count, LogicalType::JSON(), [](const string_t& text) {
+      if (std::optional<std::string> number = json_number(view(text))) return *std::move(number);
+      raise(refuse(Condition::invalid_text_representation,
+                   R"(invalid input syntax for a number: "{:.60}")", view(text)));
+    });
+  }
+  if (type.IsNested() || type.IsTemporal()) {
+    // What JSON or ISO 8601 can say is kept as it is, whether or not the type has room for it.
+    const Operand<string_t> values(texts, count);
+    bool is_kept = true;
+    for (size_t row = 0; row < count && is_kept; ++row) {
+      if (!values.has(row)) continue;
+      const std::string_view text = view(values[row]);
+      const schema::Kind kind = moment_in(values[row]).kind;
+      if (type.IsNested()) {
+        is_kept = type.id() != LogicalTypeId::LIST || !text.starts_with('{');
+      } else if (type == LogicalType::TIMESTAMP_TZ) {
+        is_kept = kind != schema::Kind::date && kind != schema::Kind::timestamp;
+      }
+    }
+    if (type.IsNested())
+      return cast_as(context, texts, is_kept ? LogicalType::JSON() : type, count);
+    Vector checked = read_text(context, texts, type, count);
+    return is_kept ? Vector(texts) : std::move(checked);
+  }
+  return read_text(context, texts, type, count);
+}
+
+Vector assign_number(ClientContext& context, Vector& source, const LogicalType& type,
+                     size_t count) {
+  // PostgreSQL takes the digits that a float is sure of, and not the binary fraction behind them.
+  const auto sure_digits = [&]<typename Float>(Float) {
+    return map_to_text<Float>(source, count, LogicalType::VARCHAR, [](Float value) {
+      return fmt::format("{:.{}g}", value, std::numeric_limits<Float>::digits10);
+    });
+  };
+  const LogicalTypeId from = source.GetType().id();
+  Vector texts = from == LogicalTypeId::DOUBLE ? sure_digits(0.0)
+                 : from == LogicalTypeId::FLOAT
+                     ? sure_digits(0.0F)
+                     : cast_as(context, source, LogicalType::VARCHAR, count);
+  return read_text(context, texts, type, count);
+}
+
+Vector convert_all(ClientContext& context, const TargetColumn& column, Vector& source,
+                   size_t count) {
+  const LogicalType& from = source.GetType();
+  const LogicalType& to = column.type;
+  const bool is_text = from == LogicalType::VARCHAR;
+  if (column.is_inferred) {
+    return is_text ? read_inferred(context, source, to, count) : Vector(source);
+  }
+  if (from == to) return Vector(source);
+  if (column.input.role == Role::key || column.input.role == Role::value) {
+    return read_record_bytes(context, source, count);
+  }
+  if (is_text) return read_text(context, source, to, count);
+  if (!duckdb::VectorOperations::HasNotNull(source, count)) return Vector(duckdb::Value(to));
+  if (!is_assignable(from, to) || (to == LogicalType::BOOLEAN && from.IsNumeric()) ||
+      (to.IsJSONType() && from == LogicalType::BLOB)) {
+    refuse_type(from, to);
+  }
+  if (to.IsJSONType()) return as_json(source, count);
+  const bool may_lose_places = from.id() == LogicalTypeId::DECIMAL && is_bare_numeric_column(to) &&
+                               duckdb::DecimalType::GetScale(from) > bare_numeric_scale;
+  if (may_lose_places || (from.IsFloating() && to.id() == LogicalTypeId::DECIMAL)) {
+    return assign_number(context, source, to, count);
+  }
+  return cast_as(context, source, to, count);
+}
+
+/// DuckDB's errors do not tell a number that is too large from text that is none.
+Failure refine(Failure failure, const LogicalType& to, const duckdb::Value& value) {
+  if (failure.condition == Condition::cannot_coerce) {
+    return catching([&] { refuse_type(value.type(), to); }).error();
+  }
+  if (failure.condition == Condition::invalid_text_representation && to.IsNumeric() &&
+      !to.IsIntegral() && json_number(value.ToString())) {
+    return refuse(Condition::numeric_value_out_of_range, "{:.60} is out of range for type {}",
+                  value.ToString(), to.ToString())
+        .error();
+  }
+  return failure;
+}
+
+}  // namespace
+
+std::expected<Vector, Misfit> convert_for(ClientContext& context, const TargetColumn& column,
+                                          Vector& source, size_t count) {
+  Outcome<Vector> all = catching([&] { return convert_all(context, column, source, count); });
+  if (all) return *std::move(all);
+  for (size_t row = 0; row < count; ++row) {
+    Vector one(source, row, row + 1);
+    const auto converted = catching([&] { convert_all(context, column, one, 1); });
+    if (converted) continue;
+    return std::unexpected(
+        Misfit{row, in_column(refine(converted.error(), column.type, one.GetValue(0)), column)});
+  }
+  return std::unexpected(Misfit{0, in_column(all.error(), column)});
+}
+
+Vector as_json(Vector& source, size_t count) {
+  if (source.GetType().IsJSONType()) return Vector(source);
+  constexpr std::string_view opening = R"({"":)";
+  const schema::Column column{"", source.GetType()};
+  const auto encoder = json_schema::make_object_encoder({&column, 1});
+  source.Flatten(count);
+  encoder->begin(std::array{&source});
+  Vector result(LogicalType::JSON(), count);
+  Bytes object;
+  for (size_t row = 0; row < count; ++row) {
+    if (FlatVector::IsNull(source, row)) {
+      FlatVector::SetNull(result, row, true);
+      continue;
+    }
+    object.clear();
+    or_raise(encoder->write(row, object).transform_error(to_failure));
+    FlatVector::GetData<string_t>(result)[row] = duckdb::StringVector::AddString(
+        result, object.data() + opening.size(), object.size() - opening.size() - 1);
+  }
+  return result;
+}
+
+std::optional<std::string> json_number(std::string_view text) {
+  const auto take = [&](std::string_view characters, size_t most = SIZE_MAX) {
+    const std::string_view taken =
+        text.substr(0, std::min(text.find_first_not_of(characters), most));
+    text.remove_prefix(taken.size());
+    return taken;
+  };
+  constexpr std::string_view digits = "0123456789";
+  take(" ");
+  std::string number = take("+-", 1) == "-" ? "-" : "";
+  const bool has_zeros = !take("0").empty();
+  const std::string_view whole = take(digits);
+  const std::string_view fraction = take(".", 1).empty() ? "" : take(digits);
+  if (!has_zeros && whole.empty() && fraction.empty()) return std::nullopt;
+  number.append(whole.empty() ? "0" : whole).append(fraction.empty() ? "" : ".").append(fraction);
+  if (!take("eE", 1).empty()) {
+    number.append("e").append(take("+-", 1));
+    const std::string_view exponent = take(digits);
+    if (exponent.empty()) return std::nullopt;
+    number += exponent;
+  }
+  take(" ");
+  return text.empty() ? std::optional(number) : std::nullopt;
+}
+
+Failure in_column(Failure failure, const TargetColumn& column) {
+  constexpr size_t max_message_characters = 500;
+  failure.message =
+      fmt::format(R"(column "{}": {:.{}})", column.name, failure.message, max_message_characters);
+  failure.column = column.name;
+  return failure;
+}
+
+}  // namespace weir::sql

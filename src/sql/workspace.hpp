@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sql/activity.hpp"
+#include "sql/engine.hpp"
+#include "sql/runner.hpp"
+#include "sql/transaction.hpp"
+
+namespace weir::sql {
+
+struct Target;
+class Writes;
+
+/// What a session's statements work with: its transaction, what that has done so far, and its
+/// connections to DuckDB. One thread at a time, except for `cancel`.
+class Workspace {
+ public:
+  struct GiveBack {
+    Workspace* lender;
+    void operator()(Runner* runner) const { lender->take_back(runner); }
+  };
+  /// A runner with the session's settings. It must not outlive the workspace.
+  using Loan = std::unique_ptr<Runner, GiveBack>;
+
+  Workspace(Engine& engine, Instance& instance, const Caller& caller, const Settings& settings);
+  /// Rolls back.
+  ~Workspace();
+
+  [[nodiscard]] Engine& engine() const { return engine_; }
+  [[nodiscard]] const Caller& caller() const { return caller_; }
+  [[nodiscard]] const Settings& settings() const { return transaction_.settings(); }
+  [[nodiscard]] TransactionStatus status() const { return transaction_.status(); }
+  /// For its settings and savepoints. It begins and ends through the calls below.
+  [[nodiscard]] Transaction& transaction() { return transaction_; }
+  [[nodiscard]] CancelSignal& cancel() { return cancel_; }
+  [[nodiscard]] Activity& activity() { return activity_; }
+
+  /// A runner that sees the transaction's writes. Its query ends with the transaction at the
+  /// latest, or on a rollback to an earlier savepoint.
+  [[nodiscard]] Outcome<Loan> borrow_reader();
+  /// One for work that reads no stream, which is cheaper.
+  [[nodiscard]] Outcome<Loan> borrow();
+  /// How many there have been, which orders queries and savepoints.
+  [[nodiscard]] uint64_t loan_count() const { return loan_count_; }
+
+  /// Refuses `statement`, which writes, if the transaction is read-only.
+  [[nodiscard]] Outcome<void> check_writable(std::string_view statement) const;
+  [[nodiscard]] Writes& writes();
+  /// When the transaction began, in microseconds since 1970.
+  [[nodiscard]] int64_t start_time();
+  /// Changes when a transaction ends or is partly undone.
+  [[nodiscard]] uint64_t epoch() const { return epoch_; }
+  [[nodiscard]] auto& known_targets() { return known_targets_; }
+  /// Has `undo` called if what the transaction has just done is rolled back.
+  void on_rollback(std::function<void()> undo) { undos_.push_back(std::move(undo)); }
+
+  /// Starts a block.
+  void begin();
+  /// Ends the transaction, whatever the outcome.
+  [[nodiscard]] Outcome<void> commit();
+  void rollback() { end(false); }
+  [[nodiscard]] Outcome<void> save(const std::string& name);
+  /// Returns the `loan_count` at the savepoint.
+  [[nodiscard]] Outcome<uint64_t> rollback_to(const std::string& name);
+
+  void notify(Condition condition, std::string message);
+  [[nodiscard]] std::vector<Failure> take_notices() { return std::exchange(notices_, {}); }
+
+ private:
+  void take_back(Runner* runner);
+  void abandon_queries(uint64_t since);
+  void undo_since(const Progress& progress);
+  void end(bool is_committed);
+
+  Engine& engine_;
+  Instance& instance_;
+  const Caller caller_;
+  Transaction transaction_;
+  CancelSignal cancel_;
+  Activity activity_;
+  std::vector<Failure> notices_;
+
+  uint64_t epoch_ = 0;
+  std::optional<int64_t> start_time_;
+  /// Null until the session first writes.
+  std::unique_ptr<Writes> writes_;
+  std::vector<std::function<void()>> undos_;
+  std::map<std::string, std::shared_ptr<const Target>> known_targets_;
+
+  std::vector<std::unique_ptr<Runner>> spare_runners_;
+  /// Each with the number of its loan.
+  std::vector<std::pair<Runner*, uint64_t>> lent_;
+  uint64_t loan_count_ = 0;
+};
+
+}  // namespace weir::sql
