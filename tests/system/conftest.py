@@ -7,7 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psycopg
 import pytest
+from postgres_reference import running_postgres
+from side_by_side import Pair
 
 from tools.peers import ApacheKafka
 from tools.server import Weir
@@ -58,6 +61,20 @@ def shared_weir(tmp_path_factory):
     """One server for all the tests of a file."""
     with servers(tmp_path_factory) as start:
         yield start()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The connection string of one PostgreSQL for every test that compares Weir with it."""
+    with running_postgres() as dsn:
+        yield dsn
+
+
+@pytest.fixture
+def pair(shared_weir, postgres):
+    with contextlib.ExitStack() as stack:
+        connections = [psycopg.connect(dsn, autocommit=True) for dsn in (shared_weir.dsn, postgres)]
+        yield Pair(*(stack.enter_context(contextlib.closing(one)) for one in connections))
 
 
 @pytest.fixture(scope="session")

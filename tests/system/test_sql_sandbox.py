@@ -96,7 +96,7 @@ def test_no_statement_writes_a_file_or_changes_the_instance(connection, tmp_path
         "CREATE MACRO m() AS 1",
         "DETACH weir",
     ):
-        assert refusal(connection, statement) in ("0A000", "42601"), statement
+        assert refusal(connection, statement) in ("0A000", "42601", "42501"), statement
         assert refusal(connection, f"EXPLAIN ANALYZE {statement}") in ("0A000", "42601"), statement
     assert not list(tmp_path.iterdir())
     for setting in ("enable_external_access", "memory_limit", "temp_directory", "threads"):
