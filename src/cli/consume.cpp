@@ -3,7 +3,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/interrupt.hpp"
-#include "cli/message_json.hpp"
+#include "cli/message_printer.hpp"
 #include "cli/output.hpp"
 #include "cli/range.hpp"
 
@@ -29,9 +29,20 @@ KafkaProperties consumer_properties(const ConsumeOptions& options,
   return properties;
 }
 
+/// A `--to` that the stream has reached already leaves nothing to wait for.
+bool waits_for_records(const ConsumeOptions& options) {
+  using Kind = StartPosition::Kind;
+  if (!options.follow || !options.to) return options.follow;
+  return options.to->kind == Kind::offset ||
+         (options.to->kind == Kind::time && options.to->value > system_runtime().wall_time().value);
+}
+
 class Consumer {
  public:
-  explicit Consumer(const ConsumeOptions& options) : options_(options) {}
+  Consumer(const std::string& server_url, const ConsumeOptions& options)
+      : options_(options),
+        is_following_(waits_for_records(options)),
+        printer_(server_url, options) {}
 
   Status run(const ServerDescription& server) {
     WEIR_LET(client, KafkaClient::open(RD_KAFKA_CONSUMER, server, options_.stream,
@@ -44,7 +55,8 @@ class Consumer {
                                        }));
     client_ = std::move(client);
     rd_kafka_poll_set_consumer(handle());
-    WEIR_LET(range, find_range(*client_, options_.partition, options_.from));
+    WEIR_LET(range, find_range(*client_, options_.partition, options_.from,
+                               is_following_ ? std::nullopt : options_.to));
     range_ = std::move(range);
     if (options_.group) {
       const PartitionList stream =
@@ -71,10 +83,17 @@ class Consumer {
 
   [[nodiscard]] Status check(rd_kafka_resp_err_t code) const { return client_->check_read(code); }
 
+  [[nodiscard]] bool stops_at(StartPosition::Kind kind) const {
+    return options_.to && options_.to->kind == kind;
+  }
+
   Status assign(const Offsets& starts) {
     unfinished_.emplace();
+    positions_ = starts;
     for (const auto& [partition, start] : starts) {
-      const int64_t end = options_.follow ? INT64_MAX : range_.ends[partition];
+      const int64_t end = !is_following_                          ? range_.ends[partition]
+                          : stops_at(StartPosition::Kind::offset) ? options_.to->value
+                                                                  : INT64_MAX;
       if (start < end) (*unfinished_)[partition] = end;
     }
     return check(rd_kafka_assign(handle(), list_of(options_.stream, starts).get()));
@@ -108,13 +127,13 @@ class Consumer {
     // The same event comes when only the first of a host's addresses refuses.
     if (self.client_->partitions({}, probe_timeout_ms)) return;
     self.is_cut_off_ = true;
-    if (self.options_.follow) return print_message("the server cannot be reached; waiting for it");
+    if (self.is_following_) return print_message("the server cannot be reached; waiting for it");
     self.keep(self.check(RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN));
   }
 
   [[nodiscard]] bool is_done() const {
     return printed_ == options_.max_records || is_interrupted() || output_.is_closed() ||
-           (!options_.follow && unfinished_ && unfinished_->empty());
+           ((!is_following_ || options_.to) && unfinished_ && unfinished_->empty());
   }
 
   void poll() {
@@ -122,6 +141,7 @@ class Consumer {
         rd_kafka_consumer_poll(handle(), undelivered_.empty() ? poll_timeout_ms : 0));
     if (message) keep(take(*message));
     if (!message || output_.is_full()) keep(deliver());
+    if (!message && is_following_ && !waits_for_records(options_)) keep(stop_following());
     idle_polls_ = message ? 0 : idle_polls_ + 1;
     if (idle_polls_ == idle_polls_between_probes) keep(check_stream_exists());
   }
@@ -134,24 +154,39 @@ class Consumer {
     return fail(ErrorCode::unknown_stream, "cannot read '{}': it was deleted", options_.stream);
   }
 
+  [[nodiscard]] bool is_past_time(const rd_kafka_message_t& message) const {
+    return is_following_ && stops_at(StartPosition::Kind::time) &&
+           message.err == RD_KAFKA_RESP_ERR_NO_ERROR &&
+           rd_kafka_message_timestamp(&message, nullptr) >= options_.to->value;
+  }
+
+  /// Once the time to stop has come, what the stream holds is all that there is to read.
+  Status stop_following() {
+    is_following_ = false;
+    WEIR_LET(range, find_range(*client_, options_.partition, {}, options_.to));
+    range_.ends = std::move(range.ends);
+    if (!unfinished_) return {};
+    for (auto& [partition, end] : *unfinished_) end = range_.ends[partition];
+    std::erase_if(*unfinished_,
+                  [&](const auto& entry) { return positions_[entry.first] >= entry.second; });
+    return {};
+  }
+
   Status take(const rd_kafka_message_t& message) {
     const bool is_at_end = message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     if (!is_at_end) WEIR_TRY(check(message.err));
     is_cut_off_ = false;
     if (!unfinished_ || !unfinished_->contains(message.partition)) return {};
     // The last offsets may hold no record, so the end can also show as a record that lies past it.
-    const int64_t end = unfinished_->at(message.partition);
+    const int64_t end = is_past_time(message) ? message.offset : unfinished_->at(message.partition);
     const int64_t next = std::min(is_at_end ? message.offset : message.offset + 1, end);
-    undelivered_[message.partition] = next;
-    if (next == end || (is_at_end && !options_.follow)) unfinished_->erase(message.partition);
-    if (is_at_end || message.offset >= end) return {};
-    if (options_.json) {
-      output_.write(message_json(message));
-    } else {
-      output_.write({static_cast<const char*>(message.payload), message.len});
+    if (!is_at_end && message.offset < end) {
+      WEIR_LET(line, printer_.line_of(message));
+      output_.write(line);
+      ++printed_;
     }
-    output_.write("\n");
-    ++printed_;
+    undelivered_[message.partition] = positions_[message.partition] = next;
+    if (next == end || (is_at_end && !is_following_)) unfinished_->erase(message.partition);
     return {};
   }
 
@@ -175,12 +210,15 @@ class Consumer {
   }
 
   const ConsumeOptions& options_;
+  bool is_following_;
+  MessagePrinter printer_;
   Output output_;
   /// The first failure.
   Status status_;
   Range range_;
   /// Where each assigned partition that has more to print ends. Unset while nothing is assigned.
   std::optional<Offsets> unfinished_;
+  Offsets positions_;
   /// The positions after the records that are still in the output's buffer.
   Offsets undelivered_;
   int64_t printed_ = 0;
@@ -195,7 +233,7 @@ Status consume(const std::string& server_url, const ConsumeOptions& options) {
   // A consumer whose pipe closes must still leave its group.
   std::signal(SIGPIPE, SIG_IGN);
   WEIR_LET(server, discover(server_url));
-  return Consumer(options).run(server);
+  return Consumer(server_url, options).run(server);
 }
 
 }  // namespace weir::cli

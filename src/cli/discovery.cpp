@@ -13,23 +13,21 @@
 namespace weir::cli {
 namespace {
 
-constexpr size_t max_body_bytes = 64 * kib;
+constexpr size_t max_body_bytes = 64 * mib;
 constexpr std::chrono::seconds patience(10);
 constexpr long unavailable_status = 503;
 
-struct Answer {
-  long status = 0;
-  std::string body;
-};
-
 size_t append_body(char* data, size_t /*unit*/, size_t size, void* answer) {
-  std::string& body = static_cast<Answer*>(answer)->body;
+  std::string& body = static_cast<HttpAnswer*>(answer)->body;
   return body.append(data, size).size() <= max_body_bytes ? size : 0;
 }
 
-Result<Answer> get(const std::string& url, const std::string& path) {
+}  // namespace
+
+Result<HttpAnswer> http_get(std::string url, const std::string& path) {
+  while (url.ends_with('/')) url.pop_back();
   const Owned<CURL, curl_easy_cleanup> request(curl_easy_init());
-  Answer answer;
+  HttpAnswer answer;
   curl_easy_setopt(request.get(), CURLOPT_URL, (url + path).c_str());
   curl_easy_setopt(request.get(), CURLOPT_PROTOCOLS_STR, "http,https");
   // The Kafka and SQL connections that follow go direct, so a proxy could only mislead.
@@ -47,13 +45,10 @@ Result<Answer> get(const std::string& url, const std::string& path) {
   return answer;
 }
 
-}  // namespace
-
 Result<ServerDescription> discover(std::string url) {
-  while (url.ends_with('/')) url.pop_back();
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (true) {
-    WEIR_LET(answer, get(url, "/v1/server"));
+    WEIR_LET(answer, http_get(url, "/v1/server"));
     const auto member = [&](std::string_view name) {
       return json_member(answer.body, name).value_or("");
     };

@@ -12,6 +12,14 @@ struct ServerDescription {
   size_t max_batch_bytes = 0;
 };
 
+struct HttpAnswer {
+  long status = 0;
+  std::string body;
+};
+
+/// Fails only if there is no answer.
+[[nodiscard]] Result<HttpAnswer> http_get(std::string url, const std::string& path);
+
 /// Asks the server at `url` for its other addresses, and waits a while for one that is starting.
 [[nodiscard]] Result<ServerDescription> discover(std::string url);
 

@@ -81,7 +81,13 @@ KafkaProperties reader_properties(const ServerDescription& server) {
 }
 
 Result<Range> find_range(const KafkaClient& consumer, std::optional<int32_t> only,
-                         StartPosition from) {
+                         StartPosition from, std::optional<StartPosition> to) {
+  if (to) {
+    WEIR_LET(range, find_range(consumer, only, from));
+    WEIR_LET(rest, find_range(consumer, only, *to));
+    range.ends = std::move(rest.starts);
+    return range;
+  }
   using Kind = StartPosition::Kind;
   if (from.kind == Kind::before_end && from.value == 0) from.kind = Kind::end;
   const auto [kind, value] = from;

@@ -18,9 +18,9 @@ struct Range {
   Offsets ends;
 };
 
-/// Looks `from` up in every partition, or in `only`. A position outside a partition gives its
-/// nearer end. The consumer must have `reader_properties`, and nothing assigned.
+/// Looks `from` and `to` up in every partition, or in `only`. A position outside a partition gives
+/// its nearer end. The consumer must have `reader_properties`, and nothing assigned.
 [[nodiscard]] Result<Range> find_range(const KafkaClient& consumer, std::optional<int32_t> only,
-                                       StartPosition from);
+                                       StartPosition from, std::optional<StartPosition> to = {});
 
 }  // namespace weir::cli
