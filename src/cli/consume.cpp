@@ -186,7 +186,7 @@ class Consumer {
       ++printed_;
     }
     undelivered_[message.partition] = positions_[message.partition] = next;
-    if (next == end || (is_at_end && !is_following_)) unfinished_->erase(message.partition);
+    if (next == end || (is_at_end && !options_.follow)) unfinished_->erase(message.partition);
     return {};
   }
 
