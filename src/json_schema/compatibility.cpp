@@ -136,7 +136,7 @@ class Comparison {
       for (const Node& branch : branches) found.add(meet(demand, reader, branch, types));
       if (succeeds(std::move(found))) return {};
     }
-    if (!best.empty() && only_combines(writer)) return best;
+    if (demand == Demand::own && !best.empty() && only_combines(writer)) return best;
     const bool is_met = succeeds(demand == Demand::own ? meet_own(reader, writer, types)
                                                        : meet_branches(reader, writer, types));
     return is_met ? Objections() : best;

@@ -248,11 +248,12 @@ class RowDecoder final : public schema::PayloadDecoder {
     const std::string identity = map.parts[0].sink->vector->GetValue(row).ToSQLString();
     const size_t settled = settle_entry(map, identity, row);
     if (settled == row) return after;
-    for (schema::Sink& part : map.sink->parts) {
-      part.set_valid(row, true);
-      part.set_valid(settled, true);
-    }
-    return read_fields(next, map, settled, depth);
+    schema::Sink& values = *map.parts[1].sink;
+    const duckdb::Value value = values.vector->GetValue(row);
+    for (schema::Sink& part : map.sink->parts) part.set_valid(row, true);
+    values.set_valid(settled, true);
+    sinks_.put(values, settled, value);
+    return after;
   }
 
   const char* read_members(const char* next, Rule& map, size_t depth) {

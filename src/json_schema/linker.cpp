@@ -14,7 +14,7 @@
 namespace weir::json_schema {
 namespace {
 
-constexpr size_t max_address_bytes = 2 * kib;
+constexpr size_t max_address_bytes = 512;
 
 /// What a keyword's value is.
 enum class Form {

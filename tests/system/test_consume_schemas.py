@@ -65,8 +65,8 @@ def test_keys_and_values_are_shown_with_the_schemas_that_wrote_them(shared_weir,
 
 def test_references_are_fetched_and_raw_prints_the_bytes(shared_weir):
     point = avro_record("Point", x="int", X="int")
-    subject = unique_name("a point")
-    register(shared_weir, subject, point)
+    subject = unique_name("points/all")
+    register(shared_weir, subject.replace("/", "%2F"), point)
     reference = {"name": "Point", "subject": subject, "version": 1}
     trip = register(
         shared_weir, unique_name("trip"), avro_record("Trip", to="Point"), "AVRO", [reference]

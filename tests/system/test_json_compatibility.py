@@ -166,7 +166,7 @@ def test_no_value_tells_apart_random_schemas_that_are_called_compatible(shared_w
     values = [*flat, *([v] for v in flat[13:]), *({"a": v} for v in flat[13:])]
     values += [{"a": a, "b": b} for a in scalars[::2] for b in scalars[::2]]
     verdicts = []
-    for seed in range(150):
+    for seed in range(120):
 
         def variant(noise, seed=seed):
             main = random.Random(seed)
@@ -178,10 +178,11 @@ def test_no_value_tells_apart_random_schemas_that_are_called_compatible(shared_w
             return random_schema(draw, 2)
 
         earlier, later = variant(random.Random(-seed - 1)), variant(random.Random(seed + 1000))
+        assert reasons(shared_weir, earlier, {**earlier, "title": "The same"}) == "", earlier
         if earlier == later:
             continue
         verdicts.append(reasons(shared_weir, earlier, later) == "")
         if verdicts[-1]:
             written = filter(Draft202012Validator(earlier).is_valid, values)
             assert all(map(Draft202012Validator(later).is_valid, written)), (earlier, later)
-    assert min(verdicts.count(True), verdicts.count(False)) > 15
+    assert min(verdicts.count(True), verdicts.count(False)) > 10

@@ -39,9 +39,9 @@ def rows(server, name):
 
 
 def refusal(server, schema):
-    response = post_schema(server, f"/subjects/{unique_name('bad')}/versions", schema, "JSON")
-    assert response.status_code == 422, response.text
-    return response.json()["message"]
+    status, answer = post_schema(server, f"/subjects/{unique_name('bad')}/versions", schema, "JSON")
+    assert status == 422, answer
+    return answer["message"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"schema.id.serializer": header_schema_id_serializer}])
