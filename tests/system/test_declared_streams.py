@@ -4,11 +4,11 @@ import datetime
 import json
 import random
 
-import httpx
 import psycopg
 import pytest
 from confluent_kafka import KafkaError
 from helpers import create_stream, delete_stream, list_streams
+from http_client import call
 from kafka_protocol import Client, batch
 from psycopg import errors
 from schemas import frame, produce, register, try_produce, unique_name
@@ -24,8 +24,8 @@ def declare(server, columns, options="format = 'json'"):
 
 
 def versions(server, subject):
-    response = httpx.get(f"{server.http}/subjects/{subject}/versions", trust_env=False)
-    return response.json() if response.status_code == 200 else []
+    status, answer = call(server, "GET", f"/subjects/{subject}/versions")
+    return answer if status == 200 else []
 
 
 def configs(server, name):
