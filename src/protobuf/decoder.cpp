@@ -31,6 +31,20 @@ template <typename T>
   if (step.sink != nullptr) step.sink->at<T>(row) = value;
 }
 
+/// A flag is on the wire only when it is set, which is as good as random, so this does not branch
+/// on whether it is. False if it takes more than a byte.
+[[gnu::always_inline]] inline bool read_flag(const Step& step, const char*& next, const char* end,
+                                             size_t row) {
+  const int is_present = int{(load<uint64_t>(next) & step.tag_mask) == step.tag} & int{next < end};
+  const int byte = next[step.tag_bytes] & -is_present;
+  if (byte < 0) [[unlikely]] {
+    return false;
+  }
+  put(step, row, byte != 0);
+  next += (step.tag_bytes + 1) & -is_present;
+  return true;
+}
+
 /// What a message's null marks say.
 class NullMarks {
  public:
@@ -168,6 +182,10 @@ class Decoder final : public schema::PayloadDecoder {
                                           size_t row, const NullMarks* marks) {
     uint32_t oneofs = 0;
     for (const Step& step : plan.parts) {
+      if (step.action == Action::boolean && step.absence == Absence::zero &&
+          read_flag(step, next, end, row)) {
+        continue;
+      }
       if ((load<uint64_t>(next) & step.tag_mask) != step.tag || next >= end) {
         if (step.absence == Absence::nothing) continue;
         if (read_absent(step, row, marks)) continue;

@@ -167,7 +167,7 @@ bool JsonWriter::write_datum(Pair field, const Datum& datum) {
           return true;
         }
       }
-      if (field.written.type == Type::boolean) {
+      if (field.read.type == Type::boolean && (datum.number == 0 || datum.number == 1)) {
         text_ += datum.number != 0 ? "true" : "false";
       } else {
         text_ += datum.number < 0 ? std::to_string(static_cast<int64_t>(datum.number))
@@ -178,11 +178,14 @@ bool JsonWriter::write_datum(Pair field, const Datum& datum) {
       text_ += real_text(datum.real, field.written.type);
       return true;
     case Datum::Kind::text:
+    case Datum::Kind::blob:
+      if (field.read.type == Type::bytes ||
+          (field.read.type != Type::string && datum.kind == Datum::Kind::blob)) {
+        write_string(absl::Base64Escape(datum.bytes));
+        return true;
+      }
       write_string(datum.bytes);
       return schema::is_utf8(datum.bytes) || fault_->set(not_utf8);
-    case Datum::Kind::blob:
-      write_string(absl::Base64Escape(datum.bytes));
-      return true;
     default:
       text_ += moment_text(datum);
       return true;
