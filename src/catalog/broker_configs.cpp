@@ -8,7 +8,7 @@ namespace {
 
 using enum ConfigType;
 
-const ConfigTable<GroupConfig>& table() {
+const ConfigTable<GroupConfig>& broker_table() {
   static const ConfigTable<GroupConfig> configs = [] {
     using Row = ConfigTable<GroupConfig>::Row;
     const auto row = [](std::string_view name, ConfigType type, std::string_view value,
@@ -43,11 +43,12 @@ const ConfigTable<GroupConfig>& table() {
 
 }  // namespace
 
-std::span<const ConfigDescription> broker_configs() { return table().descriptions(); }
+std::span<const ConfigDescription> broker_configs() { return broker_table().descriptions(); }
 
 Result<GroupConfig> reconfigure_for(TenantId tenant, const GroupConfig& from,
                                     const Reconfiguration& change) {
-  return tenant == system_tenant ? table().reconfigure(from, change) : reconfigure(from, change);
+  return tenant == system_tenant ? broker_table().reconfigure(from, change)
+                                 : reconfigure(from, change);
 }
 
 }  // namespace weir::catalog

@@ -37,7 +37,7 @@ bool lists_replicas(const Value& value) {
          });
 }
 
-const ConfigTable<Config>& table() {
+const ConfigTable<Config>& stream_table() {
   static const Allowed replicas{.holds = lists_replicas, .wanted = "* or PARTITION:BROKER,..."};
   // clang-format off
   static const ConfigTable<Config> configs("stream", {
@@ -141,7 +141,7 @@ const ConfigTable<Config>& table() {
 
 }  // namespace
 
-std::span<const ConfigDescription> stream_configs() { return table().descriptions(); }
+std::span<const ConfigDescription> stream_configs() { return stream_table().descriptions(); }
 
 Result<StreamConfig> reconfigure(const StreamConfig& from, const Reconfiguration& change) {
   for (const auto& [action, setting] : change.changes) {
@@ -152,7 +152,7 @@ Result<StreamConfig> reconfigure(const StreamConfig& from, const Reconfiguration
                 "and choose a partition count",
                 setting.name);
   }
-  WEIR_LET(config, table().reconfigure(from, change));
+  WEIR_LET(config, stream_table().reconfigure(from, change));
   if (config.min_compaction_lag > config.max_compaction_lag) {
     return fail(ErrorCode::invalid_config,
                 "min.compaction.lag.ms is above max.compaction.lag.ms; change either");

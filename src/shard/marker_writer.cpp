@@ -5,7 +5,7 @@
 namespace weir::shard {
 namespace {
 
-constexpr auto retry_delay = std::chrono::milliseconds(500);
+constexpr auto marker_retry_delay = std::chrono::milliseconds(500);
 
 }  // namespace
 
@@ -47,7 +47,7 @@ void MarkerWriter::write(const Marker& marker, std::vector<Route> routes, Callba
         left.push_back(routes[index]);
     }
     if (left.empty()) return done({});
-    owner_.post_after(retry_delay,
+    owner_.post_after(marker_retry_delay,
                       [this, marker, left = std::move(left), done = std::move(done)]() mutable {
                         write(marker, std::move(left), std::move(done));
                       });

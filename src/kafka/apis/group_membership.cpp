@@ -76,7 +76,7 @@ Handling sync_group(Exchange exchange, SyncGroupRequest request) {
                                      .assignment = synced.assignment});
 }
 
-Handling heartbeat(Exchange exchange, HeartbeatRequest request) {
+Handling classic_heartbeat(Exchange exchange, HeartbeatRequest request) {
   const groups::GroupKey key = group_key(exchange, request.group_id);
   const Code code = co_await ask_group<Code>(
       exchange, key, [&](Coordinator& coordinator, Instant now, auto done) {
@@ -111,7 +111,7 @@ Handlers group_membership_handlers() {
   return {
       serves<join_group>(0, 9),
       serves<sync_group>(0, 5),
-      serves<heartbeat>(0, 4),
+      serves<classic_heartbeat>(0, 4),
       serves<leave_group>(0, 5),
   };
 }

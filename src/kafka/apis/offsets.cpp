@@ -14,7 +14,7 @@ namespace {
 using namespace kafka_wire;
 using Ranges = std::vector<Result<streams::Holding>>;
 using Found = Result<std::optional<streams::TimedOffset>>;
-using Answer = ListOffsetsResponse::ListOffsetsPartitionResponse;
+using OffsetAnswer = ListOffsetsResponse::ListOffsetsPartitionResponse;
 
 /// What a negative timestamp asks for.
 enum Special : int64_t {
@@ -49,7 +49,7 @@ struct Lookups {
   struct Lookup {
     streams::PartitionRef in;
     int64_t timestamp;
-    Answer* answer;
+    OffsetAnswer* answer;
 
     [[nodiscard]] bool needs_search() const {
       return timestamp >= 0 || timestamp == greatest_timestamp;
@@ -79,7 +79,7 @@ Lookups plan_lookups(const Exchange& exchange, const ListOffsetsRequest& request
       Code code = topic.check(index, leader_epoch);
       if (!is_known(timestamp, exchange.version())) code = Code::unsupported_version;
       if (!seen.emplace(asked.name, index).second) code = Code::invalid_request;
-      Answer& answer = answers.emplace_back(index, code);
+      OffsetAnswer& answer = answers.emplace_back(index, code);
       if (code == Code::none) lookups.add({topic.at(index), timestamp, &answer});
     }
   }
@@ -96,7 +96,7 @@ Handling list_offsets(Exchange exchange, ListOffsetsRequest request) {
   const Ranges ranges = co_await ask_ranges(exchange, partitions);
   for (size_t index = 0; index < ranges.size(); ++index) {
     const Lookups::Lookup& lookup = lookups.all[index];
-    Answer& answer = *lookup.answer;
+    OffsetAnswer& answer = *lookup.answer;
     const auto& range = ranges[index];
     if (!range) {
       answer.error_code = code_of(range.error());

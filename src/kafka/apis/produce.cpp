@@ -14,7 +14,7 @@ namespace {
 
 using namespace kafka_wire;
 using Answer = ProduceResponse::PartitionProduceResponse;
-using Outcomes = std::vector<Result<streams::Appended>>;
+using AppendOutcomes = std::vector<Result<streams::Appended>>;
 
 /// Validating a compressed batch can take thousands of times as long as receiving it. So the
 /// worker turns to its other connections after this many compressed bytes.
@@ -154,7 +154,7 @@ void apply_admission(Plan& plan, const txn::Admission& admission, int16_t versio
   }
 }
 
-void fill_in(const Broker& broker, Plan& plan, const std::vector<Outcomes>& turns) {
+void fill_in(const Broker& broker, Plan& plan, const std::vector<AppendOutcomes>& turns) {
   size_t record_errors_left = max_record_errors;
   auto next = plan.answers.begin();
   for (size_t turn = 0; turn < turns.size(); ++turn) {
@@ -191,13 +191,13 @@ Handling produce(Exchange exchange, ProduceRequest request) {
     }
     apply_admission(plan, admission, exchange.version());
   }
-  Gather<Outcomes> appended(exchange, plan.turns.size());
+  Gather<AppendOutcomes> appended(exchange, plan.turns.size());
   for (size_t turn = 0; turn < plan.turns.size(); ++turn) {
     if (turn > 0) co_await exchange.yield();
     exchange.streams().append(exchange.caller(), plan.turns[turn], appended.callback(turn));
   }
   exchange.let_next_start();
-  const std::vector<Outcomes> outcomes = co_await appended.all();
+  const std::vector<AppendOutcomes> outcomes = co_await appended.all();
   if (entered) leave_transaction(exchange, *entered);
   fill_in(exchange.broker(), plan, outcomes);
 

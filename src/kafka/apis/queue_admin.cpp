@@ -24,7 +24,7 @@ Uuid id_of(const Exchange& exchange, const streams::StreamHandle& stream) {
   return stream ? topic_id(exchange.streams(), stream->id) : Uuid();
 }
 
-streams::PartitionKey key_of(const Progress& progress) {
+streams::PartitionKey progress_key(const Progress& progress) {
   return {progress.stream->id, progress.partition};
 }
 
@@ -53,8 +53,9 @@ DescribedTopic describe_named(const Exchange& exchange, const AskedTopic& asked,
     topic.partitions.push_back({.partition_index = index, .start_offset = -1});
     if (!stream) continue;
     const streams::PartitionKey key{stream->id, PartitionId(index)};
-    const auto found = std::ranges::lower_bound(known, key, {}, key_of);
-    if (found != known.end() && key_of(*found) == key) topic.partitions.back() = describe(*found);
+    const auto found = std::ranges::lower_bound(known, key, {}, progress_key);
+    if (found != known.end() && progress_key(*found) == key)
+      topic.partitions.back() = describe(*found);
   }
   return topic;
 }

@@ -19,9 +19,9 @@ using queues::Verdict;
 constexpr size_t max_member_id_bytes = 36;
 constexpr int16_t first_version_with_renewal = 2;
 constexpr int8_t record_limit_mode = 1;
-constexpr size_t max_response_bytes = 4 * mib;
-constexpr size_t max_response_bytes_when_short = 256 * kib;
-constexpr std::chrono::milliseconds max_wait = std::chrono::seconds(60);
+constexpr size_t max_delivery_bytes = 4 * mib;
+constexpr size_t max_delivery_bytes_when_short = 256 * kib;
+constexpr std::chrono::milliseconds max_delivery_wait = std::chrono::seconds(60);
 
 /// A partition as requests name it, which may be in no stream at all.
 struct Address {
@@ -154,10 +154,10 @@ queues::Demand demand_of(const Exchange& exchange, const ShareFetchRequest& requ
   Pin& connection = exchange.connection().share_sessions();
   if (!connection) connection = exchange.broker().queues.connect();
   const size_t affordable = std::clamp(exchange.broker().memory.free_bytes() / 4,
-                                       max_response_bytes_when_short, max_response_bytes);
+                                       max_delivery_bytes_when_short, max_delivery_bytes);
   queues::Demand demand{
       .connection = connection.get(),
-      .max_wait = std::min(std::chrono::milliseconds(request.max_wait_ms), max_wait),
+      .max_wait = std::min(std::chrono::milliseconds(request.max_wait_ms), max_delivery_wait),
       .min_bytes = static_cast<size_t>(std::max(request.min_bytes, 0)),
       .max_bytes = std::min<size_t>(std::max(request.max_bytes, 0), affordable),
       .max_records = request.max_records,

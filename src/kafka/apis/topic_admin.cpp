@@ -21,15 +21,15 @@ using namespace kafka_wire;
 using NewTopic = CreateTopicsRequest::CreatableTopic;
 using Created = Result<streams::StreamHandle>;
 
-struct Refusal {
+struct TopicRefusal {
   Code code;
   std::string message;
 };
 
-Refusal refusal_of(const Error& error) { return {code_of(error), error.message}; }
+TopicRefusal refusal_of(const Error& error) { return {code_of(error), error.message}; }
 
 template <typename Answer>
-void report(const std::optional<Refusal>& refusal, Answer& answer) {
+void report(const std::optional<TopicRefusal>& refusal, Answer& answer) {
   answer.error_message.reset();
   if (!refusal) return;
   answer.error_code = refusal->code;
@@ -47,7 +47,7 @@ absl::flat_hash_set<ByteView> repeated_names(const std::vector<Named>& topics) {
   return repeated;
 }
 
-Refusal named_twice() { return {Code::invalid_request, "the request names this topic twice"}; }
+TopicRefusal named_twice() { return {Code::invalid_request, "the request names this topic twice"}; }
 
 /// As in Kafka, the last value given for a name counts.
 Result<catalog::StreamConfig> config_of(const NewTopic& topic) {
@@ -62,26 +62,27 @@ Result<catalog::StreamConfig> config_of(const NewTopic& topic) {
   return catalog::reconfigure(catalog::StreamConfig(), catalog::reset_to(std::move(settings)));
 }
 
-std::optional<Refusal> check_replicas(const NewTopic& topic) {
+std::optional<TopicRefusal> check_replicas(const NewTopic& topic) {
   if (topic.assignments.empty()) {
     if (topic.replication_factor == -1 || topic.replication_factor == 1) return std::nullopt;
     // Applications ask for 3 by habit, and could not start otherwise.
     if (topic.replication_factor == 3) return std::nullopt;
-    return Refusal{Code::invalid_replication_factor,
-                   fmt::format("the replication factor is {}; use -1 for the server's own",
-                               topic.replication_factor)};
+    return TopicRefusal{Code::invalid_replication_factor,
+                        fmt::format("the replication factor is {}; use -1 for the server's own",
+                                    topic.replication_factor)};
   }
   if (topic.num_partitions != -1 || topic.replication_factor != -1) {
-    return Refusal{Code::invalid_request,
-                   "give either replica assignments, or a partition count and replication factor"};
+    return TopicRefusal{
+        Code::invalid_request,
+        "give either replica assignments, or a partition count and replication factor"};
   }
   std::vector<bool> assigned(topic.assignments.size());
   for (const auto& [partition, brokers] : topic.assignments) {
     if (partition < 0 || partition >= std::ssize(assigned) || assigned[partition] ||
         brokers != std::vector{Broker::node_id}) {
-      return Refusal{Code::invalid_replica_assignment,
-                     fmt::format("assign each partition from 0 up, once, to broker {} alone",
-                                 Broker::node_id)};
+      return TopicRefusal{Code::invalid_replica_assignment,
+                          fmt::format("assign each partition from 0 up, once, to broker {} alone",
+                                      Broker::node_id)};
     }
     assigned[partition] = true;
   }
@@ -96,13 +97,14 @@ int32_t partition_count(const Exchange& exchange, const NewTopic& topic) {
 
 /// A topic to be created: its settings, or why it will not be.
 struct Creation {
-  std::optional<Refusal> refusal;
+  std::optional<TopicRefusal> refusal;
   streams::Settings settings;
 };
 
 Creation check_topic(const Exchange& exchange, const NewTopic& topic) {
   if (topic.name == streams::offsets_topic_name) {
-    return {Refusal{Code::topic_already_exists, "this name is the server's own; choose another"}};
+    return {
+        TopicRefusal{Code::topic_already_exists, "this name is the server's own; choose another"}};
   }
   const Status allowed = exchange.streams().check_create(exchange.caller(), topic.name,
                                                          partition_count(exchange, topic));
@@ -198,9 +200,9 @@ Handling delete_topics(Exchange exchange, DeleteTopicsRequest request) {
   exchange.respond(response);
 }
 
-std::optional<Refusal> check_growth(const Topic& topic,
-                                    const CreatePartitionsRequest::CreatePartitionsTopic& asked) {
-  if (!topic.stream) return Refusal{topic.missing, "there is no stream of this name"};
+std::optional<TopicRefusal> check_growth(
+    const Topic& topic, const CreatePartitionsRequest::CreatePartitionsTopic& asked) {
+  if (!topic.stream) return TopicRefusal{topic.missing, "there is no stream of this name"};
   const int64_t added = int64_t{asked.count} - topic.stream->partition_count();
   const auto is_here = [](const auto& one) {
     return one.broker_ids == std::vector{Broker::node_id};
@@ -210,9 +212,9 @@ std::optional<Refusal> check_growth(const Topic& topic,
        std::ranges::all_of(*asked.assignments, is_here))) {
     return std::nullopt;
   }
-  return Refusal{Code::invalid_replica_assignment,
-                 fmt::format("assign each of the {} new partitions to broker {} alone", added,
-                             Broker::node_id)};
+  return TopicRefusal{Code::invalid_replica_assignment,
+                      fmt::format("assign each of the {} new partitions to broker {} alone", added,
+                                  Broker::node_id)};
 }
 
 Handling create_partitions(Exchange exchange, CreatePartitionsRequest request) {
@@ -220,7 +222,7 @@ Handling create_partitions(Exchange exchange, CreatePartitionsRequest request) {
   // A name that is repeated is answered once.
   absl::flat_hash_set<ByteView> seen;
   std::erase_if(request.topics, [&](const auto& topic) { return !seen.insert(topic.name).second; });
-  std::vector<std::optional<Refusal>> refusals;
+  std::vector<std::optional<TopicRefusal>> refusals;
   Gather<Status> growing(exchange, request.topics.size());
   for (size_t index = 0; index < request.topics.size(); ++index) {
     const auto& asked = request.topics[index];

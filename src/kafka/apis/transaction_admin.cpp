@@ -20,7 +20,6 @@ namespace weir::kafka {
 namespace {
 
 using namespace kafka_wire;
-using txn::Coordinator;
 using Producers = Result<std::vector<streams::ProducerState>>;
 
 /// In the order of `txn::Phase`, followed by two that Kafka has and that no id is ever in.
@@ -94,8 +93,9 @@ void describe_transactions(Exchange exchange, DescribeTransactionsRequest reques
     if (name.empty() || !seen.insert(name).second) continue;
     const txn::Key key = transaction_key(exchange, name);
     std::optional<txn::Description> description;
-    exchange.broker().transactions.call(
-        key, [&](Coordinator& coordinator, Timestamp) { description = coordinator.describe(key); });
+    exchange.broker().transactions.call(key, [&](txn::Coordinator& coordinator, Timestamp) {
+      description = coordinator.describe(key);
+    });
     answer.error_code = description ? Code::none : Code::transactional_id_not_found;
     if (description) fill_in(exchange, *description, answer, streams);
   }
@@ -153,7 +153,7 @@ Handling list_transactions(Exchange exchange, ListTransactionsRequest request) {
   size_t bytes_this_turn = 0;
   for (int32_t index = 0; index < service.partition_count(); ++index) {
     std::vector<txn::Listing> listings;
-    service.call(PartitionId(index), [&](Coordinator& coordinator, Timestamp) {
+    service.call(PartitionId(index), [&](txn::Coordinator& coordinator, Timestamp) {
       listings = coordinator.list(exchange.caller().tenant);
     });
     for (txn::Listing& listing : listings) {
@@ -176,7 +176,7 @@ std::optional<txn::Key> find_ongoing(const Exchange& exchange, ProducerId produc
   txn::Service& service = exchange.broker().transactions;
   std::optional<txn::Key> key;
   for (int32_t index = 0; index < service.partition_count() && !key; ++index) {
-    service.call(PartitionId(index), [&](Coordinator& coordinator, Timestamp) {
+    service.call(PartitionId(index), [&](txn::Coordinator& coordinator, Timestamp) {
       key = coordinator.find_ongoing(exchange.caller().tenant, producer, partitions);
     });
   }
@@ -205,7 +205,7 @@ Handling write_txn_markers(Exchange exchange, WriteTxnMarkersRequest request) {
       code = Code::invalid_request;
     } else if (const auto key = find_ongoing(exchange, producer.id, partitions)) {
       code = co_await TransactionCall<Code>(
-          exchange, *key, [&](Coordinator& coordinator, Timestamp now, auto done) {
+          exchange, *key, [&](txn::Coordinator& coordinator, Timestamp now, auto done) {
             coordinator.abort(now, {*key, producer}, std::move(done));
           });
     }

@@ -14,7 +14,6 @@ namespace weir::kafka {
 namespace {
 
 using namespace kafka_wire;
-using txn::Coordinator;
 using txn::Granted;
 using txn::Protocol;
 
@@ -40,7 +39,7 @@ Handling init_producer_id(Exchange exchange, InitProducerIdRequest request) {
     const txn::Sender sender = transaction_sender(exchange, *request.transactional_id,
                                                   request.producer_id, request.producer_epoch);
     granted = co_await TransactionCall<Granted>(
-        exchange, sender.key, [&](Coordinator& coordinator, Timestamp now, auto done) {
+        exchange, sender.key, [&](txn::Coordinator& coordinator, Timestamp now, auto done) {
           coordinator.initialize(now, sender, txn::Milliseconds(request.transaction_timeout_ms),
                                  std::move(done));
         });
@@ -59,7 +58,7 @@ Handling init_producer_id(Exchange exchange, InitProducerIdRequest request) {
 
 TransactionCall<Code> add(const Exchange& exchange, const txn::Sender& sender,
                           txn::Participants added) {
-  return {exchange, sender.key, [&](Coordinator& coordinator, Timestamp now, auto done) {
+  return {exchange, sender.key, [&](txn::Coordinator& coordinator, Timestamp now, auto done) {
             coordinator.add(now, sender, std::move(added), std::move(done));
           }};
 }
@@ -147,7 +146,7 @@ Handling end_txn(Exchange exchange, EndTxnRequest request) {
   const txn::Sender sender = transaction_sender(exchange, request.transactional_id,
                                                 request.producer_id, request.producer_epoch);
   const Granted granted = co_await TransactionCall<Granted>(
-      exchange, sender.key, [&](Coordinator& coordinator, Timestamp now, auto done) {
+      exchange, sender.key, [&](txn::Coordinator& coordinator, Timestamp now, auto done) {
         coordinator.end(now, sender, protocol_of(exchange), request.committed, std::move(done));
       });
   exchange.respond(EndTxnResponse{.error_code = fenced_from(2, exchange, granted.code),
