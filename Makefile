@@ -19,7 +19,7 @@ sanitize: build/sanitize/build.ninja
 	$(ENV) cmake --build --preset sanitize --parallel $(JOBS)
 	$(ENV) ctest --preset sanitize --parallel $(JOBS)
 
-lint: build/release/build.ninja
+lint: build/sanitize/build.ninja
 	$(ENV) python tools/lint.py
 
 format:

@@ -5,6 +5,8 @@ add_custom_target(unit_tests)
 # Most of a file's compile time goes on its headers. So tests, the sanitizer build and clang-tidy
 # take each folder as one unit, and a name must be unique in its folder.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# So that clones share the caches.
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 
 # fmt's formatters for strings must be seen before any file of the unit has formatted one.
 function(weir_prepare_unit target)

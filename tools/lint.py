@@ -13,7 +13,8 @@ from pathlib import Path
 from peers import node_modules
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build" / "release"
+# This build takes each folder as one unit, which spares clang-tidy most of its parsing.
+BUILD = ROOT / "build" / "sanitize"
 
 
 def tracked(*patterns: str) -> list[str]:
@@ -32,31 +33,39 @@ def eslint(*options: str) -> bool:
     return run("env", *program, "--config", "tools/eslint.config.cjs", *options, *tracked("*.cjs"))
 
 
-def fingerprint(compile_command: str) -> str:
-    """Covers all that can change a verdict. The toolchain's headers count through its path."""
+def inputs_of(compile_command: str) -> list[Path]:
+    """The project's files that a unit reads."""
     words = shlex.split(compile_command)
     output = words.index("-o")
     del words[output : output + 2]
     rule = subprocess.check_output([*words, "-MM"], cwd=BUILD, text=True)
+    return [(BUILD / name).resolve() for name in rule.replace("\\\n", " ").split()[1:]]
+
+
+def fingerprint(compile_command: str, inputs: list[Path]) -> str:
+    """Covers all that can change a verdict. The toolchain's headers count through its path."""
     digest = hashlib.sha256(compile_command.replace(str(ROOT), "").encode())
-    for name in [str(ROOT / ".clang-tidy"), *rule.replace("\\\n", " ").split()[1:]]:
-        digest.update((BUILD / name).read_bytes())
+    for path in [ROOT / ".clang-tidy", *inputs]:
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
-def tidy(files: list[str], jobs: int) -> bool:
-    """clang-tidy takes seconds a file, so a clean verdict is remembered by content."""
+def tidy(folders: list[str]) -> bool:
+    """Checks the units of these folders, or all. A clean verdict is remembered by content."""
     if not run("ninja", "--quiet", "-C", str(BUILD), "build.ninja"):
         return False
-    database = json.loads((BUILD / "compile_commands.json").read_text())
-    commands = {entry["file"]: entry["command"] for entry in database}
+    units = json.loads((BUILD / "compile_commands.json").read_text())
     verdicts = Path(os.environ["WEIR_TOOLS"]) / "tidy"
     verdicts.mkdir(exist_ok=True)
+    unchecked = {ROOT / name for name in tracked(*(f"{top}/*.cpp" for top in folders))}
 
-    def check(name: str) -> bool:
-        clean = verdicts / fingerprint(commands[str(ROOT / name)])
+    def check(unit: dict[str, str]) -> bool:
+        inputs = inputs_of(unit["command"])
+        unchecked.difference_update(inputs)
+        clean = verdicts / fingerprint(unit["command"], inputs)
         if not clean.exists():
-            command = ["clang-tidy", "--quiet", "-p", str(BUILD), "--extra-arg=-Wno-error", name]
+            options = ["--quiet", f"--config-file={ROOT}/.clang-tidy", "--extra-arg=-Wno-error"]
+            command = ["clang-tidy", *options, "-p", str(BUILD), unit["file"]]
             result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
             if result.returncode != 0:
                 print(result.stdout or result.stderr, flush=True)
@@ -64,17 +73,22 @@ def tidy(files: list[str], jobs: int) -> bool:
             clean.touch()
         return True
 
-    with ThreadPoolExecutor(jobs) as pool:
-        return all(list(pool.map(check, files)))
+    tops = [BUILD / folder for folder in folders]
+    wanted = [unit for unit in units if any(map((BUILD / unit["output"]).is_relative_to, tops))]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        is_clean = all(list(pool.map(check, wanted)))
+    for path in sorted(unchecked):
+        print(f"{path} is in no target, so clang-tidy cannot check it")
+    return is_clean and not unchecked
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fix", action="store_true", help="format the sources")
-    parser.add_argument("--tidy", nargs="+", metavar="FILE", help="run only clang-tidy, on these")
+    parser.add_argument("--tidy", nargs="+", metavar="FOLDER", help="run only clang-tidy, on these")
     arguments = parser.parse_args()
     if arguments.tidy:
-        return 0 if tidy(arguments.tidy, jobs=1) else 1
+        return 0 if tidy(arguments.tidy) else 1
 
     formatted = tracked("*.cpp", "*.hpp", "*.java")
     if arguments.fix:
@@ -93,7 +107,7 @@ def main() -> int:
             run("mypy", "--explicit-package-bases", *tracked("*.py", ":!tests")),
             run("gofmt", "-d", *tracked("*.go")),
             eslint(),
-            tidy(tracked("*.cpp"), jobs=os.cpu_count() or 1),
+            tidy(["src", "tests"]),
         ]
     return 0 if all(results) else 1
 
