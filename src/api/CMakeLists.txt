@@ -1,3 +1,4 @@
 weir_module(api
   PUBLIC weir::http
-  PRIVATE weir::registry absl::strings nlohmann_json::nlohmann_json simdjson::simdjson)
+  PRIVATE weir::ingest weir::json_schema weir::pgwire weir::registry weir::sql absl::strings absl::time
+          nlohmann_json::nlohmann_json simdjson::simdjson)
