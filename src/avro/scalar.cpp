@@ -10,11 +10,15 @@
 #include <duckdb/common/types/uuid.hpp>
 #include <duckdb/common/types/vector.hpp>
 
-#include "avro/decimal.hpp"
+#include "schema/decimal.hpp"
 #include "schema/iso8601.hpp"
 
 namespace weir::avro {
 namespace {
+
+using schema::Decimal;
+using schema::load_signed;
+using schema::store_signed;
 
 /// The three little-endian counts of a duration.
 struct Duration {

@@ -4,12 +4,14 @@
 
 #include <cmath>
 
-#include "avro/decimal.hpp"
+#include "schema/decimal.hpp"
 
 namespace weir::avro {
 namespace {
 
 using duckdb::LogicalType;
+using schema::Decimal;
+using schema::power_of_ten;
 using Id = duckdb::LogicalTypeId;
 
 constexpr int64_t microsecond = 1'000;

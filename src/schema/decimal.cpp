@@ -1,4 +1,4 @@
-#include "avro/decimal.hpp"
+#include "schema/decimal.hpp"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <ranges>
 
-namespace weir::avro {
+namespace weir::schema {
 namespace {
 
 bool has_sign_bit(ByteView bytes) { return !bytes.empty() && (bytes.front() & 0x80) != 0; }
@@ -120,4 +120,4 @@ std::string Decimal::to_text() const {
   return is_negative_ ? '-' + text : text;
 }
 
-}  // namespace weir::avro
+}  // namespace weir::schema

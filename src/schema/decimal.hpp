@@ -5,7 +5,7 @@
 
 #include "base/bytes.hpp"
 
-namespace weir::avro {
+namespace weir::schema {
 
 /// For exponents up to 38.
 constexpr __int128 power_of_ten(int exponent) {
@@ -45,4 +45,4 @@ class Decimal {
   int32_t scale_ = 0;
 };
 
-}  // namespace weir::avro
+}  // namespace weir::schema
