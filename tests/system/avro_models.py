@@ -52,7 +52,7 @@ def record(name="Row", /, **fields):
     return {"type": "record", "name": name, "fields": members}
 
 
-def logical(name, kind=None, **more):
+def logical(name, kind=None, /, **more):
     return {"type": kind or LOGICAL[name], "logicalType": name, **more}
 
 

@@ -371,8 +371,8 @@ def test_schemas_that_would_cost_too_much_are_refused(shared_weir):
         (endless, "max_nesting"),
     ]
     for schema, reason in cases:
-        response = post_schema(shared_weir, "/subjects/costly/versions", schema)
-        assert response.status_code == 422 and reason in response.json()["message"]
+        status, answer = post_schema(shared_weir, "/subjects/costly/versions", schema)
+        assert status == 422 and reason in answer["message"]
 
 
 def test_normalizing_ignores_the_order_of_properties_and_aliases(shared_weir):
@@ -381,7 +381,7 @@ def test_normalizing_ignores_the_order_of_properties_and_aliases(shared_weir):
 
     def ids(suffix):
         path = f"/subjects/{unique_name('subject')}/versions{suffix}"
-        return {post_schema(shared_weir, path, it).json()["id"] for it in (one, other)}
+        return {post_schema(shared_weir, path, it)[1]["id"] for it in (one, other)}
 
     assert (len(ids("")), len(ids("?normalize=true"))) == (2, 1)
 

@@ -100,8 +100,8 @@ def test_verdicts_and_texts_are_those_of_apache_avro(shared_weir):
     verdicts = ask_java(pairs)
     for (writer, reader), (verdict, text) in zip(pairs, verdicts, strict=True):
         subject = unique_name("subject")
-        assert schema_text(shared_weir, register(shared_weir, subject, writer)) == text
-        reasons = objections(shared_weir, subject, reader)
+        assert schema_text(shared_weir, register(shared_weir, subject, json.dumps(writer))) == text
+        reasons = objections(shared_weir, subject, json.dumps(reader))
         assert verdict == ("INCOMPATIBLE" if reasons else "COMPATIBLE"), (writer, reader, reasons)
     assert 0.25 < sum(verdict == "COMPATIBLE" for verdict, _ in verdicts) / len(pairs) < 0.75
 
@@ -149,8 +149,8 @@ def test_unusual_schemas_are_valid_and_spelled_as_in_apache_avro(shared_weir):
     answers = ask_java([(schema, schema) for schema in valid + invalid])
     for schema, (verdict, text) in zip(valid + invalid, answers, strict=True):
         path = f"/subjects/{unique_name('subject')}/versions"
-        response = post_schema(shared_weir, path, json.dumps(schema, indent=1))
+        _, answer = post_schema(shared_weir, path, json.dumps(schema, indent=1))
         if schema in valid:
-            assert schema_text(shared_weir, response.raise_for_status().json()["id"]) == text
+            assert "id" in answer and schema_text(shared_weir, answer["id"]) == text
         else:
-            assert (verdict, response.json().get("error_code")) == ("INVALID", 42201), schema
+            assert (verdict, answer.get("error_code")) == ("INVALID", 42201), schema
