@@ -1,1 +1,1 @@
-weir_module(avro PUBLIC weir::schema PRIVATE absl::strings simdjson::simdjson)
+weir_module(avro PUBLIC weir::schema PRIVATE absl::strings)

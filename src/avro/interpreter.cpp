@@ -16,16 +16,6 @@ constexpr size_t values_for_each_byte = 64;
 
 constexpr ByteView cut_short = "the payload ends within the value";
 
-[[gnu::always_inline]] inline bool is_ascii(ByteView padded) {
-  for (size_t done = 0;; done += sizeof(__m128i)) {
-    const auto high_bits = static_cast<uint32_t>(
-        _mm_movemask_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(padded.data() + done))));
-    const size_t left = padded.size() - done;
-    if (left <= sizeof(__m128i)) return (high_bits & ((1U << left) - 1)) == 0;
-    if (high_bits != 0) return false;
-  }
-}
-
 void store_cell(const Cell& cell, schema::Sink& sink, size_t row) {
   if (sink.type.InternalType() == duckdb::PhysicalType::VARCHAR) {
     sink.put_text(row, cell.text);
@@ -101,7 +91,7 @@ inline bool Interpreter::enter(size_t values) {
   ByteView bytes;
   next = sized(next, bytes);
   if (next == nullptr) return nullptr;
-  if (!is_ascii(bytes) && !is_utf8(bytes)) [[unlikely]] {
+  if (!schema::is_padded_utf8(bytes)) [[unlikely]] {
     return refuse("the text is not UTF-8");
   }
   if (step.sink != nullptr) step.sink->put_padded(row, bytes);

@@ -1,13 +1,13 @@
 #include "avro/json.hpp"
 
 #include <absl/strings/numbers.h>
-#include <simdjson.h>
 
 #include <algorithm>
 #include <ranges>
 
 #include "record/compression.hpp"
 #include "schema/json_number.hpp"
+#include "schema/json_parser.hpp"
 
 namespace weir::avro {
 namespace {
@@ -148,7 +148,7 @@ void Json::sort_members() {
 }
 
 Result<Json> parse_json(ByteView text, size_t max_depth) {
-  if (!is_utf8(text)) return fail(ErrorCode::invalid_argument, "the text is not UTF-8");
+  if (!schema::is_utf8(text)) return fail(ErrorCode::invalid_argument, "the text is not UTF-8");
   JsonReader reader(text, max_depth);
   Json json;
   if (reader.document(&json)) return json;
@@ -159,10 +159,8 @@ Result<Json> parse_json(ByteView text, size_t max_depth) {
 }
 
 bool is_json(ByteView text, size_t max_depth) {
-  return is_utf8(text) && JsonReader(text, max_depth).document(nullptr);
+  return schema::is_utf8(text) && JsonReader(text, max_depth).document(nullptr);
 }
-
-bool is_utf8(ByteView text) { return simdjson::validate_utf8(text.data(), text.size()); }
 
 void write_quoted(ByteView text, std::string& to) {
   constexpr ByteView escaped = "\"\\\b\f\n\r\t";

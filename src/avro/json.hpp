@@ -40,7 +40,6 @@ struct Json {
 
 [[nodiscard]] Result<Json> parse_json(ByteView text, size_t max_depth);
 [[nodiscard]] bool is_json(ByteView text, size_t max_depth);
-[[nodiscard]] bool is_utf8(ByteView text);
 /// Appends `text` as a JSON string.
 void write_quoted(ByteView text, std::string& to);
 

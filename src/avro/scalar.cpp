@@ -169,7 +169,8 @@ bool convert_duration(const Type& reader, Cell& cell, Fault& fault) {
 
 bool convert_plain(const Type& writer, const Type& reader, Cell& cell, Fault& fault) {
   const auto whole = static_cast<int64_t>(cell.bits);
-  if (reader.kind == Kind::string) return is_utf8(cell.text) || fault.set("the text is not UTF-8");
+  if (reader.kind == Kind::string)
+    return schema::is_utf8(cell.text) || fault.set("the text is not UTF-8");
   if (reader.is_integer()) return check_range(reader, whole, fault);
   if (reader.kind == writer.kind) return true;
   // These are the specification's promotions, which give the nearest number.

@@ -4,6 +4,7 @@
 
 #include "base/bytes.hpp"
 #include "base/varint.hpp"
+#include "schema/binary.hpp"
 
 /// The pieces of the binary encoding, and how to say that one is wrong.
 namespace weir::avro {
@@ -22,22 +23,9 @@ inline void write_sized(ByteView bytes, Bytes& to) {
 /// the place after the number, which is past the payload's end if it is cut short. Null if the
 /// number passes 64 bits.
 [[gnu::always_inline]] inline const char* read_long(const char* next, int64_t& value) {
-  uint64_t word = 0;
-  std::memcpy(&word, next, sizeof word);
-  // A loop over bytes would be mispredicted whenever their count varies.
-  const uint64_t stops = ~word & 0x8080'8080'8080'8080;
-  word &= (stops ^ (stops - 1)) & 0x7F7F'7F7F'7F7F'7F7F;
-  word = (word & 0x007F'007F'007F'007F) | (word & 0x7F00'7F00'7F00'7F00) >> 1;
-  word = (word & 0x0000'3FFF'0000'3FFF) | (word & 0x3FFF'0000'3FFF'0000) >> 2;
-  word = (word & 0x0FFF'FFFF) | (word >> 32) << 28;
-  if (stops != 0) [[likely]] {
-    value = unzigzag(word);
-    return next + std::countr_zero(stops) / 8 + 1;
-  }
-  const uint64_t ninth = static_cast<uint8_t>(next[8]);
-  const uint64_t tenth = ninth < 0x80 ? 0 : static_cast<uint8_t>(next[9]);
-  value = unzigzag(word | (ninth & 0x7F) << 56 | tenth << 63);
-  return tenth > 1 ? nullptr : next + 9 + (ninth >> 7);
+  const auto [bits, after] = schema::read_varint(next);
+  value = unzigzag(bits);
+  return after;
 }
 
 /// The same, for a length, a count or an index, which usually takes one byte.

@@ -430,7 +430,7 @@ DECLARED = [
     ("TIMESTAMP", "'2024-01-02 03:04:05.000006'", dt.datetime(2024, 1, 2, 3, 4, 5, 6)),
     ("TIMESTAMP_NS", "'1970-01-01 00:00:00.000000007'", 7),
     ("TIMESTAMPTZ", "'2024-01-02 03:04:05+01'", dt.datetime(2024, 1, 2, 2, 4, 5, 0, dt.UTC)),
-    ("INTERVAL", "'1 month 2 days 3 seconds'", struct.pack("<3I", 1, 2, 3000)),
+    ("INTERVAL", "'1 month 2 days 3 seconds'", dt.timedelta(days=32, seconds=3)),
     ("UUID", f"'{uuid.UUID(int=1 << 127)}'", uuid.UUID(int=1 << 127)),
     ("JSON", """'{"a": [1]}'""", '{"a": [1]}'),
     ("INTEGER[][]", "[[1, NULL], NULL, []]", [[1, None], None, []]),
