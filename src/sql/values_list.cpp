@@ -35,13 +35,16 @@ class CellConverter {
       if (cell.kind != Cell::Kind::null) others.push_back(row);
     }
     if (count == 1 && !others.empty()) return assign(vector_of(*cells), 1);
-    WEIR_LET(result, assign(std::move(texts), count));
-    if (!others.empty()) result.Flatten(count);
+    WEIR_LET(cast, assign(std::move(texts), count));
+    if (others.empty()) return std::move(cast);
+    // The elements of a cast's lists can be another vector's, with no room to add to them.
+    Vector result(cast.GetType(), count);
+    duckdb::VectorOperations::Copy(cast, result, count, 0, 0);
     for (const size_t row : others) {
       WEIR_LET(one, assign(vector_of(cells[row * stride]), 1));
       duckdb::VectorOperations::Copy(one, result, 1, 0, row);
     }
-    return std::move(result);
+    return result;
   }
 
  private:
