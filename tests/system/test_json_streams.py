@@ -244,7 +244,8 @@ def test_random_rows_agree_with_python_and_survive_random_changes(streams, seed)
     assert_holds(streams, name, kinds, rows)
 
     dropped, renamed = (quoted(key, '"') for key in NAMES[seed % 6 :][:2])
-    added = draw_kind(rng, 1)
+    # Stored records get a default only if it calls no function.
+    added = rng.choice([kind for kind in SCALARS if kind.sql != "BLOB"])
     default = added.draw(rng)
     streams.sql(f"ALTER STREAM {name} DROP COLUMN {dropped}")
     streams.sql(f"ALTER STREAM {name} RENAME COLUMN {renamed} TO later")
@@ -354,6 +355,12 @@ def test_spellings_are_read_exactly_or_refused(streams, type_name):
     streams.sql(f"INSERT INTO {name} SELECT * FROM {name}")
     found = streams.sql(f"SELECT CAST(v AS VARCHAR) FROM {name}")
     assert [text for (text,) in found] == [*accepted.values()] * 2
+
+
+def test_nulls_deep_inside_lists_survive_an_insert_of_several_rows(streams):
+    name = streams.create("v STRUCT(a DATE[])")
+    streams.sql(f"INSERT INTO {name} VALUES (row([NULL::DATE, NULL])), (row([DATE '2020-01-01']))")
+    assert streams.sql(f"SELECT v.a FROM {name}") == [([None, None],), ([dt.date(2020, 1, 1)],)]
 
 
 def test_epoch_numbers_count_in_the_streams_unit(streams):
