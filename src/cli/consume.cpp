@@ -24,7 +24,8 @@ KafkaProperties consumer_properties(const ConsumeOptions& options,
                                          {"heartbeat.interval.ms", "1000"},
                                          {"max.poll.interval.ms", "86400000"}});
   }
-  if (options.follow) properties.emplace_back("fetch.wait.max.ms", "500");
+  // Looking up where to stop waits behind the fetch that is under way.
+  if (options.follow) properties.emplace_back("fetch.wait.max.ms", options.to ? "100" : "500");
   if (options.uncommitted) properties.emplace_back("isolation.level", "read_uncommitted");
   return properties;
 }
@@ -163,8 +164,8 @@ class Consumer {
   /// Once the time to stop has come, what the stream holds is all that there is to read.
   Status stop_following() {
     is_following_ = false;
-    WEIR_LET(range, find_range(*client_, options_.partition, {}, options_.to));
-    range_.ends = std::move(range.ends);
+    WEIR_LET(rest, find_range(*client_, options_.partition, *options_.to));
+    range_.ends = std::move(rest.starts);
     if (!unfinished_) return {};
     for (auto& [partition, end] : *unfinished_) end = range_.ends[partition];
     std::erase_if(*unfinished_,

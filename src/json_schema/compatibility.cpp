@@ -116,6 +116,10 @@ class Comparison {
   }
 
   Objections meet_one(Demand demand, const Node& reader, const Node& writer, Types types) {
+    if (demand == Demand::branches && reader.key == "oneOf" && writer.find("oneOf") == nullptr &&
+        overlaps(writer["anyOf"], types) && overlaps(reader, types)) {
+      return Objections::of("may fit several branches, which the reader's oneOf refuses");
+    }
     Objections best;
     const auto succeeds = [&](Objections found) {
       if (found.empty()) return true;
@@ -129,10 +133,6 @@ class Comparison {
       const std::vector<Node>& branches = writer[keyword].items;
       if (branches.empty()) continue;
       Objections found;
-      if (demand == Demand::branches && reader.key == "oneOf" && keyword == "anyOf" &&
-          overlaps(reader, types)) {
-        found = Objections::of("may fit several branches, which the reader's oneOf refuses");
-      }
       for (const Node& branch : branches) found.add(meet(demand, reader, branch, types));
       if (succeeds(std::move(found))) return {};
     }
