@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 
 #include "json_schema/plain.hpp"
@@ -74,6 +77,14 @@ Vector map_to_text(Vector& source, size_t count, const LogicalType& type, auto r
   return result;
 }
 
+bool any_text(Vector& texts, size_t count, auto matches) {
+  const Operand<string_t> values(texts, count);
+  for (size_t row = 0; row < count; ++row) {
+    if (values.has(row) && matches(values[row])) return true;
+  }
+  return false;
+}
+
 Vector cast_as(ClientContext& context, Vector& source, const LogicalType& type, size_t count) {
   Vector result(type, count);
   if (source.GetType() == LogicalType::VARCHAR) {
@@ -90,16 +101,41 @@ bool is_bare_numeric_column(const LogicalType& type) {
          type == LogicalType::DECIMAL(max_decimal_digits, bare_numeric_scale);
 }
 
-void check_no_places_lost(Vector& texts, size_t count) {
-  const Operand<string_t> values(texts, count);
-  for (size_t row = 0; row < count; ++row) {
-    if (!values.has(row)) continue;
-    const std::string_view text = view(values[row]);
-    if (text.size() <= bare_numeric_scale && !text.contains('e') && !text.contains('E')) continue;
-    if (or_raise(parse_decimal(text)).trimmed().scale <= bare_numeric_scale) continue;
+/// Without an exponent, which DuckDB's cast refuses after many digits.
+std::string plain_decimal(std::string_view text, bool may_round) {
+  const Decimal number = or_raise(parse_decimal(text)).trimmed();
+  if (!may_round && number.scale > bare_numeric_scale) {
     raise(refuse(Condition::numeric_value_out_of_range,
                  "{:.60} has over {} decimal places; round it, or give the column a scale", text,
                  bare_numeric_scale));
+  }
+  std::string digits = fmt::format("{}{:0{}}", number.units < 0 ? "-" : "", magnitude(number.units),
+                                   number.scale + 1);
+  return number.scale > 0 ? digits.insert(digits.size() - number.scale, ".") : digits;
+}
+
+Vector read_decimals(ClientContext& context, Vector& texts, const LogicalType& type, size_t count) {
+  const bool may_round = !is_bare_numeric_column(type);
+  const auto needs_care = [&](const string_t& text) {
+    return (!may_round && text.GetSize() > bare_numeric_scale) ||
+           std::ranges::any_of(view(text), [](char byte) { return byte == 'e' || byte == 'E'; });
+  };
+  if (!any_text(texts, count, needs_care)) return cast_as(context, texts, type, count);
+  Vector plain = map_to_text<string_t>(texts, count, LogicalType::VARCHAR, [&](const auto& text) {
+    return needs_care(text) ? plain_decimal(view(text), may_round) : text.GetString();
+  });
+  return cast_as(context, plain, type, count);
+}
+
+/// DuckDB reads a number that is too large as infinity.
+template <typename Float>
+void check_finite(Vector& texts, Vector& floats, size_t count) {
+  const Operand<string_t> written(texts, count);
+  const Operand<Float> values(floats, count);
+  for (size_t row = 0; row < count; ++row) {
+    if (!values.has(row) || !std::isinf(values[row]) || !json_number(view(written[row]))) continue;
+    raise(refuse(Condition::numeric_value_out_of_range, "{:.60} is out of range for type {}",
+                 view(written[row]), floats.GetType().ToString()));
   }
 }
 
@@ -110,31 +146,59 @@ schema::Moment moment_in(const string_t& text) {
   return schema::read_iso8601({padded.data(), text.GetSize()});
 }
 
-/// Reads ISO 8601 many times as fast as the cast that knows time zones. False if any is not that.
-bool read_moments(Vector& texts, Vector& result, size_t count, schema::Kind kind) {
+/// Reads the usual spelling of a type several times as fast as its cast. Gives nothing unless
+/// `read` takes all the texts.
+template <typename Value>
+std::optional<Vector> read_usual(Vector& texts, const LogicalType& type, size_t count, auto read) {
   const Operand<string_t> values(texts, count);
+  Vector result(type, count);
   for (size_t row = 0; row < count; ++row) {
     if (!values.has(row)) {
       FlatVector::SetNull(result, row, true);
-      continue;
+    } else if (!read(values[row], reinterpret_cast<Value*>(result.GetData())[row])) {
+      return std::nullopt;
     }
-    const schema::Moment moment = moment_in(values[row]);
-    if (moment.kind != kind) return false;
-    FlatVector::GetData<int64_t>(result)[row] = moment.since_epoch.count();
   }
-  return true;
+  return result;
+}
+
+std::optional<Vector> read_usual_text(Vector& texts, const LogicalType& type, size_t count) {
+  const auto number = [](const string_t& text, auto& value) {
+    const auto read = std::from_chars(view(text).begin(), view(text).end(), value);
+    return read.ec == std::errc() && read.ptr == view(text).end();
+  };
+  const auto moment = [kind = type.id() == LogicalTypeId::TIMESTAMP
+                                  ? schema::Kind::timestamp
+                                  : schema::Kind::timestamp_with_zone](const string_t& text,
+                                                                       int64_t& value) {
+    const schema::Moment read = moment_in(text);
+    value = read.since_epoch.count();
+    return read.kind == kind;
+  };
+  switch (type.id()) {
+    using enum LogicalTypeId;
+    case INTEGER:
+      return read_usual<int32_t>(texts, type, count, number);
+    case BIGINT:
+      return read_usual<int64_t>(texts, type, count, number);
+    case DOUBLE:
+      return read_usual<double>(texts, type, count, number);
+    case TIMESTAMP:
+    case TIMESTAMP_TZ:
+      return read_usual<int64_t>(texts, type, count, moment);
+    default:
+      return std::nullopt;
+  }
 }
 
 Vector read_text(ClientContext& context, Vector& texts, const LogicalType& type, size_t count) {
   if (type == LogicalType::VARCHAR) return Vector(texts);
-  if (type == LogicalType::TIMESTAMP_TZ || type == LogicalType::TIMESTAMP) {
-    Vector moments(type, count);
-    const auto kind = type == LogicalType::TIMESTAMP ? schema::Kind::timestamp
-                                                     : schema::Kind::timestamp_with_zone;
-    if (read_moments(texts, moments, count, kind)) return moments;
-  }
-  if (is_bare_numeric_column(type)) check_no_places_lost(texts, count);
-  return cast_as(context, texts, type, count);
+  if (std::optional<Vector> usual = read_usual_text(texts, type, count)) return *std::move(usual);
+  if (type.id() == LogicalTypeId::DECIMAL) return read_decimals(context, texts, type, count);
+  Vector result = cast_as(context, texts, type, count);
+  if (type == LogicalType::FLOAT) check_finite<float>(texts, result, count);
+  if (type == LogicalType::DOUBLE) check_finite<double>(texts, result, count);
+  return result;
 }
 
 /// Keys and values are mostly text, whose backslashes are not bytea's escapes.
@@ -157,26 +221,21 @@ Vector read_inferred(ClientContext& context, Vector& texts, const LogicalType& t
                    R"(invalid input syntax for a number: "{:.60}")", view(text)));
     });
   }
-  if (type.IsNested() || type.IsTemporal()) {
-    // What JSON or ISO 8601 can say is kept as it is, whether or not the type has room for it.
-    const Operand<string_t> values(texts, count);
-    bool is_kept = true;
-    for (size_t row = 0; row < count && is_kept; ++row) {
-      if (!values.has(row)) continue;
-      const std::string_view text = view(values[row]);
-      const schema::Kind kind = moment_in(values[row]).kind;
-      if (type.IsNested()) {
-        is_kept = type.id() != LogicalTypeId::LIST || !text.starts_with('{');
-      } else if (type == LogicalType::TIMESTAMP_TZ) {
-        is_kept = kind != schema::Kind::date && kind != schema::Kind::timestamp;
-      }
-    }
-    if (type.IsNested())
-      return cast_as(context, texts, is_kept ? LogicalType::JSON() : type, count);
-    Vector checked = read_text(context, texts, type, count);
-    return is_kept ? Vector(texts) : std::move(checked);
+  // What JSON or ISO 8601 can say is kept as it is, whether or not the type has room for it.
+  if (type.IsNested()) {
+    const bool has_arrays =
+        type.id() == LogicalTypeId::LIST &&
+        any_text(texts, count, [](const string_t& text) { return view(text).starts_with('{'); });
+    return cast_as(context, texts, has_arrays ? type : LogicalType::JSON(), count);
   }
-  return read_text(context, texts, type, count);
+  Vector typed = read_text(context, texts, type, count);
+  const auto lacks_zone = [](const string_t& text) {
+    const schema::Kind kind = moment_in(text).kind;
+    return kind == schema::Kind::date || kind == schema::Kind::timestamp;
+  };
+  const bool is_kept = type.IsTemporal() &&
+                       (type != LogicalType::TIMESTAMP_TZ || !any_text(texts, count, lacks_zone));
+  return is_kept ? Vector(texts) : std::move(typed);
 }
 
 Vector assign_number(ClientContext& context, Vector& source, const LogicalType& type,

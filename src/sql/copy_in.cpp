@@ -95,7 +95,7 @@ class Loading {
   ingest::Staging& staging_ = workspace_.writes().staging();
   const size_t block_bytes_ =
       std::min(max_block_bytes, plan_.streams.memory().capacity_bytes() / 1024);
-  const size_t thread_count_ = std::min<size_t>(std::thread::hardware_concurrency(), 16);
+  const size_t thread_count_ = std::clamp(std::thread::hardware_concurrency(), 1U, 16U);
   CopySplitter splitter_;
   /// Each waits for its thread as it goes.
   std::deque<Tally> in_flight_;

@@ -9,6 +9,12 @@ namespace {
 
 constexpr ByteView byte_order_mark = "\xef\xbb\xbf";
 
+size_t count_lines(ByteView data) {
+  size_t count = 0;
+  for (size_t end = data.find('\n'); end != ByteView::npos; end = data.find('\n', end + 1)) ++count;
+  return count;
+}
+
 }  // namespace
 
 Outcome<void> CopySplitter::add(ByteView data) {
@@ -57,7 +63,7 @@ CopyBlock CopySplitter::take() {
   CopyBlock block{std::exchange(pending_, std::move(rest)), line_};
   scanned_ -= std::exchange(whole_, 0);
   line_ += options_.format == CopyOptions::Format::binary ? std::exchange(whole_rows_, 0)
-                                                          : std::ranges::count(block.data, '\n');
+                                                          : count_lines(block.data);
   return block;
 }
 

@@ -287,7 +287,7 @@ Outcome<Copy> read_copy(std::string_view text) {
   const bool is_json = copy.options.format == CopyFormat::json;
   WEIR_LET(parsed,
            parse_embedded(query.empty() ? selection : text, query.empty() ? selection : query,
-                          is_json ? "SELECT struct_pack(*COLUMNS(*))::json FROM (" : "",
+                          is_json ? "SELECT weir_record_json(struct_pack(*COLUMNS(*))) FROM (" : "",
                           is_json ? ")" : ""));
   if (parsed.parameter_count > 0) {
     return refuse(Condition::undefined_parameter, "COPY cannot have parameters");

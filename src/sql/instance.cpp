@@ -9,12 +9,14 @@
 #include "sql/activity.hpp"
 #include "sql/arithmetic.hpp"
 #include "sql/casts.hpp"
+#include "sql/column_casts.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/functions.hpp"
 #include "sql/pg_catalog.hpp"
 #include "sql/priority.hpp"
 #include "sql/recursion_guards.hpp"
 #include "sql/sandbox.hpp"
+#include "sql/system_catalog.hpp"
 #include "sql/value_memory.hpp"
 #include "sql_streams/stream_database.hpp"
 
@@ -40,6 +42,16 @@ void configure(duckdb::DBConfig& config, size_t memory_bytes,
   for (const char* option : disabled_options) config.SetOptionByName(option, false);
   // Otherwise one internal error ends SQL for all sessions until a restart.
   config.SetOptionByName("disable_database_invalidation", true);
+}
+
+/// For COPY TO. DuckDB's own JSON spells some types in a way that COPY FROM would misread.
+duckdb::ScalarFunction record_json_function() {
+  return {"weir_record_json",
+          {duckdb::LogicalType::ANY},
+          duckdb::LogicalType::JSON(),
+          [](duckdb::DataChunk& arguments, duckdb::ExpressionState&, duckdb::Vector& result) {
+            result.Reference(as_json(arguments.data[0], arguments.size()));
+          }};
 }
 
 }  // namespace
@@ -77,6 +89,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
     install_rounding_guard(database);
     install_casts(database);
     install_functions(database);
+    SystemCatalog(database).add(record_json_function());
     install_catalog_functions(database);
     install_recursion_guards(database);
     install_sandbox(database);

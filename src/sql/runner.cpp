@@ -328,6 +328,10 @@ Outcome<void> Runner::within(const std::function<Outcome<void>(ClientContext&)>&
       state.cancel.direct_at(&state.context);
       outcome = work(state.context);
     });
+    // The work does not know why it was cancelled, or says so of one column.
+    if (!outcome && outcome.error().condition == Condition::query_canceled) {
+      or_raise(state.cancel.check());
+    }
   }));
   return outcome;
 }
