@@ -1,40 +1,17 @@
 #include "protobuf/datum.hpp"
 
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
 #include <chrono>
-#include <ranges>
+
+#include "schema/decimal.hpp"
 
 namespace weir::protobuf {
 namespace {
 
 using Kind = Datum::Kind;
+using schema::Decimal;
 
-/// Converting a decimal to digits takes the square of its length.
-constexpr size_t max_decimal_bytes = 512;
-constexpr int32_t max_scale = 1'000;
-constexpr Problem decimal_too_long = "is a decimal with too many digits";
+constexpr int32_t max_exact_scale = 38;
 constexpr Problem outside_calendar = "is outside the years 1 to 9999";
-
-bool is_negative(ByteView complement) { return !complement.empty() && complement.front() < 0; }
-
-void negate(Bytes& complement) {
-  unsigned carry = 1;
-  for (char& byte : complement | std::views::reverse) {
-    carry += static_cast<uint8_t>(~byte);
-    byte = static_cast<char>(carry);
-    carry >>= 8;
-  }
-}
-
-/// Without the bytes that only repeat the sign.
-ByteView shortest(ByteView complement) {
-  while (complement.size() > 1 && complement[0] == (complement[1] < 0 ? -1 : 0)) {
-    complement.remove_prefix(1);
-  }
-  return complement;
-}
 
 Problem read_scalar(Type type, const Token& token, Datum& datum) {
   const uint64_t bits = token.bits;
@@ -127,12 +104,13 @@ Problem read_well_known(Meaning meaning, ByteView message, Datum& datum) {
                  ? nullptr
                  : "is not a time of day";
     case Meaning::decimal:
-      datum = {.kind = Kind::decimal,
-               .bytes = shortest(fields[0].bytes),
-               .scale = static_cast<int32_t>(third)};
-      return datum.bytes.size() <= max_decimal_bytes && is_between(third, -max_scale, max_scale)
+      datum = {
+          .kind = Kind::decimal, .bytes = fields[0].bytes, .scale = static_cast<int32_t>(third)};
+      // One that is short needs no conversion to show that it is within the limits.
+      return (datum.bytes.size() <= sizeof(__int128) && is_between(third, 0, max_exact_scale)) ||
+                     Decimal::from_bytes(datum.bytes, third)
                  ? nullptr
-                 : decimal_too_long;
+                 : "is a decimal with too many digits";
     default:
       datum = {.kind = Kind::interval,
                .number = __int128{third} * 1'000,
@@ -222,37 +200,22 @@ Problem append_datum(const Field& field, const Datum& datum, Bytes& to) {
 }
 
 std::string digits_of(const Datum& datum) {
-  Bytes magnitude(datum.bytes);
-  if (Bytes storage; datum.kind == Kind::integer) {
-    magnitude = make_decimal(datum.number, 0, storage).bytes;
-  }
-  const bool has_minus = is_negative(magnitude);
-  if (has_minus) negate(magnitude);
-  std::string reversed;
-  while (magnitude.find_first_not_of('\0') != Bytes::npos) {
-    unsigned rest = 0;
-    for (char& byte : magnitude) {
-      rest = rest << 8 | static_cast<uint8_t>(byte);
-      byte = static_cast<char>(rest / 10);
-      rest %= 10;
-    }
-    reversed += static_cast<char>('0' + rest);
-  }
-  if (datum.scale < 0 && !reversed.empty()) reversed.insert(0, -datum.scale, '0');
-  const size_t fraction = std::max(datum.scale, 0);
-  reversed.resize(std::max(reversed.size(), fraction + 1), '0');
-  if (fraction > 0) reversed.insert(fraction, ".");
-  if (has_minus) reversed += '-';
-  return {reversed.rbegin(), reversed.rend()};
+  const Bytes bytes =
+      datum.kind == Kind::integer ? schema::store_signed(datum.number) : Bytes(datum.bytes);
+  return Decimal::from_bytes(bytes, datum.scale)->to_text();
 }
 
 bool rescale(const Datum& datum, int scale, __int128& units) {
   units = datum.number;
-  if (datum.kind == Kind::decimal) {
-    if (datum.bytes.size() > sizeof units) return false;
-    units = is_negative(datum.bytes) ? -1 : 0;
-    for (const char byte : datum.bytes) units = units << 8 | static_cast<uint8_t>(byte);
+  if (datum.bytes.size() > sizeof units) {
+    std::optional<Decimal> wide = Decimal::from_bytes(datum.bytes, datum.scale);
+    if (!wide->rescale(scale)) return false;
+    const Bytes bytes = wide->to_bytes();
+    if (bytes.size() > sizeof units) return false;
+    units = schema::load_signed(bytes);
+    return true;
   }
+  if (datum.kind == Kind::decimal) units = schema::load_signed(datum.bytes);
   for (int place = datum.scale; place < scale && units != 0; ++place) {
     if (__builtin_mul_overflow(units, 10, &units)) return false;
   }
@@ -264,34 +227,15 @@ bool rescale(const Datum& datum, int scale, __int128& units) {
 }
 
 Datum make_decimal(__int128 units, int32_t scale, Bytes& storage) {
-  storage.resize(sizeof units);
-  store_big_endian(storage.data(), static_cast<int64_t>(units >> 64));
-  store_big_endian(storage.data() + sizeof(int64_t), static_cast<int64_t>(units));
-  return {.kind = Kind::decimal, .bytes = shortest(storage), .scale = scale};
+  storage = schema::store_signed(units);
+  return {.kind = Kind::decimal, .bytes = storage, .scale = scale};
 }
 
 Problem parse_decimal(ByteView text, Datum& datum, Bytes& storage) {
-  constexpr Problem not_decimal = "is not a decimal number such as -12.50";
-  if (text.size() > max_scale) return decimal_too_long;
-  const bool has_minus = text.starts_with('-');
-  if (has_minus || text.starts_with('+')) text.remove_prefix(1);
-  if (text.empty() || text == ".") return not_decimal;
-  const size_t point = text.find('.');
-  storage.assign(text.size() / 2 + 1, '\0');
-  for (size_t place = 0; place < text.size(); ++place) {
-    if (place == point) continue;
-    if (!absl::ascii_isdigit(text[place])) return not_decimal;
-    unsigned carry = text[place] - '0';
-    for (char& byte : storage | std::views::reverse) {
-      carry += static_cast<uint8_t>(byte) * 10U;
-      byte = static_cast<char>(carry);
-      carry >>= 8;
-    }
-  }
-  if (has_minus) negate(storage);
-  datum = {.kind = Kind::decimal,
-           .bytes = shortest(storage),
-           .scale = point == ByteView::npos ? 0 : static_cast<int32_t>(text.size() - point - 1)};
+  const std::optional<Decimal> number = Decimal::parse(text);
+  if (!number) return "is not a decimal number of up to 1,000 digits";
+  storage = number->to_bytes();
+  datum = {.kind = Kind::decimal, .bytes = storage, .scale = number->scale()};
   return nullptr;
 }
 

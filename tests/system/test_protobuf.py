@@ -346,7 +346,7 @@ def test_durations_decimals_and_values_read_and_write_exactly(shared_weir, strea
 
     for columns, values, reason in [
         ("wait", "'1 month'", '"wait" has months'),
-        ("free", "'1e5'", '"free" is not a decimal'),
+        ("free", "'1,5'", '"free" is not a decimal'),
         ("extra", "'9007199254740993'", '"extra" has an integer'),
         ("a, b", "1, 'x'", '"b" is set together'),
         ("e", "'ONE'", '"e" is not one of'),
@@ -463,3 +463,36 @@ def test_altering_keeps_field_numbers_and_never_reuses_them(shared_weir, stream)
     kind, _ = stored_class(shared_weir, record)
     assert [kind.DESCRIPTOR.fields_by_name[name].number for name in "zed"] == [1, 4, 5]
     assert "reserved 2 to 3;" in schema_text(shared_weir, unframe(record.value())[0])
+
+
+def test_an_annotation_shows_the_nanoseconds_of_stored_timestamps(shared_weir, stream):
+    text = proto("reserved 1; google.protobuf.Timestamp at = 2; int32 n = 3;", imports=IMPORTS)
+    payload = compile_proto(text)["M"](at={"seconds": -1, "nanos": 123456789}, n=4)
+    send(
+        shared_weir,
+        stream,
+        register_proto(shared_weir, stream, text),
+        [payload.SerializeToString()],
+    )
+    select = f'SELECT epoch_ns("at"), n FROM {stream}'
+    assert query(shared_weir, select) == [(-876544000, 4)]
+    option = '[(confluent.field_meta).params = { key: "weir.type" value: "TIMESTAMP_NS" }]'
+    annotated = text.replace("at = 2", f"at = 2 {option}") + 'import "confluent/meta.proto";'
+    register_proto(shared_weir, stream, annotated)
+    assert query(shared_weir, select) == [(-876543211, 4)]
+
+
+def test_null_marks_keep_their_bytes_and_meaning_after_a_restart(weir):
+    columns = "a INT[], b INT[], c MAP(TEXT, INT), d INTERVAL"
+    query(weir, f"CREATE STREAM marked ({columns}) WITH (format = 'protobuf')")
+    query(
+        weir, "INSERT INTO marked VALUES (NULL, [7, NULL], MAP {'k': NULL}, '1 month 2 days 3 us')"
+    )
+    rows = rows_as_json(weir, "marked")
+    weir.restart()
+
+    marks = "baa309020801 baa3090408021001 baa3090508031a016b"
+    fields = "12020700 1a030a016b 2206080110021803"
+    assert consume(weir, "marked")[0].value() == frame(1, bytes.fromhex(f"00 {marks} {fields}"))
+    assert rows_as_json(weir, "marked") == rows
+    assert [rows[0][name] for name in "abc"] == [None, [7, None], {"k": None}]
