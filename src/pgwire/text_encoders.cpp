@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <chrono>
 #include <cmath>
@@ -21,9 +22,42 @@ char* write_text(char* out, std::string_view text) { return std::ranges::copy(te
 
 char* write_boolean(char* out, bool value) { return write_text(out, value ? "t" : "f"); }
 
+constexpr uint64_t eight_digits_end = 100'000'000;
+static_assert(std::endian::native == std::endian::little);
+
+/// The eight digits of `value`, one to a byte, split in halves three times with all parts at once.
+/// Loops over digits would be mispredicted, as the lengths of values vary.
+uint64_t spread_digits(uint64_t value) {
+  const uint64_t fours = value / 10'000 | value % 10'000 << 32;
+  const uint64_t hundreds = (fours * 10'486 >> 20) & 0x7f'0000'007f;
+  const uint64_t pairs = hundreds | (fours - 100 * hundreds) << 16;
+  const uint64_t tens = (pairs * 103 >> 10) & 0xf'000f'000f'000f;
+  return tens | (pairs - 10 * tens) << 8;
+}
+
+/// Writes all eight bytes, of which the first `count` are kept.
+char* write_spread(char* out, uint64_t digits, int count) {
+  digits |= 0x3030'3030'3030'3030;
+  std::memcpy(out, &digits, sizeof digits);
+  return out + count;
+}
+
+char* write_magnitude(char* out, uint64_t value) {
+  if (value >= eight_digits_end) {
+    out = write_magnitude(out, value / eight_digits_end);
+    return write_spread(out, spread_digits(value % eight_digits_end), 8);
+  }
+  const uint64_t digits = spread_digits(value);
+  const int zeros = std::countr_zero(digits | uint64_t{1} << 56) / 8;
+  return write_spread(out, digits >> 8 * zeros, 8 - zeros);
+}
+
 template <typename Integer>
 char* write_integer(char* out, Integer value) {
-  return std::to_chars(out, out + 20, value).ptr;
+  const bool is_negative = std::cmp_less(value, 0);
+  const auto bits = static_cast<uint64_t>(value);
+  *out = '-';
+  return write_magnitude(out + (is_negative ? 1 : 0), is_negative ? -bits : bits);
 }
 
 constexpr auto digit_pairs = [] {
@@ -51,9 +85,8 @@ char* write_field(char* out, char separator, uint64_t value) {
 char* write_millionths(char* out, uint64_t millionths) {
   if (millionths == 0) return out;
   *out = '.';
-  out = write_digits<6>(out + 1, millionths);
-  while (out[-1] == '0') --out;
-  return out;
+  const uint64_t digits = spread_digits(millionths * 100);
+  return write_spread(out + 1, digits, 8 - std::countl_zero(digits) / 8);
 }
 
 /// The shortest digits that read back exactly, with an exponent where `%g` would use one.
@@ -130,7 +163,7 @@ struct Day {
 Day to_day(int64_t days_since_1970) {
   // std::chrono's years end at 32767, but the calendar repeats every 400.
   constexpr int64_t cycle_days = 146'097;
-  const int64_t cycles = floor_divide(days_since_1970, cycle_days);
+  const int64_t cycles = days_since_1970 / cycle_days;
   const std::chrono::year_month_day date{
       std::chrono::sys_days(std::chrono::days(days_since_1970 - cycles * cycle_days))};
   return {static_cast<int>(date.year()) + 400 * cycles, static_cast<unsigned>(date.month()),

@@ -28,7 +28,7 @@ WireType describe(const sql::PgType& type, uint32_t oid) {
                          : WireType{oid, array_of(type.type), -1};
 }
 
-/// Spells the number as digits and an exponent, with as many places as it declares.
+/// Spells the number with as many places as it declares.
 std::optional<Argument> read_numeric(Reader& reader) {
   const size_t count = reader.count(sizeof(uint16_t));
   const int weight = reader.integer<int16_t>();
@@ -50,7 +50,13 @@ std::optional<Argument> read_numeric(Reader& reader) {
     digits.append(scale - places, '0');
     places = scale;
   }
-  return Literal{fmt::format("{}{}e{}", sign == numeric_negative ? "-" : "", digits, -places)};
+  const std::string_view minus = sign == numeric_negative ? "-" : "";
+  if (places < 0 || places >= 100) return Literal{fmt::format("{}{}e{}", minus, digits, -places)};
+  // DuckDB's cast refuses some numbers that fit if they have an exponent.
+  digits.erase(0, digits.find_first_not_of('0'));
+  digits = fmt::format("{:0>{}}", digits, places + 1);
+  if (places > 0) digits.insert(digits.size() - places, ".");
+  return Literal{std::string(minus) + digits};
 }
 
 template <typename Integer>

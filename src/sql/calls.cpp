@@ -4,6 +4,7 @@
 #include <duckdb/common/enums/date_part_specifier.hpp>
 
 #include "sql/duckdb_errors.hpp"
+#include "sql/functions.hpp"
 #include "sql/syntax.hpp"
 
 namespace weir::sql {
@@ -18,7 +19,7 @@ struct Synonym {
 };
 
 constexpr Synonym synonyms[] = {{"btrim", "trim"},
-                                {"date_bin", "time_bucket"},
+
                                 {"json_build_array", "json_array"},
                                 {"json_build_object", "json_object"},
                                 {"jsonb_build_array", "json_array"},
@@ -64,6 +65,8 @@ void adapt_call(ExpressionSlot& slot, std::string_view source) {
     name = synonym->duckdb;
   } else if (name == "date_part" && function.children.size() == 2) {
     widen_date_part(slot, function, tokens_at(function, source).next().is("extract"));
+  } else if (name == "timezone" && function.children.size() == 2) {
+    function.children[0] = call(zone_name_function, std::move(function.children[0]));
   } else if (name == "format") {
     const std::string pattern = first_text(function);
     if (function.children.size() > 1 && pattern.contains('%') && !pattern.contains('{')) {

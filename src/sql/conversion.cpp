@@ -178,6 +178,39 @@ duckdb::unique_ptr<Vector> cast(duckdb::ClientContext& context, Vector& source, 
   return result;
 }
 
+/// The session's offset from UTC, if it is plain that all of `instants` have the same. No zone has
+/// changed its offset and changed it back within a day.
+std::optional<int64_t> shared_offset(duckdb::ClientContext& context, const ColumnValues& instants,
+                                     size_t count) {
+  int64_t first = infinite<int64_t>;
+  int64_t last = -infinite<int64_t>;
+  for (size_t row = 0; row < count; ++row) {
+    if (instants.is_null(row)) continue;
+    first = std::min(first, instants.at<int64_t>(row));
+    last = std::max(last, instants.at<int64_t>(row));
+  }
+  if (first > last || Int128{last} - first > duckdb::Interval::MICROS_PER_DAY) return std::nullopt;
+  int64_t ends[] = {first, last};
+  Vector source(LogicalType::TIMESTAMP_TZ, duckdb::data_ptr_cast(ends));
+  Vector clocks(LogicalType::TIMESTAMP, 2);
+  duckdb::VectorOperations::Cast(context, source, clocks, 2);
+  const auto* local = reinterpret_cast<const int64_t*>(clocks.GetData());
+  return local[0] - first == local[1] - last ? std::optional(local[0] - first) : std::nullopt;
+}
+
+/// Asking ICU about each instant costs as much as all else that is done for a row.
+duckdb::unique_ptr<Vector> to_local_times(duckdb::ClientContext& context, Vector& vector,
+                                          const ColumnValues& instants, size_t count) {
+  const std::optional<int64_t> offset = shared_offset(context, instants, count);
+  if (!offset) return cast(context, vector, count, LogicalType::TIMESTAMP);
+  auto clocks = duckdb::make_uniq<Vector>(LogicalType::TIMESTAMP, count);
+  auto* local = reinterpret_cast<int64_t*>(clocks->GetData());
+  for (size_t row = 0; row < count; ++row) {
+    if (!instants.is_null(row)) local[row] = instants.at<int64_t>(row) + *offset;
+  }
+  return clocks;
+}
+
 }  // namespace
 
 LogicalType oid_type() {
@@ -322,7 +355,7 @@ ColumnValues ColumnConverter::convert(duckdb::ClientContext& context, Vector& so
     column.values = transcribe<int64_t>(vector, count, oids_,
                                         [](int64_t oid) { return static_cast<uint32_t>(oid); });
   } else if (type == Type::timestamptz) {
-    if (!is_utc) local_times_ = cast(context, vector, count, LogicalType::TIMESTAMP);
+    if (!is_utc) local_times_ = to_local_times(context, vector, column, count);
     column.local_times =
         reinterpret_cast<const int64_t*>((is_utc ? vector : *local_times_).GetData());
   }

@@ -104,7 +104,7 @@ class Adapter final : public TreeWalker {
     auto* function = as<FunctionExpression>(*slot);
     const std::string name = function != nullptr ? function->function_name : "";
     or_raise(check_table_function(name));
-    adapt_catalog_reference(slot);
+    adapt_catalog_reference(slot, source_);
     // A table function takes a string for text, where others leave its type open.
     if (name == "generate_series" && function->children.size() == 3) {
       ExpressionSlot& step = function->children[2];
@@ -120,7 +120,7 @@ class Adapter final : public TreeWalker {
   }
 
   void leave_expression(ExpressionSlot& slot) override {
-    adapt_catalog_reference(slot);
+    adapt_catalog_reference(slot, source_);
     if (auto* cast = as<CastExpression>(*slot)) {
       adapt_cast(slot, *cast);
     } else if (auto* function = as<FunctionExpression>(*slot)) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "sql/decimal.hpp"
 
 namespace weir::sql {
 namespace {
@@ -28,6 +29,8 @@ constexpr Rule rules[] = {
     {Kind::PARSER, "memory exhausted", statement_too_complex},
     {Kind::PARSER, "not supported", feature_not_supported},
     {Kind::PARSER, "A CTE needs a SELECT", feature_not_supported},
+    {Kind::PARSER, "Duplicate CTE name", duplicate_alias},
+    {Kind::PARSER, "\" does not exist", undefined_object},
     {Kind::PARSER, "", syntax_error},
     {Kind::SYNTAX, "", syntax_error},
     {Kind::CATALOG, "Function with name", undefined_function},
@@ -38,19 +41,36 @@ constexpr Rule rules[] = {
     {Kind::BINDER, "does not have a column named", undefined_column},
     {Kind::BINDER, "Could not find key", undefined_column},
     {Kind::BINDER, "Referenced table", undefined_table},
+    {Kind::BINDER, "side of join", undefined_column},
+    {Kind::BINDER, "duplicate alias", duplicate_alias},
     {Kind::BINDER, "Ambiguous reference", ambiguous_column},
     {Kind::BINDER, "No function matches", undefined_function},
-    {Kind::BINDER, "Could not choose a best candidate", undefined_function},
+    {Kind::BINDER, "Could not choose a best candidate", ambiguous_function},
     {Kind::BINDER, "Cannot compare", undefined_function},
+    {Kind::BINDER, "term out of range", invalid_column_reference},
+    {Kind::BINDER, "columns available but", invalid_column_reference},
+    {Kind::BINDER, "cannot contain window functions", windowing_error},
+    {Kind::BINDER, "window function calls cannot be nested", windowing_error},
     {Kind::BINDER, "GROUP BY clause", grouping_error},
     {Kind::BINDER, "aggregate", grouping_error},
     {Kind::BINDER, "Cannot mix", datatype_mismatch},
+    {Kind::BINDER, "Cannot deduce template type", datatype_mismatch},
+    {Kind::BINDER, "same number of result columns", syntax_error},
+    {Kind::BINDER, "Subquery returns", syntax_error},
+    {Kind::BINDER, "without FROM clause", syntax_error},
+    {Kind::BINDER, "LIMIT/OFFSET cannot be negative", invalid_row_count_in_limit_clause},
+    {Kind::BINDER, "DECIMAL type", invalid_parameter_value},
+    {Kind::BINDER, "interval cannot be 0", invalid_parameter_value},
     {Kind::BINDER, "", syntax_error_or_access_rule_violation},
     {Kind::MISMATCH_TYPE, "", datatype_mismatch},
     {Kind::INVALID_TYPE, "", datatype_mismatch},
     {Kind::PARAMETER_NOT_RESOLVED, "", indeterminate_datatype},
     {Kind::PARAMETER_NOT_ALLOWED, "", undefined_parameter},
     {Kind::CONVERSION, "Unimplemented type for cast", cannot_coerce},
+    {Kind::CONVERSION, "' to INTERVAL", invalid_datetime_format},
+    {Kind::CONVERSION, "Unknown TimeZone", invalid_parameter_value},
+    {Kind::CONVERSION, "extract specifier", invalid_parameter_value},
+    {Kind::CONVERSION, "Date out of range", datetime_field_overflow},
     {Kind::CONVERSION, "Could not convert string", invalid_text_representation},
     {Kind::CONVERSION, "field value out of range", datetime_field_overflow},
     {Kind::CONVERSION, "field format", invalid_datetime_format},
@@ -59,12 +79,22 @@ constexpr Rule rules[] = {
     {Kind::CONVERSION, "Failed to cast decimal", numeric_value_out_of_range},
     {Kind::CONVERSION, "verflow", numeric_value_out_of_range},
     {Kind::CONVERSION, "", invalid_text_representation},
+    {Kind::OUT_OF_RANGE, "square root", invalid_argument_for_power_function},
+    {Kind::OUT_OF_RANGE, "logarithm", invalid_argument_for_logarithm},
     {Kind::OUT_OF_RANGE, "", numeric_value_out_of_range},
     {Kind::DECIMAL, "", numeric_value_out_of_range},
     {Kind::DIVIDE_BY_ZERO, "", division_by_zero},
     {Kind::INVALID_INPUT, "More than one row returned", cardinality_violation},
     {Kind::INVALID_INPUT, "Invalid unicode", character_not_in_repertoire},
     {Kind::INVALID_INPUT, "Malformed JSON", invalid_text_representation},
+    {Kind::INVALID_INPUT, "is undefined outside", numeric_value_out_of_range},
+    {Kind::INVALID_INPUT, "missing ): ", invalid_regular_expression},
+    {Kind::INVALID_INPUT, "missing ]: ", invalid_regular_expression},
+    {Kind::INVALID_INPUT, "unexpected ): ", invalid_regular_expression},
+    {Kind::INVALID_INPUT, "invalid escape sequence: ", invalid_regular_expression},
+    {Kind::INVALID_INPUT, "invalid character class", invalid_regular_expression},
+    {Kind::INVALID_INPUT, "invalid perl operator", invalid_regular_expression},
+    {Kind::INVALID_INPUT, "repetition ", invalid_regular_expression},
     {Kind::INVALID_INPUT, "not supported", feature_not_supported},
     {Kind::INVALID_INPUT, "", data_exception},
     {Kind::NOT_IMPLEMENTED, "Unknown TimeZone", invalid_parameter_value},
@@ -78,10 +108,25 @@ constexpr Rule rules[] = {
     {Kind::IO, "", io_error},
 };
 
+/// DuckDB has one message for a text that is malformed and for one that is out of range.
+std::optional<Condition> classify_by_text(std::string_view message) {
+  const size_t start = message.find('"') + 1;
+  const std::string_view text = message.substr(start, message.find('"', start) - start);
+  if (message.starts_with("Could not convert string") && message.contains("\" to DECIMAL") &&
+      parse_decimal(text)) {
+    return numeric_value_out_of_range;
+  }
+  if (message.starts_with("time field value out of range") && !text.contains(':')) {
+    return invalid_datetime_format;
+  }
+  return std::nullopt;
+}
+
 Condition classify(const duckdb::ErrorData& error) {
   if (const auto ours = error.ExtraInfo().find(condition_key); ours != error.ExtraInfo().end()) {
     return static_cast<Condition>(std::stoi(ours->second));
   }
+  if (const auto condition = classify_by_text(error.RawMessage())) return *condition;
   const auto* rule = std::ranges::find_if(rules, [&](const Rule& candidate) {
     return candidate.kind == error.Type() && error.RawMessage().contains(candidate.phrase);
   });

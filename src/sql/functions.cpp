@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/execution/expression_executor_state.hpp>
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/client_context_state.hpp>
@@ -12,6 +13,7 @@
 #include "sql/kernels.hpp"
 #include "sql/lexer.hpp"
 #include "sql/system_catalog.hpp"
+#include "sql/to_char.hpp"
 
 namespace weir::sql {
 namespace {
@@ -84,6 +86,82 @@ void similar_patterns(DataChunk& arguments, ExpressionState&, Vector& result) {
   });
 }
 
+/// An offset in text counts west, as in POSIX, and an interval counts east.
+void zone_names(DataChunk& arguments, ExpressionState&, Vector& result) {
+  const auto name_of = [&](const std::string& zone) {
+    const Settings zoned = or_raise(Settings().with(or_raise(Settings::find("TimeZone")), zone));
+    return StringVector::AddString(result, zoned.time_zone());
+  };
+  if (arguments.data[0].GetType() == LogicalType::INTERVAL) {
+    return map_values<duckdb::interval_t>(arguments, result, [&](duckdb::interval_t offset) {
+      if (offset.months != 0 || offset.days != 0) {
+        raise(refuse(Condition::invalid_parameter_value,
+                     "interval time zone must not include months or days"));
+      }
+      return name_of(fmt::format("{:f}", static_cast<double>(offset.micros) / 3.6e9));
+    });
+  }
+  map_values<string_t>(arguments, result, [&](const string_t& zone) {
+    const std::string_view text = view(zone);
+    const size_t digit = text.find_first_of("0123456789");
+    if (digit == std::string_view::npos) return StringVector::AddString(result, zone);
+    return name_of((digit < 2 ? "UTC" : "") + std::string(text));
+  });
+}
+
+void moments_to_char(DataChunk& arguments, ExpressionState& state, Vector& result) {
+  const size_t count = arguments.size();
+  const bool has_zone = arguments.data[0].GetType() == LogicalType::TIMESTAMP_TZ;
+  Vector clocks(LogicalType::TIMESTAMP, count);
+  duckdb::VectorOperations::Cast(state.GetContext(), arguments.data[0], clocks, count);
+  const auto format = [&](int64_t instant, int64_t local, const string_t& pattern) {
+    if (instant == infinite<int64_t> || instant == -infinite<int64_t>) {
+      raise(refuse(Condition::datetime_field_overflow, "to_char takes only finite timestamps"));
+    }
+    const auto offset = has_zone ? std::optional((local - instant) / 1'000'000) : std::nullopt;
+    return StringVector::AddString(result, or_raise(format_moment(local, offset, view(pattern))));
+  };
+  fill(arguments, result, format, Operand<int64_t>(has_zone ? arguments.data[0] : clocks, count),
+       Operand<int64_t>(clocks, count), Operand<string_t>(arguments.data[1], count));
+}
+
+void numbers_to_char(DataChunk& arguments, ExpressionState& state, Vector& result) {
+  const size_t count = arguments.size();
+  Vector texts(LogicalType::VARCHAR, count);
+  duckdb::VectorOperations::Cast(state.GetContext(), arguments.data[0], texts, count);
+  const auto format = [&](const string_t& number, const string_t& pattern) {
+    return StringVector::AddString(
+        result, or_raise(format_number(or_raise(parse_decimal(view(number))), view(pattern))));
+  };
+  fill(arguments, result, format, Operand<string_t>(texts, count),
+       Operand<string_t>(arguments.data[1], count));
+}
+
+void install_time_functions(const SystemCatalog& catalog) {
+  const LogicalType text = LogicalType::VARCHAR;
+  duckdb::ScalarFunctionSet zone_name(zone_name_function);
+  for (const LogicalType& given : {text, LogicalType(LogicalType::INTERVAL)}) {
+    ScalarFunction overload({given}, text, zone_names);
+    overload.SetFallible();
+    zone_name.AddFunction(std::move(overload));
+  }
+  catalog.add(duckdb::CreateScalarFunctionInfo(std::move(zone_name)));
+  catalog.add(ScalarFunction("to_char", {LogicalType::ANY, text}, text,
+                             [](DataChunk& arguments, ExpressionState& state, Vector& result) {
+                               const bool is_moment = arguments.data[0].GetType().IsTemporal();
+                               (is_moment ? moments_to_char : numbers_to_char)(arguments, state,
+                                                                               result);
+                             }));
+  // DuckDB's time_bucket follows the session's zone, where this counts every day as 24 hours.
+  catalog.add(duckdb::DefaultMacro{"main", "date_bin", {"stride", "source", "origin"}, {}, R"(
+      CASE WHEN date_part('year', stride::INTERVAL) <> 0 OR date_part('month', stride::INTERVAL) <> 0
+        THEN error('strides of months or years are not supported')
+      WHEN epoch_us(stride::INTERVAL) <= 0 THEN error('stride must be greater than zero')
+      ELSE source - to_microseconds(
+        ((epoch_us(source) - epoch_us(cast_to_type(origin, source))) % epoch_us(stride::INTERVAL)
+          + epoch_us(stride::INTERVAL)) % epoch_us(stride::INTERVAL)) END)"});
+}
+
 }  // namespace
 
 void install_functions(duckdb::DatabaseInstance& database) {
@@ -105,6 +183,8 @@ void install_functions(duckdb::DatabaseInstance& database) {
   catalog.add(ScalarFunction(similar_pattern_function, {LogicalType::VARCHAR}, LogicalType::VARCHAR,
                              similar_patterns));
 
+  install_time_functions(catalog);
+
   const std::string user = quoted(default_user, '\'');
   for (const char* name : {"current_role", "current_user", "session_user", "user"}) {
     catalog.add(duckdb::DefaultMacro{"main", name, {}, {}, user.c_str()});
@@ -117,6 +197,10 @@ void install_functions(duckdb::DatabaseInstance& database) {
                                    "error('encodings other than UTF8 are not supported'))"});
   // Connection pools call this. There are no advisory locks, so none is ever held.
   catalog.add(duckdb::DefaultMacro{"main", "pg_advisory_unlock_all", {}, {}, "''"});
+}
+
+const Settings& published_settings(duckdb::ClientContext& context) {
+  return session_of(context).settings;
 }
 
 void publish_session(duckdb::ClientContext& context, const Settings& settings, int32_t process_id) {

@@ -1,175 +1,136 @@
 #include "sql/pg_catalog.hpp"
 
-#include <fmt/format.h>
-
 #include <duckdb/parser/parser.hpp>
+#include <duckdb/parser/query_node/select_node.hpp>
 #include <duckdb/parser/tableref/basetableref.hpp>
 #include <duckdb/parser/tableref/showref.hpp>
 #include <duckdb/parser/tableref/subqueryref.hpp>
+#include <duckdb/parser/tableref/table_function_ref.hpp>
 
+#include "sql/catalog_tables.hpp"
+#include "sql/dialect.hpp"
 #include "sql/syntax.hpp"
-#include "sql/system_catalog.hpp"
 
 namespace weir::sql {
 namespace {
 
-constexpr std::string_view catalog_schema = "pg_catalog";
-
-constexpr duckdb::DefaultMacro macros[] = {
-    // psql carries an id from one query to the next, and DuckDB's last for one statement.
-    {"main", "weir_oid", {"space", "name"}, {}, "(hash(space || '/' || name) >> 11)::BIGINT"},
-    {"main",
-     "weir_type_oid",
-     {"type"},
-     {},
-     "coalesce(MAP {'BOOLEAN': 16, 'BLOB': 17, 'BIGINT': 20, 'VARCHAR': 25, 'DOUBLE': 701, "
-     "'DATE': 1082, 'TIME': 1083, 'TIMESTAMP': 1114, 'TIMESTAMP_NS': 1114, 'INTEGER': 23, "
-     "'TIMESTAMP WITH TIME ZONE': 1184, 'TIME WITH TIME ZONE': 1266, 'UUID': 2950, '\"NULL\"': "
-     "23}[type], "
-     "if(regexp_full_match(type, 'U?HUGEINT|UBIGINT|DECIMAL[(0-9,)]*'), 1700, 114))"},
-    {"main",
-     "format_type",
-     {"type", "modifier"},
-     {},
-     "MAP {16: 'boolean', 17: 'bytea', 20: 'bigint', 21: 'smallint', 23: 'integer', 25: 'text', "
-     "114: 'json', 700: 'real', 701: 'double precision', 1082: 'date', 1186: 'interval', "
-     "1083: 'time without time zone', 1114: 'timestamp without time zone', 1700: 'numeric', "
-     "1184: 'timestamp with time zone', 1266: 'time with time zone', 2950: 'uuid'}[type::INT]"},
-    {"main",
-     "pg_table_is_visible",
-     {"id"},
-     {},
-     "id IN (SELECT weir_oid(schema_name, table_name) FROM duckdb_tables() "
-     "WHERE in_search_path(database_name, schema_name))"},
-    {"main", "pg_get_userbyid", {"id"}, {}, "session_user"},
-    {"main",
-     "array_upper",
-     {"list", "dimension"},
-     {},
-     "if(dimension = 1, nullif(len(list), 0), NULL)"},
-    {"main", "pg_encoding_to_char", {"encoding"}, {}, "if(encoding = 6, 'UTF8', '')"},
-    // Weir does not report sizes here, which psql then leaves blank.
-    {"main", "pg_table_size", {"id"}, {}, "NULL::BIGINT"},
-    // Streams have no defaults, partition tables, extended statistics or publications.
-    {"main", "pg_get_expr", {"tree", "relation"}, {{"pretty", "false"}}, "tree"},
-    {"main", "pg_partition_ancestors", {"id"}, {}, "unnest([]::BIGINT[])"},
-    {"main", "pg_get_statisticsobjdef_columns", {"id"}, {}, "NULL::TEXT"},
-    {"main", "pg_relation_is_publishable", {"id"}, {}, "false"},
-};
-
-struct CatalogTable {
-  std::string_view name;
-  std::string_view columns;
-  /// The default is for a table of things that Weir does not have.
-  std::string_view source = "WHERE false";
-};
-
-constexpr CatalogTable tables[] = {
-    {"weir_streams", "*", "FROM weir_streams()"},
-    {"weir_partitions", "*", "FROM weir_partitions()"},
-    {"weir_groups", "*", "FROM weir_groups()"},
-    {"pg_namespace",
-     "weir_oid(schema_name, '') AS oid, schema_name nspname, 10 nspowner, NULL::TEXT[] nspacl",
-     "FROM duckdb_schemas() WHERE database_name = 'weir'"},
-    {"pg_class",
-     "weir_oid(schema_name, table_name) AS oid, table_name relname, "
-     "weir_oid(schema_name, '') relnamespace, 'r' relkind, 10 relowner, 0 relam, 0 reloftype, "
-     "0 reltablespace, 0 reltoastrelid, 0 relchecks, 'p' relpersistence, 'd' relreplident, "
-     "false relhasindex, false relhasrules, false relhastriggers, false relrowsecurity, "
-     "false relforcerowsecurity, false relispartition, NULL::TEXT relpartbound, NULL::TEXT[] "
-     "reloptions",
-     "FROM duckdb_tables() WHERE database_name = 'weir'"},
-    {"pg_attribute",
-     "weir_oid(schema_name, table_name) attrelid, column_name attname, column_index attnum, "
-     "weir_type_oid(data_type) atttypid, -1 atttypmod, NOT is_nullable attnotnull, "
-     "false atthasdef, false attisdropped, 0 attcollation, '' attidentity, '' attgenerated, 'p' "
-     "attstorage, '' attcompression, -1 attstattarget",
-     "FROM duckdb_columns() WHERE database_name = 'weir'"},
-    {"pg_database",
-     "1 AS oid, 'weir' datname, 10 datdba, 6 AS encoding, 'c' datlocprovider, 'C' datcollate, "
-     "'C' datctype, NULL::TEXT datlocale, NULL::TEXT daticulocale, NULL::TEXT daticurules, "
-     "NULL::TEXT[] datacl, false datistemplate, true datallowconn",
-     ""},
-    {"pg_roles",
-     "10 AS oid, session_user rolname, false rolsuper, true rolinherit, false rolcreaterole, "
-     "false rolcreatedb, true rolcanlogin, -1 rolconnlimit, NULL::TIMESTAMPTZ rolvaliduntil, "
-     "false rolreplication, false rolbypassrls",
-     ""},
-    {"pg_am", "0 AS oid, '' amname"},
-    {"pg_collation", "0 AS oid, '' collname"},
-    {"pg_inherits", "0 inhrelid, 0 inhparent, 0 inhseqno, false inhdetachpending"},
-    {"pg_policy",
-     "0 polrelid, '' polname, '' polcmd, false polpermissive, [0] polroles, '' polqual, "
-     "'' polwithcheck"},
-    {"pg_statistic_ext",
-     "0 AS oid, 0 stxrelid, 0 stxnamespace, '' stxname, [''] stxkind, 0 stxstattarget"},
-    {"pg_publication", "0 AS oid, '' pubname, false puballtables"},
-    {"pg_publication_namespace", "0 pnpubid, 0 pnnspid"},
-    {"pg_publication_rel", "0 prpubid, 0 prrelid, '' prqual, [0] prattrs"},
-};
-
 /// DuckDB's SHOW TABLES keeps to the search path, which would hide every stream with a dot.
 constexpr const char* all_tables =
-    "SELECT if(schema_name = 'public', '', schema_name || '.') || table_name AS name "
-    "FROM duckdb_tables() WHERE database_name = 'weir' ORDER BY 1";
+    "SELECT if(schema_name = 'public', '', schema_name || '.') || name AS name "
+    "FROM weir_catalog('relations') WHERE NOT is_builtin ORDER BY 1";
 
-duckdb::unique_ptr<duckdb::SubqueryRef> subquery(const std::string& text) {
-  duckdb::Parser parser;
-  parser.ParseQuery(text);
-  return duckdb::make_uniq<duckdb::SubqueryRef>(
-      duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(
-          std::move(parser.statements[0])));
+constexpr const char* all_keywords = R"(
+    SELECT keyword_name word,
+      upper(keyword_category[1])::"char" catcode, keyword_category catdesc
+    FROM duckdb_keywords())";
+
+/// PostgreSQL takes any function in FROM. These are the scalar ones that tools put there.
+constexpr std::string_view scalars_in_from[] = {
+    "current_database", "current_schema",        "current_schemas", "current_setting", "now",
+    "parse_ident",      "regexp_split_to_array", "string_to_array", "version"};
+
+void substitute(TableSlot& table, duckdb::unique_ptr<duckdb::SelectStatement> query,
+                std::string_view name) {
+  auto definition = duckdb::make_uniq<duckdb::SubqueryRef>(std::move(query));
+  table->CopyProperties(*definition);
+  if (definition->alias.empty()) definition->alias = name;
+  definition->column_name_alias = table->column_name_alias;
+  table = std::move(definition);
 }
 
-/// An id stays an id. Looking names up is refused, but only if a row ever needs it.
-ExpressionSlot registry_cast(ExpressionSlot operand, const std::string& type) {
-  if (auto* constant = as<duckdb::ConstantExpression>(*operand)) {
-    if (constant->value.DefaultTryCastAs(duckdb::LogicalType::BIGINT)) return operand;
+void expand_function(TableSlot& table) {
+  ExpressionSlot& slot = table->Cast<duckdb::TableFunctionRef>().function;
+  auto* function = as<duckdb::FunctionExpression>(*slot);
+  if (function == nullptr) return;
+  const std::string name = function->function_name;
+  if (name == "pg_get_keywords") return substitute(table, parse_catalog_query(all_keywords), name);
+  const bool gives_records = name == "_pg_expandarray";
+  if (!gives_records && !std::ranges::contains(scalars_in_from, name)) return;
+  function->schema.clear();
+  auto query = parse_catalog_query(gives_records ? "SELECT unnest(item) FROM (SELECT NULL AS item)"
+                                                 : "SELECT NULL");
+  auto* select = &query->node->Cast<duckdb::SelectNode>();
+  if (gives_records) {
+    select =
+        &select->from_table->Cast<duckdb::SubqueryRef>().subquery->node->Cast<duckdb::SelectNode>();
   }
-  return call("error", call("concat", text_constant("casts to " + type + " are not supported: "),
-                            std::move(operand)));
+  slot->SetAlias(gives_records ? "item" : table->alias.empty() ? name : table->alias);
+  select->select_list[0] = std::move(slot);
+  substitute(table, std::move(query), name);
+}
+
+void expand_name(TableSlot& table) {
+  const auto& named = table->Cast<duckdb::BaseTableRef>();
+  if (!named.catalog_name.empty() && (named.catalog_name != "weir" || named.schema_name.empty())) {
+    return;
+  }
+  const std::string schema =
+      named.schema_name.empty() ? std::string(catalog_schema) : to_lower(named.schema_name);
+  const std::string name = to_lower(named.table_name);
+  for (const CatalogTable& known : catalog_tables()) {
+    if (known.name == name && known.schema == schema) {
+      return substitute(table, parse_catalog_query(known.query()), name);
+    }
+  }
+}
+
+void adapt_catalog_cast(ExpressionSlot& slot, duckdb::CastExpression& cast,
+                        std::string_view source) {
+  const duckdb::TypeExpression* written = written_type(cast);
+  if (written == nullptr) return;
+  const duckdb::TypeExpression& element = element_type(*written);
+  const Token name = tokens_at(element, source).next();
+  if (name.is("regproc")) {
+    // The catalog has functions by name, and all of them are in its own schema.
+    ExpressionSlot text = cast_to(duckdb::LogicalType::VARCHAR, std::move(cast.child));
+    replace(slot,
+            call("replace", std::move(text), text_constant("pg_catalog."), text_constant("")));
+  } else if (const auto type = catalog_type(name)) {
+    cast.cast_type = &element == written ? *type : duckdb::LogicalType::LIST(*type);
+  }
 }
 
 }  // namespace
 
-void install_catalog_functions(duckdb::DatabaseInstance& database) {
-  const SystemCatalog catalog(database);
-  for (const duckdb::DefaultMacro& macro : macros) catalog.add(macro);
+duckdb::unique_ptr<duckdb::SelectStatement> parse_catalog_query(const std::string& text) {
+  duckdb::Parser parser;
+  parser.ParseQuery(text);
+  // These need no change, and call functions that clients can reach only by their tables.
+  if (!text.starts_with("SELECT * FROM weir_")) adapt(*parser.statements[0], text);
+  return duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(
+      std::move(parser.statements[0]));
 }
 
 void expand_catalog_table(TableSlot& table) {
-  if (table->type == duckdb::TableReferenceType::SHOW_REF &&
-      to_lower(table->Cast<duckdb::ShowRef>().table_name) == "\"tables\"") {
-    table = subquery(all_tables);
+  if (table->type == duckdb::TableReferenceType::BASE_TABLE) {
+    expand_name(table);
+  } else if (table->type == duckdb::TableReferenceType::TABLE_FUNCTION) {
+    expand_function(table);
+  } else if (table->type == duckdb::TableReferenceType::SHOW_REF &&
+             to_lower(table->Cast<duckdb::ShowRef>().table_name) == "\"tables\"") {
+    substitute(table, parse_catalog_query(all_tables), "tables");
   }
-  if (table->type != duckdb::TableReferenceType::BASE_TABLE) return;
-  const auto& named = table->Cast<duckdb::BaseTableRef>();
-  if (!named.catalog_name.empty()) return;
-  if (!named.schema_name.empty() && to_lower(named.schema_name) != catalog_schema) return;
-  const auto* found = std::ranges::find(tables, to_lower(named.table_name), &CatalogTable::name);
-  if (found == std::end(tables)) return;
-
-  auto definition = subquery(fmt::format("SELECT {} {}", found->columns, found->source));
-  table->CopyProperties(*definition);
-  if (definition->alias.empty()) definition->alias = found->name;
-  definition->column_name_alias = named.column_name_alias;
-  table = std::move(definition);
 }
 
-void adapt_catalog_reference(ExpressionSlot& expression) {
+void adapt_catalog_reference(ExpressionSlot& expression, std::string_view source) {
   if (auto* function = as<duckdb::FunctionExpression>(*expression)) {
-    if (function->schema == catalog_schema) function->schema.clear();
+    if (function->schema == catalog_schema || function->schema == standard_schema) {
+      function->schema.clear();
+    }
+  } else if (auto* column = as<duckdb::ColumnRefExpression>(*expression)) {
+    // Its table has become a subquery, which has no schema.
+    auto& names = column->column_names;
+    if (names.size() > 2 && (names[0] == catalog_schema || names[0] == standard_schema)) {
+      names.erase(names.begin());
+    }
   } else if (auto* collate = as<duckdb::CollateExpression>(*expression)) {
-    if (collate->collation == "pg_catalog.default" || collate->collation == "default") {
+    std::string_view name = collate->collation;
+    if (name.starts_with("pg_catalog.")) name.remove_prefix(catalog_schema.size() + 1);
+    if (name == "default" || name == "C" || name == "POSIX") {
       replace(expression, std::move(collate->child));
     }
   } else if (auto* cast = as<duckdb::CastExpression>(*expression)) {
-    const duckdb::TypeExpression* type = written_type(*cast);
-    if (type == nullptr) return;
-    const std::string name = to_lower(type->GetTypeName());
-    if (name == "regclass" || name == "regtype" || name == "regnamespace") {
-      replace(expression, registry_cast(std::move(cast->child), name));
-    }
+    adapt_catalog_cast(expression, *cast, source);
   }
 }
 

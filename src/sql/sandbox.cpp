@@ -24,7 +24,7 @@ constexpr std::string_view allowed_table_functions[] = {
     "duckdb_columns", "duckdb_constraints", "duckdb_databases", "duckdb_dependencies",
     "duckdb_functions", "duckdb_indexes", "duckdb_keywords", "duckdb_schemas", "duckdb_sequences",
     "duckdb_tables", "duckdb_types", "duckdb_views", "pg_timezone_names", "pragma_collations",
-    "pragma_show", "pragma_table_info"};
+    "pragma_show", "pragma_table_info", "weir_catalog"};
 
 /// These bind text as SQL behind the gate, or reach the instance's state.
 constexpr const char* forbidden_scalar_functions[] = {

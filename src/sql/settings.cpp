@@ -45,6 +45,7 @@ constexpr Definition definitions[] = {
     {"jit", "off", false, "off"},
     {"lock_timeout", "0", false, "*"},
     {"max_identifier_length", "63"},
+    {"max_index_keys", "32"},
     {"search_path", "public", reported, "*"},
     {"server_encoding", "UTF8", reported},
     {"server_version", postgres_version, reported},

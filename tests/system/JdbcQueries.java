@@ -43,7 +43,7 @@ public class JdbcQueries {
       row.next();
       System.out.printf("%s %s %s %s %s %s %d %b%n", row.getString(1), row.getBigDecimal(2),
           row.getDate(3), row.getTimestamp(4), row.getObject(5, OffsetDateTime.class),
-          row.getString(6), row.getBytes(7)[0] & 255, row.getBoolean(8));
+          ((Long[]) row.getArray(6).getArray())[0], row.getBytes(7)[0] & 255, row.getBoolean(8));
     }
   }
 

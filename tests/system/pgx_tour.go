@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -55,6 +56,8 @@ func main() {
 
 	for _, row := range rows {
 		row[0] = row[0].(int32) + 10
+		// pgx has no binary form for timetz.
+		row[slices.Index(names, "zoned")] = nil
 	}
 	table := pgx.Identifier{"shop", "pgx"}
 	fmt.Println(must(connection.CopyFrom(background, table, names, pgx.CopyFromRows(rows))))

@@ -96,7 +96,7 @@ def test_psql_lists_and_describes_streams(server):
         "name|text|||",
         "score|double precision|||",
         "at|timestamp with time zone|||",
-        "tags|json|||",
+        "tags|bigint[]|||",
     ]
 
 
@@ -322,7 +322,7 @@ def test_jdbc(server):
     # The driver switches to binary formats at a statement's fifth run.
     assert output.stdout.decode().splitlines() == [
         *(
-            f"n{n} {n * 3}.750 0044-03-15 2024-07-01 12:00:00.5 2024-01-0{n}T00:00Z {{{n}}} 255 true"
+            f"n{n} {n * 3}.750 0044-03-15 2024-07-01 12:00:00.5 2024-01-0{n}T00:00Z {n} 255 true"
             for n in range(1, 9)
         ),
         "fetched 1000",

@@ -1,0 +1,275 @@
+#include <fmt/format.h>
+
+#include <charconv>
+#include <duckdb/execution/expression_executor_state.hpp>
+#include <duckdb/function/cast/cast_function_set.hpp>
+#include <duckdb/main/database.hpp>
+#include <duckdb/parser/keyword_helper.hpp>
+#include <ranges>
+
+#include "sql/catalog_tables.hpp"
+#include "sql/conversion.hpp"
+#include "sql/duckdb_errors.hpp"
+#include "sql/functions.hpp"
+#include "sql/lexer.hpp"
+#include "sql/pg_catalog.hpp"
+#include "sql/pg_types.hpp"
+#include "sql/relations.hpp"
+#include "sql/system_catalog.hpp"
+
+namespace weir::sql {
+namespace {
+
+using duckdb::ClientContext;
+using duckdb::LogicalType;
+using duckdb::Value;
+using duckdb::Vector;
+
+std::string quote_identifier(const std::string& name) {
+  using enum duckdb::KeywordCategory;
+  const auto keyword = duckdb::KeywordHelper::KeywordCategoryType(name);
+  const bool is_plain =
+      !name.empty() && (name[0] < '0' || name[0] > '9') &&
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_0123456789") == std::string::npos &&
+      (keyword == KEYWORD_NONE || keyword == KEYWORD_UNRESERVED);
+  return is_plain ? name : sql::quoted(name, '"');
+}
+
+/// A type whose values are ids that read and print as names.
+struct NamedIds {
+  const char* type;
+  const char* noun;
+  Condition if_unknown;
+  std::optional<uint32_t> (*find)(ClientContext&, const std::string& written);
+  std::optional<std::string> (*name)(ClientContext&, int64_t oid);
+};
+
+constexpr NamedIds named_ids[] = {
+    {"regclass", "relation", Condition::undefined_table,
+     [](ClientContext& context, const std::string& written) -> std::optional<uint32_t> {
+       const auto relations = Relations::of(context);
+       const NamedRelation* found = relations->find(written);
+       return found != nullptr ? std::optional(found->oid) : std::nullopt;
+     },
+     [](ClientContext& context, int64_t oid) -> std::optional<std::string> {
+       const auto relations = Relations::of(context);
+       const NamedRelation* found = relations->find(oid);
+       if (found == nullptr) return std::nullopt;
+       return (relations->is_visible(*found) ? "" : quote_identifier(found->schema) + ".") +
+              quote_identifier(found->name);
+     }},
+    {"regtype", "type", Condition::undefined_object,
+     [](ClientContext&, const std::string& written) { return find_type_oid(written); },
+     [](ClientContext&, int64_t oid) -> std::optional<std::string> {
+       if (find_pg_type(static_cast<uint32_t>(oid)) == nullptr) return std::nullopt;
+       return format_type(static_cast<uint32_t>(oid), -1);
+     }},
+    {"regnamespace", "schema", Condition::invalid_schema_name,
+     [](ClientContext& context, const std::string& written) -> std::optional<uint32_t> {
+       const auto relations = Relations::of(context);
+       const auto found = relations->schemas().find(Lexer(written).next().value());
+       return found != relations->schemas().end() ? std::optional(found->second) : std::nullopt;
+     },
+     [](ClientContext& context, int64_t oid) -> std::optional<std::string> {
+       const auto relations = Relations::of(context);
+       for (const auto& [name, known] : relations->schemas()) {
+         if (known == oid) return quote_identifier(name);
+       }
+       return std::nullopt;
+     }},
+};
+
+LogicalType named_type(const std::string& name) {
+  LogicalType type = oid_type();
+  type.SetAlias(name);
+  return type;
+}
+
+const NamedIds& ids_of(const LogicalType& type) {
+  return *std::ranges::find(named_ids, type.GetAlias(), &NamedIds::type);
+}
+
+Value read_id(ClientContext& context, const NamedIds& ids, const std::string& written) {
+  uint32_t number = 0;
+  const char* const end = written.data() + written.size();
+  const auto read = std::from_chars(written.data(), end, number);
+  if (written == "-" || (read.ec == std::errc() && read.ptr == end)) return Value::BIGINT(number);
+  const std::optional<uint32_t> found = ids.find(context, written);
+  return found ? Value::BIGINT(*found) : Value();
+}
+
+/// The catalog is small, so its functions take one value at a time.
+void fill_values(Vector& result, size_t count, bool is_constant, auto compute) {
+  result.SetVectorType(duckdb::VectorType::FLAT_VECTOR);
+  for (size_t row = 0; row < (is_constant ? 1 : count); ++row) result.SetValue(row, compute(row));
+  if (is_constant) result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+}
+
+struct CastContext final : duckdb::FunctionLocalState {
+  explicit CastContext(ClientContext& client) : context(client) {}
+  ClientContext& context;
+};
+
+/// From text to an id, or back.
+bool cast_named_id(Vector& source, Vector& result, duckdb::idx_t count,
+                   duckdb::CastParameters& parameters) {
+  ClientContext& context = parameters.local_state->Cast<CastContext>().context;
+  const bool is_from_text = result.GetType().HasAlias();
+  const NamedIds& ids = ids_of((is_from_text ? result : source).GetType());
+  const bool is_constant = source.GetVectorType() == duckdb::VectorType::CONSTANT_VECTOR;
+  fill_values(result, count, is_constant, [&](size_t row) {
+    const Value given = source.GetValue(row);
+    if (given.IsNull()) return Value();
+    if (!is_from_text) {
+      const int64_t oid = duckdb::BigIntValue::Get(given);
+      return Value(ids.name(context, oid).value_or(oid == 0 ? "-" : std::to_string(oid)));
+    }
+    const std::string& written = duckdb::StringValue::Get(given);
+    Value oid = read_id(context, ids, written);
+    if (!oid.IsNull()) return oid;
+    raise(refuse(ids.if_unknown, R"({} "{:.300}" does not exist)", ids.noun, written));
+  });
+  return true;
+}
+
+void install_id_casts(duckdb::CastFunctionSet& casts) {
+  const auto imply = [&](const LogicalType& source, const LogicalType& target, int64_t cost) {
+    casts.RegisterCastFunction(source, target, duckdb::DefaultCasts::ReinterpretCast, cost);
+  };
+  const auto by_name = [] {
+    return duckdb::BoundCastInfo(cast_named_id, nullptr,
+                                 [](duckdb::CastLocalStateParameters& parameters)
+                                     -> duckdb::unique_ptr<duckdb::FunctionLocalState> {
+                                   return duckdb::make_uniq<CastContext>(*parameters.context);
+                                 });
+  };
+  imply(character_type(), LogicalType::VARCHAR, 1);
+  imply(oid_type(), LogicalType::BIGINT, 1);
+  for (const NamedIds& ids : named_ids) {
+    const LogicalType type = named_type(ids.type);
+    imply(type, oid_type(), 1);
+    imply(type, LogicalType::BIGINT, 2);
+    casts.RegisterCastFunction(LogicalType::VARCHAR, type, by_name());
+    casts.RegisterCastFunction(type, LogicalType::VARCHAR, by_name());
+  }
+}
+
+using RowFunction = std::function<Value(ClientContext&, const std::vector<Value>&)>;
+
+/// It gives NULL if its first argument is.
+duckdb::ScalarFunction by_row(const std::string& name, duckdb::vector<LogicalType> parameters,
+                              const LogicalType& type, RowFunction compute) {
+  duckdb::ScalarFunction function(
+      name, std::move(parameters), type,
+      [compute = std::move(compute)](duckdb::DataChunk& chunk, duckdb::ExpressionState& state,
+                                     Vector& result) {
+        fill_values(result, chunk.size(), chunk.AllConstant(), [&](size_t row) {
+          std::vector<Value> arguments;
+          for (const Vector& column : chunk.data) arguments.push_back(column.GetValue(row));
+          return arguments[0].IsNull() ? Value() : compute(state.GetContext(), arguments);
+        });
+      });
+  function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+  function.SetStability(duckdb::FunctionStability::CONSISTENT_WITHIN_QUERY);
+  return function;
+}
+
+Value type_name(ClientContext& /*context*/, const std::vector<Value>& arguments) {
+  return format_type(static_cast<uint32_t>(arguments[0].GetValue<int64_t>()),
+                     arguments[1].IsNull() ? -1 : arguments[1].GetValue<int32_t>());
+}
+
+Value table_is_visible(ClientContext& context, const std::vector<Value>& arguments) {
+  const auto relations = Relations::of(context);
+  const NamedRelation* found = relations->find(arguments[0].GetValue<int64_t>());
+  return found != nullptr ? Value::BOOLEAN(relations->is_visible(*found)) : Value();
+}
+
+/// Takes a view's id or its name.
+Value view_text(ClientContext& context, const std::vector<Value>& arguments) {
+  const auto relations = Relations::of(context);
+  const NamedRelation* found = arguments[0].type().IsIntegral()
+                                   ? relations->find(arguments[0].GetValue<int64_t>())
+                                   : relations->find(arguments[0].ToString());
+  const std::optional<std::string> text = found != nullptr ? found->view_text() : std::nullopt;
+  return text ? Value(fmt::format(" {};", *text)) : Value();
+}
+
+Value current_schemas(ClientContext& context, const std::vector<Value>& arguments) {
+  duckdb::vector<Value> schemas;
+  if (arguments[0].GetValue<bool>()) schemas.emplace_back(std::string(catalog_schema));
+  const auto relations = Relations::of(context);
+  for (const std::string& schema : published_settings(context).search_path()) {
+    if (relations->schemas().contains(schema)) schemas.emplace_back(schema);
+  }
+  return Value::LIST(LogicalType::VARCHAR, std::move(schemas));
+}
+
+duckdb::ScalarFunction type_of_function() {
+  duckdb::ScalarFunction function(
+      "pg_typeof", {LogicalType::ANY}, named_type("regtype"),
+      [](duckdb::DataChunk& chunk, duckdb::ExpressionState&, Vector& result) {
+        const uint32_t oid = oid_of(client_type(chunk.data[0].GetType()));
+        fill_values(result, 1, true, [&](size_t) { return Value::BIGINT(oid); });
+      });
+  function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+  return function;
+}
+
+void add_macro(const SystemCatalog& catalog, const CatalogMacro& macro) {
+  std::vector<std::string> names;
+  for (const auto name : std::views::split(macro.parameters, ' ')) {
+    names.emplace_back(name.begin(), name.end());
+  }
+  duckdb::DefaultMacro definition{"main", macro.name, {}, {}, macro.body};
+  size_t required = 0;
+  size_t optional = 0;
+  for (std::string& name : names) {
+    if (name.ends_with('?')) {
+      name.pop_back();
+      definition.named_parameters[optional++] = {name.c_str(), "NULL"};
+    } else {
+      definition.parameters[required++] = name.c_str();
+    }
+  }
+  catalog.add(definition);
+}
+
+}  // namespace
+
+std::optional<LogicalType> catalog_type(const Token& name) {
+  const std::string written = name.value();
+  if (written == "oid") return oid_type();
+  if (written == "name") return LogicalType::VARCHAR;
+  if (written == "char" && name.kind == Token::Kind::quoted_name) return character_type();
+  if (std::ranges::contains(named_ids, written, &NamedIds::type)) return named_type(written);
+  return std::nullopt;
+}
+
+void install_catalog_functions(duckdb::DatabaseInstance& database) {
+  const LogicalType text = LogicalType::VARCHAR;
+  const LogicalType id = LogicalType::BIGINT;
+  const SystemCatalog catalog(database);
+  install_id_casts(database.config.GetCastFunctions());
+  install_catalog_source(database);
+  for (const NamedIds& ids : named_ids) {
+    catalog.add(by_row(fmt::format("to_{}", ids.type), {text}, named_type(ids.type),
+                       [&ids](ClientContext& context, const std::vector<Value>& arguments) {
+                         return read_id(context, ids, arguments[0].ToString());
+                       }));
+  }
+  catalog.add(by_row("format_type", {id, id}, text, type_name));
+  catalog.add(by_row("pg_table_is_visible", {id}, LogicalType::BOOLEAN, table_is_visible));
+  catalog.add(by_row("weir_view_text", {LogicalType::ANY}, text, view_text));
+  // Not marked as fallible, so that a filter with it can reach the list of columns.
+  catalog.add(duckdb::CreateScalarFunctionInfo(
+      by_row("quote_ident", {text}, text, [](ClientContext&, const auto& arguments) {
+        return Value(quote_identifier(arguments[0].ToString()));
+      })));
+  catalog.overloads("current_schemas") = {
+      by_row("current_schemas", {LogicalType::BOOLEAN}, LogicalType::LIST(text), current_schemas)};
+  catalog.add(type_of_function());
+  for (const CatalogMacro& macro : catalog_macros()) add_macro(catalog, macro);
+}
+
+}  // namespace weir::sql

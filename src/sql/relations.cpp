@@ -1,0 +1,194 @@
+#include "sql/relations.hpp"
+
+#include <duckdb/catalog/catalog.hpp>
+#include <duckdb/catalog/catalog_entry/table_catalog_entry.hpp>
+#include <duckdb/catalog/catalog_entry/view_catalog_entry.hpp>
+#include <duckdb/main/client_context_state.hpp>
+#include <duckdb/parser/constraints/not_null_constraint.hpp>
+#include <duckdb/planner/binder.hpp>
+
+#include "sql/catalog_tables.hpp"
+#include "sql/functions.hpp"
+#include "sql/lexer.hpp"
+#include "sql/pg_catalog.hpp"
+#include "sql_streams/statement.hpp"
+#include "sql_streams/stream_database.hpp"
+
+namespace weir::sql {
+namespace {
+
+constexpr uint32_t catalog_schema_oid = 11;
+constexpr uint32_t standard_schema_oid = 13'000;
+constexpr uint32_t first_builtin_view_oid = 12'000;
+/// Those of views and schemas lie below this.
+constexpr uint32_t first_stream_oid = uint32_t{1} << 30;
+
+struct ListedRelations final : duckdb::ClientContextState {
+  void QueryEnd(duckdb::ClientContext& /*context*/) override {
+    const std::scoped_lock lock(mutex);
+    relations.reset();
+  }
+
+  std::mutex mutex;
+  std::weak_ptr<sql_streams::Statement> statement;
+  std::shared_ptr<const Relations> relations;
+};
+
+std::vector<Attribute> plain_attributes(const std::vector<std::string>& names,
+                                        const std::vector<duckdb::LogicalType>& types) {
+  std::vector<Attribute> attributes;
+  for (size_t index = 0; index < names.size(); ++index) {
+    attributes.push_back({names[index], types[index]});
+  }
+  return attributes;
+}
+
+std::vector<Attribute> stream_attributes(duckdb::ClientContext& context,
+                                         const NamedRelation& relation) {
+  const auto entry = duckdb::Catalog::GetEntry<duckdb::TableCatalogEntry>(
+      context, database_name, relation.schema, relation.name, duckdb::OnEntryNotFound::RETURN_NULL);
+  if (!entry) return {};
+  std::vector<Attribute> attributes;
+  for (const duckdb::ColumnDefinition& column : entry->GetColumns().Logical()) {
+    Attribute& attribute = attributes.emplace_back(column.Name(), column.Type());
+    if (!relation.has_defaults()) continue;
+    for (const auto& [name, text] : relation.stream->declaration->defaults) {
+      if (name == column.Name()) attribute.default_text = text;
+    }
+  }
+  for (const auto& constraint : entry->GetConstraints()) {
+    if (constraint->type != duckdb::ConstraintType::NOT_NULL) continue;
+    attributes[constraint->Cast<duckdb::NotNullConstraint>().index.index].is_required = true;
+  }
+  return attributes;
+}
+
+}  // namespace
+
+std::string NamedRelation::kind() const {
+  return stream || (builtin != nullptr && builtin->oid != 0) ? "r" : "v";
+}
+
+bool NamedRelation::has_defaults() const {
+  return stream && stream->declaration && !stream->declaration->defaults.empty();
+}
+
+std::optional<std::string> NamedRelation::view_text() const {
+  if (kind() != "v") return std::nullopt;
+  return view != nullptr ? view->ToSQL() : builtin->query();
+}
+
+std::vector<Attribute> attributes_of(duckdb::ClientContext& context,
+                                     const NamedRelation& relation) {
+  try {
+    if (relation.stream) return stream_attributes(context, relation);
+    if (relation.view != nullptr) {
+      relation.view->BindView(context);
+      const auto columns = relation.view->GetColumnInfo();
+      std::vector<std::string> names = columns->names;
+      const auto& aliases = relation.view->aliases;
+      std::copy_n(aliases.begin(), std::min(aliases.size(), names.size()), names.begin());
+      return plain_attributes(names, columns->types);
+    }
+    const auto definition = parse_catalog_query(relation.builtin->query());
+    const duckdb::BoundStatement bound =
+        duckdb::Binder::CreateBinder(context)->Bind(definition->Cast<duckdb::SQLStatement>());
+    return plain_attributes(bound.names, bound.types);
+  } catch (const duckdb::Exception& failure) {
+    if (duckdb::ErrorData(failure).Type() != duckdb::ExceptionType::CATALOG) throw;
+    return {};
+  }
+}
+
+std::shared_ptr<const Relations> Relations::of(duckdb::ClientContext& context) {
+  const auto listed = context.registered_state->GetOrCreate<ListedRelations>("weir_relations");
+  const auto statement = sql_streams::Statement::current(context)->shared_from_this();
+  const std::scoped_lock lock(listed->mutex);
+  if (!listed->relations || listed->statement.lock() != statement) {
+    listed->relations = std::make_shared<Relations>(context);
+    listed->statement = statement;
+  }
+  return listed->relations;
+}
+
+Relations::Relations(duckdb::ClientContext& context)
+    : schemas_{{std::string(catalog_schema), catalog_schema_oid},
+               {std::string(standard_schema), standard_schema_oid}},
+      search_path_(published_settings(context).search_path()) {
+  search_path_.emplace(search_path_.begin(), catalog_schema);
+  for (uint32_t view_oid = first_builtin_view_oid; const CatalogTable& table : catalog_tables()) {
+    const std::string schema(table.schema);
+    all_.push_back({.oid = table.oid != 0 ? table.oid : view_oid++,
+                    .schema_oid = schemas_[schema],
+                    .schema = schema,
+                    .name = std::string(table.name),
+                    .builtin = &table});
+  }
+  const sql_streams::TableNames names = sql_streams::Statement::current(context)->names();
+  duckdb::Catalog& database = duckdb::Catalog::GetCatalog(context, database_name);
+  database.ScanSchemas(context, [&](duckdb::SchemaCatalogEntry& schema) {
+    const auto schema_oid = static_cast<uint32_t>(schema.oid);
+    schemas_.emplace(schema.name, schema_oid);
+    for (auto& [table, stream] : names.tables(schema.name)) {
+      const auto oid = static_cast<uint32_t>(first_stream_oid + stream->id.value);
+      all_.push_back({oid, schema_oid, schema.name, std::move(table), std::move(stream)});
+    }
+    schema.Scan(context, duckdb::CatalogType::VIEW_ENTRY, [&](duckdb::CatalogEntry& view) {
+      all_.push_back({static_cast<uint32_t>(view.oid), schema_oid, schema.name, view.name, nullptr,
+                      &view.Cast<duckdb::ViewCatalogEntry>()});
+    });
+  });
+  std::ranges::stable_sort(all_, {}, &NamedRelation::oid);
+  for (uint32_t least = 0; NamedRelation& relation : all_) {
+    // The ids of views are hashes of their names, so two can be the same.
+    relation.oid = std::max(relation.oid, least);
+    least = relation.oid + 1;
+    by_name_[{relation.schema, relation.name}] = &relation;
+  }
+}
+
+const NamedRelation* Relations::find(int64_t oid) const {
+  const auto found = std::ranges::lower_bound(all_, oid, {}, &NamedRelation::oid);
+  return found != all_.end() && found->oid == oid ? &*found : nullptr;
+}
+
+const NamedRelation* Relations::find(std::string_view written) const {
+  std::vector<std::string> parts;
+  Lexer lexer(written);
+  Token token;
+  do {
+    token = lexer.next();
+    if (token.kind > Token::Kind::quoted_name) return nullptr;
+    parts.push_back(token.kind == Token::Kind::word ? std::string(token.text) : token.value());
+    token = lexer.next();
+  } while (token.is(".") && parts.size() < 3);
+  if (token.kind != Token::Kind::end || (parts.size() == 3 && parts[0] != database_name)) {
+    return nullptr;
+  }
+  if (parts.size() > 1) return find_in(parts[parts.size() - 2], parts.back());
+  for (const std::string& schema : search_path_) {
+    if (const NamedRelation* found = find_in(schema, parts[0])) return found;
+  }
+  return nullptr;
+}
+
+/// As in a query: the exact case, or else the only name that differs in case alone.
+const NamedRelation* Relations::find_in(const std::string& schema, const std::string& name) const {
+  if (const auto exact = by_name_.find({schema, name}); exact != by_name_.end()) {
+    return exact->second;
+  }
+  const auto matches = [&](const NamedRelation& relation) {
+    return equal_ignoring_case(relation.name, name) && equal_ignoring_case(relation.schema, schema);
+  };
+  return std::ranges::count_if(all_, matches) == 1 ? &*std::ranges::find_if(all_, matches)
+                                                   : nullptr;
+}
+
+bool Relations::is_visible(const NamedRelation& relation) const {
+  const auto home = std::ranges::find_if(search_path_, [&](const std::string& schema) {
+    return by_name_.contains({schema, relation.name});
+  });
+  return home != search_path_.end() && *home == relation.schema;
+}
+
+}  // namespace weir::sql
