@@ -1,5 +1,6 @@
 #include "protobuf/source.hpp"
 
+#include <absl/log/globals.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
@@ -65,8 +66,6 @@ Result<std::string> screen(ByteView text, size_t max_nesting) {
       return fail(ErrorCode::limit_exceeded, "line {}: the schema nests deeper than {} levels",
                   token.line + 1, max_nesting);
     }
-    // The parser logs a warning for a file that names no syntax.
-    if (screened.empty() && word != "syntax" && word != "edition") screened = "syntax='proto2';";
     if (token.line > line) column = 0;
     screened.append(token.line - line, '\n').append(std::max(token.column - column, 0), ' ');
     screened +=
@@ -234,6 +233,8 @@ void sort_scope(Scope& scope, library::RepeatedPtrField<DescriptorProto>& messag
 }  // namespace
 
 Result<FileDescriptorProto> read_source(ByteView text, const Limits& limits) {
+  // Libprotobuf would report a client's mistakes on standard error, amid the server's log.
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   FileDescriptorProto file;
   // Every declaration in .proto text has a character that base64 lacks.
   if (Bytes serialized; absl::Base64Unescape(text, &serialized) && !serialized.empty()) {

@@ -189,6 +189,13 @@ def test_normalizing_ignores_the_order_of_fields_and_imports(shared_weir, stream
     assert first["id"] == second["id"]
 
 
+def test_a_clients_mistakes_stay_out_of_the_log(shared_weir, stream):
+    option = r'[(confluent.field_meta).params = { key: "\xff" value: "" }]'
+    text = f'import "confluent/meta.proto"; message M {{ optional int32 a = 1 {option}; }}'
+    post_schema(shared_weir, f"/subjects/{stream}/versions", text, "PROTOBUF")
+    assert [line for line in shared_weir.log.splitlines() if "msg=" not in line] == []
+
+
 def doubling(levels):
     return "".join(f"message D{n} {{ D{n + 1} a = 1; D{n + 1} b = 2; }}" for n in range(levels))
 

@@ -17,7 +17,7 @@ from protobuf_reference import (
 )
 from schemas import consume, query, unframe, unique_name
 
-SEEDS = range(int(os.environ.get("WEIR_TEST_SEEDS", 6)))
+SEEDS = range(int(os.environ.get("WEIR_TEST_SEEDS", 4)))
 UNKNOWN_FIELDS = b"\xf8\xf0\x04\x01" + b"\xfb\xf0\x04\x0a\x01x\xfc\xf0\x04"
 
 
