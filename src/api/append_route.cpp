@@ -2,7 +2,6 @@
 
 #include "api/data_routes.hpp"
 #include "api/documents.hpp"
-#include "api/json_input.hpp"
 #include "api/stream_lookup.hpp"
 #include "ingest/committer.hpp"
 #include "ingest/row_encoder.hpp"
@@ -97,7 +96,7 @@ class Appender {
           400, "stream '{}' has a schema for its keys, whose fields make the key; leave out ?key=",
           stream.name);
     }
-    key_finder_.emplace(*options_.key_field);
+    key_finder_.emplace(*options_.key_field, services_.streams.options().limits.max_nesting);
     return {};
   }
 

@@ -74,4 +74,26 @@ Problem DocumentSplitter::blame(ByteView document, size_t index, Problem problem
   return problem;
 }
 
+std::optional<ByteView> MemberFinder::find(ByteView object) {
+  if (!object.starts_with('{') || !object.ends_with('}')) return std::nullopt;
+  const char* const end = object.data() + object.size();
+  for (const char* next = object.data(); next < end && (*next == '{' || *next == ',');) {
+    next = json::skip_space(next + 1, end);
+    const json::String name =
+        *next == '"' ? json::read_string(next, end, scratch_) : json::String();
+    if (name.after == nullptr) break;
+    const char* const colon = json::skip_space(name.after, end);
+    if (*colon != ':') break;
+    const char* const value = json::skip_space(colon + 1, end);
+    const char* const after = checker_.skip(value, end, 1);
+    if (after == nullptr) break;
+    if (name.text == name_) {
+      if (*value == 'n') break;
+      return *value == '"' ? json::read_string(value, end, scratch_).text : ByteView(value, after);
+    }
+    next = json::skip_space(after, end);
+  }
+  return std::nullopt;
+}
+
 }  // namespace weir::api

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/problem.hpp"
+#include "json_schema/syntax.hpp"
 
 namespace weir::api {
 
@@ -27,6 +28,21 @@ class DocumentSplitter {
   const char* end_;
   bool is_array_ = false;
   bool is_first_ = true;
+};
+
+/// Finds one member in each of many objects, and reads no further than that. Not thread-safe.
+class MemberFinder {
+ public:
+  MemberFinder(std::string_view name, size_t max_nesting) : name_(name), checker_(max_nesting) {}
+
+  /// A string's own text, or the JSON of anything else, valid until the next call. Nothing if it is
+  /// missing or null, or the object is malformed up to it. `object` is a splitter's.
+  [[nodiscard]] std::optional<ByteView> find(ByteView object);
+
+ private:
+  const std::string name_;
+  json_schema::SyntaxChecker checker_;
+  std::string scratch_;
 };
 
 }  // namespace weir::api

@@ -9,8 +9,6 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 using Kind = JsonValue::Kind;
 
-static_assert(http::body_padding_bytes >= simdjson::SIMDJSON_PADDING);
-
 /// PostgreSQL's limit on parameters, which make the longest list.
 constexpr size_t max_values = 65'535;
 
@@ -68,32 +66,6 @@ Answer<std::vector<JsonValue>> members_of(ByteView object, std::string_view what
 
 Answer<std::vector<JsonValue>> elements_of(ByteView array, std::string_view what) {
   return read_values(array, Kind::array, what);
-}
-
-struct MemberFinder::State {
-  std::string name;
-  ondemand::parser parser;
-};
-
-MemberFinder::MemberFinder(std::string_view name)
-    : state_(std::make_unique<State>(std::string(name))) {}
-
-MemberFinder::~MemberFinder() = default;
-
-std::optional<ByteView> MemberFinder::find(ByteView object) {
-  try {
-    ondemand::document document = state_->parser.iterate(object.data(), object.size(),
-                                                         object.size() + http::body_padding_bytes);
-    for (ondemand::field field : document.get_object()) {
-      if (field.unescaped_key().value() != state_->name) continue;
-      const auto [kind, text] = read_value(field.value());
-      if (kind == Kind::null) break;
-      return text;
-    }
-    return std::nullopt;
-  } catch (const simdjson::simdjson_error&) {
-    return std::nullopt;
-  }
 }
 
 }  // namespace weir::api

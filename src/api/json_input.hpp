@@ -24,19 +24,4 @@ struct JsonValue {
 [[nodiscard]] Answer<std::vector<JsonValue>> members_of(ByteView object, std::string_view what);
 [[nodiscard]] Answer<std::vector<JsonValue>> elements_of(ByteView array, std::string_view what);
 
-/// Finds one member in each of many objects. Not thread-safe.
-class MemberFinder {
- public:
-  explicit MemberFinder(std::string_view name);
-  ~MemberFinder();
-
-  /// As `JsonValue::text`, and valid until the next call. Nothing if it is missing or null, or the
-  /// text is no object. `http::body_padding_bytes` after `object` must be readable.
-  [[nodiscard]] std::optional<ByteView> find(ByteView object);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
 }  // namespace weir::api

@@ -1,5 +1,6 @@
 #include "api/pager.hpp"
 
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
@@ -64,11 +65,8 @@ Answer<void> Pager::end_at(std::string_view position) {
 
 /// A cursor is the stream's id, the one partition or -1, and the next offset of each.
 void Pager::append_cursor(std::string& to) const {
-  to += fmt::format("{}.{}", stream_->id, only_.value_or(PartitionId(-1)));
-  for (const Lane& lane : lanes_) {
-    const fmt::format_int digits(lane.next.value);
-    to.append(1, '.').append(digits.data(), digits.size());
-  }
+  absl::StrAppend(&to, stream_->id.value, ".", only_ ? only_->value : -1);
+  for (const Lane& lane : lanes_) absl::StrAppend(&to, ".", lane.next.value);
 }
 
 Answer<void> Pager::resume(std::string_view cursor) {

@@ -23,7 +23,7 @@ unsigned status_for(std::string_view sqlstate) {
 }
 
 /// The members of a JSON object, without braces.
-std::string members_for(const sql::Failure& failure) {
+std::string failure_members(const sql::Failure& failure) {
   std::string members = fmt::format(R"("error":{},"sqlstate":"{}")", http::quoted(failure.message),
                                     sqlstate(failure.condition));
   if (!failure.hint.empty()) members += R"(,"hint":)" + http::quoted(failure.hint);
@@ -51,7 +51,7 @@ class SqlReply {
       body_ = '{';
       response_.status = status_for(sqlstate(outcome.error().condition));
     }
-    body_ += members_for(outcome.error()) + "}\n";
+    body_ += failure_members(outcome.error()) + "}\n";
     return std::move(response_);
   }
 

@@ -8,8 +8,9 @@ namespace {
 
 constexpr size_t bytes_per_schema = 4 * kib;
 /// A parsed schema and its columns, for each byte of its own text and of the texts that it uses.
-constexpr size_t bytes_per_own_byte = 16;
-constexpr size_t bytes_per_used_byte = 4;
+/// Records of many short fields take 20 to 36 times their text.
+constexpr size_t bytes_per_own_byte = 40;
+constexpr size_t bytes_per_used_byte = 8;
 
 /// Of a version, a policy or a link, with its share of the indexes.
 size_t bytes_of_entry(std::string_view subject) { return 256 + 2 * subject.size(); }

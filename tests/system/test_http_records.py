@@ -124,6 +124,16 @@ def test_keys_are_placed_as_javas_partitioner_places_them(shared_weir, name):
     assert "'k' is missing" in answer["error"]
 
 
+def test_a_key_is_found_at_the_top_of_any_spelling(shared_weir, name):
+    body = (
+        '{"in": {"k": 0}, "s": "\\"k\\":1" , "\\u006b" : 1.50 }\n{"k":"a\\"\\u00e9"}\n{"k":[true]}'
+    )
+    ok(shared_weir, "POST", path_of(name, "key=k"), body)
+    assert consumed(shared_weir, name, "%k") == ["1.50", 'a"é', "[true]"]
+    for bad in ('{"k":null}', '{"k"}', '{"k":}', '{"k":1', '{"a":1{"k":1}}', '{"k":"}', "{}", "7"):
+        assert call(shared_weir, "POST", path_of(name, "key=k"), bad)[0] == 400
+
+
 def test_a_large_request_is_atomic_and_read_back_at_once(shared_weir, name):
     create_stream(shared_weir, name, 3)
     body = lines({"n": number, "pad": "x" * 1000} for number in range(12_000))
