@@ -108,7 +108,9 @@ class Respelling {
         if (is_struct) structs_.insert(name);
       }
     }
-    for (const ByteView name : system_column_names) names_.erase(string(name));
+    const bool has_feed = std::ranges::any_of(
+        tables, [](const StreamTable* table) { return table->shape().is_change_feed; });
+    for (const ByteView name : reserved_names(has_feed)) names_.erase(string(name));
     if (names_.empty()) return;
     for (const StreamTable* table : tables) {
       for (const auto& [key, name, is_struct] : table->shape().spellings) {

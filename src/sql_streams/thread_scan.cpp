@@ -153,8 +153,8 @@ size_t ThreadScan::fill(ClientContext& context, duckdb::DataChunk& chunk) {
     for (const auto& [column, place] : system_places_) {
       write_system_column(column, row_, chunk.data[place], rows, max_list_bytes_);
     }
-    record_bytes +=
-        record.key.value_or("").size() + record.value.value_or("").size() + record.headers.size();
+    record_bytes += (record.key ? record.key->size() : 0) +
+                    (record.value ? record.value->size() : 0) + record.headers.size();
     ++rows;
   }
   if (undecodable > 0 && plan_.purpose != ScanPlan::Purpose::helper) {

@@ -36,8 +36,18 @@ class Runs {
   std::optional<Bytes> last_;
 };
 
+/// Short bytes as they are, and others as their SHA-256, which is longer than any of those. DuckDB
+/// cannot spill groups with long keys in little memory.
+std::string bounded(const std::string& bytes) {
+  return absl::StrCat("CASE WHEN octet_length(", bytes, ") < 64 THEN ", bytes,
+                      " ELSE encode(sha256(", bytes, ")) END");
+}
+
 /// A record without a key replaces nothing, so it makes a group of its own.
-constexpr ByteView by_key = " GROUP BY _partition, _key, CASE WHEN _key IS NULL THEN _position END";
+std::string by_key() {
+  return " GROUP BY _partition, " + bounded("_key") + ", CASE WHEN _key IS NULL THEN _position END";
+}
+
 constexpr ByteView ends_live = "max(_position) = max(CASE WHEN _is_live THEN _position END)";
 
 /// Narrows the visible records, a rule at a time. Each rule sees what the earlier ones have left.
@@ -48,7 +58,7 @@ class Rules {
 
   void compact(const ScanBounds& bounds) {
     const std::shared_ptr<RowSet> latest = make_set();
-    run(absl::StrCat("SELECT _partition, max(_position) FROM records", by_key, " HAVING ",
+    run(absl::StrCat("SELECT _partition, max(_position) FROM records", by_key(), " HAVING ",
                      ends_live),
         bounds, [&](DataChunk& rows, size_t row) {
           latest->add(partition_in(rows, row), position_in(rows, row));
@@ -88,10 +98,10 @@ class Rules {
     bool has_keyless = false;
     run(absl::StrCat("SELECT _partition, max(_position), coalesce(", ends_live,
                      ", false),"
-                     " _key IS NULL, max(CASE WHEN _op = 't' THEN _position END),"
+                     " bool_or(_key IS NULL), max(CASE WHEN _op = 't' THEN _position END),"
                      " max(CASE WHEN _op = 't' THEN _timestamp END),"
                      " max(CASE WHEN _op = 't' THEN _time END) FROM records",
-                     by_key),
+                     by_key()),
         {}, [&](DataChunk& rows, size_t row) {
           if (cell<bool>(rows, 2, row))
             latest->add(partition_in(rows, row), position_in(rows, row));
@@ -149,8 +159,9 @@ class Rules {
                      unmatched + pending, "); give its records keys, or whole rows as before"));
   }
 
+  /// Bytes that are equal if the values are. Without the text, a short key would be an integer.
   static std::string identity_of(const std::string& expression) {
-    return "create_sort_key(" + expression + ", 'ASC NULLS LAST')";
+    return bounded("create_sort_key(" + expression + ", 'ASC NULLS LAST', '', 'ASC NULLS LAST')");
   }
 
   [[nodiscard]] std::string helper_name(const std::string& column) const {
