@@ -153,7 +153,7 @@ def vacuuming_until_killed(server, after):
 
 
 def selected(server, stream):
-    rows = sql(server, f'SELECT _partition, _offset, _key, _value FROM "{stream}"')
+    rows = sql(server, f'SELECT _partition, _offset, _key, _value FROM history("{stream}")')
     return [Record(*row) for row in rows]
 
 

@@ -89,7 +89,7 @@ class Tables:
 
     def scans(self, query):
         """What EXPLAIN ANALYZE says of each scan: `{"Records": [read, skipped], ...}`."""
-        [(_, text)] = self.rows(f"EXPLAIN (ANALYZE, FORMAT json) {query}")
+        text = "\n".join(row[-1] for row in self.rows(f"EXPLAIN (ANALYZE, FORMAT json) {query}"))
         found, steps = [], [json.loads(text)]
         while steps:
             step = steps.pop()
