@@ -102,7 +102,10 @@ bool ScalarReader::from_any_number(const json::Number& number, Int128& bytes) co
 bool ScalarReader::from_nanoseconds(Int128 nanoseconds, Int128& bytes) const {
   const auto narrow = static_cast<int64_t>(nanoseconds);
   bytes = narrow == nanoseconds ? narrow / unit_ns_ : nanoseconds / unit_ns_;
-  return bytes * unit_ns_ == nanoseconds && bytes >= least_ && bytes <= greatest_;
+  // The clocks of Go and Java write nanoseconds, for which PostgreSQL's types have no room.
+  const bool cuts = unit_ns_ == 1'000;
+  if (cuts && bytes * unit_ns_ > nanoseconds) --bytes;
+  return (cuts || bytes * unit_ns_ == nanoseconds) && bytes >= least_ && bytes <= greatest_;
 }
 
 bool ScalarReader::from_iso8601(ByteView text, Int128& bytes) const {

@@ -60,7 +60,9 @@ bool widens(const LogicalType& from, const LogicalType& to) {
 
 enum class Constancy { constant, varying, refused };
 
-/// Any call counts as varying, which only costs stored records the default.
+constexpr std::string_view constructors[] = {"cast", "list_value", "map", "row", "struct_pack"};
+
+/// Any call but a constructor's counts as varying.
 Constancy constancy_of(std::string_view expression) {
   Constancy constancy = Constancy::constant;
   Lexer lexer(expression);
@@ -73,7 +75,7 @@ Constancy constancy_of(std::string_view expression) {
     }
     const std::string word = token.kind == Token::Kind::word ? to_lower(token.text) : "";
     const bool calls = token.is("(") && before.kind <= Token::Kind::quoted_name && !is_in_type &&
-                       !before.is("cast");
+                       !std::ranges::contains(constructors, to_lower(before.text));
     if (calls || word.starts_with("current_") || word.starts_with("local") ||
         word.ends_with("user")) {
       constancy = Constancy::varying;
@@ -123,6 +125,9 @@ Outcome<void> DeclaredColumns::add(const ColumnDefinition& definition) {
     return refuse(Condition::not_null_violation,
                   R"(stored records have no column "{}", so NOT NULL needs a constant DEFAULT)",
                   column.key);
+  }
+  if (has_records_ && !definition.default_expression.empty() && column.fallback.IsNull()) {
+    notices_.push_back(fmt::format(R"(column "{}" is NULL in stored records)", column.key));
   }
   columns_.push_back(std::move(column));
   return {};

@@ -120,6 +120,27 @@ def test_a_producer_may_use_any_registered_schema_that_resolves_to_the_declared_
     assert sql(shared_weir, f"FROM {name}") == [(7,)]
 
 
+def test_a_clock_that_writes_nanoseconds_is_read_to_the_microsecond(shared_weir):
+    name = declare(shared_weir, "moment TIMESTAMP", "timestamp_unit = 'ns'")
+    moments = ['"2026-05-01T10:00:00.123456789Z"', '"1969-12-31T23:59:59.999999999"', "1999"]
+    produce(shared_weir, name, [f'{{"moment": {moment}}}' for moment in moments])
+    assert sql(shared_weir, f"SELECT moment::text FROM {name}") == [
+        ("2026-05-01 10:00:00.123456",),
+        ("1969-12-31 23:59:59.999999",),
+        ("1970-01-01 00:00:00.000001",),
+    ]
+
+
+def test_stored_records_take_a_new_column_s_default_if_it_is_constant(shared_weir):
+    name = declare(shared_weir, "id INT")
+    sql(shared_weir, f"INSERT INTO {name} VALUES (1)")
+    added = "ADD place STRUCT(x INT) DEFAULT row(5), ADD token UUID DEFAULT gen_random_uuid()"
+    sql(shared_weir, f"ALTER STREAM {name} {added}")
+    sql(shared_weir, f"INSERT INTO {name} (id) VALUES (2)")
+    rows = sql(shared_weir, f"SELECT place.x, token IS NULL FROM {name}")
+    assert rows == [(5, True), (5, False)]
+
+
 def test_a_key_goes_to_the_partition_where_a_kafka_client_puts_it(shared_weir):
     name = declare(shared_weir, "word TEXT", "key = 'word', partitions = 7")
     draw = random.Random(1)
