@@ -51,7 +51,7 @@ void Table::add(std::initializer_list<std::optional<std::string>> values) {
 Result<Rows> Admin::query(const std::string& statement,
                           const std::vector<std::string>& parameters) {
   if (!sql_) {
-    WEIR_LET(opened, SqlConnection::open(server_.sql, format_));
+    WEIR_LET(opened, SqlConnection::open(server_.sql));
     sql_ = std::move(opened);
   }
   // Only a statement can be cancelled. At any other time, an interrupt ends the process.
@@ -86,7 +86,9 @@ Result<Range> Admin::find_range(const std::string& stream, std::optional<int32_t
   return cli::find_range(consumer, only, from);
 }
 
-void Admin::print(const Rows& rows) { ResultPrinter(output_, format_).print(rows.get()); }
+void Admin::print(const Rows& rows) {
+  ResultPrinter(output_, {.format = format_}).print(rows.get());
+}
 
 void Admin::print_line(std::string_view text) {
   output_.write(escape_controls(text, Layout::escaped) + '\n');

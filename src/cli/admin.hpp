@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/admin_commands.hpp"
+#include "cli/output.hpp"
 #include "cli/range.hpp"
 #include "cli/sql_connection.hpp"
 

@@ -5,26 +5,25 @@
 #include <vector>
 
 #include "base/runtime.hpp"
+#include "files/options.hpp"
 #include "load/load.hpp"
 
 /// The client commands. `server_url` is a server's HTTP address.
 namespace weir::cli {
 
-enum class InputFormat {
-  /// JSON documents if the input starts like one, and otherwise lines; never binary data or CSV.
-  automatic,
-  lines,
-  /// JSON values, of which an array stands for its elements.
-  json,
-};
-
 struct ProduceOptions {
   std::string stream;
   /// `-` is standard input.
   std::vector<std::string> files = {"-"};
-  InputFormat format = InputFormat::automatic;
-  std::optional<std::string> key;
+  files::Options reading;
+  /// For a stream that a table creates.
+  std::optional<std::string> stream_format;
+  std::optional<int32_t> partition_count;
+  std::optional<std::string> key_text;
   std::optional<std::string> key_field;
+  std::optional<std::string> timestamp_field;
+  /// The decimal places of a second that a number in that field counts in, if not left to its size.
+  std::optional<int> timestamp_places;
   /// Each is `NAME=VALUE`.
   std::vector<std::string> headers;
   std::optional<int32_t> partition;
@@ -71,6 +70,10 @@ struct SqlOptions {
   std::optional<std::string> command;
   std::optional<std::string> file;
   ResultFormat format = ResultFormat::table;
+  /// Leaves text in CSV as it is even if a spreadsheet would run it as a formula.
+  bool is_verbatim = false;
+  bool is_expanded = false;
+  bool is_timed = false;
 };
 
 [[nodiscard]] Status sql(const std::string& server_url, const SqlOptions& options);

@@ -1,6 +1,6 @@
 #include "cli/input.hpp"
 
-#include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,22 +12,24 @@
 #include "server/units.hpp"
 
 namespace weir::cli {
+namespace {
 
-Input::Input(const std::string& path, size_t max_ahead_bytes)
-    : name_(path == "-" ? "standard input" : path),
+constexpr size_t input_step_bytes = 64 * kib;
+
+}  // namespace
+
+Input::Input(const files::Source& source, size_t max_ahead_bytes, std::function<Status()> on_pause)
+    : source_(source),
+      unread_(source.bytes),
       max_ahead_bytes_(max_ahead_bytes),
-      descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY)) {
-  if (descriptor_ < 0) {
-    status_ = fail(ErrorCode::io, "cannot open {}: {}", name_, std::strerror(errno));
-  }
-}
+      on_pause_(std::move(on_pause)),
+      last_pause_(std::chrono::steady_clock::now()) {}
 
-Input::~Input() {
-  if (descriptor_ >= 0) close(descriptor_);
+double Input::share_read() const {
+  return 1 - static_cast<double>(unread_.size()) / std::max<double>(source_.bytes.size(), 1);
 }
 
 bool Input::read_more() {
-  constexpr size_t step_bytes = 64 * kib;
   if (has_ended_ || !status_) return false;
   if (buffered().size() > max_ahead_bytes_) {
     status_ = too_long(line_);
@@ -35,21 +37,37 @@ bool Input::read_more() {
   }
   buffer_.erase(0, std::exchange(position_, 0));
   const size_t held_bytes = buffer_.size();
-  buffer_.resize(held_bytes + step_bytes);
-  const ssize_t got = is_interrupted() ? 0 : read(descriptor_, &buffer_[held_bytes], step_bytes);
-  if (is_interrupted()) {
-    status_ = fail(ErrorCode::unavailable, "interrupted at line {} of {}", line_, name_);
-  } else if (got < 0) {
-    status_ = fail(ErrorCode::io, "cannot read {}: {}", name_, std::strerror(errno));
+  if (!unread_.empty()) {
+    buffer_ += unread_.substr(0, input_step_bytes);
+    unread_.remove_prefix(buffer_.size() - held_bytes);
+  } else if (source_.is_streaming() && !is_interrupted()) {
+    status_ = read_pipe();
   }
-  buffer_.resize(held_bytes + std::max<ssize_t>(got, 0));
-  has_ended_ = got <= 0;
+  if (is_interrupted()) {
+    status_ = fail(ErrorCode::unavailable, "interrupted at line {} of {}", line_, name());
+  }
+  has_ended_ = buffer_.size() == held_bytes || !status_;
   return !has_ended_;
+}
+
+Status Input::read_pipe() {
+  pollfd pipe{.fd = source_.rest.get(), .events = POLLIN};
+  const auto now = std::chrono::steady_clock::now();
+  if (on_pause_ && (now - last_pause_ > std::chrono::seconds(1) || poll(&pipe, 1, 20) == 0)) {
+    WEIR_TRY(on_pause_());
+    last_pause_ = std::chrono::steady_clock::now();
+  }
+  const size_t held_bytes = buffer_.size();
+  buffer_.resize(held_bytes + input_step_bytes);
+  const ssize_t got = is_interrupted() ? 0 : read(pipe.fd, &buffer_[held_bytes], input_step_bytes);
+  buffer_.resize(held_bytes + std::max<ssize_t>(got, 0));
+  if (got >= 0) return {};
+  return fail(ErrorCode::io, "cannot read {}: {}", name(), std::strerror(errno));
 }
 
 std::unexpected<Error> Input::too_long(int64_t line) const {
   return fail(ErrorCode::limit_exceeded,
-              "{} line {}: what starts here is longer than the limit of {}; split it up", name_,
+              "{} line {}: what starts here is longer than the limit of {}; split it up", name(),
               line, server::format_size(max_ahead_bytes_));
 }
 

@@ -1,24 +1,25 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
-#include "base/bytes.hpp"
-#include "base/result.hpp"
+#include "files/source.hpp"
 
 namespace weir::cli {
 
-/// A file or standard input, read no further ahead than it is looked at.
+/// A source, which must outlive this, read no further ahead than it is looked at.
 class Input {
  public:
   static constexpr int end = -1;
 
-  /// `-` is standard input. Looking more than `max_ahead_bytes` ahead is a failure.
-  Input(const std::string& path, size_t max_ahead_bytes);
-  Input(const Input&) = delete;
-  ~Input();
+  /// Looking more than `max_ahead_bytes` ahead is a failure. If the source is streaming, `on_pause`
+  /// is called before waiting for more, and each second.
+  Input(const files::Source& source, size_t max_ahead_bytes, std::function<Status()> on_pause = {});
 
   /// For messages.
-  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& name() const { return source_.name; }
+  /// How much of a source that is not streaming has been read, from 0 to 1.
+  [[nodiscard]] double share_read() const;
   /// The number of the line that holds the next byte.
   [[nodiscard]] int64_t line() const { return line_; }
   /// After a failure or an interrupt the input seems to end, and this says why.
@@ -44,10 +45,13 @@ class Input {
 
  private:
   bool read_more();
+  Status read_pipe();
 
-  std::string name_;
+  const files::Source& source_;
+  ByteView unread_;
   size_t max_ahead_bytes_;
-  int descriptor_;
+  std::function<Status()> on_pause_;
+  std::chrono::steady_clock::time_point last_pause_;
   bool has_ended_ = false;
   Status status_;
   Bytes buffer_;

@@ -62,7 +62,20 @@ Result<std::string> parse_stream(const std::string& name) {
   return catalog::check_stream_name(name).transform([&] { return name; });
 }
 
-CLI::Option* add_settings(CLI::App& command, const std::string& name, ConfigChanges& changes,
+Result<char> parse_delimiter(const std::string& text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text.size() == 1 && text.find_first_of("\"\r\n") == std::string::npos) return text[0];
+  return fail(ErrorCode::invalid_argument, "'{}' is not `tab`, or one character but a quote", text);
+}
+
+void add_repeated(CLI::App& command, const std::string& name, const char* placeholder,
+                  std::vector<std::string>& values, const std::string& help) {
+  command.add_option(name, values, help + "; may be repeated")
+      ->type_name(placeholder)
+      ->allow_extra_args(false);
+}
+
+CLI::Option* add_settings(CLI::App& command, const std::string& name, auto& changes,
                           const char* help) {
   const auto assign = [&changes, name](const std::vector<std::string>& settings) {
     for (const std::string& setting : settings) {
@@ -159,28 +172,69 @@ class CommandLine {
   }
 
   void add_produce() {
-    CLI::App& command = add_client(app_, "produce", "Append a record for each line or JSON value",
-                                   [this] { return produce(server_url_, produce_); });
+    CLI::App& command =
+        add_client(app_, "produce", "Load JSON, CSV, TSV, Parquet or lines, plain or gzipped",
+                   [this] { return produce(server_url_, produce_); });
     add_text(command, "STREAM", "", produce_.stream, "Created on first use")->required();
     command.add_option("FILE", produce_.files, "[standard input]")->type_name("");
-    add_choice(command, "--format", produce_.format,
-               {{"auto", InputFormat::automatic},
-                {"lines", InputFormat::lines},
-                {"json", InputFormat::json}},
-               "lines takes any text as it is; json refuses what is not JSON [auto]");
-    add_text(command, "--key", "TEXT", produce_.key, "The key of every record");
-    add_text(command, "--key-field", "NAME", produce_.key_field,
-             "Take each record's key from this top-level JSON field")
+    add_file_options(command);
+    add_table_options(*command.add_option_group("Tables"));
+    add_text(command, "--key,--key-field", "FIELD", produce_.key_field,
+             "Take each record's key from this top-level field or column");
+    add_text(command, "--key-text", "TEXT", produce_.key_text, "The key of every record")
         ->excludes("--key");
-    command.add_option("--header", produce_.headers, "A header for every record; may be repeated")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false);
+    add_text(command, "--timestamp", "FIELD", produce_.timestamp_field,
+             "Take each record's timestamp from this field: a date and time, or an epoch number");
+    add_choice(command, "--timestamp-unit", produce_.timestamp_places,
+               {{"s", 0}, {"ms", 3}, {"us", 6}, {"ns", 9}}, "Of such numbers [by their size]")
+        ->needs("--timestamp");
+    add_repeated(command, "--header", "NAME=VALUE", produce_.headers, "A header for every record");
     add_count(command, "--partition", produce_.partition, 0, INT32_MAX,
               "Write to this partition [by the key's murmur2 hash, or any]");
     add_text(command, "--compression", "CODEC", produce_.compression,
              "none, gzip, snappy, lz4 or zstd [none]");
     add_parsed(command, "--timeout", "DURATION", produce_.timeout, server::parse_duration,
                "How long to retry a record [30s]");
+  }
+
+  void add_file_options(CLI::App& command) {
+    using enum files::Format;
+    add_choice(command, "--format", produce_.reading.format,
+               {{"auto", automatic},
+                {"lines", lines},
+                {"json", json},
+                {"jsonl", json},
+                {"csv", csv},
+                {"tsv", tsv},
+                {"parquet", parquet}},
+               "lines takes any text as it is; json refuses what is not JSON [auto]");
+    add_text(command, "--encoding", "NAME", produce_.reading.encoding,
+             "Such as windows-1252 or UTF-16 [UTF-8]");
+  }
+
+  void add_table_options(CLI::App& command) {
+    using enum files::DateOrder;
+    using enum files::DecimalMark;
+    files::Options& reading = produce_.reading;
+    add_parsed(command, "--delimiter", "CHARACTER", reading.delimiter, parse_delimiter,
+               "Between cells [a comma, semicolon, tab or bar, whichever fits]");
+    add_count(command, "--skip", reading.skipped_lines, 0, INT32_MAX,
+              "The lines above the header [those of a title]");
+    command.add_flag("--no-header", reading.lacks_header, "The first row holds values");
+    add_choice(command, "--decimal", reading.decimal_mark,
+               {{"point", point}, {"comma", comma}, {".", point}, {",", comma}},
+               "The decimal mark [as the numbers show]");
+    add_choice(command, "--date-order", reading.date_order,
+               {{"dmy", dmy}, {"mdy", mdy}, {"ymd", ymd}}, "[as the dates show]");
+    add_repeated(command, "--null", "TEXT", reading.nulls, "A cell that stands for NULL");
+    add_settings(command, "--type", reading.types, "A column's SQL type; may be repeated")
+        ->type_name("COLUMN=TYPE")
+        ->allow_extra_args(false);
+    add_repeated(command, "--ignore", "COLUMN", reading.ignored_columns, "A column to leave out");
+    add_text(command, "--stream-format", "FORMAT", produce_.stream_format,
+             "Of a new stream: json, json_schema, avro or protobuf [json]");
+    add_count(command, "--partitions", produce_.partition_count, 1, INT32_MAX,
+              "Of a new stream [the server's --default-partitions]");
   }
 
   void add_consume() {
@@ -208,12 +262,19 @@ class CommandLine {
                                    [this] { return sql(server_url_, sql_); });
     add_text(command, "-c,--command", "SQL", sql_.command, "Run these statements");
     add_text(command, "-f,--file", "FILE", sql_.file, "Run this file's statements")->excludes("-c");
-    command.add_flag_callback("--csv", [this] { sql_.format = ResultFormat::csv; }, "Print CSV");
-    command
-        .add_flag_callback(
-            "--json", [this] { sql_.format = ResultFormat::json; },
-            "Print a JSON object for each row")
-        ->excludes("--csv");
+    using enum ResultFormat;
+    add_choice(command, "--format", sql_.format, {{"table", table}, {"csv", csv}, {"json", json}},
+               "json prints an object for each row [table]");
+    command.add_flag_callback(
+               "--csv", [this] { sql_.format = csv; }, "As --format csv")
+        ->excludes("--format");
+    command.add_flag_callback(
+               "--json", [this] { sql_.format = json; }, "As --format json")
+        ->excludes("--csv", "--format");
+    command.add_flag("--verbatim", sql_.is_verbatim,
+                     "In CSV, put no apostrophe before text that a spreadsheet would run");
+    command.add_flag("-x,--expanded", sql_.is_expanded, "Give each column of a table a line");
+    command.add_flag("--timing", sql_.is_timed, "Say how long each statement took");
   }
 
   /// A verb with a subject takes its name as the first argument.

@@ -1,6 +1,7 @@
 #include "cli/output.hpp"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +15,8 @@
 namespace weir::cli {
 
 std::string escape_controls(std::string_view text, Layout layout) {
+  const auto is_plain = [](char byte) { return byte >= ' ' && byte <= '~'; };
+  if (std::ranges::all_of(text, is_plain)) return std::string(text);
   std::string shown;
   while (!text.empty()) {
     const auto first = static_cast<uint8_t>(text.front());
@@ -37,6 +40,12 @@ std::string escape_controls(std::string_view text, Layout layout) {
 void print_message(std::string_view text) {
   while (text.ends_with('\n')) text.remove_suffix(1);
   std::fputs(fmt::format("weir: {}\n", escape_controls(text, Layout::kept)).c_str(), stderr);
+}
+
+std::optional<size_t> terminal_width(int descriptor) {
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return std::nullopt;
+  return size.ws_col;
 }
 
 Output::Output() : is_terminal_(isatty(STDOUT_FILENO) != 0) {}

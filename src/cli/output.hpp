@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,9 @@ enum class Layout { kept, escaped };
 
 /// Prints a line on standard error, after the program's name.
 void print_message(std::string_view text);
+
+/// Nothing unless it is a terminal that knows its size.
+[[nodiscard]] std::optional<size_t> terminal_width(int descriptor);
 
 /// Buffered standard output: byte for byte to a pipe or a file, and escaped on a terminal.
 class Output {

@@ -1,196 +1,174 @@
+#include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
 
-#include "cli/commands.hpp"
+#include "catalog/catalog.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json.hpp"
 #include "cli/kafka_client.hpp"
+#include "cli/loads.hpp"
 #include "cli/output.hpp"
-#include "cli/record_reader.hpp"
+#include "cli/records.hpp"
+#include "files/format.hpp"
+#include "files/heading.hpp"
 
 namespace weir::cli {
 namespace {
 
-using Key = std::optional<std::string>;
-using Visit = std::function<Status(const Input&, const InputRecord&, const Key&)>;
+using files::Format;
 
-Status for_each_record(const std::string& path, const ProduceOptions& options, size_t max_bytes,
-                       const Visit& visit) {
-  Input input(path, max_bytes);
-  RecordReader reader(input, options.format);
-  while (true) {
-    WEIR_LET(record, reader.next());
-    if (!record) return {};
-    if (record->value.size() > max_bytes) return input.too_long(record->line);
-    const Key key =
-        options.key_field ? json_member(record->value, *options.key_field) : options.key;
-    if (options.key_field && !key) {
-      return fail(ErrorCode::invalid_argument,
-                  "{} line {} has no value for the JSON field '{}', which --key-field names",
-                  input.name(), record->line, *options.key_field);
+/// Whether a pipe that starts so has records that can be stored before it ends.
+bool has_separate_records(ByteView start, const files::Options& options) {
+  if (options.format == Format::lines) return true;
+  const Format format = files::find_format("", start, options);
+  // Without a header, a table that has clock times cannot be told from a log.
+  const bool could_be_log = options.format == Format::automatic && format == Format::csv &&
+                            !options.lacks_header &&
+                            start.substr(0, start.find('\n')).contains(':') &&
+                            !files::find_heading(start, options).has_header;
+  if (files::is_table(format) && !could_be_log) return false;
+  start = absl::StripLeadingAsciiWhitespace(absl::StripPrefix(start, "\xef\xbb\xbf"));
+  const size_t first_end = start.find_first_of("\r\n");
+  if (first_end == ByteView::npos) return start.starts_with('{');
+  const ByteView first_line = start.substr(0, first_end);
+  const bool is_alone = absl::StripTrailingAsciiWhitespace(start).size() <= first_end;
+  const bool could_be_header = !first_line.contains(':') && !is_json(first_line) &&
+                               first_line.find_first_of(",;\t|") != ByteView::npos;
+  if (is_alone && could_be_header) return false;
+  const bool opens_array = start.starts_with('[') && !is_json(first_line);
+  const ByteView inside = absl::StripLeadingAsciiWhitespace(start.substr(1));
+  return !opens_array || !(inside.empty() || inside.starts_with('{'));
+}
+
+Result<std::vector<files::Source>> open_sources(const ProduceOptions& options) {
+  constexpr size_t signature_bytes = 16;
+  std::vector<files::Source> sources;
+  for (const std::string& path : options.files) {
+    WEIR_LET(source, files::Source::open(path, options.reading.encoding, [&](ByteView start) {
+               return has_separate_records(start, options.reading);
+             }));
+    const Format format = files::find_format(source.name, source.bytes, options.reading);
+    // Some programs pad the cells of a table with zero bytes.
+    const auto binary = files::describe_binary(
+        source.bytes.substr(0, files::is_table(format) ? signature_bytes : ByteView::npos));
+    if (binary && format != Format::lines && format != Format::parquet) {
+      return fail(ErrorCode::invalid_argument, "{} is {}", source.name, *binary);
     }
-    WEIR_TRY(visit(input, *record, key));
+    sources.push_back(std::move(source));
   }
+  return sources;
+}
+
+bool has_table_flags(const ProduceOptions& options) {
+  const files::Options& reading = options.reading;
+  return options.stream_format || options.partition_count || reading.delimiter ||
+         reading.skipped_lines || reading.lacks_header || reading.decimal_mark ||
+         reading.date_order || !reading.nulls.empty() || !reading.types.empty() ||
+         !reading.ignored_columns.empty();
+}
+
+/// Whether the sources are tables. An empty one goes with either kind.
+Result<bool> are_tables(const Load& load) {
+  const files::Source* table = nullptr;
+  const files::Source* other = nullptr;
+  for (const files::Source& source : load.sources) {
+    if (source.bytes.empty()) continue;
+    const Format format = files::find_format(source.name, source.bytes, load.options.reading);
+    (files::is_table(format) && !source.is_streaming() ? table : other) = &source;
+  }
+  if (table != nullptr && other != nullptr) {
+    return fail(ErrorCode::invalid_argument,
+                "{} is a table and {} is not; load them one by one, or pass --format", table->name,
+                other->name);
+  }
+  if (other != nullptr && has_table_flags(load.options)) {
+    return fail(ErrorCode::invalid_argument,
+                "{} is not a table, so the flags for tables do not apply; if it is one, pass "
+                "--format csv",
+                other->name);
+  }
+  return table != nullptr;
 }
 
 /// Finds mistakes before anything is stored, so that a second try doubles no record.
-Status check_before_sending(const ProduceOptions& options, size_t max_bytes) {
-  for (const std::string& header : options.headers) {
-    if (header.contains('=')) continue;
-    return fail(ErrorCode::invalid_argument, "write --header {0} as --header {0}=VALUE", header);
-  }
-  for (const std::string& path : options.files) {
-    const bool is_standard_input = path == "-";
-    const off_t start = is_standard_input ? lseek(STDIN_FILENO, 0, SEEK_CUR) : 0;
-    std::error_code ignored;
-    // A pipe or a terminal can be read only once.
-    if (start < 0 || std::filesystem::is_other(is_standard_input ? "/dev/stdin" : path, ignored))
-      continue;
-    WEIR_TRY(for_each_record(path, options, max_bytes, [](const auto&...) { return Status(); }));
-    if (is_standard_input) lseek(STDIN_FILENO, start, SEEK_SET);
+Status check_records(const Load& load) {
+  ProgressBar bar("checking");
+  for (const files::Source& source : load.sources) {
+    if (source.is_streaming()) continue;
+    WEIR_TRY(for_each_record({&source, 1}, load.options, load.server.max_batch_bytes,
+                             {.visit = [](const auto&...) { return Status(); }, .bar = &bar}));
   }
   return {};
 }
 
-Status nothing_stored(const Error& cause) {
-  return fail(cause.code, "{}; nothing was stored", cause.message);
+Status create_on_first_use(const Load& load) {
+  WEIR_LET(client, KafkaClient::open(RD_KAFKA_PRODUCER, load.server, load.options.stream, {}, {}));
+  WEIR_TRY(client.partitions(load.options.partition));
+  return {};
 }
 
-KafkaClient::Properties producer_properties(const ProduceOptions& options, size_t max_batch_bytes) {
-  // To librdkafka, 0 means for ever.
-  const int64_t timeout_ms =
-      std::clamp<int64_t>(options.timeout / std::chrono::milliseconds(1), 10, INT32_MAX);
-  return {{"enable.idempotence", "true"},
-          // Else librdkafka waits 50 ms before it connects to the broker that it has learned of.
-          {"enable.sparse.connections", "false"},
-          {"partitioner", "murmur2_random"},
-          {"compression.codec", options.compression},
-          {"message.timeout.ms", std::to_string(timeout_ms)},
-          {"message.max.bytes", std::to_string(max_batch_bytes + kib)},
-          {"batch.size", std::to_string(std::min(max_batch_bytes, mib))},
-          {"queue.buffering.max.kbytes", std::to_string(max_batch_bytes / kib + 64 * kib)}};
+enum class Route { kafka, copy, tables };
+
+/// Also does all that can fail before a record is sent.
+Result<Route> choose_route(const Load& load, SqlConnection& connection) {
+  WEIR_LET(has_tables, are_tables(load));
+  if (has_tables) return Route::tables;
+  WEIR_LET(facts, find_stream(connection, load.options.stream));
+  const bool has_schema = facts && !facts->format.empty();
+  if (has_schema && load.options.reading.format != Format::lines) return Route::copy;
+  WEIR_TRY(check_records(load));
+  // librdkafka takes the first instant of 1970 for the present.
+  if (!load.options.timestamp_field) return Route::kafka;
+  if (!facts) WEIR_TRY(create_on_first_use(load));
+  return Route::copy;
 }
-
-class Producer {
- public:
-  Producer(const ServerDescription& server, const ProduceOptions& options)
-      : server_(server), options_(options) {}
-
-  Status run() {
-    WEIR_LET(client, KafkaClient::open(RD_KAFKA_PRODUCER, server_, options_.stream,
-                                       producer_properties(options_, server_.max_batch_bytes),
-                                       [this](rd_kafka_conf_t* configuration) {
-                                         rd_kafka_conf_set_opaque(configuration, this);
-                                         rd_kafka_conf_set_dr_msg_cb(configuration, on_delivery);
-                                       }));
-    client_ = std::move(client);
-    catch_interrupts({SIGINT, SIGTERM});
-    Status outcome;
-    for (const std::string& path : options_.files) {
-      outcome = for_each_record(path, options_, server_.max_batch_bytes,
-                                std::bind_front(&Producer::send, this));
-      if (!outcome) break;
-    }
-    rd_kafka_flush(client_->handle(), -1);
-    return conclude(delivery_ ? outcome : delivery_);
-  }
-
- private:
-  Status send(const Input& input, const InputRecord& record, const Key& key) {
-    // Asking creates the stream, which input that is refused or empty should not do.
-    if (sent_ == 0) {
-      WEIR_TRY(client_->partitions(options_.partition));
-      // librdkafka asks for its producer id at an answer that is not from the bootstrap connection,
-      // or else after 500 ms.
-      WEIR_TRY(client_->partitions(options_.partition));
-    }
-    rd_kafka_resp_err_t code{};
-    while ((code = enqueue(record.value, key)) == RD_KAFKA_RESP_ERR__QUEUE_FULL && delivery_) {
-      rd_kafka_poll(client_->handle(), 100);
-    }
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
-      return fail(ErrorCode::io, "cannot send {} line {}: {}", input.name(), record.line,
-                  rd_kafka_err2str(code));
-    }
-    if (record.is_doubtful && doubtful_++ == 0) {
-      first_doubtful_ = fmt::format("{} line {}{}", input.name(), record.line,
-                                    is_utf8(record.value) ? "" : ", which is not UTF-8 text");
-    }
-    // A poll costs more than a record, but a slow source should still hear of failures soon.
-    if (++sent_ % 256 == 0 || input.buffered().empty()) rd_kafka_poll(client_->handle(), 0);
-    return delivery_;
-  }
-
-  rd_kafka_resp_err_t enqueue(ByteView value, const Key& key) {
-    const ByteView key_bytes = key ? *key : ByteView();
-    Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers;
-    if (!options_.headers.empty()) headers.reset(rd_kafka_headers_new(options_.headers.size()));
-    for (const std::string& header : options_.headers) {
-      const auto name_bytes = static_cast<ssize_t>(header.find('='));
-      rd_kafka_header_add(headers.get(), header.data(), name_bytes, &header[name_bytes + 1], -1);
-    }
-    const rd_kafka_resp_err_t code =
-        rd_kafka_producev(client_->handle(), RD_KAFKA_V_RKT(client_->topic()),
-                          RD_KAFKA_V_PARTITION(options_.partition.value_or(RD_KAFKA_PARTITION_UA)),
-                          RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-                          RD_KAFKA_V_VALUE(const_cast<char*>(value.data()), value.size()),
-                          RD_KAFKA_V_KEY(key_bytes.data(), key_bytes.size()),
-                          RD_KAFKA_V_HEADERS(headers.get()), RD_KAFKA_V_END);
-    // On success the message owns them.
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) std::ignore = headers.release();
-    return code;
-  }
-
-  static void on_delivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* message, void* opaque) {
-    Producer& self = *static_cast<Producer*>(opaque);
-    if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-      ++self.acknowledged_;
-    } else if (self.delivery_) {
-      const bool is_too_large = message->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
-      self.delivery_ = fail(ErrorCode::io, "cannot write to '{}': {}; {}", self.options_.stream,
-                            rd_kafka_err2str(message->err),
-                            is_too_large ? "raise the server's --max-batch-bytes"
-                                         : "check that the server runs and that its disk has room");
-    }
-  }
-
-  [[nodiscard]] Status conclude(const Status& outcome) const {
-    if (doubtful_ > 0) {
-      print_message(fmt::format(
-          "{} of {} records are not JSON, first at {}; SQL will show them with an _error",
-          doubtful_, sent_, first_doubtful_));
-    }
-    if (outcome && sent_ == 0) print_message("the input has no records, so nothing was stored");
-    if (outcome) return {};
-    if (sent_ == 0) return nothing_stored(outcome.error());
-    return fail(outcome.error().code,
-                "{}\n{} records were acknowledged; {} more were sent and not acknowledged",
-                outcome.error().message, acknowledged_, sent_ - acknowledged_);
-  }
-
-  const ServerDescription& server_;
-  const ProduceOptions& options_;
-  int64_t sent_ = 0;
-  int64_t acknowledged_ = 0;
-  int64_t doubtful_ = 0;
-  std::string first_doubtful_;
-  /// The first failure that the server or the client reported for a record.
-  Status delivery_;
-  std::optional<KafkaClient> client_;
-};
 
 }  // namespace
 
+Result<std::optional<StreamFacts>> find_stream(SqlConnection& connection,
+                                               const std::string& stream) {
+  WEIR_LET(rows,
+           connection.query(
+               "SELECT format, partitions FROM weir_streams WHERE name = $1 AND state = 'live'",
+               {stream}));
+  if (PQntuples(rows.get()) == 0) return std::nullopt;
+  return StreamFacts{PQgetvalue(rows.get(), 0, 0), std::stoi(PQgetvalue(rows.get(), 0, 1))};
+}
+
+Status nothing_stored(const Error& cause) {
+  if (cause.code == ErrorCode::outcome_unknown) return std::unexpected(cause);
+  return fail(cause.code, "{}; nothing was stored", cause.message);
+}
+
 Status produce(const std::string& server_url, const ProduceOptions& options) {
   WEIR_LET(server, discover(server_url));
-  if (const Status checked = check_before_sending(options, server.max_batch_bytes); !checked) {
-    return nothing_stored(checked.error());
+  WEIR_TRY(catalog::check_stream_name(options.stream));
+  for (const std::string& header : options.headers) {
+    if (header.contains('=')) continue;
+    return fail(ErrorCode::invalid_argument, "write --header {0} as --header {0}=VALUE", header);
   }
-  return Producer(server, options).run();
+  const Result<std::vector<files::Source>> sources = open_sources(options);
+  if (!sources) return nothing_stored(sources.error());
+  const Load load{server, options, *sources};
+  WEIR_LET(connection, SqlConnection::open(server.sql, "weir produce"));
+  catch_interrupts({SIGINT, SIGTERM});
+  const Result<Route> route = choose_route(load, connection);
+  if (!route) return nothing_stored(route.error());
+  if (route == Route::kafka) {
+    connection = SqlConnection();
+    return load_through_kafka(load);
+  }
+  if (!std::ranges::all_of(options.headers, is_utf8)) {
+    return fail(ErrorCode::invalid_argument,
+                "a --header must be UTF-8 text here; nothing was stored");
+  }
+  if (options.compression != "none") {
+    print_message("--compression has no effect, as the server makes these records' batches");
+  }
+  return route == Route::copy ? load_through_copy(load, connection) : load_tables(load, connection);
 }
 
 }  // namespace weir::cli

@@ -1,106 +1,83 @@
 #include "cli/prompt.hpp"
 
 #include <absl/strings/ascii.h>
-#include <histedit.h>
-#include <unistd.h>
-
-#include <clocale>
-#include <cstdlib>
 
 #include "cli/interrupt.hpp"
+#include "cli/line_editor.hpp"
 #include "cli/statements.hpp"
 
 namespace weir::cli {
 namespace {
 
-constexpr const char* help =
-    "End a statement with a semicolon. \\d lists streams, \\d NAME describes one, \\q quits.";
-constexpr const char* list_streams =
-    "SELECT table_schema AS namespace, table_name AS stream FROM information_schema.tables "
-    "WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2";
-
-class LineEditor {
+class Prompt {
  public:
-  LineEditor() {
-    history(history_.get(), &event_, H_SETSIZE, 1'000);
-    history(history_.get(), &event_, H_SETUNIQUE, 1);
-    if (const char* const home = std::getenv("HOME")) path_ = std::string(home) + "/.weir_history";
-    history(history_.get(), &event_, H_LOAD, path_.c_str());
-    el_set(editor_.get(), EL_CLIENTDATA, this);
-    el_set(editor_.get(), EL_PROMPT, current_prompt);
-    el_set(editor_.get(), EL_EDITOR, "emacs");
-    el_set(editor_.get(), EL_SIGNAL, 1);
-    el_set(editor_.get(), EL_HIST, history, history_.get());
-  }
+  Prompt(Shell& shell, const net::Address& server) : shell_(shell), completer_(server) {}
 
-  /// Nothing at the end of input or at an interrupt.
-  std::optional<std::string> read(const char* prompt) {
-    prompt_ = prompt;
-    int length = 0;
-    const char* const line = el_gets(editor_.get(), &length);
-    if (line == nullptr) return std::nullopt;
-    return line;
-  }
-
-  void remember(std::string_view entry) {
-    history(history_.get(), &event_, H_ENTER, std::string(entry).c_str());
-    history(history_.get(), &event_, H_SAVE, path_.c_str());
+  Status run() {
+    print_message("End a statement with a semicolon. \\? lists the commands, and \\q quits.");
+    while (!shell_.has_quit()) {
+      clear_interrupt();
+      const std::optional<std::string> line = editor_.read(prompt(), pending_);
+      if (!line && !is_interrupted()) break;
+      const Status outcome = line ? take(*line) : Status();
+      if (!outcome && shell_.connection().is_lost()) return outcome;
+      if (!outcome) print_message(outcome.error().message);
+      if (!line || !outcome) pending_.clear();
+    }
+    return {};
   }
 
  private:
-  static const char* current_prompt(EditLine* editor) {
-    void* self = nullptr;
-    el_get(editor, EL_CLIENTDATA, &self);
-    return static_cast<LineEditor*>(self)->prompt_;
+  [[nodiscard]] const char* prompt() const {
+    if (!pending_.empty()) return "  ... ";
+    const PGTransactionStatusType status = shell_.connection().transaction_status();
+    return status == PQTRANS_INTRANS ? "weir*> " : status == PQTRANS_INERROR ? "weir!> " : "weir> ";
   }
 
-  Owned<History, history_end> history_{history_init()};
-  Owned<EditLine, el_end> editor_{
-      el_init("weir", stdin, isatty(STDOUT_FILENO) ? stdout : stderr, stderr)};
-  HistEvent event_{};
-  std::string path_;
-  const char* prompt_ = "";
-};
+  Status take(const std::string& line) {
+    std::string_view entry = absl::StripAsciiWhitespace(line);
+    if (pending_.empty() && (entry == "quit" || entry == "exit")) entry = "\\q";
+    if (pending_.empty() && entry == "help") entry = "\\?";
+    if (entry == "\\r") {
+      pending_.clear();
+      return {};
+    }
+    if (entry == "\\q" || (entry.starts_with('\\') && !is_inside_token(pending_))) {
+      if (entry != "\\q") editor_.remember(entry);
+      completer_.forget();
+      return shell_.run_command(entry, typed_data());
+    }
+    pending_ += line;
+    while (const std::optional<size_t> length = first_statement_bytes(pending_)) {
+      const std::string statement(absl::StripAsciiWhitespace(pending_.substr(0, *length)));
+      editor_.remember(statement);
+      completer_.forget();
+      pending_.erase(0, *length);
+      WEIR_TRY(shell_.run_statement(statement, typed_data()));
+    }
+    if (skip_comments(pending_).empty()) pending_.clear();
+    return {};
+  }
 
-/// The SQL that a backslash command stands for, if any.
-std::string expand(std::string_view command) {
-  if (command == "\\d") return std::string(list_streams) + ';';
-  if (command.starts_with("\\d ")) return "DESCRIBE " + std::string(command.substr(3)) + ';';
-  print_message(help);
-  return "";
-}
+  CopySource typed_data() {
+    return [this, has_started = false](Bytes& to) mutable -> Result<bool> {
+      if (!std::exchange(has_started, true)) print_message("Enter the rows, and then a line \\.");
+      const std::optional<std::string> line = editor_.read(">> ", std::nullopt);
+      if (!line || ends_copy_data(*line)) return false;
+      to += *line;
+      return true;
+    };
+  }
+
+  Shell& shell_;
+  Completer completer_;
+  LineEditor editor_{completer_};
+  /// The lines of a statement that has not ended yet.
+  std::string pending_;
+};
 
 }  // namespace
 
-Status run_prompt(SqlConnection& connection) {
-  std::setlocale(LC_CTYPE, "");
-  LineEditor editor;
-  print_message(help);
-  std::string pending;
-  while (true) {
-    clear_interrupt();
-    const std::optional<std::string> line = editor.read(pending.empty() ? "weir> " : "  ... ");
-    if (!line) {
-      std::fputs("\n", stderr);
-      if (!is_interrupted()) return {};
-      pending.clear();
-      continue;
-    }
-    const std::string_view entry = absl::StripAsciiWhitespace(*line);
-    if (entry == "\\q" || (pending.empty() && (entry == "quit" || entry == "exit"))) return {};
-    pending += pending.empty() && entry.starts_with('\\') ? expand(entry) : *line;
-    while (const auto length = first_statement_bytes(pending)) {
-      const std::string statement(absl::StripAsciiWhitespace(pending.substr(0, *length)));
-      editor.remember(entry.starts_with('\\') ? entry : statement);
-      pending.erase(0, *length);
-      const Status outcome = connection.run(statement);
-      if (outcome) continue;
-      if (connection.is_lost()) return outcome;
-      print_message(outcome.error().message);
-      pending.clear();
-    }
-    if (absl::StripAsciiWhitespace(pending).empty()) pending.clear();
-  }
-}
+Status run_prompt(Shell& shell, const net::Address& server) { return Prompt(shell, server).run(); }
 
 }  // namespace weir::cli

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "cli/sql_connection.hpp"
+#include "cli/shell.hpp"
 
 namespace weir::cli {
 
-/// Reads and runs statements at the terminal, with line editing and history, until the user quits
-/// or the connection is lost.
-[[nodiscard]] Status run_prompt(SqlConnection& connection);
+/// Reads and runs statements at the terminal until the user quits or the connection is lost.
+[[nodiscard]] Status run_prompt(Shell& shell, const net::Address& server);
 
 }  // namespace weir::cli

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "cli/foreign_formats.hpp"
 #include "cli/json.hpp"
 
 namespace weir::cli {
@@ -22,42 +21,30 @@ Result<std::optional<InputRecord>> RecordReader::next() {
 }
 
 Result<std::optional<InputRecord>> RecordReader::read() {
-  if (!std::exchange(has_started_, true) && format_ != InputFormat::lines) {
+  if (!std::exchange(has_started_, true) && format_ != files::Format::lines) {
     WEIR_TRY(detect_format());
   }
-  if (format_ != InputFormat::json) {
+  if (format_ != files::Format::json) {
     const std::optional<InputRecord> line = next_line();
-    if (format_ != InputFormat::json) return line;
+    if (format_ != files::Format::json) return line;
   }
   return next_json_value();
 }
 
 Status RecordReader::detect_format() {
   input_.skip_byte_order_mark();
-  if (const auto description = describe_binary(input_.buffered())) {
-    return fail(ErrorCode::invalid_argument, "{} is {}", input_.name(), *description);
-  }
   const size_t first = find_non_space(0);
   const int opening = input_.peek(first);
-  if (opening == '[' && starts_array_of_records(first)) format_ = InputFormat::json;
-  if (format_ == InputFormat::json) return {};
+  if (opening == '[' && starts_array_of_records(first)) format_ = files::Format::json;
+  if (format_ == files::Format::json) return {};
 
   const size_t first_end = find_line_break(first);
   const Bytes first_line(input_.buffered().substr(first, first_end - first));
   const bool ends_in_bare_return = is_bare_return(first_end);
   if (is_json(first_line) && !ends_in_bare_return) return {};
   if (opening == '{') {
-    format_ = InputFormat::json;
+    format_ = files::Format::json;
     return {};
-  }
-  const size_t second = find_non_space(first_end);
-  const size_t second_end = find_line_break(second);
-  const ByteView second_line = input_.buffered().substr(second, second_end - second);
-  if (looks_like_csv(input_.name(), first_line, second_line)) {
-    return fail(ErrorCode::invalid_argument,
-                "{} looks like CSV, whose rows would be stored as text without columns; convert it "
-                "to JSON lines, or pass --format lines to store each line as it is",
-                input_.name());
   }
   if (!ends_in_bare_return) return {};
   return fail(ErrorCode::invalid_argument,
@@ -97,14 +84,14 @@ std::optional<InputRecord> RecordReader::next_line() {
     const size_t size = input_.find_line_end();
     InputRecord record{input_.buffered().substr(0, size), input_.line()};
     const ByteView content = absl::StripAsciiWhitespace(record.value);
-    if (format_ == InputFormat::automatic && (content == "{" || content == "[")) {
-      format_ = InputFormat::json;
+    if (format_ == files::Format::automatic && (content == "{" || content == "[")) {
+      format_ = files::Format::json;
       break;
     }
     input_.skip(size + 1);
     if (content.empty()) continue;
     while (record.value.ends_with('\r')) record.value.remove_suffix(1);
-    record.is_doubtful = format_ == InputFormat::automatic && !is_json(record.value);
+    record.is_doubtful = format_ == files::Format::automatic && !is_json(record.value);
     return record;
   }
   return std::nullopt;

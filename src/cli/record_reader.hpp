@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "cli/commands.hpp"
 #include "cli/input.hpp"
+#include "files/options.hpp"
 
 namespace weir::cli {
 
@@ -19,7 +19,7 @@ struct InputRecord {
 /// and a byte order mark; JSON on several lines is put on one. Blank lines are skipped.
 class RecordReader {
  public:
-  RecordReader(Input& input, InputFormat format) : input_(input), format_(format) {}
+  RecordReader(Input& input, files::Format format) : input_(input), format_(format) {}
 
   /// Nothing at the end.
   [[nodiscard]] Result<std::optional<InputRecord>> next();
@@ -40,7 +40,7 @@ class RecordReader {
   [[nodiscard]] std::unexpected<Error> refuse(std::string_view reason) const;
 
   Input& input_;
-  InputFormat format_;
+  files::Format format_;
   bool has_started_ = false;
   Expected expected_ = Expected::top_level_value;
   Bytes joined_;

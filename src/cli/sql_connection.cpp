@@ -7,7 +7,8 @@
 #include <array>
 
 #include "cli/interrupt.hpp"
-#include "cli/result_printer.hpp"
+#include "cli/output.hpp"
+#include "sql/lexer.hpp"
 
 namespace weir::cli {
 namespace {
@@ -20,7 +21,7 @@ std::unexpected<Error> failure(std::string_view message) {
 
 }  // namespace
 
-Result<SqlConnection> SqlConnection::open(const net::Address& server, ResultFormat format) {
+Result<SqlConnection> SqlConnection::open(const net::Address& server, const char* application) {
   const std::string port = std::to_string(server.port);
   const std::array<const char*, 10> names = {"host",
                                              "port",
@@ -33,10 +34,9 @@ Result<SqlConnection> SqlConnection::open(const net::Address& server, ResultForm
                                              "gssencmode",
                                              nullptr};
   const std::array<const char*, 10> values = {server.host.c_str(), port.c_str(), "weir", "weir",
-                                              "weir sql",          "UTF8",       "10",   "disable",
+                                              application,         "UTF8",       "10",   "disable",
                                               "disable",           nullptr};
   SqlConnection opened;
-  opened.format_ = format;
   opened.connection_.reset(PQconnectdbParams(names.data(), values.data(), 0));
   if (opened.is_lost()) return failure(PQerrorMessage(opened.connection_.get()));
   PQsetNoticeProcessor(
@@ -46,62 +46,93 @@ Result<SqlConnection> SqlConnection::open(const net::Address& server, ResultForm
 
 bool SqlConnection::is_lost() const { return PQstatus(connection_.get()) != CONNECTION_OK; }
 
-Status SqlConnection::run(const std::string& statement) {
-  PGconn* const connection = connection_.get();
-  if (PQsendQuery(connection, statement.c_str()) == 0) return failure(PQerrorMessage(connection));
-  PQsetChunkedRowsMode(connection, rows_per_chunk);
-  is_cancelled_ = false;
-  ResultPrinter printer(output_, format_);
-  Status outcome;
-  while (const Rows answer = next_answer()) {
-    const ExecStatusType kind = PQresultStatus(answer.get());
-    if (kind == PGRES_TUPLES_CHUNK || kind == PGRES_TUPLES_OK) {
-      printer.print(answer.get());
-      if (kind == PGRES_TUPLES_OK) printer.finish();
-    } else if (kind == PGRES_COMMAND_OK) {
-      if (format_ == ResultFormat::table)
-        output_.write(fmt::format("{}\n", PQcmdStatus(answer.get())));
-    } else if (kind == PGRES_COPY_IN || kind == PGRES_COPY_OUT) {
-      return failure("`weir sql` does not carry the data of COPY; use psql");
-    } else if (kind != PGRES_EMPTY_QUERY && outcome) {
-      outcome = failure(PQresultErrorMessage(answer.get()));
-    }
-    WEIR_TRY(output_.flush());
-  }
-  if (outcome && is_interrupted()) return failure("interrupted");
-  return outcome;
+PGTransactionStatusType SqlConnection::transaction_status() const {
+  return PQtransactionStatus(connection_.get());
 }
 
 Result<Rows> SqlConnection::query(const std::string& statement,
                                   const std::vector<std::string>& parameters) {
-  PGconn* const connection = connection_.get();
   std::vector<const char*> values(parameters.size());
   std::ranges::transform(parameters, values.begin(), &std::string::c_str);
-  if (PQsendQueryParams(connection, statement.c_str(), static_cast<int>(values.size()), nullptr,
-                        values.data(), nullptr, nullptr, 0) == 0) {
-    return failure(PQerrorMessage(connection));
+  if (PQsendQueryParams(connection_.get(), statement.c_str(), static_cast<int>(values.size()),
+                        nullptr, values.data(), nullptr, nullptr, 0) == 0) {
+    return failure_of(nullptr);
   }
   is_cancelled_ = false;
-  Rows rows = next_answer();
-  while (next_answer()) {
-  }
+  Rows rows = last_answer();
   const ExecStatusType kind = PQresultStatus(rows.get());
   if (kind == PGRES_TUPLES_OK || kind == PGRES_COMMAND_OK) return rows;
-  const char* const message = PQresultErrorField(rows.get(), PG_DIAG_MESSAGE_PRIMARY);
-  return failure(message != nullptr ? message : PQerrorMessage(connection));
+  return failure_of(rows);
+}
+
+Status SqlConnection::send(const std::string& statement) {
+  if (PQsendQuery(connection_.get(), statement.c_str()) == 0) return failure_of(nullptr);
+  PQsetChunkedRowsMode(connection_.get(), rows_per_chunk);
+  is_cancelled_ = false;
+  return {};
 }
 
 Rows SqlConnection::next_answer() {
-  constexpr int64_t interrupt_check_microseconds = 100'000;
-  PGconn* const connection = connection_.get();
-  while (PQisBusy(connection) != 0) {
-    if (is_interrupted() && !std::exchange(is_cancelled_, true)) {
-      PQcancelBlocking(Owned<PGcancelConn, PQcancelFinish>(PQcancelCreate(connection)).get());
-    }
-    PQsocketPoll(PQsocket(connection), 1, 0, PQgetCurrentTimeUSec() + interrupt_check_microseconds);
-    if (PQconsumeInput(connection) == 0) break;
+  while (PQisBusy(connection_.get()) != 0 && wait_for_input()) {
   }
-  return Rows(PQgetResult(connection));
+  return Rows(PQgetResult(connection_.get()));
 }
+
+Rows SqlConnection::last_answer() {
+  Rows answer = next_answer();
+  while (!is_lost() && next_answer()) {
+  }
+  return answer;
+}
+
+std::unexpected<Error> SqlConnection::failure_of(const Rows& answer) const {
+  constexpr std::string_view duplicate_table = "42P07";
+  const std::string_view message = error_field(answer, PG_DIAG_MESSAGE_PRIMARY);
+  std::unexpected<Error> found =
+      failure(message.empty() ? PQerrorMessage(connection_.get()) : message);
+  if (error_field(answer, PG_DIAG_SQLSTATE) == duplicate_table) {
+    found.error().code = ErrorCode::stream_exists;
+  }
+  return found;
+}
+
+Status SqlConnection::put_copy(ByteView data) {
+  if (PQputCopyData(connection_.get(), data.data(), static_cast<int>(data.size())) == 1) return {};
+  return failure_of(nullptr);
+}
+
+void SqlConnection::end_copy(const char* reason) { PQputCopyEnd(connection_.get(), reason); }
+
+bool SqlConnection::get_copy(Bytes& to) {
+  char* piece = nullptr;
+  int size = 0;
+  while ((size = PQgetCopyData(connection_.get(), &piece, 1)) == 0 && wait_for_input()) {
+  }
+  if (size <= 0) return false;
+  to.append(Owned<char, PQfreemem>(piece).get(), size);
+  return true;
+}
+
+void SqlConnection::cancel() {
+  if (std::exchange(is_cancelled_, true)) return;
+  PQcancelBlocking(Owned<PGcancelConn, PQcancelFinish>(PQcancelCreate(connection_.get())).get());
+}
+
+bool SqlConnection::wait_for_input() {
+  constexpr int64_t interrupt_check_microseconds = 100'000;
+  if (is_interrupted()) cancel();
+  PQsocketPoll(PQsocket(connection_.get()), 1, 0,
+               PQgetCurrentTimeUSec() + interrupt_check_microseconds);
+  return PQconsumeInput(connection_.get()) != 0;
+}
+
+std::string_view error_field(const Rows& answer, int field) {
+  const char* const text = PQresultErrorField(answer.get(), field);
+  return text == nullptr ? "" : text;
+}
+
+std::string quote_name(std::string_view name) { return sql::quoted(name, '"'); }
+
+std::string quote_text(std::string_view text) { return sql::quoted(text, '\''); }
 
 }  // namespace weir::cli

@@ -79,26 +79,38 @@ Status describe_stream(Admin& admin, const AdminOptions& options) {
   const bool is_table = options.format == ResultFormat::table;
   const std::string partitions =
       "SELECT * EXCLUDE (stream) FROM weir_partitions WHERE stream = $1 ORDER BY partition";
-  const std::string nested =
-      fmt::format(", (SELECT list(p ORDER BY partition) FROM ({}) p) AS by_partition", partitions);
+  const std::string columns =
+      fmt::format("SELECT column_name AS name, column_type AS type FROM (DESCRIBE {})",
+                  quote_name(options.stream));
+  const std::string nested = fmt::format(
+      ", (SELECT list(p ORDER BY partition) FROM ({}) p) AS by_partition"
+      ", (SELECT list(c) FROM ({}) c) AS columns",
+      partitions, columns);
+  WEIR_LET(found,
+           admin.query("FROM weir_streams WHERE name = $1 AND state = 'live'", {options.stream}));
+  if (PQntuples(found.get()) == 0) {
+    return check(fmt::format("describe stream '{}'", options.stream),
+                 RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+  }
   const char* const in_words = " REPLACE (retention_consumed::text AS retention_consumed)";
   WEIR_LET(summary, admin.query(fmt::format("SELECT * EXCLUDE (state, dropped_at, purge_at){} "
                                             "FROM weir_streams WHERE name = $1 AND state = 'live'",
                                             is_table ? in_words : nested),
                                 {options.stream}));
-  if (PQntuples(summary.get()) == 0) {
-    return check(fmt::format("describe stream '{}'", options.stream),
-                 RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
-  }
   if (!is_table) {
     admin.print(summary);
     return {};
   }
   for (int column = 0; column < PQnfields(summary.get()); ++column) {
+    const std::string_view name = PQfname(summary.get(), column);
+    const char* const unset = name == "format" ? "inferred from JSON" : "unlimited";
     const bool is_null = PQgetisnull(summary.get(), 0, column) != 0;
-    admin.print_line(fmt::format("{:20}{}", PQfname(summary.get(), column),
-                                 is_null ? "unlimited" : PQgetvalue(summary.get(), 0, column)));
+    admin.print_line(
+        fmt::format("{:20}{}", name, is_null ? unset : PQgetvalue(summary.get(), 0, column)));
   }
+  admin.print_line("");
+  WEIR_LET(described, admin.query(columns));
+  admin.print(described);
   admin.print_line("");
   WEIR_LET(rows, admin.query(partitions, {options.stream}));
   admin.print(rows);

@@ -1,6 +1,5 @@
 """`weir produce`, checked by reading with kcat."""
 
-import gzip
 import json
 import signal
 import socket
@@ -52,17 +51,13 @@ def test_a_file_as_people_save_it_gives_the_clean_records(shared_weir, stream, t
 
 
 REFUSED_FORMS = {
-    "gzip": (gzip.compress(CLEAN.encode()), "gzip -dc"),
+    "zip": (b"PK\x03\x04\x14", "zip archive"),
     "utf16": (CLEAN.encode("utf-16"), "UTF-16"),
     "utf16 without bom": (CLEAN.encode("utf-16-le"), "UTF-16"),
     "latin1": (CLEAN.encode("latin-1"), "line 1: the value that starts here is not UTF-8"),
-    "parquet": (b"PAR1\x15\x04\x15", "Parquet"),
-    "csv": (b"id,name\n1,Ann\n", "looks like CSV"),
-    "csv with cr": (b"id,name\r1,Ann\r", "looks like CSV"),
-    "large csv with cr": (b"id,name\r" + b"1,Ann\r" * (2 << 20), "looks like CSV"),
+    "csv beside json": (b"id,name\n1,Ann\n", "is a table and good is not"),
     "text with cr": (b"12:00 up\r12:01 down\r", "carriage returns alone"),
     "arrays with cr": (b"[1,2]\r[3]\r", "carriage returns alone"),
-    "semicolons": (b"id;price\r\n1;2,50\r\n", "looks like CSV"),
     "cut array": (b'[{"a":1},\n{"a":2}', "ends inside a JSON array"),
     "cut value": (b'[{"a":1},\n{"a":"x', "line 2: the value that starts here is not valid JSON"),
     "missing comma": (b'[{"a":1}\n{"a":2}]', "line 2: a JSON array lacks a comma"),
@@ -94,6 +89,8 @@ def test_a_file_that_would_be_junk_is_refused_whole(shared_weir, stream, tmp_pat
             b"1 of 3 records are not JSON, first at standard input line 2",
         ),
         ([], b"[info] 12:00:01,5 up\n[info] 12:00:02,5 down\n", b"2 of 2 records are not JSON"),
+        ([], b"2024-01-01 12:00:01,5 INFO up\n2024-01-01 12:00:02,5 INFO a\n", b"2 of 2 records"),
+        ([], b"hello, world\n", b"1 of 1 records are not JSON"),
         (["--format", "lines"], b"id,name\n1,\xff\x00\n{\n", b""),
     ],
 )
@@ -139,7 +136,7 @@ def test_keys_go_where_the_java_client_would_put_them(shared_weir, stream):
 
 def test_key_headers_and_partition_are_set(shared_weir, stream):
     create_stream(shared_weir, stream, 3)
-    flags = ["--key", "k", "--header", "a=1=2", "--header", "b=", "--partition", 2]
+    flags = ["--key-text", "k", "--header", "a=1=2", "--header", "b=", "--partition", 2]
     run_weir(shared_weir, "produce", *flags, stream, input=b"{}")
     assert stored(shared_weir, stream, "%p %k %h %s") == b"2 k a=1=2,b= {}"
 
@@ -147,11 +144,11 @@ def test_key_headers_and_partition_are_set(shared_weir, stream):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["a/b"], 1, "cannot name a stream"),
+        (["a/b"], 1, "not a legal stream name"),
         (["mistakes", "--partition", 1], 1, "has no partition 1"),
         (["mistakes", "missing.json"], 1, "cannot open missing.json"),
         (["mistakes", "."], 1, "Is a directory"),
-        (["mistakes", "--key-field", "user"], 1, "line 1 has no value for the JSON field 'user'"),
+        (["mistakes", "--key", "user"], 1, "field 'user', which --key names; --key-text"),
         (["mistakes", "--header", "a"], 1, "--header a=VALUE"),
         (["mistakes", "--compression", "rar"], 1, "rar"),
         (["mistakes", "--partition", "-1"], 2, "--partition"),
@@ -181,6 +178,14 @@ def test_lines_are_sent_as_they_come_and_a_lost_server_is_reported(weir):
         _, errors = process.communicate(b'{"n":2}\n{"n":3}\n', timeout=30)
     assert process.returncode == 1
     assert b"1 records were acknowledged; 2 more were sent" in errors
+
+
+def test_a_log_with_columns_is_sent_as_it_comes(shared_weir, stream):
+    create_stream(shared_weir, stream)
+    log = b"2024-01-01T12:00:00Z\tINFO\tup\n2024-01-01T12:00:01Z\tINFO\tdown\n"
+    with spawn_weir(shared_weir, "produce", stream) as process:
+        process.stdin.write(log)
+        wait_until(lambda: stored(shared_weir, stream) == log)
 
 
 def test_an_interrupt_stores_no_half_line(shared_weir, stream):

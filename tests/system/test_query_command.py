@@ -1,7 +1,10 @@
 """`weir sql`."""
 
+import contextlib
+import csv
 import json
 import signal
+import termios
 from pathlib import Path
 
 import pytest
@@ -15,13 +18,16 @@ def sql(server, *arguments, **options):
 
 
 def test_a_table_lines_up_and_shows_control_characters(shared_weir):
-    query = "SELECT * FROM (VALUES ('日本', 5, 'a'), ('x\x1b\n', 1234, NULL)) t(name, n, z)"
+    rows = "('日本', 5, 'a'), ('x\x1b\ne\u0301', 1234, NULL), ('👨\u200d🔬', 6, 'b')"
+    query = f"SELECT * FROM (VALUES {rows}) t(name, n, z)"
     assert sql(shared_weir, "-c", query).splitlines() == [
-        " name      |    n | z",
-        "-----------+------+---",
-        " 日本      |    5 | a",
-        r" x\u001b\n | 1234 |",
-        "(2 rows)",
+        " name    |    n | z",
+        "---------+------+---",
+        " 日本    |    5 | a",
+        r" x\u001b+| 1234 |",
+        " e\u0301       |      |",
+        " 👨\u200d🔬      |    6 | b",
+        "(3 rows)",
     ]
 
 
@@ -35,10 +41,12 @@ def test_csv_matches_psql_over_many_chunks(shared_weir):
 
 def test_json_keeps_types_and_columns_that_share_a_name(shared_weir):
     query = """SELECT 1 AS a, '1' AS a, true AS b, NULL AS c, 1.50 AS d, 'NaN'::float8 AS e,
-               {'x': [1, 2]} AS f, DATE '2024-03-01' AS g"""
+               {'x': [1, 2]} AS f, DATE '2024-03-01' AS g, ['a "b"', NULL, 'NULL'] AS h,
+               [1.5, NULL] AS i, [true] AS j, [[1], []] AS k"""
     assert json.loads(sql(shared_weir, "--json", "-c", query)) == {
         **{"a": 1, "a_2": "1", "b": True, "c": None, "d": 1.5, "e": "NaN"},
-        **{"f": {"x": [1, 2]}, "g": "2024-03-01"},
+        **{"f": {"x": [1, 2]}, "g": "2024-03-01", "h": ['a "b"', None, "NULL"]},
+        **{"i": [1.5, None], "j": [True], "k": [[1], []]},
     }
 
 
@@ -85,27 +93,140 @@ def test_an_interrupt_cancels_the_statement_and_skips_the_rest(shared_weir):
         assert b"last" not in process.stdout.read()
 
 
-def test_the_prompt_runs_statements_and_outlives_mistakes(shared_weir, tmp_path):
-    run_weir(shared_weir, "produce", "shop.orders", input=b'{"total":1}')
-    home = {"HOME": str(tmp_path), "TERM": "dumb"}
-    with on_terminal(shared_weir, "sql", env=home) as (process, terminal):
+def test_text_is_no_formula_in_a_spreadsheet(shared_weir):
+    texts = ["=1+1", "@SUM(A1)", "-2+cmd|x", "\t=A1", "+1 (555) 123-4567", "-5", "a;=b"]
+    query = f"""SELECT unnest({texts}) AS "=a", -1 AS b""".replace("\\t", "\t")
+    done = run_weir(shared_weir, "sql", "--format", "csv", "-c", query)
+    cells = [row[0] for row in csv.reader(done.stdout.decode().splitlines())]
+    assert cells == ["'=a", *(f"'{text}" for text in texts[:4]), *texts[4:]]
+    assert b'"a;=b",-1' in done.stdout
+    assert b"5 values" in done.stderr
+    verbatim = sql(shared_weir, "--csv", "--verbatim", "-c", query)
+    assert [row[0] for row in csv.reader(verbatim.splitlines())] == ["=a", *texts]
 
-        def enter(line, prompt=b"weir> "):
-            terminal.write(line + b"\n")
-            return read_until(terminal, b"\n" + prompt)
 
+def test_an_error_points_at_its_place(shared_weir):
+    done = run_weir(shared_weir, "sql", "-c", "SELECT 1,\n 'é', nothing FROM range(1)", check=False)
+    *_, line, caret = (text for text in done.stderr.decode().splitlines() if "HINT" not in text)
+    assert (line[:7], line.index("nothing")) == ("LINE 2:", caret.index("^"))
+
+
+def test_commands_list_and_describe(shared_weir):
+    script = r"""
+        CREATE SCHEMA zoo; CREATE STREAM zoo.cats (id INT NOT NULL, name TEXT);
+        CREATE VIEW zoo.names AS SELECT name FROM zoo.cats;
+        \dn z*
+        \dt zoo.*
+        \dv zoo.*
+        -- A command may follow a comment.
+        \d zoo.cats
+        \format table
+        \x
+        SELECT 1 AS a, E'two\nlines' AS long;
+        \q
+        SELECT 1/0;"""
+    assert sql(shared_weir, "--csv", input=script.encode()).splitlines() == [
+        *("schema", "zoo", "schema,name,type", "zoo,cats,stream", "schema,name,type"),
+        *("zoo,names,view", "column,type,nullable", "id,INTEGER,f", "name,VARCHAR,t"),
+        *("Expanded display is on.", "-[ row 1 ]--", "a    | 1", "long | two  +", "     | lines"),
+        "(1 row)",
+    ]
+    described = run_weir(shared_weir, "stream", "describe", "zoo.cats", "--json").stdout
+    columns = [{"name": "id", "type": "INTEGER"}, {"name": "name", "type": "VARCHAR"}]
+    assert json.loads(described)["columns"] == columns
+    assert b" id   | INTEGER\n" in run_weir(shared_weir, "stream", "describe", "zoo.cats").stdout
+
+
+def test_copy_goes_in_and_out(shared_weir, tmp_path):
+    (tmp_path / "in put.csv").write_text("n,t\n2,b\n")
+    (tmp_path / "inner.sql").write_text("\\copy copied FROM 'in put.csv' (FORMAT csv, HEADER)\n")
+    script = b"""CREATE STREAM copied (n INT, t TEXT);
+COPY copied FROM STDIN;
+1\ta;
+\\.
+\\i inner.sql
+\\copy (SELECT * FROM copied) to out.csv csv
+"""
+    assert sql(shared_weir, input=script, cwd=tmp_path).splitlines()[1:] == [
+        *("COPY 1", "COPY 1", "COPY 2")
+    ]
+    assert (tmp_path / "out.csv").read_text() == "1,a;\n2,b\n"
+    sql(shared_weir, "-c", "COPY copied FROM STDIN (FORMAT csv)", input=b"3,c\n")
+    assert sql(shared_weir, "-c", "COPY copied TO STDOUT") == "1\ta;\n2\tb\n3\tc\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (r"\copy missing TO kept", "missing"),
+        (r"\copy (SELECT 1) TO no/folder", "cannot write no/folder"),
+        (r"\copy (SELECT 1) TO PROGRAM 'cat'", "write it as"),
+        (r"\i kept", "over 16 deep"),
+        (r"\nonsense", r"\? lists them"),
+    ],
+)
+def test_a_command_that_fails_harms_no_file(shared_weir, tmp_path, command, message):
+    (tmp_path / "kept").write_text(r"\i kept")
+    done = run_weir(shared_weir, "sql", "-c", command, cwd=tmp_path, check=False)
+    assert (done.returncode, (tmp_path / "kept").read_text()) == (1, r"\i kept")
+    assert message in done.stderr.decode()
+
+
+class Typist:
+    def __init__(self, process, terminal):
+        self.process, self.terminal = process, terminal
+
+    def enter(self, line, prompt="weir> "):
+        self.terminal.write(line.encode() + b"\n")
+        return read_until(self.terminal, b"\n" + prompt.encode()).decode()
+
+    def wait_until_asleep(self):
+        """The editor shows its prompt a moment before it reads, and only a read is interrupted."""
+        wait_until(lambda: ") S " in Path(f"/proc/{self.process.pid}/stat").read_text())
+
+
+@contextlib.contextmanager
+def at_prompt(server, home):
+    with on_terminal(server, "sql", env={"HOME": str(home), "TERM": "dumb"}) as (process, terminal):
         read_until(terminal, b"weir> ")
-        enter(b"SELECT 6 *", prompt=b"  ... ")
-        assert b" 42\r\n" in enter(b"7;")
-        assert b"ERROR" in enter(b"SELEC;")
-        assert b"| orders" in enter(b"\\d")
-        assert b"total" in enter(b"\\d shop.orders")
-        enter(b"SELECT 'abandoned", prompt=b"  ... ")
-        # The editor shows its prompt a moment before it reads, and only a read is interrupted.
-        wait_until(lambda: ") S " in Path(f"/proc/{process.pid}/stat").read_text())
-        process.send_signal(signal.SIGINT)
-        read_until(terminal, b"weir> ")
-        assert b" 2\r\n" in enter(b"SELECT 1 + 1;")
+        yield Typist(process, terminal)
         terminal.write(b"\\q\n")
         assert process.wait(30) == 0
-    assert "SELEC;" in (tmp_path / ".weir_history").read_text()
+
+
+def test_the_prompt_runs_statements_and_outlives_mistakes(shared_weir, tmp_path):
+    run_weir(shared_weir, "produce", "shop.orders", input=b'{"total":1}')
+    with at_prompt(shared_weir, tmp_path) as user:
+        user.enter("SELECT 6 *", prompt="  ... ")
+        assert " 42\r\n" in user.enter("7;")
+        assert "ERROR" in user.enter("SELEC;")
+        assert "| orders" in user.enter("\\d")
+        assert "total" in user.enter("\\d shop.orders")
+        user.enter("SELECT 'abandoned", prompt="  ... ")
+        user.wait_until_asleep()
+        user.process.send_signal(signal.SIGINT)
+        read_until(user.terminal, b"weir> ")
+        user.enter("\\timing")
+        assert "É\r\n(1 row)\r\nTime: " in user.enter("SELECT upper('é');")
+        user.enter("BEGIN;", prompt="weir*> ")
+        user.enter("SELECT 1/0;", prompt="weir!> ")
+        user.enter("ROLLBACK;")
+    with at_prompt(shared_weir, tmp_path) as user:
+        assert "division by zero" in user.enter("\x10\x10")
+
+
+def test_tab_completes_keywords_streams_and_columns(shared_weir, tmp_path):
+    run_weir(shared_weir, "produce", "tab.visits", input=b'{"Page Title":"home","seconds":7}')
+    with at_prompt(shared_weir, tmp_path) as user:
+        user.enter("BEGIN;", prompt="weir*> ")
+        user.terminal.write(b"sel\t* fro\ttab.v\twher\tpag\t= 'home' AND seco\t= 7;\n")
+        assert b" home " in read_until(user.terminal, b"(1 row)")
+
+
+def test_a_table_fits_the_terminal(shared_weir, tmp_path):
+    with at_prompt(shared_weir, tmp_path) as user:
+        termios.tcsetwinsize(user.terminal, (24, 40))
+        shown = user.enter("SELECT 1 AS n, repeat('語', 20) AS t;")
+        assert f" 1 | {'語' * 17}.\r\n   | 語語語\r\n" in shown
+        wide = ", ".join(f"{10**9} AS c{n}" for n in range(4))
+        assert "c3 | 1000000000" in user.enter(f"SELECT {wide};")

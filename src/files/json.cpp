@@ -1,4 +1,4 @@
-#include "cli/json.hpp"
+#include "files/json.hpp"
 
 #include <simdjson.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/result.hpp"
 
-namespace weir::cli {
+namespace weir::files {
 namespace {
 
 /// Valid until the next call.
@@ -45,4 +45,4 @@ std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-}  // namespace weir::cli
+}  // namespace weir::files
