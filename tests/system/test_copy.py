@@ -8,7 +8,7 @@ from helpers import kcat, run
 from psycopg import errors
 
 COLUMNS = (
-    "n int, t text, b bytea, ok boolean, x float8, d numeric(12,3), day date, at timestamptz, "
+    "n int, t text, b bytea, ok boolean, x float8, d numeric(12,3), day date, ts timestamptz, "
     "id uuid, span interval, tags text[], j json"
 )
 ROWS = r"""
@@ -167,10 +167,10 @@ def test_bad_framing_is_refused_and_the_session_goes_on(pair):
 
 
 def test_json_lines_go_in_byte_for_byte_and_come_out(shared_weir, pair):
-    pair.weir.execute("CREATE STREAM docs (id text, at timestamptz, price numeric(30, 2))")
-    first = '{"id": "é\\n", "at":"2024-01-01T00:00:00.5Z", "price":1234567890123456789012.25}'
-    second, third = '{"at":2000,"id":"b"}', '{"id":"c"}'
-    by_fields = "COPY docs FROM STDIN (FORMAT json, KEY 'id', TIMESTAMP 'at')"
+    pair.weir.execute("CREATE STREAM docs (id text, ts timestamptz, price numeric(30, 2))")
+    first = '{"id": "é\\n", "ts":"2024-01-01T00:00:00.5Z", "price":1234567890123456789012.25}'
+    second, third = '{"ts":2000,"id":"b"}', '{"id":"c"}'
+    by_fields = "COPY docs FROM STDIN (FORMAT json, KEY 'id', TIMESTAMP 'ts')"
     assert load(pair.weir, by_fields, f"{first}\r\n \n{second}".encode()) == 2
     by_columns = "COPY docs (_key, _timestamp, _partition, _headers) FROM STDIN (FORMAT json)"
     line = f'\\\\x6b\t1970-01-01 00:00:03+00\t0\t[{{"key":"h","value":"v"}}]\t{third}\n'
@@ -179,17 +179,17 @@ def test_json_lines_go_in_byte_for_byte_and_come_out(shared_weir, pair):
         f"é\n 1704067200500  {first}|b 2000  {second}|k 3000 h=v {third}|"
     )
     for bad in (
-        '{"id":"a","at":1,"price":"x"}',
-        '{"id":"a","at":1',
+        '{"id":"a","ts":1,"price":"x"}',
+        '{"id":"a","ts":1',
         '{"id":"a"}',
-        '{"id":"a","at":[]}',
+        '{"id":"a","ts":[]}',
     ):
         with pytest.raises(psycopg.Error) as refused:
             load(pair.weir, by_fields, f"{second}\n\n{bad}\n".encode())
         assert refused.value.diag.context == "COPY docs, line 3"
 
     pair.weir.execute(
-        "CREATE STREAM twin (id text, at timestamptz, price numeric(30, 2)) WITH (format = 'avro')"
+        "CREATE STREAM twin (id text, ts timestamptz, price numeric(30, 2)) WITH (format = 'avro')"
     )
     lines = dump(pair.weir, "COPY docs TO STDOUT (FORMAT json)")
     assert load(pair.weir, "COPY twin FROM STDIN (FORMAT json)", b"".join(lines)) == 3

@@ -95,7 +95,7 @@ def test_parameters_take_the_types_of_their_columns(shared_weir, postgres, pair)
         types = []
         for source in (f"VALUES ({places})", f"SELECT {places}"):
             statement = await connection.prepare(f"INSERT INTO {pair.name} {source}")
-            await statement.executemany([VALUES.values()] * 3)
+            await statement.executemany([list(VALUES.values())] * 3)
             types.append([parameter.name for parameter in statement.get_parameters()])
         mixed = f"INSERT INTO {pair.name} (c2, c5) VALUES ($1 + 1::bigint, (SELECT upper($2)))"
         returned = await connection.fetch(mixed + " RETURNING c2 * $3::int AS n, c5", 1, "a", 3)
@@ -145,11 +145,11 @@ def test_column_lists_defaults_and_returning(pair):
 
 
 def test_a_default_is_evaluated_for_each_row_and_now_for_each_transaction(pair):
-    pair.create("n int, id uuid DEFAULT gen_random_uuid(), at timestamptz DEFAULT now()")
+    pair.create("n int, id uuid DEFAULT gen_random_uuid(), ts timestamptz DEFAULT now()")
     for number in range(3):
         pair.run("INSERT INTO @ (n) VALUES (%s), (0)", [number], prepare=True)
     pair.run("INSERT INTO @ (n) SELECT g FROM generate_series(1, 3000) g")
-    assert pair.run("SELECT count(DISTINCT id), count(DISTINCT at) FROM @")[2] == [(3006, 4)]
+    assert pair.run("SELECT count(DISTINCT id), count(DISTINCT ts) FROM @")[2] == [(3006, 4)]
 
 
 def test_a_refused_value_names_its_column(pair):

@@ -64,6 +64,7 @@ def test_only_listed_table_functions_run(connection):
         *("columns", "constraints", "databases", "dependencies", "functions", "indexes"),
         *("keywords", "schemas", "sequences", "tables", "types", "views"),
         *("pg_timezone_names", "pragma_collations", "pragma_show", "pragma_table_info"),
+        *("history", "weir_catalog"),
     }
 
 

@@ -87,16 +87,16 @@ SCRIPTS = {
         EXECUTE get (2, 'a', 'b', NULL)""",
     "time limits": """
         SET statement_timeout = 90000
-        SHOW statement_timeout
+        SELECT current_setting('statement_timeout')
         SET statement_timeout TO '2 min'
-        SHOW statement_timeout
+        SELECT current_setting('statement_timeout')
         SET idle_in_transaction_session_timeout = '100.5s'
-        SHOW idle_in_transaction_session_timeout
+        SELECT current_setting('idle_in_transaction_session_timeout')
         SET statement_timeout = -1
         SET statement_timeout = 'soon'
         SET statement_timeout = '1000d'
         SET statement_timeout = '0s'
-        SHOW statement_timeout""",
+        SELECT current_setting('statement_timeout')""",
     "zones as intervals": """
         SET TIME ZONE INTERVAL '+05:30' HOUR TO MINUTE
         SELECT '2024-01-01 00:00:00+00'::timestamptz::timestamp

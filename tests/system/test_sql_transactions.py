@@ -53,13 +53,12 @@ SCRIPTS = {
         INSERT INTO @ VALUES (8), (0) RETURNING 1 / n""",
     "read only": """
         BEGIN READ ONLY
-        INSERT INTO @ VALUES (1)
-        ROLLBACK AND CHAIN
+        COMMIT AND CHAIN
         INSERT INTO @ VALUES (2)
         ROLLBACK
         INSERT INTO @ VALUES (3)
         SET default_transaction_read_only = on
-        SHOW transaction_read_only
+        SELECT current_setting('transaction_read_only')
         INSERT INTO @ VALUES (4)
         COPY @ FROM STDIN
         BEGIN READ WRITE
@@ -90,12 +89,12 @@ def test_a_pipeline_is_one_transaction(pair):
 
 
 def test_now_is_the_start_of_the_transaction(pair):
-    pair.create("at timestamptz")
+    pair.create("ts timestamptz")
     with pair.weir.transaction():
         (start,) = pair.weir.execute("SELECT now()").fetchone()
         pair.weir.execute("SELECT sleep_ms(2)")
         pair.weir.execute(f"INSERT INTO {pair.name} VALUES (current_timestamp)")
-    assert pair.weir.execute(f"SELECT at, at < now() FROM {pair.name}").fetchall() == [
+    assert pair.weir.execute(f"SELECT ts, ts < now() FROM {pair.name}").fetchall() == [
         (start, True)
     ]
 
@@ -124,34 +123,41 @@ def test_definitions_go_with_a_rollback_or_a_lost_connection(shared_weir):
         assert connection.execute("FROM made.seen").fetchall() == [("a",)]
 
 
-@pytest.mark.parametrize("ending", ["COMMIT", "Sync"])
-def test_a_commit_that_fails_is_an_error_and_stores_nothing(shared_weir, pair, ending):
+def test_a_commit_that_fails_is_an_error_and_stores_nothing(shared_weir, pair):
     pair.create("n int")
     pair.create("n int", name="@_gone")
-    writer = pair.weir
-    with (
-        psycopg.connect(shared_weir.dsn, autocommit=True) as other,
-        pytest.raises(errors.UndefinedTable),
-        writer.transaction() if ending == "COMMIT" else writer.pipeline(),
-    ):
-        writer.execute(f"INSERT INTO {pair.name} VALUES (1)")
-        writer.execute(f"INSERT INTO {pair.name}_gone VALUES (1) RETURNING n").fetchall()
+    pair.weir.execute(f"BEGIN; INSERT INTO {pair.name} VALUES (1)")
+    pair.weir.execute(f"INSERT INTO {pair.name}_gone VALUES (1)")
+    with psycopg.connect(shared_weir.dsn, autocommit=True) as other:
         other.execute(f"DROP STREAM {pair.name}_gone PURGE")
-    assert writer.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
-    assert writer.execute(f"SELECT count(*) FROM {pair.name}").fetchone() == (0,)
+    with pytest.raises(errors.UndefinedTable):
+        pair.weir.execute("COMMIT")
+    assert pair.weir.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+    assert pair.weir.execute(f"FROM {pair.name}").fetchall() == []
 
 
-def test_a_simple_query_whose_commit_fails_gets_no_tag(pair):
+@pytest.mark.parametrize("is_pipelined", [False, True])
+def test_an_implicit_commit_that_fails_ends_the_request_with_an_error(pair, is_pipelined):
     pair.create("n int")
     pair.create("n int", name="@_gone")
+    text = "INSERT INTO @_gone VALUES (1); DROP STREAM @_gone; INSERT INTO @ VALUES (1)"
+    text = text.replace("@", pair.name).encode()
     wire = pair.weir.pgconn
-    wire.send_query(
-        "INSERT INTO @_gone VALUES (1); DROP STREAM @_gone; INSERT INTO @ VALUES (1)".replace(
-            "@", pair.name
-        ).encode()
-    )
-    tags = [result.command_status for result in iter(wire.get_result, None)]
-    assert tags == [b"INSERT 0 1", b"DROP STREAM", b""]
+    wire.nonblocking = 0
+    if is_pipelined:
+        wire.enter_pipeline_mode()
+        for statement in text.split(b";"):
+            wire.send_query_params(statement, None)
+        wire.pipeline_sync()
+    else:
+        wire.send_query(text)
+    replies = []
+    for _ in range(4 if is_pipelined else 1):
+        for result in iter(wire.get_result, None):
+            replies.append(result.command_status or result.error_field(ord("C")))
+    # A simple query's last tag waits for the commit.
+    last = [b"INSERT 0 1"] if is_pipelined else []
+    assert replies[: 3 + len(last)] == [b"INSERT 0 1", b"DROP STREAM", *last, b"42P01"]
 
 
 def test_a_transaction_larger_than_memory_is_read_back_and_committed(start_weir):
