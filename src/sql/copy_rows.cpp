@@ -121,6 +121,8 @@ inline Outcome<bool> CopyRowReader::read_escaped(CopyField& field) {
   for (next_ = find_first_of('\\'); next_ != end_ && *next_ == '\\'; next_ = find_first_of('\\')) {
     has_escapes = true;
     if (++next_ == end_) break;
+    // The splitter takes every line of the JSON format for a row.
+    if (*next_ == '\n' && options_.format == CopyOptions::Format::json) break;
     if (*next_++ == '\n') ++next_line_;
   }
   field.text = {start, next_};

@@ -196,6 +196,12 @@ def test_json_lines_go_in_byte_for_byte_and_come_out(shared_weir, pair):
     assert pair.weir.execute("FROM twin").fetchall() == pair.weir.execute("FROM docs").fetchall()
 
 
+def test_a_backslash_does_not_join_json_lines(pair):
+    pair.weir.execute("CREATE STREAM unjoined (n int)")
+    with pytest.raises(errors.BadCopyFileFormat, match="missing data"):
+        load(pair.weir, "COPY unjoined (_key) FROM STDIN (FORMAT json)", b'a\\\nb\t{"n":1}\n')
+
+
 def test_text_for_an_inferred_stream_keeps_the_kinds_of_its_columns(shared_weir, pair):
     kcat(shared_weir, "-P", "-t", "loose", input=b'{"n":1,"zip":"a","tags":[1]}')
     load(pair.weir, "COPY loose (n, zip, tags, new) FROM STDIN CSV", b'1.25,007,"[2.5]",08\n')
