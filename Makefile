@@ -1,8 +1,9 @@
 # Every target installs the toolchain first if it is missing (see tools/env).
 ENV := tools/env
 JOBS ?= $(shell nproc)
+FUZZERS ?= avro json kafka postgres postgres_values protobuf statements
 
-.PHONY: run build test sanitize lint format bench compat clean
+.PHONY: run build test sanitize lint format bench compat fuzz clean
 
 run: build
 	exec build/release/bin/weir serve $(ARGS)
@@ -30,6 +31,14 @@ bench: build
 
 compat: build
 	$(ENV) pytest -q -rP --show-capture=stdout tests/compat $(ARGS)
+
+fuzz: build/release/build.ninja
+	$(ENV) cmake --build --preset release --parallel $(JOBS) --target $(FUZZERS:=_fuzzer)
+	for name in $(FUZZERS); do \
+	  mkdir -p build/fuzz/$$name/corpus && rm -rf build/fuzz/$$name/weir-data-* && \
+	  (cd build/fuzz/$$name && ../../release/bin/$${name}_fuzzer -max_total_time=20 -timeout=10 \
+	    -max_len=8192 -print_funcs=0 -print_final_stats=1 $(ARGS) corpus) || exit; \
+	done
 
 clean:
 	rm -rf build
