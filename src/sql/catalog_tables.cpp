@@ -139,6 +139,7 @@ constexpr CatalogTable defined_tables[] = {
     {catalog_schema, "pg_auth_members", 1261,
      "oid oid, roleid oid, member oid, grantor oid, admin_option bool, inherit_option bool, "
      "set_option bool"},
+    {catalog_schema, "pg_available_extensions", 0, "name text, default_version text, comment text"},
     {catalog_schema, "pg_constraint", 2606, R"(
       oid oid, conname text, connamespace oid, contype "char", condeferrable bool,
       condeferred bool, conenforced bool, convalidated bool, conrelid oid, contypid oid,
@@ -219,13 +220,16 @@ constexpr CatalogTable defined_tables[] = {
 constexpr CatalogMacro defined_macros[] = {
     {"pg_get_userbyid", "id", "session_user"},
     {"pg_encoding_to_char", "encoding", "if(encoding = 6, 'UTF8', '')"},
+    {"pg_char_to_encoding", "encoding", "if(upper(encoding) = 'UTF8', 6, -1)"},
+    {"getdatabaseencoding", "", "'UTF8'"},
     {"pg_get_expr", "tree relation pretty?", "tree::TEXT"},
     {"pg_get_viewdef", "id pretty?", "weir_view_text(id)"},
     {"pg_get_function_arguments", "id",
-     "(SELECT min(array_to_string(parameters, ', ')) FROM duckdb_functions() "
+     "(SELECT lower(min(array_to_string(parameter_types, ', '))) FROM duckdb_functions() "
      "WHERE function_oid = id)"},
     {"pg_get_function_result", "id",
-     "(SELECT lower(min(return_type)) FROM duckdb_functions() WHERE function_oid = id)"},
+     "(SELECT lower(arg_min(return_type, array_to_string(parameter_types, ', '))) "
+     "FROM duckdb_functions() WHERE function_oid = id)"},
     {"pg_is_in_recovery", "", "false"},
     {"pg_tablespace_location", "id", "''"},
     // Sizes are in weir_streams. psql leaves these blank.
@@ -249,6 +253,8 @@ constexpr CatalogMacro defined_macros[] = {
     {"pg_relation_is_publishable", "id", "false"},
 
     {"array_lower", "list dimension", "if(dimension = 1 AND len(list) > 0, 1, NULL)"},
+    {"array_remove", "list unwanted",
+     "list_filter(list, lambda item: item IS DISTINCT FROM unwanted)"},
     {"array_upper", "list dimension", "if(dimension = 1, nullif(len(list), 0), NULL)::INT"},
     {"_pg_expandarray", "list",
      "unnest(list_transform(list, lambda item, place: {x: item, n: place::INT}))"},

@@ -44,6 +44,9 @@ void expand_function(TableSlot& table) {
   if (function == nullptr) return;
   const std::string name = function->function_name;
   if (name == "pg_get_keywords") return substitute(table, parse_catalog_query(all_keywords), name);
+  if (name == "pg_available_extensions") {
+    return substitute(table, parse_catalog_query("SELECT * FROM " + name), name);
+  }
   const bool gives_records = name == "_pg_expandarray";
   if (!gives_records && !std::ranges::contains(scalars_in_from, name)) return;
   function->schema.clear();

@@ -94,6 +94,19 @@ std::string respell_zone(std::string_view zone) {
   return fmt::format("{}{}{}", has_minus == counts_west ? '+' : '-', is_short ? "0" : "", rest);
 }
 
+/// Moves the AM or PM at the start of `rest` into the hour of `time`. DuckDB would ignore it.
+void take_half_day(std::string& time, std::string_view& rest) {
+  const std::string_view after = without_blanks(rest);
+  const std::string half = to_lower(after.substr(0, after.find_first_of(" +-")));
+  if (half != "am" && half != "pm") return;
+  unsigned hour = 0;
+  const char* const hour_end = std::from_chars(time.data(), time.data() + time.size(), hour).ptr;
+  // An hour past 12 becomes one that is out of range.
+  hour = hour > 12 ? 99 : hour % 12 + (half == "pm" ? 12 : 0);
+  time.replace(0, hour_end - time.data(), fmt::format("{:02}", hour));
+  rest = after.substr(half.size());
+}
+
 constexpr int64_t second_length = 1'000'000;
 constexpr int64_t day_length = 86'400 * second_length;
 
@@ -306,6 +319,7 @@ std::optional<std::string> respell_moment(std::string_view text) {
   if (time.empty()) zone = rest;
   if (time.empty() && !zone.empty()) time = "00:00";
   if (std::ranges::count(time, ':') == 1 && !time.contains('.')) time += ":00";
+  take_half_day(time, zone);
   return fmt::format("{}{}{}{}{}", date, era == std::string::npos ? "" : " (BC)",
                      has_date && !time.empty() ? " " : "", time, respell_zone(zone));
 }

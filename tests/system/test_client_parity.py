@@ -72,6 +72,8 @@ def psql(database, *commands):
         r"\dT",
         r"\df",
         r"\dp shop.labels",
+        r"\dx absent",
+        r"\dO",
     ],
 )
 def test_psql_describes(databases, command):
@@ -87,6 +89,10 @@ def test_psql_gives_details(databases):
     assert "medium|integer|||7|plain|||" in psql(weir, r"\d+ shop.everything")
     definition = " SELECT id, label, amount FROM shop.everything;"
     assert psql(weir, r"\d+ shop.labels")[-2:] == ["View definition:", definition]
+    assert psql(weir, r"\sv shop.labels") == [
+        "CREATE OR REPLACE VIEW shop.labels AS",
+        definition.removesuffix(";"),
+    ]
     assert "shop|labels|view|weir" in psql(weir, "SET search_path = shop", r"\d")
 
 

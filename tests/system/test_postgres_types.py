@@ -10,7 +10,7 @@ from psycopg.pq import DiagnosticField
 # Each line is a select list.
 ARRAYS = r"""
 ARRAY[1, NULL, 3], ARRAY[1.50, 2.25], ARRAY[true, NULL], ARRAY['a', '', 'null', 'b c', '{', '\']
-'{}'::int[], '{ }'::text[], NULL::int8[], ' { 1 , NULL,3 } '::int2[], '{1.5,-Infinity,NaN}'::float8[]
+'{}'::int[], '{ }'::text[], NULL::int8[], ' { 1 ,NULL,3 }'::int2[], '{1.5,-Infinity,NaN}'::float8[]
 '{a b, "NULL" ,nUll,\NULL,"\"\\",x\ ,"it''s",[1],(}'::text[]
 '{t,no,ON,0}'::bool[], '{"\\x01ff","\\x",abc}'::bytea[], '{1.5,NULL}'::numeric(6,2)[]
 '{2024-01-01,infinity,"0044-03-15 BC"}'::date[], '{"2024-06-01 12:00+02"}'::timestamptz[]
@@ -53,6 +53,7 @@ TIMES = r"""
 '2024-03-10 02:30'::timestamptz, '2024-11-03 01:30'::timestamptz, '2100-07-01'::timestamptz
 t::timestamptz, t::date FROM (VALUES ('2024-06-01 12:00+02'), ('0100-01-01 BC'), (NULL)) v(t)
 to_timestamp(1710030000 + n * 20.0) FROM generate_series(1, 5000) n ORDER BY n
+'1:00 PM'::time, '12:30:01am'::time, '2024-06-01 12:05:00 pm +02'::timestamptz
 '12:00+02'::timetz, '12:00:01.5-03:30'::timetz, '12:00'::time, '24:00:00'::time
 t AT TIME ZONE 'Asia/Tokyo', t AT TIME ZONE '+02' FROM (VALUES ('2024-06-01Z'::timestamptz)) v(t)
 t AT TIME ZONE 'UTC+5:30', t AT TIME ZONE 'Etc/GMT+3' FROM (VALUES ('2024-06-01'::timestamp)) v(t)
@@ -78,7 +79,7 @@ SELECT '1.5'::int; SELECT '70000'::int2; SELECT ''::int8; SELECT 'maybe'::bool; 
 SELECT 'x'::float8; SELECT 'x'::numeric; SELECT 100::numeric(3, 1); SELECT '100'::numeric(3, 1)
 SELECT 'x'::uuid; SELECT '\x1'::bytea; SELECT '\xzz'::bytea; SELECT '\9'::bytea; SELECT 'x'::json
 SELECT '2024-02-30'::date; SELECT 'x'::date; SELECT '25:00'::time; SELECT 'x'::time
-SELECT 'x'::interval; SELECT 'x'::timestamptz
+SELECT 'x'::interval; SELECT '13:00 PM'::time; SELECT 'x'::timestamptz
 SELECT '2024-01-01 25:00'::timestamp; SELECT '2024-01-01 00:00 Nowhere/Else'::timestamptz
 SELECT '{1'::int[]; SELECT '{1,}'::int[]; SELECT '{a}'::int[]; SELECT '1'::int[]
 SELECT '{"a"b}'::text[]; SELECT '{1} x'::int[]; SELECT '{70000}'::int2[]; SELECT 1 = ANY('{x}')
@@ -196,7 +197,7 @@ def test_what_postgres_sends_comes_back_unchanged_as_a_parameter(connections):
     set_zone(connections, "'America/New_York'")
     for statement in selects(ARRAYS)[:8] + selects(SCALARS)[:3] + selects(TIMES)[:10]:
         for form in (0, 1):
-            types, row = answer(theirs, statement, result_format=form)
+            types, row, *_ = answer(theirs, statement, result_format=form)
             echo = "SELECT " + ", ".join(f"${n + 1}" for n in range(len(row)))
             options = {"param_types": [oid for oid, _ in types], "param_formats": [form] * len(row)}
             assert answer(ours, echo, row, result_format=form, **options)[1] == row, statement
