@@ -73,7 +73,7 @@ def test_only_listed_table_functions_run(connection):
     [
         "FROM query('SELECT 1')",
         "FROM duckdb_logs",
-        "FROM pg_catalog.pg_settings",
+        "FROM system.pg_catalog.pg_settings",
         "SELECT get_block_size('memory')",
         "FROM pg_prepared_statements",
         "SELECT json_serialize_plan('SELECT 1')",
