@@ -97,7 +97,7 @@ bool ThreadScan::open_next_run(ClientContext& context) {
     next_run_ = 0;
   }
   row_.partition = portion_.partition;
-  streams::Selection selection = still_wanted(plan_, portion_.runs[next_run_++]);
+  streams::Selection selection = next_selection();
   if (plan_.visibility && plan_.visibility->latest) {
     selection.offsets = plan_.visibility->latest->narrow(row_.partition, selection.offsets);
   }
@@ -110,6 +110,25 @@ bool ThreadScan::open_next_run(ClientContext& context) {
     plan_.tally->partitions.insert(row_.partition);
   }
   return true;
+}
+
+/// Reaching the last records of a batch means stepping over the others. In a search for the latest
+/// timestamps, noting theirs on the way usually spares a second visit.
+streams::Selection ThreadScan::next_selection() {
+  const size_t run = next_run_++;
+  streams::Selection selection = still_wanted(plan_, portion_.runs[run]);
+  passes_below_ = Offset(0);
+  if (portion_.runs.size() == 1 || !plan_.ranking->is_descending ||
+      plan_.ranking->column != SystemColumn::timestamp) {
+    return selection;
+  }
+  if (run == 0) {
+    passes_below_ = std::exchange(selection.offsets.first, portion_.runs.back().first);
+    greatest_passed_ = Timestamp::min();
+  } else if (greatest_passed_ < selection.timestamps.least) {
+    selection.offsets.end = selection.offsets.first;
+  }
+  return selection;
 }
 
 bool ThreadScan::next_batch(ClientContext& context) {
@@ -141,6 +160,10 @@ size_t ThreadScan::fill(ClientContext& context, duckdb::DataChunk& chunk) {
     if (!reader_.next_record(row_.record)) {
       if (next_batch(context)) continue;
       break;
+    }
+    if (record.offset < passes_below_) [[unlikely]] {
+      greatest_passed_ = std::max(greatest_passed_, record.timestamp);
+      continue;
     }
     if (visibility != nullptr && !visibility->shows(row_)) continue;
     row_.error.reset();

@@ -38,6 +38,7 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
   void add_decoding(typing::Part part, std::span<const duckdb::ColumnIndex> columns);
   [[nodiscard]] bool wants(SystemColumn column) const;
   bool open_next_run(duckdb::ClientContext& context);
+  streams::Selection next_selection();
   bool next_batch(duckdb::ClientContext& context);
   size_t fill(duckdb::ClientContext& context, duckdb::DataChunk& chunk);
 
@@ -52,6 +53,9 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
 
   Portion portion_;
   size_t next_run_ = 0;
+  /// The run's records below this are only passed over, and this is their greatest timestamp.
+  Offset passes_below_;
+  Timestamp greatest_passed_;
   const OffsetSet* suspect_ = nullptr;
   SystemRow row_;
 };
