@@ -14,6 +14,7 @@
 #include "sql/decimal.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/kernels.hpp"
+#include "sql/lexer.hpp"
 #include "sql/text_input.hpp"
 
 namespace weir::sql {
@@ -127,16 +128,48 @@ Vector read_decimals(ClientContext& context, Vector& texts, const LogicalType& t
   return cast_as(context, plain, type, count);
 }
 
-/// DuckDB reads a number that is too large as infinity.
+/// DuckDB reads a number that is too large as infinity, and one that is too small as zero.
 template <typename Float>
 void check_finite(Vector& texts, Vector& floats, size_t count) {
   const Operand<string_t> written(texts, count);
   const Operand<Float> values(floats, count);
   for (size_t row = 0; row < count; ++row) {
-    if (!values.has(row) || !std::isinf(values[row]) || !json_number(view(written[row]))) continue;
+    if (!values.has(row) || (values[row] != 0 && !std::isinf(values[row]))) continue;
+    const std::string number = json_number(view(written[row])).value_or("");
+    if (number.find_first_of("123456789") >= number.find('e')) continue;
     raise(refuse(Condition::numeric_value_out_of_range, "{:.60} is out of range for type {}",
                  view(written[row]), floats.GetType().ToString()));
   }
+}
+
+/// Why DuckDB would take `text` for another moment than was meant, or null.
+const char* misreading_of(std::string_view text, bool has_day) {
+  constexpr std::string_view digits = "0123456789";
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  text = text.substr(0, text.find_last_not_of(' ') + 1);
+  const size_t first_end = text.find_first_not_of(digits);
+  if (has_day && first_end > 0 && first_end < 4 && first_end + 1 < text.size() &&
+      digits.contains(text[first_end + 1])) {
+    return "write the year first, with four digits";
+  }
+  const size_t last_space = text.rfind(' ');
+  if (last_space == std::string_view::npos) return nullptr;
+  // It ignores a word after a date or a time, and gives PST and the like their summer time.
+  const std::string word = to_lower(text.substr(last_space + 1));
+  constexpr std::string_view known[] = {"ad", "am", "bc", "gmt", "pm", "utc", "z"};
+  const bool is_word = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos;
+  if (!is_word || std::ranges::contains(known, word)) return nullptr;
+  return "write a zone as an offset or as in Europe/Paris, and nothing after it";
+}
+
+void check_moments(Vector& texts, const LogicalType& type, size_t count) {
+  const bool has_day = type.id() != LogicalTypeId::TIME && type.id() != LogicalTypeId::TIME_TZ;
+  any_text(texts, count, [&](const string_t& text) {
+    const char* const advice = misreading_of(view(text), has_day);
+    if (advice == nullptr) return false;
+    raise(refuse(Condition::invalid_datetime_format, R"(invalid input for type {}: "{:.60}"; {})",
+                 type.ToString(), view(text), advice));
+  });
 }
 
 schema::Moment moment_in(const string_t& text) {
@@ -195,6 +228,7 @@ Vector read_text(ClientContext& context, Vector& texts, const LogicalType& type,
   if (type == LogicalType::VARCHAR) return Vector(texts);
   if (std::optional<Vector> usual = read_usual_text(texts, type, count)) return *std::move(usual);
   if (type.id() == LogicalTypeId::DECIMAL) return read_decimals(context, texts, type, count);
+  if (type.IsTemporal() && type != LogicalType::INTERVAL) check_moments(texts, type, count);
   Vector result = cast_as(context, texts, type, count);
   if (type == LogicalType::FLOAT) check_finite<float>(texts, result, count);
   if (type == LogicalType::DOUBLE) check_finite<double>(texts, result, count);

@@ -96,12 +96,14 @@ void work_until_ready(duckdb::PendingQueryResult& pending) {
   }));
 }
 
-void replace_table(duckdb::SQLStatement& statement, Relation& source) {
-  auto& table =
-      statement.Cast<duckdb::SelectStatement>().node->Cast<duckdb::SelectNode>().from_table;
-  auto rows = duckdb::make_uniq<duckdb::ColumnDataRef>(*source.rows, source.names);
+/// Comes last, as no walk of a tree knows this kind of table.
+Tree with_source(Tree tree, Relation* source) {
+  if (source == nullptr) return tree;
+  auto& table = tree->Cast<duckdb::SelectStatement>().node->Cast<duckdb::SelectNode>().from_table;
+  auto rows = duckdb::make_uniq<duckdb::ColumnDataRef>(*source->rows, source->names);
   rows->alias = table->alias;
   table = std::move(rows);
+  return tree;
 }
 
 }  // namespace
@@ -187,7 +189,6 @@ struct Runner::State {
     instance.streams().begin_statement(context, caller, staged);
     instance.streams().resolve_names(context, *tree);
     adapt(*tree, subject.text);
-    if (source) replace_table(*tree, *source);
     return tree;
   }
 
@@ -197,7 +198,7 @@ struct Runner::State {
       cancel.direct_at(&context);
       duckdb::Planner planner(context);
       planner.parameter_data = std::move(values);
-      planner.CreatePlan(std::move(tree));
+      planner.CreatePlan(with_source(std::move(tree), source.get()));
       binding = {columns_of(subject, planner.names, planner.types), std::move(planner.value_map)};
     });
     return binding;
@@ -374,8 +375,9 @@ Outcome<std::vector<Column>> Runner::start(const Query& query, std::span<const T
     state.query = &query;
     state.is_reading = true;
     state.memory = state.instance.reserve_query_memory();
-    state.pending = state.context.PendingQuery(state.begin_statement(query), values,
-                                               duckdb::QueryResultOutputType::ALLOW_STREAMING);
+    state.pending =
+        state.context.PendingQuery(with_source(state.begin_statement(query), state.source.get()),
+                                   values, duckdb::QueryResultOutputType::ALLOW_STREAMING);
     if (state.pending->HasError()) state.pending->ThrowError();
     return columns_of(query, state.pending->names, state.pending->types);
   });

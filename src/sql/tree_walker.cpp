@@ -31,8 +31,7 @@ void TreeWalker::walk(duckdb::SQLStatement& statement) {
     case duckdb::StatementType::MULTI_STATEMENT:
       unsupported("PIVOT without a list of values after IN");
     default:
-      raise(refuse(Condition::feature_not_supported,
-                   "{} is not supported: SQL only reads; write to streams over the Kafka protocol",
+      raise(refuse(Condition::feature_not_supported, "{} is not supported here: only a query is",
                    duckdb::StatementTypeToString(statement.type)));
   }
 }

@@ -19,7 +19,7 @@ CASTS = {
     "bigint": "9223372036854775807 9223372036854775808 -9223372036854775808 1e19 '12'::int 1+2",
     "numeric(6,2)": "1 1.005 -1.005 9999.99 9999.995 '1e2' 'x' '123456' 1.005::float8 .5 true",
     "numeric": "1.5 0.1::float8 123456789012345678.123456789012345678 '1e-18' 7::bigint",
-    "real": "1.5 '1e10' '1e50' 'x' 16777217 0.1::float8 1e50::float8",
+    "real": "1.5 '1e10' '1e50' 1e-60 '0e9' 'x' 16777217 0.1::float8 1e50::float8",
     "double precision": "0.1 1e308 '1e999' 'Infinity' '-inf' 9007199254740993 false",
     "boolean": "true 't' 'off' 'yes' 'maybe' 1 1.0 1=2 NULL",
     "text": r"'' 'é''' 1 1.50 true E'a\nb' $$x$$ '\' 'a'||'b' '2024-01-01'::date",
@@ -167,6 +167,22 @@ def test_a_refused_value_names_its_column(pair):
             pair.weir.execute(f"INSERT INTO named VALUES ({values})")
     pair.weir.execute("""INSERT INTO named VALUES (1, 1, {'x': 1}), (2, 2, '{"x": 2}')""")
     assert pair.weir.execute("SELECT spot FROM named").fetchall() == [({"x": 1},), ({"x": 2},)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("date", "01/02/03"),
+        ("date", "2020-01-01 garbage"),
+        ("time", "10:00:00 garbage"),
+        ("timestamp", "12/11/10 10:00"),
+        ("timestamptz", "2020-07-01 10:00:00 PST"),
+    ],
+)
+def test_a_moment_that_could_be_misread_is_refused(pair, kind, text):
+    pair.create(f"v {kind}")
+    with pytest.raises(errors.InvalidDatetimeFormat):
+        pair.weir.execute(f"INSERT INTO {pair.name} VALUES ('{text}')")
 
 
 def test_system_columns_reach_consumers(shared_weir, pair):

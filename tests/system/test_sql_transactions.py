@@ -137,27 +137,40 @@ def test_a_commit_that_fails_is_an_error_and_stores_nothing(shared_weir, pair):
 
 
 @pytest.mark.parametrize("is_pipelined", [False, True])
-def test_an_implicit_commit_that_fails_ends_the_request_with_an_error(pair, is_pipelined):
+def test_an_implicit_commit_that_fails_ends_the_request_with_an_error(shared_weir, pair, is_pipelined):
     pair.create("n int")
     pair.create("n int", name="@_gone")
-    text = "INSERT INTO @_gone VALUES (1); DROP STREAM @_gone; INSERT INTO @ VALUES (1)"
-    text = text.replace("@", pair.name).encode()
+    statements = [f"INSERT INTO {pair.name}_gone VALUES (1)", f"COPY {pair.name} FROM STDIN"]
     wire = pair.weir.pgconn
     wire.nonblocking = 0
+
+    def drop():
+        with psycopg.connect(shared_weir.dsn, autocommit=True) as other:
+            other.execute(f"DROP STREAM {pair.name}_gone PURGE")
+
     if is_pipelined:
         wire.enter_pipeline_mode()
-        for statement in text.split(b";"):
-            wire.send_query_params(statement, None)
+        wire.send_query_params(statements[0].encode(), None)
+        wire.send_flush_request()
+        wire.flush()
+        assert [one.command_status for one in iter(wire.get_result, None)] == [b"INSERT 0 1"]
+        drop()
         wire.pipeline_sync()
     else:
-        wire.send_query(text)
-    replies = []
-    for _ in range(4 if is_pipelined else 1):
-        for result in iter(wire.get_result, None):
-            replies.append(result.command_status or result.error_field(ord("C")))
-    # A simple query's last tag waits for the commit.
-    last = [b"INSERT 0 1"] if is_pipelined else []
-    assert replies[: 3 + len(last)] == [b"INSERT 0 1", b"DROP STREAM", *last, b"42P01"]
+        # The COPY keeps the request open. Its tag waits for the commit, and so never comes.
+        wire.send_query(";".join(statements).encode())
+        assert wire.get_result().command_status == b"INSERT 0 1"
+        assert wire.get_result().status == psycopg.pq.ExecStatus.COPY_IN
+        drop()
+        wire.put_copy_end()
+    assert wire.get_result().error_field(psycopg.pq.DiagnosticField.SQLSTATE) == b"42P01"
+
+
+def test_what_cannot_be_undone_is_refused_after_uncommitted_rows(pair):
+    pair.create("n int")
+    with pytest.raises(errors.ActiveSqlTransaction):
+        pair.weir.execute(f"INSERT INTO {pair.name} VALUES (1); DROP STREAM {pair.name}")
+    assert pair.weir.execute(f"FROM {pair.name}").fetchall() == []
 
 
 def test_a_transaction_larger_than_memory_is_read_back_and_committed(start_weir):
