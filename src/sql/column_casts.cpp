@@ -288,6 +288,16 @@ Vector assign_number(ClientContext& context, Vector& source, const LogicalType& 
   return read_text(context, texts, type, count);
 }
 
+void check_underflow(Vector& doubles, size_t count) {
+  const Operand<double> values(doubles, count);
+  for (size_t row = 0; row < count; ++row) {
+    if (!values.has(row) || values[row] == 0 || std::abs(values[row]) > 1) continue;
+    if (static_cast<float>(values[row]) != 0) continue;
+    raise(refuse(Condition::numeric_value_out_of_range, "{} is out of range for type FLOAT",
+                 values[row]));
+  }
+}
+
 Vector convert_all(ClientContext& context, const TargetColumn& column, Vector& source,
                    size_t count) {
   const LogicalType& from = source.GetType();
@@ -312,6 +322,7 @@ Vector convert_all(ClientContext& context, const TargetColumn& column, Vector& s
   if (may_lose_places || (from.IsFloating() && to.id() == LogicalTypeId::DECIMAL)) {
     return assign_number(context, source, to, count);
   }
+  if (from == LogicalType::DOUBLE && to == LogicalType::FLOAT) check_underflow(source, count);
   return cast_as(context, source, to, count);
 }
 

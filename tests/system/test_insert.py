@@ -98,7 +98,7 @@ def test_parameters_take_the_types_of_their_columns(shared_weir, postgres, pair)
             await statement.executemany([list(VALUES.values())] * 3)
             types.append([parameter.name for parameter in statement.get_parameters()])
         mixed = f"INSERT INTO {pair.name} (c2, c5) VALUES ($1 + 1::bigint, (SELECT upper($2)))"
-        returned = await connection.fetch(mixed + " RETURNING c2 * $3::int AS n, c5", 1, "a", 3)
+        returned = await connection.fetch(mixed + " RETURNING c2, c5, $3::int AS n", 1, "a", 3)
         await connection.close()
         return types, [dict(row) for row in returned]
 

@@ -137,7 +137,9 @@ def test_a_commit_that_fails_is_an_error_and_stores_nothing(shared_weir, pair):
 
 
 @pytest.mark.parametrize("is_pipelined", [False, True])
-def test_an_implicit_commit_that_fails_ends_the_request_with_an_error(shared_weir, pair, is_pipelined):
+def test_an_implicit_commit_that_fails_ends_the_request_with_an_error(
+    shared_weir, pair, is_pipelined
+):
     pair.create("n int")
     pair.create("n int", name="@_gone")
     statements = [f"INSERT INTO {pair.name}_gone VALUES (1)", f"COPY {pair.name} FROM STDIN"]
