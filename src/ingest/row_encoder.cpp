@@ -6,6 +6,7 @@
 
 #include "ingest/part_encoder.hpp"
 #include "ingest/partitioned_batches.hpp"
+#include "json_schema/language.hpp"
 #include "json_schema/plain.hpp"
 #include "record/compression.hpp"
 #include "schema/json_inference.hpp"
@@ -82,6 +83,7 @@ struct DocumentReader {
   std::vector<Input> inputs;
   std::unique_ptr<schema::PayloadDecoder> decoder;
   DataChunk chunk;
+  json_schema::TextCheck check;
 };
 
 }  // namespace
@@ -178,6 +180,7 @@ struct RowEncoder::State {
     reader->decoder = keeps_text ? definition.make_decoder(wanted, options)
                                  : json_schema::make_object_decoder(columns, wanted, options,
                                                                     streams.options().limits);
+    if (keeps_text && options.is_strict) reader->check = json_schema::make_text_check(definition);
     if (!types.empty()) reader->chunk.Initialize(duckdb::Allocator::DefaultAllocator(), types);
     choose_encoders(reader->inputs, reader->chunk, !keeps_text);
   }
@@ -203,6 +206,9 @@ struct RowEncoder::State {
       const ByteView text = with_padding(documents[row].text, scratch);
       if (const auto fault = reader->decoder->read(*layout.value.definition, text, row)) {
         return unfit(row, std::string(*fault));
+      }
+      if (const Status valid = reader->check ? reader->check(text) : Status(); !valid) {
+        return unfit(row, valid.error().message);
       }
     }
     reader->decoder->finish();
@@ -260,6 +266,10 @@ Done RowEncoder::write(std::span<const Input> inputs, DataChunk& chunk) {
       return unfit(row,
                    fmt::format(R"(_value takes the place of column "{}"; give only one of them)",
                                inputs[index].key));
+    }
+    if (has_value && !state.keys && !system.has(Role::key) && !state.key_columns().empty()) {
+      return unfit(row,
+                   "the key is not taken from _value; give _key, or the key's columns, beside it");
     }
     NewRecord record{.timestamp = state.now};
     WEIR_TRY(system.fill(record, row));

@@ -59,7 +59,11 @@ class JsonDefinition final : public schema::Definition {
   [[nodiscard]] std::unique_ptr<schema::PayloadEncoder> make_encoder() const override {
     auto encoder = make_row_encoder(mapping_.row, is_record(), max_nesting_);
     if (says_only_columns_) return encoder;
-    return make_validating_encoder(std::move(encoder), root(), max_nesting_);
+    return make_validating_encoder(std::move(encoder), make_check());
+  }
+
+  [[nodiscard]] TextCheck make_check() const {
+    return says_only_columns_ ? TextCheck() : make_validator(root(), max_nesting_);
   }
 
  private:
@@ -108,5 +112,9 @@ class JsonDefinition final : public schema::Definition {
 }  // namespace
 
 const schema::Language language{&JsonDefinition::parse, &JsonDefinition::describe};
+
+TextCheck make_text_check(const schema::Definition& definition) {
+  return dynamic_cast<const JsonDefinition&>(definition).make_check();
+}
 
 }  // namespace weir::json_schema

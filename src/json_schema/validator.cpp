@@ -7,18 +7,13 @@ namespace weir::json_schema {
 namespace {
 
 /// Each check returns whether the value passes, and if not, leaves the reason in `fault_`.
-class ValidatingEncoder final : public schema::PayloadEncoder {
+class Validator {
  public:
-  ValidatingEncoder(std::unique_ptr<PayloadEncoder> encoder, const Node& schema, size_t max_nesting)
-      : encoder_(std::move(encoder)), schema_(schema), max_nesting_(max_nesting) {}
+  Validator(const Node& schema, size_t max_nesting) : schema_(schema), max_nesting_(max_nesting) {}
 
-  void begin(std::span<duckdb::Vector* const> vectors) override { encoder_->begin(vectors); }
-
-  Status write(size_t row, Bytes& to) override {
-    const size_t start = to.size();
-    WEIR_TRY(encoder_->write(row, to));
-    WEIR_LET(document, Document::parse(ByteView(to).substr(start), max_nesting_));
-    steps_left_ = 100'000 + 64 * static_cast<int64_t>(to.size() - start);
+  Status validate(ByteView text) {
+    WEIR_LET(document, Document::parse(text, max_nesting_));
+    steps_left_ = 100'000 + 64 * static_cast<int64_t>(text.size());
     const bool is_valid = check(schema_, document->root);
     const std::string reason = is_valid ? "" : fault_.take();
     if (steps_left_ < 0) {
@@ -207,7 +202,6 @@ class ValidatingEncoder final : public schema::PayloadEncoder {
     return is_covered || check(schema["additionalProperties"], member);
   }
 
-  std::unique_ptr<PayloadEncoder> encoder_;
   const Node& schema_;
   size_t max_nesting_;
   absl::flat_hash_map<const Node*, Summary> summaries_;
@@ -218,11 +212,33 @@ class ValidatingEncoder final : public schema::PayloadEncoder {
   size_t depth_ = 0;
 };
 
+class ValidatingEncoder final : public schema::PayloadEncoder {
+ public:
+  ValidatingEncoder(std::unique_ptr<PayloadEncoder> encoder, TextCheck check)
+      : encoder_(std::move(encoder)), check_(std::move(check)) {}
+
+  void begin(std::span<duckdb::Vector* const> vectors) override { encoder_->begin(vectors); }
+
+  Status write(size_t row, Bytes& to) override {
+    const size_t start = to.size();
+    WEIR_TRY(encoder_->write(row, to));
+    return check_(ByteView(to).substr(start));
+  }
+
+ private:
+  std::unique_ptr<PayloadEncoder> encoder_;
+  TextCheck check_;
+};
+
 }  // namespace
 
+TextCheck make_validator(const Node& schema, size_t max_nesting) {
+  return std::bind_front(&Validator::validate, std::make_unique<Validator>(schema, max_nesting));
+}
+
 std::unique_ptr<schema::PayloadEncoder> make_validating_encoder(
-    std::unique_ptr<schema::PayloadEncoder> encoder, const Node& schema, size_t max_nesting) {
-  return std::make_unique<ValidatingEncoder>(std::move(encoder), schema, max_nesting);
+    std::unique_ptr<schema::PayloadEncoder> encoder, TextCheck check) {
+  return std::make_unique<ValidatingEncoder>(std::move(encoder), std::move(check));
 }
 
 }  // namespace weir::json_schema

@@ -1,14 +1,15 @@
 #pragma once
 
 #include "json_schema/document.hpp"
-#include "schema/definition.hpp"
+#include "json_schema/language.hpp"
 
 namespace weir::json_schema {
 
-/// Refuses what `encoder` writes unless it meets the linked `schema`, which must outlive the
-/// result. Columns' types say nothing of enums, ranges, patterns and the like, which consumers
-/// check.
+/// Checks against the linked `schema`, which must outlive the result.
+[[nodiscard]] TextCheck make_validator(const Node& schema, size_t max_nesting);
+
+/// Refuses what `encoder` writes unless it passes the check.
 [[nodiscard]] std::unique_ptr<schema::PayloadEncoder> make_validating_encoder(
-    std::unique_ptr<schema::PayloadEncoder> encoder, const Node& schema, size_t max_nesting);
+    std::unique_ptr<schema::PayloadEncoder> encoder, TextCheck check);
 
 }  // namespace weir::json_schema

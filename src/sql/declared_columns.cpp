@@ -102,14 +102,11 @@ Outcome<duckdb::Value> evaluate(Runner& runner, std::string query) {
 }
 
 void DeclaredColumns::resume(const schema::Definition& current, catalog::Settings defaults,
-                             std::span<const schema::Definition* const> earlier, bool is_feed) {
+                             bool is_feed) {
   has_records_ = true;
   columns_ = own_columns(current, is_feed);
   defaults_ = std::move(defaults);
-  for (const schema::Definition* definition : earlier) {
-    for (const auto& column : own_columns(*definition, is_feed))
-      used_names_.insert(to_lower(column.key));
-  }
+  for (const catalog::Setting& one : defaults_) used_names_.insert(to_lower(one.name));
   for (const schema::Column& column : columns_) used_names_.insert(to_lower(column.key));
 }
 
@@ -148,10 +145,12 @@ Outcome<void> DeclaredColumns::apply(const ColumnChange& change) {
     if (columns_.size() == 1)
       return refuse(Condition::invalid_table_definition, "a stream needs a column");
     std::erase_if(defaults_, is_its);
+    defaults_.push_back({column->key, ""});
     columns_.erase(columns_.begin() + (column - columns_.data()));
   } else if (change.kind == Kind::rename) {
     WEIR_TRY(check_new_name(change.new_name));
     for (catalog::Setting& one : defaults_) one.name = is_its(one) ? change.new_name : one.name;
+    defaults_.push_back({column->key, ""});
     column->former_keys.push_back(std::exchange(column->key, change.new_name));
   } else if (change.kind == Kind::drop_not_null) {
     column->is_required = false;
@@ -232,9 +231,15 @@ Outcome<duckdb::Value> DeclaredColumns::set_default(const schema::Column& column
   }
   WEIR_LET(value, evaluate(runner_,
                            "SELECT CAST((" + expression + ") AS " + column.type.ToString() + ")"));
-  defaults_.push_back({column.key, expression});
-  return constancy == Constancy::constant ? value.DefaultCastAs(column.type)
-                                          : duckdb::Value(column.type);
+  if (column.type == LogicalType::DECIMAL(38, 18)) {
+    // A bare NUMERIC rounds nothing, which its cast from a column checks.
+    WEIR_TRY(evaluate(runner_, "SELECT x::numeric FROM (SELECT (" + expression + ")::text) t(x)"));
+  }
+  const bool is_constant = constancy == Constancy::constant;
+  // Read again, it would follow the time zone of each session.
+  const bool is_zoned = is_constant && column.type.ToString().contains("WITH TIME ZONE");
+  defaults_.push_back({column.key, is_zoned ? value.ToSQLString() : expression});
+  return is_constant ? value.DefaultCastAs(column.type) : duckdb::Value(column.type);
 }
 
 Outcome<void> DeclaredColumns::retype(schema::Column& column, const ColumnDefinition& to) {

@@ -17,10 +17,8 @@ class DeclaredColumns {
  public:
   explicit DeclaredColumns(Runner& runner) : runner_(runner) {}
 
-  /// Makes the columns those of a stream that exists, or of the rows in its change feed. A new
-  /// column cannot take the name of one in an `earlier` schema.
-  void resume(const schema::Definition& current, catalog::Settings defaults,
-              std::span<const schema::Definition* const> earlier, bool is_feed);
+  /// Makes the columns those of a stream that exists, or of the rows in its change feed.
+  void resume(const schema::Definition& current, catalog::Settings defaults, bool is_feed);
 
   [[nodiscard]] Outcome<void> add(const ColumnDefinition& definition);
   [[nodiscard]] Outcome<void> apply(const ColumnChange& change);
@@ -31,6 +29,8 @@ class DeclaredColumns {
   [[nodiscard]] const std::vector<schema::Column>& columns() const { return columns_; }
   /// The columns of a Debezium envelope around them.
   [[nodiscard]] std::vector<schema::Column> enveloped() const;
+  /// An empty expression marks the former name of a column. Its values are still stored, so no
+  /// other column may take it.
   [[nodiscard]] const catalog::Settings& defaults() const { return defaults_; }
   [[nodiscard]] std::vector<std::string> take_notices() { return std::move(notices_); }
 

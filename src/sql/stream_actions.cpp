@@ -114,9 +114,7 @@ class Actions {
 };
 
 Outcome<void> check_may_define(const ActionContext& context, std::string_view tag) {
-  for (const auto* name : {"transaction_read_only", "default_transaction_read_only"}) {
-    WEIR_LET(setting, Settings::find(name));
-    if (context.settings[setting] != "on") continue;
+  if (context.settings.is_read_only()) {
     return refuse(Condition::read_only_sql_transaction,
                   "cannot execute {} in a read-only transaction", tag);
   }

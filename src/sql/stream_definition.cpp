@@ -26,6 +26,14 @@ bool is_feed(const catalog::StreamConfig& config) {
   return config.envelope != catalog::StreamConfig::Envelope::none;
 }
 
+Outcome<void> check_fits_feed(const ColumnDefinition& column) {
+  if (!column.is_required && column.default_expression.empty()) return {};
+  return refuse(
+      Condition::feature_not_supported,
+      R"(column "{}" of a change feed cannot have NOT NULL or DEFAULT: its rows are its source's)",
+      column.name);
+}
+
 /// The subjects of one stream.
 class StreamSubjects {
  public:
@@ -150,11 +158,8 @@ Outcome<catalog::DeclarationHandle> declare_new(const StreamSubjects& subjects,
   return std::make_shared<Declaration>(std::move(declaration));
 }
 
-/// Drops a stream whose creation is rolled back, unless somebody else has written to it.
-void undo_creation(const Services& services, const Caller& caller, StreamId id) {
-  streams::Streams& streams = services.streams;
-  const streams::StreamHandle stream = streams.find(caller, id);
-  if (!stream) return;
+bool has_had_records(streams::Streams& streams, const Caller& caller,
+                     const streams::StreamHandle& stream) {
   std::vector<streams::PartitionRef> partitions;
   partitions.reserve(stream->partition_count());
   for (int32_t index = 0; index < stream->partition_count(); ++index) {
@@ -162,19 +167,29 @@ void undo_creation(const Services& services, const Caller& caller, StreamId id) 
   }
   const auto held = streams.runtime().await<std::vector<Result<streams::Holding>>>(
       [&](auto done) { streams.offsets(caller, partitions, std::move(done)); });
-  if (!std::ranges::all_of(held, [](const auto& one) { return one && one->end == Offset(0); }))
-    return;
-  // Not purged, since a record may arrive just now.
-  if (const Status dropped = drop_stream(services, caller, *stream, false); !dropped) {
-    log::warning("cannot roll back CREATE STREAM",
-                 {{"stream", stream->name}, {"error", dropped.error().message}});
+  return !std::ranges::all_of(held, [](const auto& one) { return one && one->end == Offset(0); });
+}
+
+/// Removes a stream whose creation is rolled back, unless somebody else has written to it.
+void undo_creation(const Services& services, const Caller& caller, StreamId id) {
+  const streams::StreamHandle stream = services.streams.find(caller, id);
+  if (!stream || has_had_records(services.streams, caller, stream)) return;
+  // A record may arrive just now, so it is hidden first. If it stayed restorable while empty,
+  // UNDROP would take it for an earlier stream of its name.
+  Status removed = drop_stream(services, caller, *stream, false);
+  if (removed && !has_had_records(services.streams, caller, stream)) {
+    removed = drop_stream(services, caller, *stream, true);
   }
+  if (removed) return;
+  log::warning("cannot roll back CREATE STREAM",
+               {{"stream", stream->name}, {"error", removed.error().message}});
 }
 
 /// Records are placed and compacted by the bytes of their keys, which must not change.
 Outcome<void> check_spares_key(const ColumnChange& change, const catalog::Stream& stream,
                                DeclaredColumns& columns) {
   using enum ColumnChange::Kind;
+  if (is_feed(stream.config)) WEIR_TRY(check_fits_feed(change.column));
   if (is_feed(stream.config) && change.kind == rename) {
     return refuse(Condition::feature_not_supported, "a change feed's columns cannot be renamed");
   }
@@ -208,9 +223,8 @@ Outcome<catalog::DeclarationHandle> redeclare(const AlterStream& statement,
   WEIR_LET(current,
            services.registry.definition(context.caller.tenant, SchemaId(declaration.value_schema))
                .transform_error(to_failure));
-  WEIR_LET(earlier, subjects.versions(Part::value, true).transform_error(to_failure));
   DeclaredColumns columns(context.runner);
-  columns.resume(*current, declaration.defaults, earlier, is_feed(stream.config));
+  columns.resume(*current, declaration.defaults, is_feed(stream.config));
   for (const ColumnChange& change : statement.changes) {
     WEIR_TRY(check_spares_key(change, stream, columns));
     WEIR_TRY(columns.apply(change));
@@ -247,7 +261,10 @@ Outcome<StatementEffects> carry_out(const CreateStream& statement, const ActionC
   const int32_t partitions = options.partitions.value_or(streams.options().default_partitions);
   WEIR_TRY(streams.check_create(context.caller, name, partitions).transform_error(to_failure));
   DeclaredColumns columns(context.runner);
-  for (const ColumnDefinition& column : statement.columns) WEIR_TRY(columns.add(column));
+  for (const ColumnDefinition& column : statement.columns) {
+    if (is_feed(options.config)) WEIR_TRY(check_fits_feed(column));
+    WEIR_TRY(columns.add(column));
+  }
   const StreamSubjects subjects(services, context.caller, name);
   Outcome<catalog::DeclarationHandle> declaration;
   if (!statement.columns.empty()) {
@@ -314,6 +331,14 @@ Outcome<StatementEffects> carry_out(const AlterStream& statement, const ActionCo
     });
   };
   WEIR_TRY(grow(true));
+  if (options.partitions > stream.partition_count() &&
+      (options.config.compacts || is_feed(options.config)) &&
+      has_had_records(streams, context.caller, target.live)) {
+    return refuse(Condition::object_not_in_prerequisite_state,
+                  R"(more partitions would move the keys of stream "{}", and each would then show )"
+                  "twice; create another stream, and fill it with INSERT ... SELECT",
+                  stream.name);
+  }
 
   StatementEffects effects;
   if (stream.declaration) {

@@ -65,8 +65,15 @@ Outcome<void> apply_encoding_option(const StreamOption& option, StreamOptions::E
 Outcome<std::optional<std::string>> read_period(const StreamOption& option, Runner& runner) {
   const std::string text = to_lower(*option.value);
   if (text == "forever" || text == "unlimited" || text == "infinity") return std::nullopt;
-  // PostgreSQL takes a bare number for seconds, and who means days would lose data.
-  if (std::ranges::any_of(text, absl::ascii_isalpha)) {
+  // PostgreSQL takes a bare number for seconds and `m` for minutes, and who means days or months
+  // would lose data.
+  bool has_unit = false;
+  for (const std::string_view unit :
+       absl::StrSplit(text, absl::ByAnyChar("0123456789.,:+- "), absl::SkipEmpty())) {
+    if (unit == "m") return bad_option(option, "'minutes' or 'months' in place of 'm'");
+    has_unit = true;
+  }
+  if (has_unit) {
     const auto value = evaluate(runner, "SELECT CAST(1000 * epoch(CAST(" + sql::quoted(text, '\'') +
                                             " AS INTERVAL)) AS BIGINT)");
     if (value && value->GetValue<int64_t>() > 0) return value->ToString();

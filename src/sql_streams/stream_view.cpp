@@ -8,6 +8,8 @@
 namespace weir::sql_streams {
 namespace {
 
+constexpr int max_expansions = 5000;
+
 class StreamView final : public duckdb::ViewCatalogEntry {
  public:
   StreamView(duckdb::ClientContext& context, duckdb::SchemaCatalogEntry& parent,
@@ -18,6 +20,12 @@ class StreamView final : public duckdb::ViewCatalogEntry {
 
   const duckdb::SelectStatement& GetQuery() override {
     const std::scoped_lock lock(mutex_);
+    // Views that each read the last one twice double the work of binding, which nothing else stops.
+    if (context_.IsInterrupted()) throw duckdb::InterruptException();
+    if (++expansions_ > max_expansions) {
+      throw duckdb::BinderException("the statement reads view %s over %d times", name,
+                                    max_expansions);
+    }
     if (!query)
       query = context_.registered_state->Get<ViewParser>(ViewParser::key)->parse(context_, stored_);
     return *query;
@@ -40,6 +48,7 @@ class StreamView final : public duckdb::ViewCatalogEntry {
   duckdb::ClientContext& context_;
   const StoredView stored_;
   std::mutex mutex_;
+  int expansions_ = 0;
 };
 
 }  // namespace

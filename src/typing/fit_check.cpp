@@ -89,6 +89,10 @@ FitCheck::FitCheck(const Layout& layout, const catalog::StreamConfig& config) {
   strict.options.is_strict = !is_feed;
   const std::span<const schema::Wanted> none;
   if (layout.key.definition != nullptr) keys_.emplace(strict, Part::key, none);
+  if (layout.key.definition != nullptr && config.compacts) {
+    key_frame_.assign(frame_bytes, '\0');
+    store_big_endian(key_frame_.data() + 1, layout.key.id.value);
+  }
   if (layout.value.definition == nullptr) return;
   values_.emplace(strict, Part::value, none);
   if (config.compacts || is_feed) return;
@@ -100,6 +104,12 @@ FitCheck::FitCheck(const Layout& layout, const catalog::StreamConfig& config) {
 std::optional<std::string> FitCheck::fault(const record::Record& record) {
   if (keys_) {
     if (const auto fault = keys_->read(record, 0)) return fmt::format("in its key, {}", *fault);
+  }
+  if (record.key && !record.key->starts_with(key_frame_)) {
+    return fmt::format(
+        "its key must start with the id of the stream's own key schema, {}, since a "
+        "compacted stream tells keys apart by their bytes; set use.latest.version",
+        load_big_endian<int32_t>(key_frame_.data() + 1));
   }
   if (!record.value && required_ != nullptr) {
     return fmt::format(R"(it has no value, and field "{}" is required)", *required_);

@@ -16,6 +16,8 @@ class FitCheck {
  private:
   std::optional<RecordDecoder> keys_;
   std::optional<RecordDecoder> values_;
+  /// What every key must start with.
+  Bytes key_frame_;
   /// A column for want of which a record with no value is refused.
   const std::string* required_ = nullptr;
 };

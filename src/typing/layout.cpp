@@ -1,5 +1,7 @@
 #include "typing/layout.hpp"
 
+#include <algorithm>
+
 #include "record/compression.hpp"
 #include "streams/streams.hpp"
 #include "typing/record_decoder.hpp"
@@ -7,74 +9,86 @@
 namespace weir::typing {
 namespace {
 
-/// How far from a stream's end a record is looked for that says which message it holds.
 constexpr int32_t max_sampled_partitions = 1024;
-constexpr int64_t max_sampled_offsets = 16;
+constexpr size_t max_sampled_bytes = 4 * mib;
 
-/// Narrows a side whose schema has several messages to the one in a recent record.
-Status select_message(streams::Streams& streams, const Layout& layout,
-                      const catalog::Stream& stream, Part part, Side& side) {
+/// The first batches of the stream's partitions, oldest first, and what keeps them in memory.
+struct Sample {
+  std::vector<Result<streams::Fetched>> fetched;
+  std::vector<streams::StoredBatch> batches;
+};
+
+Result<Sample> sample_of(streams::Streams& streams, const catalog::Stream& stream) {
   const Caller caller{stream.tenant};
-  std::vector<streams::PartitionRef> partitions;
+  WEIR_LET(cut, streams.runtime().await<Result<streams::Cut>>(
+                    [&](auto done) { streams.cut(std::move(done)); }));
+  std::vector<streams::Read> reads;
   for (int32_t index = 0; index < std::min(stream.partition_count(), max_sampled_partitions);
        ++index) {
-    partitions.push_back({&stream, PartitionId(index)});
+    reads.push_back({.from = {&stream, PartitionId(index)}, .max_bytes = 64 * kib});
   }
-  const auto held = streams.runtime().await<std::vector<Result<streams::Holding>>>(
-      [&](auto done) { streams.offsets(caller, partitions, std::move(done)); });
+  Sample sample{streams.runtime().await<std::vector<Result<streams::Fetched>>>([&](auto done) {
+    streams.read(caller, reads, {cut, max_sampled_bytes, streams::Isolation::committed},
+                 std::move(done));
+  })};
+  for (const Result<streams::Fetched>& one : sample.fetched) {
+    if (!one) return std::unexpected(one.error());
+    sample.batches.insert(sample.batches.end(), one->batches.begin(), one->batches.end());
+  }
+  std::ranges::stable_sort(sample.batches, {}, &streams::StoredBatch::time);
+  return sample;
+}
+
+/// The definition as the stream's oldest record in its format has it, which for Protobuf may be any
+/// of its messages. Null if there is no such record. Later records cannot change the answer.
+Result<const schema::Definition*> as_first_written(streams::Streams& streams, const Layout& layout,
+                                                   const catalog::Stream& stream, Part part,
+                                                   const schema::Definition& definition) {
+  WEIR_LET(sample, sample_of(streams, stream));
   record::Decompressor decompressor;
   Bytes spliced;
-  const schema::Definition* selected = nullptr;
-  for (size_t index = 0; index < held.size() && selected == nullptr; ++index) {
-    WEIR_LET(holding, held[index]);
-    if (holding.first == holding.end) continue;
-    const Offset from = std::max(holding.first, holding.end + -max_sampled_offsets);
-    const auto fetched =
-        streams.runtime().await<std::vector<Result<streams::Fetched>>>([&](auto done) {
-          streams.read(caller, {{partitions[index], {{from, holding.end}}}}, {}, std::move(done));
-        });
-    if (!fetched[0] && fetched[0].error().code == ErrorCode::offset_out_of_range) continue;
-    WEIR_TRY(Result<streams::Fetched>(fetched[0]));
-    for (const streams::StoredBatch& stored : fetched[0]->batches) {
-      const record::Batch batch(stored.bytes);
-      if (batch.is_control()) continue;
-      WEIR_LET(records, decompressor.records_of(batch));
-      record::Record record;
-      for (record::Cursor cursor(batch, records); cursor.next(record);) {
-        if (!(part == Part::key ? record.key : record.value)) continue;
-        const auto found = unframe(*layout.registry, layout.tenant, record, part, spliced);
-        if (!found || found->writer == nullptr) continue;
-        if (found->writer->format() != side.definition->format()) continue;
-        if (const auto* named = side.definition->select(*found->writer, found->payload)) {
-          selected = named;
-        }
-      }
+  for (const streams::StoredBatch& stored : sample.batches) {
+    const record::Batch batch(stored.bytes);
+    WEIR_LET(records, decompressor.records_of(batch));
+    record::Record record;
+    for (record::Cursor cursor(batch, records); cursor.next(record);) {
+      if (!(part == Part::key ? record.key : record.value)) continue;
+      const auto found = unframe(*layout.registry, layout.tenant, record, part, spliced);
+      if (!found || found->writer == nullptr || found->writer->format() != definition.format())
+        continue;
+      if (const auto* named = definition.select(*found->writer, found->payload)) return named;
     }
   }
-  if (selected != nullptr) side.definition = selected;
-  return {};
+  return nullptr;
+}
+
+Result<Side> declared_side(const Layout& layout, const catalog::Declaration& declaration,
+                           Part part) {
+  const registry::SchemaId id(part == Part::key ? declaration.key_schema
+                                                : declaration.value_schema);
+  if (id == registry::SchemaId()) return {};
+  WEIR_LET(definition, layout.registry->definition(layout.tenant, id));
+  return Side{definition, id, part == Part::value && declaration.is_plain};
 }
 
 Result<Side> side_of(streams::Streams& streams, const Layout& layout, const catalog::Stream& stream,
                      Part part) {
-  const catalog::Declaration* const declared = stream.declaration.get();
-  Side side;
-  if (declared != nullptr) {
-    side.id = registry::SchemaId(part == Part::key ? declared->key_schema : declared->value_schema);
-    side.is_plain = part == Part::value && declared->is_plain;
-  } else if (const auto latest =
-                 layout.registry->latest(layout.tenant, subject_of(stream.name, part));
-             latest && !latest->is_declared) {
-    // One that was declared has outlived its stream, and says nothing of this namesake.
-    side.id = latest->id;
+  if (stream.declaration) return declared_side(layout, *stream.declaration, part);
+  const std::string subject = subject_of(stream.name, part);
+  std::optional<registry::Version> version = layout.registry->latest(layout.tenant, subject);
+  if (!version) {
+    const std::vector<registry::Version> deleted =
+        layout.registry->versions(layout.tenant, subject);
+    if (!deleted.empty()) version = deleted.back();
   }
-  if (side.id == registry::SchemaId()) return side;
-  WEIR_LET(definition, layout.registry->definition(layout.tenant, side.id));
-  side.definition = definition;
-  if (declared == nullptr && definition->has_selections()) {
-    WEIR_TRY(select_message(streams, layout, stream, part, side));
-  }
-  return side;
+  // One that was declared has outlived its stream, and says nothing of this namesake.
+  if (!version || version->is_declared) return {};
+  WEIR_LET(definition, layout.registry->definition(layout.tenant, version->id));
+  if (!version->is_deleted && !definition->has_selections()) return Side{definition, version->id};
+  WEIR_LET(written, as_first_written(streams, layout, stream, part, *definition));
+  // A soft-deleted subject still describes the records that were written under it.
+  if (written == nullptr && version->is_deleted) return {};
+  return Side{written != nullptr ? written : definition, version->id};
 }
 
 }  // namespace

@@ -184,6 +184,9 @@ def test_options_become_topic_configs(shared_weir):
         ("(a INT) WITH (dedupe = 'b')", errors.UndefinedColumn, '"b"'),
         ("(a INT) WITH (retention = 30)", errors.InvalidParameterValue, "30 days"),
         ("(a INT) WITH (retention = '-1 day')", errors.InvalidParameterValue, "30 days"),
+        ("(a INT) WITH (retention = '6M')", errors.InvalidParameterValue, "months"),
+        ("(a NUMERIC DEFAULT 0.1234567890123456789)", errors.NumericValueOutOfRange, "18"),
+        ("(a INT DEFAULT 4) WITH (envelope = debezium)", errors.FeatureNotSupported, "feed"),
         ("(a INT) WITH (format = 'xml')", errors.InvalidParameterValue, "protobuf"),
         ("(a INT) WITH (colour = 'red')", errors.InvalidParameterValue, "colour"),
         ("(a INT) WITH (partitions = 0)", errors.InvalidParameterValue, "partitions"),
@@ -249,3 +252,45 @@ def test_a_rollback_takes_a_new_stream_back_unless_somebody_else_has_written(sha
         session.rollback()
     assert mine not in list_streams(shared_weir)
     assert sql(shared_weir, f"FROM {shared}") == [(2,)]
+
+
+def test_a_rolled_back_namesake_does_not_stand_in_the_way_of_a_restore(shared_weir):
+    name = declare(shared_weir, "id INT, secret TEXT")
+    sql(shared_weir, f"INSERT INTO {name} VALUES (1, 'old')")
+    sql(shared_weir, f"ALTER STREAM {name} DROP secret")
+    sql(shared_weir, f"DROP STREAM {name}")
+    with psycopg.connect(shared_weir.dsn) as session:
+        session.execute(f"CREATE STREAM {name} (other TEXT)")
+        session.rollback()
+    sql(shared_weir, f"UNDROP STREAM {name}")
+    assert sql(shared_weir, f"FROM {name}") == [(1,)]
+    with pytest.raises(errors.DuplicateColumn, match="once had"):
+        sql(shared_weir, f"ALTER STREAM {name} ADD secret TEXT")
+
+
+def test_a_row_of_a_compacted_stream_cannot_get_a_second_key_or_place(shared_weir):
+    name = declare(shared_weir, "id INT", "key = id, compact = true")
+    sql(shared_weir, f"ALTER STREAM {name} SET (partitions = 2)")
+    sql(shared_weir, f"INSERT INTO {name} VALUES (1)")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState):
+        sql(shared_weir, f"ALTER STREAM {name} SET (partitions = 3)")
+    with pytest.raises(psycopg.Error, match="give _key"):
+        sql(shared_weir, f"""INSERT INTO {name} (_value) VALUES ('{{"id": 1}}')""")
+
+
+def test_a_constant_default_is_the_same_instant_in_every_time_zone(shared_weir):
+    name = declare(shared_weir, "id INT, since TIMESTAMPTZ DEFAULT '2020-01-01 00:00'")
+    sql(shared_weir, f"SET TIME ZONE 'Asia/Tokyo'; INSERT INTO {name} (id) VALUES (1)")
+    assert sql(shared_weir, f"SELECT since::text FROM {name}") == [("2020-01-01 00:00:00+00",)]
+
+
+def test_a_compacted_stream_takes_keys_of_its_own_schema_alone(shared_weir):
+    name = declare(shared_weir, "id INT NOT NULL", "key = id, key_format = avro, compact = true")
+    sql(shared_weir, f"INSERT INTO {name} VALUES (1)")
+    [(key,)] = sql(shared_weir, f"SELECT _key FROM {name}")
+    alike = {"type": "record", "name": f"{name}_key", "fields": [{"name": "id", "type": "int"}]}
+    other = frame(register(shared_weir, unique_name("t"), {**alike, "doc": "mine"}), key[5:])
+    [refusal] = try_produce(shared_weir, name, [{"key": other, "value": b'{"id": 1}'}])
+    assert refusal.code() == KafkaError.INVALID_RECORD
+    produce(shared_weir, name, [{"key": key, "value": b'{"id": 1}'}])
+    assert sql(shared_weir, f"FROM {name}") == [(1,)]

@@ -112,3 +112,11 @@ def test_a_schema_stays_while_empty_and_drops_its_streams_only_when_told(weir):
     sql(weir, "DROP SCHEMA shop CASCADE")
     assert sql(weir, "FROM pg_namespace WHERE nspname = 'shop'") == []
     assert sql(weir, "SELECT name, state FROM weir_streams") == [("shop.orders", "dropped")]
+
+
+def test_views_that_multiply_are_refused_before_they_take_long(weir):
+    sql(weir, "CREATE VIEW v0 AS SELECT 1 AS n")
+    for level in 1, 2:
+        sql(weir, f"CREATE VIEW v{level} AS " + " UNION ALL ".join([f"FROM v{level - 1}"] * 20))
+    with pytest.raises(psycopg.Error, match="over 5000 times"):
+        sql(weir, " UNION ALL ".join(["FROM v2"] * 100))
