@@ -174,12 +174,11 @@ bool has_had_records(streams::Streams& streams, const Caller& caller,
 void undo_creation(const Services& services, const Caller& caller, StreamId id) {
   const streams::StreamHandle stream = services.streams.find(caller, id);
   if (!stream || has_had_records(services.streams, caller, stream)) return;
-  // A record may arrive just now, so it is hidden first. If it stayed restorable while empty,
-  // UNDROP would take it for an earlier stream of its name.
-  Status removed = drop_stream(services, caller, *stream, false);
-  if (removed && !has_had_records(services.streams, caller, stream)) {
-    removed = drop_stream(services, caller, *stream, true);
-  }
+  // A record may arrive just now, so it stays restorable, unless UNDROP would then take it for an
+  // earlier stream of its name.
+  const bool shadows = std::ranges::contains(services.streams.list_dropped(caller), stream->name,
+                                             &catalog::Stream::name);
+  const Status removed = drop_stream(services, caller, *stream, shadows);
   if (removed) return;
   log::warning("cannot roll back CREATE STREAM",
                {{"stream", stream->name}, {"error", removed.error().message}});

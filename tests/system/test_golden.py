@@ -3,10 +3,12 @@
 import shutil
 from pathlib import Path
 
+import psycopg
 import pytest
 import stored
 from group_protocol import BareMember
 from helpers import list_streams
+from http_client import ok
 from kafka_protocol import Client
 from share_protocol import Member, progress
 from transaction_protocol import Transactor, fetch_offset, read_committed
@@ -47,7 +49,7 @@ def test_format_2_opens_whole(open_golden, shards):
     """It has packs, splices, configs, a dropped stream, and every kind of coordinator's record."""
     weir = open_golden("v2", shards)
     assert list_streams(weir) == {"jobs": 1, "ledger": 2, "table": 1}
-    table = stored.sql(weir, 'SELECT _offset, _key, _value FROM "table" ORDER BY 1')
+    table = stored.sql(weir, 'SELECT _offset, _key, _value FROM history("table") ORDER BY 1')
     assert table == [
         *((n, b"k%d" % n, b"a%d" % n) for n in range(2, 33)),
         (35, b"k1", b"a35"),
@@ -70,3 +72,25 @@ def test_format_2_opens_whole(open_golden, shards):
         [topic] = client.call("Metadata", 12, topics=[{"name": "jobs"}])["topics"]
     with Member(weir, "jobs", topic["topic_id"]) as worker:
         assert worker.take() == {1: 2, 4: 1, 5: 1}
+
+
+def test_schemas_declarations_and_views_open_whole(open_golden):
+    weir = open_golden("v2-schemas", 3)
+    columns = "id, cost::text, day::text, seen::text, tags, place, sizes, country, _error"
+    moments = ("2026-01-02", "2026-01-02 03:04:05.678901+00")
+    for kind in "json", "json_schema", "avro", "protobuf":
+        stored.sql(weir, f"INSERT INTO typed.{kind} DEFAULT VALUES")
+        assert stored.sql(weir, f"SELECT {columns} FROM typed.{kind}") == [
+            (1, "2.50", *moments, ["a", None], {"x": -3}, {"s": 4}, "NL", None),
+            (2, *[None] * 6, "BE", None),
+            (2, *[None] * 6, "NL", None),
+        ]
+        with pytest.raises(psycopg.errors.DuplicateColumn):
+            stored.sql(weir, f"ALTER STREAM typed.{kind} ADD gone TEXT")
+    assert stored.sql(weir, "SELECT total::text FROM typed.costs") == [("2.50",)]
+    assert stored.sql(weir, "DROP SCHEMA empty") == "DROP SCHEMA"
+    assert stored.sql(weir, "FROM plain") == [({"n": 7},)]
+    assert ok(weir, "GET", "/config/inner")["compatibilityLevel"] == "FULL_TRANSITIVE"
+    assert "deleted" in set(ok(weir, "GET", "/subjects?deleted=true")) - set(
+        ok(weir, "GET", "/subjects")
+    )
