@@ -133,13 +133,14 @@ class Head {
     }
   }
 
-  /// The larger of two that are as common. Rows of one cell count only if they are nearly all, as
-  /// they may be a long title.
+  /// The larger of two that are as common. Rows of one cell do not count if wider ones come
+  /// last, as they may be a long title.
   [[nodiscard]] size_t most_common(auto measure) const {
     std::map<size_t, size_t> counts;
     for (const HeadRow& row : rows_) ++counts[std::invoke(measure, row)];
-    if (counts.size() > 1 && !rows_.empty() && std::invoke(measure, rows_.back()) > 1 &&
-        counts[1] <= max_title_rows) {
+    const auto is_several = [&](const HeadRow& row) { return std::invoke(measure, row) > 1; };
+    if (counts.size() > 1 && counts[1] <= max_title_rows &&
+        std::ranges::all_of(rows_ | std::views::reverse | std::views::take(2), is_several)) {
       counts.erase(1);
     }
     std::pair<size_t, size_t> best;
@@ -206,7 +207,8 @@ class Head {
         all_above(*sure,
                   [&](const HeadRow& row) {
                     const HeadRow& header = rows_[*sure];
-                    return row.filled < header.filled || (header.follows_gap && row.filled <= 2);
+                    return row.filled < header.filled || (header.follows_gap && row.filled <= 2) ||
+                           (row.width() != header.width() && header.width() == usual_width_);
                   }) &&
         (*sure == 0 || !heads_values(0) || rows_[0].filled <= 2)) {
       return *sure;

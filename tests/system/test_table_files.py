@@ -241,6 +241,7 @@ LAYOUTS = {
     "years": ("land,2023,2024\nNL,5,6\n", "land 2023 2024", [["NL", 5, 6]]),
     "text with a title": ("People,\n,\nname,city\nAnn,Rome\n", "name city", [["Ann", "Rome"]]),
     "details": ("Report,Sales\nDate,2024-01-01\n\nid,n\n1,2\n", "id n", [[1, 2]]),
+    "title with commas": ("Sales\nnorth, south, east\nid,n\n1,2\n3,4\n", "id n", [[1, 2], [3, 4]]),
     "groups": ("Who,,Sold,\nid,name,n,m\n1,Ann,2,3\n", "id name n m", [[1, "Ann", 2, 3]]),
     "sparse start": (
         "5,,\n6,a,b\n7,c,d\n",
@@ -298,9 +299,10 @@ def test_flags_override_what_is_worked_out(loader):
         ("a,b\n1,2,,4\n5,6,7,8\n", "line 2: it has 4 cells"),
         ('a,b\n1,2\n3,"x\n4,"y"\n', "line 3: a quote opens a cell"),
         ("a,b\n" + "," * 40_000 + "x\n", "line 2: it has over 32768 cells"),
+        ("note\nhello\nfoo, bar\n", "line 3: it has 2 cells"),
         (gzip.compress(b"a,b\n1,2\n")[:-4], "damaged gzip"),
     ],
-    ids=["short", "long", "quote", "wide", "gzip"],
+    ids=["short", "long", "quote", "wide", "one column", "gzip"],
 )
 def test_a_bad_row_is_named(loader, contents, cause):
     assert cause in loader.refused(contents)
