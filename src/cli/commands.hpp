@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/start_position.hpp"
 #include "base/runtime.hpp"
 #include "files/options.hpp"
 #include "load/load.hpp"
@@ -33,18 +34,7 @@ struct ProduceOptions {
 
 [[nodiscard]] Status produce(const std::string& server_url, const ProduceOptions& options);
 
-/// A place in each partition, such as where to start reading.
-struct StartPosition {
-  enum class Kind { start, end, offset, before_end, time };
-
-  /// Reads `start` or `earliest`, `end` or `latest`, `42`, `-10`, `-1h`, `2026-03-01` or
-  /// `2026-03-01T12:00:00Z`.
-  [[nodiscard]] static Result<StartPosition> parse(std::string_view text);
-
-  Kind kind = Kind::start;
-  /// An offset, a count of records, or milliseconds since 1970.
-  int64_t value = 0;
-};
+using api::StartPosition;
 
 struct ConsumeOptions {
   std::string stream;
