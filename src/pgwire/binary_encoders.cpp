@@ -11,24 +11,24 @@ namespace {
 using sql::Type;
 
 template <typename Integer>
-char* write_integer(char* out, Integer value) {
+char* pack_integer(char* out, Integer value) {
   store_big_endian(out, value);
   return out + sizeof value;
 }
 
-char* write_character(char* out, std::string_view text) {
-  return write_integer(out, text.empty() ? '\0' : text.front());
+char* pack_character(char* out, std::string_view text) {
+  return pack_integer(out, text.empty() ? '\0' : text.front());
 }
 
-char* write_float4(char* out, float value) {
-  return write_integer(out, std::bit_cast<uint32_t>(value));
+char* pack_float4(char* out, float value) {
+  return pack_integer(out, std::bit_cast<uint32_t>(value));
 }
 
-char* write_float8(char* out, double value) {
-  return write_integer(out, std::bit_cast<uint64_t>(value));
+char* pack_float8(char* out, double value) {
+  return pack_integer(out, std::bit_cast<uint64_t>(value));
 }
 
-char* write_number(char* out, sql::Number number) {
+char* pack_number(char* out, sql::Number number) {
   // Least significant first. The point falls between two digits, so the first may be padded.
   uint16_t digits[12];
   int count = 0;
@@ -42,33 +42,33 @@ char* write_number(char* out, sql::Number number) {
   }
   int last = 0;
   while (last < count && digits[last] == 0) ++last;
-  out = write_integer<int16_t>(out, count - last);
-  out = write_integer<int16_t>(out, count == last ? 0 : count - 1 - (number.scale + 3) / 4);
-  out = write_integer(out, number.is_negative ? numeric_negative : numeric_positive);
-  out = write_integer<int16_t>(out, number.scale);
-  while (count > last) out = write_integer(out, digits[--count]);
+  out = pack_integer<int16_t>(out, count - last);
+  out = pack_integer<int16_t>(out, count == last ? 0 : count - 1 - (number.scale + 3) / 4);
+  out = pack_integer(out, number.is_negative ? numeric_negative : numeric_positive);
+  out = pack_integer<int16_t>(out, number.scale);
+  while (count > last) out = pack_integer(out, digits[--count]);
   return out;
 }
 
 template <typename Integer, Integer Epoch>
-char* write_moment(char* out, Integer value) {
-  if (value == sql::infinite<Integer>) return write_integer(out, value);
+char* pack_moment(char* out, Integer value) {
+  if (value == sql::infinite<Integer>) return pack_integer(out, value);
   // Nothing that early is a finite value to PostgreSQL either.
   constexpr Integer earliest = std::numeric_limits<Integer>::min();
-  return write_integer<Integer>(out, value < earliest + Epoch ? earliest : value - Epoch);
+  return pack_integer<Integer>(out, value < earliest + Epoch ? earliest : value - Epoch);
 }
 
-char* write_zoned_time(char* out, sql::ZonedTime time) {
-  return write_integer(write_integer(out, time.microseconds), -time.seconds_east);
+char* pack_zoned_time(char* out, sql::ZonedTime time) {
+  return pack_integer(pack_integer(out, time.microseconds), -time.seconds_east);
 }
 
-char* write_interval(char* out, sql::Interval interval) {
-  out = write_integer(out, interval.microseconds);
-  return write_integer(write_integer(out, interval.days), interval.months);
+char* pack_interval(char* out, sql::Interval interval) {
+  out = pack_integer(out, interval.microseconds);
+  return pack_integer(pack_integer(out, interval.days), interval.months);
 }
 
-char* write_uuid(char* out, sql::Uuid uuid) {
-  return write_integer(write_integer(out, uuid.high), uuid.low);
+char* pack_uuid(char* out, sql::Uuid uuid) {
+  return pack_integer(pack_integer(out, uuid.high), uuid.low);
 }
 
 }  // namespace
@@ -76,27 +76,27 @@ char* write_uuid(char* out, sql::Uuid uuid) {
 ValueEncoder binary_encoder(Type type) {
   // clang-format off
   switch (type) {
-    case Type::boolean: return encode<char, write_integer>;
-    case Type::int2: return encode<int16_t, write_integer>;
-    case Type::int4: return encode<int32_t, write_integer>;
+    case Type::boolean: return encode<char, pack_integer>;
+    case Type::int2: return encode<int16_t, pack_integer>;
+    case Type::int4: return encode<int32_t, pack_integer>;
     case Type::int8:
-    case Type::time: return encode<int64_t, write_integer>;
-    case Type::float4: return encode<float, write_float4>;
-    case Type::float8: return encode<double, write_float8>;
-    case Type::numeric: return encode<sql::Number, write_number>;
-    case Type::oid: return encode<uint32_t, write_integer>;
+    case Type::time: return encode<int64_t, pack_integer>;
+    case Type::float4: return encode<float, pack_float4>;
+    case Type::float8: return encode<double, pack_float8>;
+    case Type::numeric: return encode<sql::Number, pack_number>;
+    case Type::oid: return encode<uint32_t, pack_integer>;
     case Type::text:
     case Type::varchar:
     case Type::name:
     case Type::json:
     case Type::bytea: return text_encoder(Type::text);
-    case Type::character: return encode<std::string_view, write_character>;
-    case Type::date: return encode<int32_t, write_moment<int32_t, epoch_days>>;
-    case Type::timetz: return encode<sql::ZonedTime, write_zoned_time>;
+    case Type::character: return encode<std::string_view, pack_character>;
+    case Type::date: return encode<int32_t, pack_moment<int32_t, epoch_days>>;
+    case Type::timetz: return encode<sql::ZonedTime, pack_zoned_time>;
     case Type::timestamp:
-    case Type::timestamptz: return encode<int64_t, write_moment<int64_t, epoch_microseconds>>;
-    case Type::interval: return encode<sql::Interval, write_interval>;
-    case Type::uuid: return encode<sql::Uuid, write_uuid>;
+    case Type::timestamptz: return encode<int64_t, pack_moment<int64_t, epoch_microseconds>>;
+    case Type::interval: return encode<sql::Interval, pack_interval>;
+    case Type::uuid: return encode<sql::Uuid, pack_uuid>;
   }
   // clang-format on
   std::unreachable();

@@ -18,13 +18,13 @@ struct Synonym {
   std::string_view duckdb;
 };
 
-constexpr Synonym synonyms[] = {{"btrim", "trim"},
+constexpr Synonym function_synonyms[] = {{"btrim", "trim"},
 
-                                {"json_build_array", "json_array"},
-                                {"json_build_object", "json_object"},
-                                {"jsonb_build_array", "json_array"},
-                                {"jsonb_build_object", "json_object"},
-                                {"to_jsonb", "to_json"}};
+                                         {"json_build_array", "json_array"},
+                                         {"json_build_object", "json_object"},
+                                         {"jsonb_build_array", "json_array"},
+                                         {"jsonb_build_object", "json_object"},
+                                         {"to_jsonb", "to_json"}};
 
 /// Empty unless the first argument is written as a string.
 std::string first_text(FunctionExpression& function) {
@@ -60,8 +60,8 @@ void widen_date_part(ExpressionSlot& slot, FunctionExpression& function, bool is
 void adapt_call(ExpressionSlot& slot, std::string_view source) {
   auto& function = slot->Cast<FunctionExpression>();
   std::string& name = function.function_name;
-  if (const auto* synonym = std::ranges::find(synonyms, name, &Synonym::postgres);
-      synonym != std::end(synonyms)) {
+  if (const auto* synonym = std::ranges::find(function_synonyms, name, &Synonym::postgres);
+      synonym != std::end(function_synonyms)) {
     name = synonym->duckdb;
   } else if (name == "date_part" && function.children.size() == 2) {
     widen_date_part(slot, function, tokens_at(function, source).next().is("extract"));

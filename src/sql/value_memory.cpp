@@ -24,12 +24,12 @@ std::atomic<size_t> max_held_bytes;
 /// Ordinary vectors are smaller, so they touch no shared counter and are never refused.
 bool is_counted(size_t bytes) { return bytes >= mib / 4; }
 
-void release(PrivateAllocatorData* data, data_ptr_t block, idx_t bytes) {
+void release_block(PrivateAllocatorData* data, data_ptr_t block, idx_t bytes) {
   Allocator::DefaultFree(data, block, bytes);
   if (is_counted(bytes)) held_bytes -= bytes;
 }
 
-data_ptr_t allocate(PrivateAllocatorData* data, idx_t bytes) {
+data_ptr_t allocate_block(PrivateAllocatorData* data, idx_t bytes) {
   if (!is_counted(bytes)) return Allocator::DefaultAllocate(data, bytes);
   const size_t held = held_bytes += bytes;
   try {
@@ -46,10 +46,11 @@ data_ptr_t allocate(PrivateAllocatorData* data, idx_t bytes) {
   }
 }
 
-data_ptr_t reallocate(PrivateAllocatorData* data, data_ptr_t block, idx_t old_bytes, idx_t bytes) {
-  auto* const moved = allocate(data, bytes);
+data_ptr_t reallocate_block(PrivateAllocatorData* data, data_ptr_t block, idx_t old_bytes,
+                            idx_t bytes) {
+  auto* const moved = allocate_block(data, bytes);
   std::copy_n(block, std::min(old_bytes, bytes), moved);
-  release(data, block, old_bytes);
+  release_block(data, block, old_bytes);
   return moved;
 }
 
@@ -59,8 +60,8 @@ void limit_value_memory(size_t max_bytes) {
   max_held_bytes = max_bytes;
   static std::once_flag installed;
   std::call_once(installed, [] {
-    Allocator::DefaultAllocatorReference() =
-        duckdb::make_shared_ptr<Allocator>(allocate, release, reallocate, nullptr);
+    Allocator::DefaultAllocatorReference() = duckdb::make_shared_ptr<Allocator>(
+        allocate_block, release_block, reallocate_block, nullptr);
   });
 }
 
