@@ -35,6 +35,7 @@ Answer<void> Pager::refresh() {
     lanes_.push_back({only_.value_or(PartitionId(index))});
   }
   std::vector<streams::PartitionRef> partitions;
+  partitions.reserve(lanes_.size());
   for (const Lane& lane : lanes_) partitions.push_back(where(lane));
   const auto held = streams_.runtime().await<std::vector<Result<streams::Holding>>>(
       [&](auto done) { streams_.offsets(caller_, partitions, std::move(done)); });

@@ -199,6 +199,7 @@ Answer<std::string> text_of(const RegistryCall& call, const registry::StoredSche
 Answer<std::string> members_for(const RegistryCall& call, const registry::StoredSchema& stored) {
   WEIR_LET(text, text_of(call, stored));
   std::vector<std::string> references;
+  references.reserve(stored.content.links.size());
   for (const registry::Link& link : stored.content.links) {
     references.push_back(fmt::format(R"({{"name":{},"subject":{},"version":{}}})",
                                      http::quoted(link.name), http::quoted(link.subject),

@@ -1,5 +1,7 @@
 #include "json_schema/compatibility.hpp"
 
+#include <fmt/format.h>
+
 #include "json_schema/annotations.hpp"
 #include "json_schema/field.hpp"
 #include "json_schema/keywords.hpp"
@@ -59,7 +61,8 @@ class Comparison {
     std::vector<std::string> messages;
     for (const auto& [path, reason] : found) {
       const std::string name = quote(ByteView(path).substr(path.starts_with('.') ? 1 : 0));
-      const std::string message = (path.empty() ? "the value" : "field " + name) + " " + reason;
+      const std::string message =
+          fmt::format("{} {}", path.empty() ? "the value" : "field " + name, reason);
       if (!std::ranges::contains(messages, message)) messages.push_back(message);
     }
     return messages;

@@ -175,7 +175,7 @@ class RowEncoder final : public schema::PayloadEncoder {
       if (size <= Source::label_padding_bytes) {
         std::memcpy(to, field.label.data(), Source::label_padding_bytes);
       } else {
-        std::memcpy(to, field.label.data(), size);
+        field.label.copy(to, size);
       }
       to = write_value(to + size, field, row, depth + 1);
       if (to == nullptr) return fault_.in_key(field.key);

@@ -140,7 +140,11 @@ class TimeReader {
   int32_t utc_offset() {
     if (rest_.empty()) return 0;
     accept(' ');
-    if (accept('Z') || (accept('U') && (is_sound_ &= accept('T') && accept('C')))) return 0;
+    if (accept('Z')) return 0;
+    if (accept('U')) {
+      is_sound_ &= accept('T') && accept('C');
+      return 0;
+    }
     is_sound_ &= rest_.starts_with('+') || rest_.starts_with('-');
     const int direction = sign();
     int64_t seconds = digits(2, 23) * 3600;

@@ -187,7 +187,7 @@ class Expansion {
       WEIR_LET(type, leaf_type(field));
       return Node{.type = type, .content = &field};
     }
-    const Node json{.type = LogicalType::JSON(), .content = &field};
+    Node json{.type = LogicalType::JSON(), .content = &field};
     if (std::ranges::contains(path_, field.message)) return json;
     WEIR_LET(parts, fields_of(*field.message));
     if (parts.empty()) return json;

@@ -233,7 +233,7 @@ class Describer {
 
   Result<std::string> nest(Draft& draft, const std::string& wish, std::span<const Column> columns,
                            const Ancestors& ancestors, Role role) {
-    const std::string full_name = name_nested(draft, ancestors, wish);
+    std::string full_name = name_nested(draft, ancestors, wish);
     WEIR_LET(text, message(full_name, columns, ancestors, role));
     draft.body += text;
     return full_name;
