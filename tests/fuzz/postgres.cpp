@@ -8,6 +8,7 @@
 
 #include <filesystem>
 #include <thread>
+#include <tuple>
 
 #include "base/log.hpp"
 #include "fuzz/harness.hpp"
@@ -79,7 +80,7 @@ void converse(sql::Engine& engine, ByteView sent) {
   const auto startup = pgwire::read_startup(channel);
   if (const auto* settings = startup ? std::get_if<sql::Settings>(&*startup) : nullptr) {
     if (const auto session = sql::Session::open(engine, Caller{}, *settings)) {
-      static_cast<void>(pgwire::Conversation(channel, **session).run());
+      std::ignore = pgwire::Conversation(channel, **session).run();
     }
   }
   ::close(ends[1]);

@@ -1,6 +1,7 @@
 // An input's first byte says what the rest is: a parameter, a value in text, or the data of a COPY.
 // Its second byte picks the parameter's type, or the size of the COPY's messages.
 #include <array>
+#include <tuple>
 
 #include "fuzz/harness.hpp"
 #include "pgwire/output.hpp"
@@ -29,15 +30,15 @@ enum Subject : char {
 
 void try_parameter(uint32_t oid, pgwire::Format format, ByteView bytes) {
   const auto type = pgwire::declared_type(oid);
-  if (type && *type) static_cast<void>(pgwire::decode_argument(**type, format, bytes));
+  if (type && *type) std::ignore = pgwire::decode_argument(**type, format, bytes);
 }
 
 void try_text(ByteView text) {
-  if (sql::is_array_literal(text)) static_cast<void>(sql::split_array(text));
-  static_cast<void>(sql::parse_boolean(text));
-  static_cast<void>(sql::parse_bytea(text));
-  static_cast<void>(sql::respell_moment(text));
-  static_cast<void>(sql::respell_interval(text));
+  if (sql::is_array_literal(text)) std::ignore = sql::split_array(text);
+  std::ignore = sql::parse_boolean(text);
+  std::ignore = sql::parse_bytea(text);
+  std::ignore = sql::respell_moment(text);
+  std::ignore = sql::respell_interval(text);
 }
 
 bool read_rows(const sql::CopyOptions& options, sql::CopyBlock block, std::string& rows) {

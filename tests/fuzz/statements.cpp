@@ -1,4 +1,6 @@
 // An input is the text of a statement.
+#include <tuple>
+
 #include "fuzz/harness.hpp"
 #include "sql/command.hpp"
 #include "sql/cursor_statement.hpp"
@@ -9,9 +11,9 @@ namespace weir::fuzz {
 
 std::vector<Bytes> make_seeds() {
   return {
-      "CREATE STREAM IF NOT EXISTS a.\"B c\" (id BIGINT NOT NULL, t DECIMAL(9, 2)[] DEFAULT [1], "
-      "s STRUCT(a TEXT) NULL) WITH (format = 'avro', partitions = 8, \"retention.ms\" = -1, "
-      "compact)",
+      ("CREATE STREAM IF NOT EXISTS a.\"B c\" (id BIGINT NOT NULL, t DECIMAL(9, 2)[] DEFAULT [1], "
+       "s STRUCT(a TEXT) NULL) WITH (format = 'avro', partitions = 8, \"retention.ms\" = -1, "
+       "compact)"),
       "ALTER STREAM IF EXISTS 'a-b' ADD COLUMN IF NOT EXISTS c TEXT DEFAULT 'x', DROP COLUMN d",
       "ALTER STREAM a ALTER COLUMN c SET DATA TYPE BIGINT, ALTER d DROP NOT NULL",
       "ALTER STREAM a ALTER c SET DEFAULT (1 + 2), RENAME COLUMN c TO d",
@@ -61,15 +63,15 @@ void try_input(ByteView input) {
     covered += token.text.size();
     WEIR_ASSERT(!token.text.empty() && covered <= input.size());
     if (token.kind == sql::Token::Kind::unterminated) break;
-    static_cast<void>(token.value());
+    std::ignore = token.value();
   }
-  static_cast<void>(sql::read_statement(input));
-  if (sql::is_insert(input)) static_cast<void>(sql::read_insert(input));
-  if (first.is("copy")) static_cast<void>(sql::read_copy(input));
-  if (first.is("declare")) static_cast<void>(sql::read_declare(input));
-  if (first.is("fetch") || first.is("move")) static_cast<void>(sql::read_fetch(input));
-  if (first.is("prepare")) static_cast<void>(sql::read_prepare(input));
-  if (first.is("execute")) static_cast<void>(sql::read_execute(input));
+  std::ignore = sql::read_statement(input);
+  if (sql::is_insert(input)) std::ignore = sql::read_insert(input);
+  if (first.is("copy")) std::ignore = sql::read_copy(input);
+  if (first.is("declare")) std::ignore = sql::read_declare(input);
+  if (first.is("fetch") || first.is("move")) std::ignore = sql::read_fetch(input);
+  if (first.is("prepare")) std::ignore = sql::read_prepare(input);
+  if (first.is("execute")) std::ignore = sql::read_execute(input);
 }
 
 }  // namespace weir::fuzz

@@ -65,8 +65,10 @@ std::vector<std::string> decode(const schema::Definition& definition, const Byte
   EXPECT_EQ(checker->read(definition, bytes, 0), fault);
   if (fault) return {std::string(*fault)};
   std::vector<std::string> texts;
-  for (const duckdb::Vector* vector : chunk.vectors)
+  texts.reserve(chunk.vectors.size());
+  for (const duckdb::Vector* vector : chunk.vectors) {
     texts.push_back(vector->GetValue(0).ToString());
+  }
   return texts;
 }
 
