@@ -131,6 +131,7 @@ class TableLoad {
 
   Status create_stream() {
     std::vector<std::string> columns;
+    columns.reserve(plan_.columns.size());
     for (const auto& [name, type] : plan_.columns) {
       columns.push_back(quote_name(name) + ' ' + type.sql);
     }

@@ -83,6 +83,7 @@ class DelimitedTable final : public Table {
 
   [[nodiscard]] std::vector<Column> columns() const override {
     std::vector<Column> columns;
+    columns.reserve(places_.size());
     for (const size_t place : places_) columns.push_back({names_[place], type_of(place)});
     return columns;
   }

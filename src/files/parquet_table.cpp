@@ -99,6 +99,7 @@ class ParquetTable final : public Table {
 
   [[nodiscard]] std::vector<Column> columns() const override {
     std::vector<Column> columns;
+    columns.reserve(names_.size());
     for (size_t place = 0; place < names_.size(); ++place) {
       columns.push_back({names_[place], column_type_of(types_[place])});
     }

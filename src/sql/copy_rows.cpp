@@ -168,7 +168,8 @@ inline Outcome<bool> CopyRowReader::end_field() {
   if (next_ == end_) return false;
   const char ending = *next_++;
   if (ending == options_.delimiter) return true;
-  if (ending == '\r' && next_ != end_ && *next_++ != '\n') {
+  const char last = ending == '\r' && next_ != end_ ? *next_++ : '\n';
+  if (last != '\n') {
     return refuse(Condition::bad_copy_file_format,
                   "carriage return found in data; end lines with LF or CRLF, and {}",
                   options_.format == CopyOptions::Format::csv ? "quote a field that holds one"

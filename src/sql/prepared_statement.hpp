@@ -39,7 +39,7 @@ struct PreparedStatement {
   [[nodiscard]] Failure locate(Failure failure) const;
   template <typename T>
   [[nodiscard]] Outcome<T> located(Outcome<T> outcome) const {
-    if (!outcome) outcome.error() = locate(std::move(outcome).error());
+    if (!outcome) outcome.error() = locate(std::move(outcome.error()));
     return outcome;
   }
 };

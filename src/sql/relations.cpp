@@ -37,6 +37,7 @@ struct ListedRelations final : duckdb::ClientContextState {
 std::vector<Attribute> plain_attributes(const std::vector<std::string>& names,
                                         const std::vector<duckdb::LogicalType>& types) {
   std::vector<Attribute> attributes;
+  attributes.reserve(names.size());
   for (size_t index = 0; index < names.size(); ++index) {
     attributes.push_back({names[index], types[index]});
   }

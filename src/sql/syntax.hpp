@@ -36,6 +36,7 @@ inline const duckdb::TypeExpression& element_type(const duckdb::TypeExpression& 
   const auto* element = as<duckdb::TypeExpression>(*type.GetChildren()[0]);
   return element != nullptr ? *element : type;
 }
+void element_type(duckdb::TypeExpression&&) = delete;
 
 inline bool is_varchar(const duckdb::TypeExpression& type, std::string_view source) {
   Lexer tokens = tokens_at(type, source);

@@ -107,7 +107,7 @@ class CellConverter {
 
   [[nodiscard]] Value value_of_parameter(const Cell& cell) const {
     const Type type = list_.parameter_types[cell.index];
-    const Value value = to_value(list_.context, type, list_.arguments[cell.index]);
+    Value value = to_value(list_.context, type, list_.arguments[cell.index]);
     if (!cell.cast || *cell.cast == type) return value;
     if (*cell.cast != Type::numeric) {
       return value.CastAs(list_.context, sample_value(*cell.cast).type());

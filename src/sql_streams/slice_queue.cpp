@@ -108,8 +108,10 @@ class BestFirst final : public SliceQueue {
   }
 
   Status start() {
+    const int32_t count = plan_.table.source().stream->partition_count();
     std::vector<Slice> partitions;
-    for (int32_t index = 0; index < plan_.table.source().stream->partition_count(); ++index) {
+    partitions.reserve(count);
+    for (int32_t index = 0; index < count; ++index) {
       partitions.push_back({PartitionId(index), {Offset(0), first_staged}, {}, stored_bytes_});
     }
     return divide(std::move(partitions));
