@@ -79,7 +79,9 @@ Completions Completer::complete(std::string_view before, std::string_view after)
     }
     if (!typed.empty()) {
       std::ranges::move(words_in(system_column_names), std::back_inserter(words));
-      if (!is_qualified) std::ranges::move(keywords_like(typed), std::back_inserter(words));
+      if (!is_qualified && !typed.contains('"')) {
+        std::ranges::move(keywords_like(typed), std::back_inserter(words));
+      }
     }
   }
   std::erase_if(words, [prefix = unquoted(typed)](const std::string& word) {

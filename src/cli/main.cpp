@@ -220,6 +220,8 @@ class CommandLine {
                "Between cells [a comma, semicolon, tab or bar, whichever fits]");
     add_count(command, "--skip", reading.skipped_lines, 0, INT32_MAX,
               "The lines above the header [those of a title]");
+    add_count(command, "--skip-last", reading.footer_lines, 0, INT32_MAX,
+              "The lines of totals or notes below the rows [0]");
     command.add_flag("--no-header", reading.lacks_header, "The first row holds values");
     add_choice(command, "--decimal", reading.decimal_mark,
                {{"point", point}, {"comma", comma}, {".", point}, {",", comma}},

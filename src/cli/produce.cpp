@@ -65,9 +65,9 @@ Result<std::vector<files::Source>> open_sources(const ProduceOptions& options) {
 bool has_table_flags(const ProduceOptions& options) {
   const files::Options& reading = options.reading;
   return options.stream_format || options.partition_count || reading.delimiter ||
-         reading.skipped_lines || reading.lacks_header || reading.decimal_mark ||
-         reading.date_order || !reading.nulls.empty() || !reading.types.empty() ||
-         !reading.ignored_columns.empty();
+         reading.skipped_lines || reading.footer_lines > 0 || reading.lacks_header ||
+         reading.decimal_mark || reading.date_order || !reading.nulls.empty() ||
+         !reading.types.empty() || !reading.ignored_columns.empty();
 }
 
 /// Whether the sources are tables. An empty one goes with either kind.
@@ -98,8 +98,16 @@ Status check_records(const Load& load) {
   ProgressBar bar("checking");
   for (const files::Source& source : load.sources) {
     if (source.is_streaming()) continue;
+    const bool must_be_json = files::is_named_as_json(source.name);
+    const auto check = [&](const Input&, const InputRecord& record, const Stamp&) -> Status {
+      if (!must_be_json || !record.is_doubtful) return {};
+      return fail(
+          ErrorCode::invalid_argument,
+          "{} line {} is not JSON; mend it, or pass --format lines to store each line as it is",
+          source.name, record.line);
+    };
     WEIR_TRY(for_each_record({&source, 1}, load.options, load.server.max_batch_bytes,
-                             {.visit = [](const auto&...) { return Status(); }, .bar = &bar}));
+                             {.visit = check, .bar = &bar}));
   }
   return {};
 }

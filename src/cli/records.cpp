@@ -11,26 +11,16 @@
 namespace weir::cli {
 namespace {
 
-/// The unit in which a number of so many digits falls between 1973 and 2286, as decimal places of
-/// a second.
-std::optional<int> places_by_size(ByteView whole) {
-  if (whole == "0") return 0;
-  for (const int places : {0, 3, 6, 9}) {
-    if (const int64_t digits = std::ssize(whole) - places; digits == 9 || digits == 10) {
-      return places;
-    }
-  }
-  return std::nullopt;
-}
-
 Result<int64_t> parse_timestamp(const std::string& text, std::optional<int> places) {
-  if (const std::optional<int64_t> instant = files::parse_instant(text)) return *instant;
+  const std::optional<Bytes> expanded = places ? std::nullopt : files::expand_compact_date(text);
+  if (const std::optional<int64_t> instant = files::parse_instant(expanded ? *expanded : text))
+    return *instant;
   Bytes scratch;
   files::Number number;
   if (!files::parse_number(text, files::DecimalMark::point, scratch, number)) {
     return fail(ErrorCode::invalid_argument, "is neither an ISO 8601 time nor an epoch number");
   }
-  if (!places) places = places_by_size(number.whole);
+  if (!places) places = number.whole == "0" ? 0 : files::epoch_places(number.whole.size());
   if (!places) {
     return fail(ErrorCode::invalid_argument,
                 "is no recent time in any unit; pass --timestamp-unit s, ms, us or ns");

@@ -51,10 +51,13 @@ std::string list_relations(std::string_view kind, std::string_view pattern) {
 std::optional<std::string> listing_for(std::string_view name, std::string_view argument) {
   absl::ConsumeSuffix(&name, "+");
   if (name == "d" && !argument.empty() && !argument.contains('*')) {
+    const bool is_kafka_name =
+        !argument.contains('"') &&
+        (argument.contains('-') || argument.find('.') != argument.rfind('.'));
     return fmt::format(
         R"(SELECT column_name AS "column", column_type AS type, "null" = 'YES' AS nullable )"
         "FROM (DESCRIBE {})",
-        argument);
+        is_kafka_name ? quote_name(argument) : std::string(argument));
   }
   if (name == "d") return list_relations("%", argument);
   if (name == "dt") return list_relations("stream", argument);

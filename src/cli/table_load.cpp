@@ -55,6 +55,13 @@ class TableLoad {
     for (const files::Source& source : load_.sources) {
       const bool is_parquet =
           files::find_format(source.name, source.bytes, options_.reading) == files::Format::parquet;
+      const files::Options& reading = options_.reading;
+      if (is_parquet &&
+          (reading.skipped_lines || reading.footer_lines > 0 || !reading.nulls.empty())) {
+        return fail(ErrorCode::invalid_argument,
+                    "{} is Parquet, which --skip, --skip-last and --null do not apply to",
+                    source.name);
+      }
       WEIR_LET(table, is_parquet ? files::open_parquet(source)
                                  : files::open_delimited(source, options_.reading));
       tables_.push_back(std::move(table));

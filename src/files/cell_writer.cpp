@@ -1,6 +1,7 @@
 #include "files/cell_writer.hpp"
 
 #include <absl/strings/escaping.h>
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,9 +12,6 @@
 
 namespace weir::files {
 namespace {
-
-/// A shorter number under a timestamp is more likely a spreadsheet's count of days, or `20240131`.
-constexpr size_t shortest_epoch_digits = 9;
 
 using words::put;
 
@@ -45,6 +43,9 @@ char* write_number(char* out, Reading& cell, Kind kind, DecimalMark mark) {
   if (kind == Kind::floating && number->has_exponent) {
     const std::optional<double> value = number->to_double();
     return value ? std::to_chars(out, out + max_exponent, *value).ptr : nullptr;
+  }
+  if (kind == Kind::floating && number->fraction.empty() && !number->survives_as_double()) {
+    return nullptr;
   }
   if (number->is_negative) *out++ = '-';
   out = put(out, number->whole);
@@ -87,6 +88,18 @@ char* write_dated(char* out, const Moment& moment, const Binding& binding) {
   return put(out, "\"");
 }
 
+/// A smaller number is more likely a spreadsheet's count of days.
+std::optional<Bytes> expand_epoch(const Number* number) {
+  if (number == nullptr || number->is_negative) return std::nullopt;
+  const std::optional<int> places = epoch_places(number->whole.size());
+  if (!places) return std::nullopt;
+  const ByteView seconds = number->whole.substr(0, number->whole.size() - *places);
+  std::time_t instant = 0;
+  std::from_chars(seconds.begin(), seconds.end(), instant);
+  const Bytes fraction = Bytes(number->whole.substr(seconds.size())).append(number->fraction);
+  return fmt::format("{:%FT%T}{}{}Z", fmt::gmtime(instant), fraction.empty() ? "" : ".", fraction);
+}
+
 char* write_moment(char* out, Reading& cell, const Binding& binding) {
   const Kind kind = binding.target.type.kind;
   if (const Moment* const moment = cell.moment()) {
@@ -96,9 +109,10 @@ char* write_moment(char* out, Reading& cell, const Binding& binding) {
   if (kind == Kind::time) return nullptr;
   if (cell.text() == "infinity" || cell.text() == "-infinity")
     return write_string(out, cell.text());
-  const Number* const epoch = kind == Kind::date ? nullptr : cell.number(binding.mark);
-  if (epoch == nullptr || epoch->whole.size() < shortest_epoch_digits) return nullptr;
-  return write_number(out, cell, Kind::decimal, binding.mark);
+  std::optional<Bytes> spelled = expand_compact_date(cell.text());
+  if (!spelled) spelled = expand_epoch(cell.number(binding.mark));
+  Moment moment;
+  return spelled && parse_moment(*spelled, moment) ? write_dated(out, moment, binding) : nullptr;
 }
 
 char* write_blob(char* out, ByteView text) {
@@ -155,6 +169,8 @@ std::string_view describe(Kind kind) {
       return "true or false";
     case Kind::integer:
       return "a whole number";
+    case Kind::floating:
+      return "a number that fits a double";
     case Kind::date:
       return "a date";
     case Kind::time:

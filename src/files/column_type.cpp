@@ -52,7 +52,10 @@ ColumnType widen_numbers(const ColumnType& left, const ColumnType& right) {
     return {Kind::integer, is_huge(left) || is_huge(right) ? "HUGEINT" : "BIGINT", whole_digits};
   }
   if (left.kind == Kind::floating || right.kind == Kind::floating) {
-    const bool fits = whole_digits + scale <= std::numeric_limits<double>::digits10;
+    // pandas writes whole numbers as doubles if one is missing. The server refuses any that it
+    // would have to round.
+    const bool fits = left.sql == "BIGINT" || right.sql == "BIGINT" ||
+                      whole_digits + scale <= std::numeric_limits<double>::digits10;
     return ColumnType::named(fits ? "DOUBLE" : "VARCHAR");
   }
   if (whole_digits + scale > max_decimal_digits) return ColumnType::named("VARCHAR");

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "files/cell_writer.hpp"
 #include "files/evidence.hpp"
@@ -101,7 +102,7 @@ class DelimitedTable final : public Table {
                   example.line, excerpt(example.text), names_[binding.source], readings);
     };
     if (is_numeric(kind)) {
-      const std::optional<DecimalMark> mark = mark_of(evidence);
+      const std::optional<DecimalMark> mark = mark_of(evidence, kind);
       if (!mark) {
         return ambiguous(evidence.ambiguous_number(),
                          "is ambiguous: it may have a decimal mark or a separator of thousands; "
@@ -112,8 +113,8 @@ class DelimitedTable final : public Table {
       const std::optional<DateOrder> order = order_of(evidence);
       if (!order) {
         return ambiguous(evidence.ambiguous_date(),
-                         "is ambiguous: no date shows whether the day or the month comes first; "
-                         "pass --date-order dmy or --date-order mdy");
+                         "is ambiguous: no date shows the order of day, month and year; pass "
+                         "--date-order dmy, mdy or ymd");
       }
       binding.order = *order;
     }
@@ -134,8 +135,9 @@ class DelimitedTable final : public Table {
     }
     for (const Binding& binding : bindings) remark_on(binding, remarks);
     if (ends_with_totals()) {
-      remarks.push_back(
-          fmt::format("{}: the last row looks like totals, and was loaded as any other", name()));
+      remarks.push_back(fmt::format(
+          "{}: the last row looks like totals, and was loaded; --skip-last 1 leaves it out",
+          name()));
     }
     return remarks;
   }
@@ -202,16 +204,19 @@ class DelimitedTable final : public Table {
         std::ranges::all_of(cells.subspan(std::min(cells.size(), names_.size())), is_empty)) {
       return {};
     }
-    return refuse(fmt::format(
-        "it has {} cell{} where the {} has {}; mend it, or check --delimiter and --skip",
-        cells.size(), cells.size() == 1 ? "" : "s", heading_.has_header ? "header" : "first row",
-        required_cells_));
+    return refuse(
+        fmt::format("it has {} cell{} where the {} has {}; mend it, or check --delimiter, --skip "
+                    "and --skip-last",
+                    cells.size(), cells.size() == 1 ? "" : "s",
+                    heading_.has_header ? "header" : "first row", required_cells_));
   }
 
   /// Puts a cell in `reading_`, unless it holds no value.
   bool take_cell(const Cell& cell) {
     const ByteView text = cell.is_quoted ? trim(cell.text) : cell.text;
-    if (text.empty() || (!options_.nulls.empty() && std::ranges::contains(options_.nulls, text))) {
+    if (text.empty() ||
+        (!options_.nulls.empty() && (!cell.is_quoted || heading_.quotes_every_cell) &&
+         std::ranges::contains(options_.nulls, text))) {
       return false;
     }
     reading_.reset(text);
@@ -240,10 +245,13 @@ class DelimitedTable final : public Table {
         out = has_value ? write_value(out, reading_, *binding) : words::put(out, "null");
       }
       if (out == nullptr) {
+        const bool has_digits = std::ranges::any_of(cell.text, absl::ascii_isdigit);
         return fail(ErrorCode::invalid_argument,
-                    "{0} line {1}: {2} in column '{3}' is not {4}; mend it, or if it stands for no "
-                    "value, pass --null {2}",
-                    name(), rows.line(), excerpt(cell.text), names_[column], describe(kind));
+                    "{} line {}: {} in column '{}' is not {}; mend it, or {}", name(), rows.line(),
+                    excerpt(cell.text), names_[column], describe(kind),
+                    has_digits ? "give the column another type, by --type or ALTER STREAM ... "
+                                 "ALTER COLUMN ... TYPE"
+                               : "if it stands for no value, pass --null " + excerpt(cell.text));
       }
     }
     if (out == start) ++out;
@@ -279,17 +287,20 @@ class DelimitedTable final : public Table {
     std::ranges::reverse(places_);
   }
 
-  [[nodiscard]] std::optional<DecimalMark> mark_of(const Evidence& evidence) const {
+  [[nodiscard]] std::optional<DecimalMark> mark_of(const Evidence& evidence,
+                                                   Kind target = Kind::unknown) const {
     if (const std::optional<DecimalMark> own = evidence.decimal_mark()) return own;
     const Example example = evidence.ambiguous_number();
     if (!example) return DecimalMark::point;
-    // Those who write decimal commas save with semicolons.
-    const bool is_usual = example.text.contains('.') && heading_.delimiter != ';';
-    if (is_usual && heading_.delimiter == ',') {
-      return marks_.value == DecimalMark::comma ? std::nullopt : std::optional(DecimalMark::point);
-    }
-    if (marks_.value || marks_.is_split) return marks_.value;
-    return is_usual ? std::optional(DecimalMark::point) : std::nullopt;
+    const bool has_point = example.text.contains('.');
+    if (has_point && heading_.delimiter == ',' && marks_.value == DecimalMark::comma) return {};
+    if (marks_.value) return marks_.value;
+    if (marks_.is_split && heading_.delimiter != ',') return {};
+    // Those who put points between thousands also put them in dates, and save with semicolons.
+    const bool may_be_thousands = heading_.delimiter == ';' || evidence.has_bare_integers() ||
+                                  target == Kind::integer ||
+                                  std::ranges::any_of(evidence_, &Evidence::has_dotted_dates);
+    return has_point && !may_be_thousands ? std::optional(DecimalMark::point) : std::nullopt;
   }
 
   [[nodiscard]] std::optional<DateOrder> order_of(const Evidence& evidence) const {
@@ -318,6 +329,7 @@ class DelimitedTable final : public Table {
           "{}: column '{}' is text because of {} on line {}; --null and --type can change that",
           name(), column, excerpt(odd.text), odd.line));
     }
+    if (is_numeric(kind)) remark_on_numbers(binding, remarks);
     if (const Example& short_year = evidence.short_year(); short_year && is_dated(kind)) {
       Moment moment;
       WEIR_ASSERT(parse_moment(short_year.text, moment));
@@ -328,12 +340,35 @@ class DelimitedTable final : public Table {
     }
   }
 
+  void remark_on_numbers(const Binding& binding, std::vector<std::string>& remarks) const {
+    const Evidence& evidence = evidence_[binding.source];
+    const auto remark = [&](std::string_view text) {
+      remarks.push_back(fmt::format("{}: column '{}' {}", name(), names_[binding.source], text));
+    };
+    if (const Example open = evidence.ambiguous_number()) {
+      remark(fmt::format("has numbers like {}, read with a decimal {}; --decimal can change that",
+                         excerpt(open.text),
+                         binding.mark == DecimalMark::point ? "point" : "comma"));
+    }
+    if (const Example& rounded = evidence.rounded_number()) {
+      remark(fmt::format("has {} on line {}, which a spreadsheet may have rounded",
+                         excerpt(rounded.text), rounded.line));
+    }
+    if (evidence.has_codes()) remark("is a number, so it keeps no leading zeros or plus signs");
+  }
+
   [[nodiscard]] bool ends_with_totals() const {
     Splitter last(last_row_, heading_.delimiter, 0);
     if (last.next() != Splitter::Step::row) return false;
     const std::string label = absl::AsciiStrToLower(last.cells().front().text);
-    return std::ranges::contains(std::array{"total", "totals", "total:", "grand total", "sum"},
-                                 label);
+    if (label.empty()) {
+      // If it is the only row that lacks a first cell.
+      return evidence_.front().count() + 1 ==
+             std::ranges::max(evidence_ | std::views::transform(&Evidence::count));
+    }
+    return std::ranges::contains(std::array{"total", "totals", "grand total", "sum", "summe",
+                                            "gesamt", "totaal", "totale", "somme", "suma"},
+                                 label.substr(0, label.find(':')));
   }
 
   const Source& source_;

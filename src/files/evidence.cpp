@@ -7,6 +7,8 @@ namespace {
 
 /// Beyond these places a number is a measurement rather than an amount.
 constexpr size_t max_amount_scale = 9;
+/// Spreadsheets write numbers this long with an exponent.
+constexpr size_t shortest_rounded_digits = 12;
 /// So much text is no accident, and needs no remark.
 constexpr int64_t plenty_of_text = 1'000;
 
@@ -69,6 +71,11 @@ bool Evidence::observe_number(Reading& cell, int64_t line) {
   const Number* const either = point != nullptr ? point : comma;
   if (either == nullptr) return false;
   if (either->is_punctuated) keep_first(punctuated_number_, cell.text(), line);
+  has_bare_integers_ |= !either->is_punctuated;
+  if (either->has_exponent && either->whole.size() >= shortest_rounded_digits &&
+      either->fraction.empty()) {
+    keep_first(rounded_number_, cell.text(), line);
+  }
   has_codes_ |= either->doubt == Number::Doubt::code;
   with_point.are_possible = point != nullptr;
   with_comma.are_possible = comma != nullptr;
@@ -85,7 +92,10 @@ bool Evidence::observe_date(const Moment& moment, ByteView text, int64_t line) {
     }
     if (!std::ranges::contains(orders, true)) return false;
     possible_orders_ = orders;
-    if (moment.parts[0] != moment.parts[1]) keep_first(order_dependent_date_, text, line);
+    if (moment.parts[0] != moment.parts[1] ||
+        (moment.has_short_year && moment.parts[0] != moment.parts[2])) {
+      keep_first(order_dependent_date_, text, line);
+    }
     has_dotted_dates_ |= moment.is_dotted;
   } else if (!moment.day(DateOrder::ymd)) {
     return false;
@@ -112,8 +122,8 @@ ColumnType Evidence::number_type(const Numbers& numbers) const {
   if (has_codes_ || has_lone_plus || (numbers.are_all_grouped_labels && !has_non_finite_)) {
     return ColumnType::named("VARCHAR");
   }
-  const bool fits_decimal =
-      !has_non_finite_ && numbers.whole_digits + numbers.scale <= max_decimal_digits;
+  const bool fits_decimal = !has_non_finite_ && !rounded_number_ &&
+                            numbers.whole_digits + numbers.scale <= max_decimal_digits;
   if ((!fits_decimal || numbers.scale > max_amount_scale) && numbers.fit_doubles) {
     return ColumnType::named("DOUBLE");
   }

@@ -37,6 +37,11 @@ class Evidence {
   [[nodiscard]] Example odd_cell() const;
   [[nodiscard]] const Example& short_year() const { return short_year_; }
   [[nodiscard]] bool has_dotted_dates() const { return has_dotted_dates_; }
+  /// A long whole number that has lost its last digits, as `1.23457E+15` from a spreadsheet has.
+  [[nodiscard]] const Example& rounded_number() const { return rounded_number_; }
+  [[nodiscard]] bool has_bare_integers() const { return has_bare_integers_; }
+  /// Of the cells that are not empty, until it is closed.
+  [[nodiscard]] int64_t count() const { return count_; }
   /// Whether the numbers read as text in any case, as `007` does.
   [[nodiscard]] bool has_codes() const { return has_codes_; }
 
@@ -73,10 +78,12 @@ class Evidence {
 
   std::array<Numbers, 2> numbers_;
   Example punctuated_number_;
+  Example rounded_number_;
+  bool has_bare_integers_ = false;
   bool has_codes_ = false;
   bool has_non_finite_ = false;
 
-  std::array<bool, 3> possible_orders_{true, true, false};
+  std::array<bool, 3> possible_orders_{true, true, true};
   Example order_dependent_date_;
   Example short_year_;
   Example first_zoned_;

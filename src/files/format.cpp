@@ -51,6 +51,10 @@ std::optional<std::string_view> describe_binary(ByteView start) {
          "`weir produce` --encoding UTF-16LE";
 }
 
+bool is_named_as_json(std::string_view name) {
+  return has_extension(name, {".json", ".jsonl", ".ndjson"});
+}
+
 Format find_format(std::string_view name, ByteView start, const Options& options) {
   if (options.format != Format::automatic) return options.format;
   if (starts_as_parquet(start)) return Format::parquet;

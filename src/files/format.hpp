@@ -14,6 +14,9 @@ namespace weir::files {
 /// The format that `options` force, or else that of a file with this name and start.
 [[nodiscard]] Format find_format(std::string_view name, ByteView start, const Options& options);
 
+/// Whether a file's name promises that every record is JSON.
+[[nodiscard]] bool is_named_as_json(std::string_view name);
+
 [[nodiscard]] constexpr bool is_table(Format format) {
   return format == Format::csv || format == Format::tsv || format == Format::parquet;
 }

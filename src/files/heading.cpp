@@ -99,7 +99,7 @@ class Head {
     Heading heading{.delimiter = delimiter_, .body = unread_, .body_line = unread_line_};
     if (rows_.empty()) return heading;
     const bool is_told = options.skipped_lines || options.lacks_header;
-    const size_t first = is_told ? 0 : find_first_row();
+    const size_t first = is_told ? 0 : spare_header(find_first_row());
     const HeadRow& row = rows_[first];
     heading.has_header = is_told ? !options.lacks_header : is_header(first);
     heading.names = heading.has_header ? row.texts : std::vector<std::string>(row.width());
@@ -183,6 +183,11 @@ class Head {
 
   [[nodiscard]] bool is_header(size_t index) const {
     const auto [unlike, like] = unlike_and_like(index);
+    // pandas numbers the columns that have no names, after an empty cell over its index.
+    const std::vector<std::string>& texts = rows_[index].texts;
+    if (texts.size() > 1 && texts[0].empty() && texts[1] == "0" &&
+        texts.back() == std::to_string(texts.size() - 2))
+      return true;
     return rows_[index].typed == 0 || (unlike > 0 && unlike >= like);
   }
 
@@ -222,6 +227,28 @@ class Head {
              (first.follows_gap && row.filled <= 2);
     });
     return are_titles ? *wide : 0;
+  }
+
+  /// The row above `found` that is more likely a header than a title, or else `found`. If it does
+  /// not fit the rows below, that is then an error rather than a loss.
+  [[nodiscard]] size_t spare_header(size_t found) const {
+    const HeadRow& first = rows_[found];
+    const bool is_sure = heads_values(found);
+    const bool is_prose =
+        first.from_here.substr(0, first.from_here.find_first_of("\r\n")).contains(", ");
+    size_t chosen = found;
+    for (size_t below = found; below > 0 && !rows_[below].follows_gap; --below) {
+      const HeadRow& row = rows_[below - 1];
+      if (row.texts[0].starts_with('#')) break;
+      const bool lacks_one_name =
+          row.width() == first.width() && row.filled + 1 == row.width() &&
+          (row.texts.front().empty() || (row.texts.back().empty() && !is_sure));
+      const bool is_narrower =
+          !is_sure && row.width() < first.width() && (row.filled > 1 || is_prose);
+      if (!lacks_one_name && !is_narrower) break;
+      chosen = below - 1;
+    }
+    return chosen;
   }
 
   [[nodiscard]] bool is_evident(size_t first, bool has_header) const {
@@ -280,6 +307,10 @@ Heading find_heading(ByteView text, const Options& options) {
   int64_t line = 1;
   const int64_t skipped = std::max<int64_t>(options.skipped_lines.value_or(0), declared ? 1 : 0);
   for (; line <= skipped && !text.empty(); ++line) take_line(text);
+
+  for (int64_t left = options.footer_lines; left > 0 && !text.empty(); --left) {
+    text = text.substr(0, text.find_last_of("\r\n", text.find_last_not_of("\r\n\t ,;|")) + 1);
+  }
 
   std::optional<char> delimiter = options.delimiter ? options.delimiter : declared;
   if (!delimiter && options.format == Format::tsv) delimiter = '\t';

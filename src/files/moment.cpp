@@ -248,6 +248,26 @@ bool parse_moment(ByteView text, Moment& moment) {
   return MomentParser(text, moment).parse();
 }
 
+std::optional<Bytes> expand_compact_date(ByteView text) {
+  if (!text.starts_with("19") && !text.starts_with("20")) return std::nullopt;
+  Bytes spelled(text);
+  if (spelled.size() > 8 && spelled[8] == 'T') spelled.erase(8, 1);
+  const size_t digits = std::min(spelled.find_first_not_of("0123456789"), spelled.size());
+  if (digits != 8 && digits != 12 && digits != 14) return std::nullopt;
+  for (const auto& [place, mark] :
+       {std::pair{12U, ':'}, {10U, ':'}, {8U, 'T'}, {6U, '-'}, {4U, '-'}}) {
+    if (place < digits) spelled.insert(place, 1, mark);
+  }
+  return parse_instant(spelled) ? std::optional(spelled) : std::nullopt;
+}
+
+std::optional<int> epoch_places(size_t whole_digits) {
+  for (const int places : {0, 3, 6, 9}) {
+    if (whole_digits == places + 9U || whole_digits == places + 10U) return places;
+  }
+  return std::nullopt;
+}
+
 std::optional<int64_t> parse_instant(ByteView text) {
   Moment moment;
   if (!parse_moment(text, moment) || !moment.has_date || moment.is_order_open) return std::nullopt;

@@ -55,6 +55,13 @@ struct Moment {
 /// or as the abbreviations that have one meaning. `moment` points into `text`.
 [[nodiscard]] bool parse_moment(ByteView text, Moment& moment);
 
+/// The ISO 8601 text for `20241231`, `20241231134500` or `20241231T134500Z`.
+[[nodiscard]] std::optional<Bytes> expand_compact_date(ByteView text);
+
+/// The unit, as decimal places of a second, in which an epoch number with so many digits before its
+/// point falls between 1973 and 2286.
+[[nodiscard]] std::optional<int> epoch_places(size_t whole_digits);
+
 /// The milliseconds since 1970 of a date whose order is not open, in UTC unless it has a zone.
 [[nodiscard]] std::optional<int64_t> parse_instant(ByteView text);
 

@@ -43,15 +43,17 @@ bool parse_plain_number(ByteView text, char mark, Number& number) {
 }
 
 /// Returns whether the sign was a plus.
-bool take_sign(ByteView& text, char mark, Number& number) {
+bool take_sign(ByteView& text, Number& number) {
   if (absl::ConsumePrefix(&text, "+")) return true;
   number.is_negative = absl::ConsumePrefix(&text, "-") || absl::ConsumePrefix(&text, "\u2212");
-  // Without a fraction, `(1)` is as likely a footnote, and `18-` a range.
-  if (number.is_negative || !text.contains(mark)) return false;
+  if (number.is_negative) return false;
+  // Without punctuation, `(1)` may be a footnote, and `18-` is as likely a range.
+  const bool is_bare = text.find_first_of(".,") == ByteView::npos;
   if (text.starts_with('(') && text.ends_with(')')) {
     text = text.substr(1, text.size() - 2);
     number.is_negative = true;
-  } else {
+    if (is_bare) number.doubt = Doubt::grouped_label;
+  } else if (!is_bare) {
     number.is_negative = absl::ConsumeSuffix(&text, "-");
   }
   return false;
@@ -100,7 +102,7 @@ bool take_exponent(ByteView& text, int& exponent, Number& number) {
 
 bool parse_any_number(ByteView text, char mark, Bytes& digits, Number& number) {
   number = {};
-  const bool has_plus = take_sign(text, mark, number);
+  const bool has_plus = take_sign(text, number);
   digits = take_digit_run(text);
   if (digits.size() > 1 && digits[0] == '0') number.doubt = Doubt::code;
   if (!take_groups(text, mark, digits, number)) return false;

@@ -15,7 +15,7 @@ struct Number {
     none,
     /// `+31`, unless it is among negative numbers or fractions.
     signed_label,
-    /// `555 123 456` or `10.100.200.123`, unless it is among other numbers.
+    /// `555 123 456`, `(1)` or `10.100.200.123`, unless it is among other numbers.
     grouped_label,
     /// `007`, `+15551234567` or `12E3`, whatever it is among.
     code,

@@ -31,6 +31,8 @@ struct Options {
   std::optional<char> delimiter;
   /// The lines above the header.
   std::optional<int64_t> skipped_lines;
+  /// The lines at the end that are no rows, not counting blank ones.
+  int64_t footer_lines = 0;
   bool lacks_header = false;
   std::optional<DecimalMark> decimal_mark;
   std::optional<DateOrder> date_order;

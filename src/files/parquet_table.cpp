@@ -1,6 +1,7 @@
 #include <absl/strings/str_join.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <duckdb/common/type_visitor.hpp>
 #include <duckdb/main/config.hpp>
 #include <duckdb/main/connection.hpp>
@@ -82,6 +83,17 @@ class ParquetTable final : public Table {
     WEIR_LET(count, run(fmt::format("SELECT count(*) FROM read_parquet({})", path_)));
     WEIR_LET(counted, fetch(*count));
     row_count_ = counted->GetValue(0, 0).GetValue<int64_t>();
+    // DuckDB reads a column of no type as integers.
+    WEIR_LET(untyped, run(fmt::format(
+                          "SELECT name FROM parquet_schema({}) WHERE logical_type LIKE 'NullType%'",
+                          path_)));
+    WEIR_LET(empties, fetch(*untyped));
+    for (size_t row = 0; empties && row < empties->size(); ++row) {
+      const auto found = std::ranges::find(names_, empties->GetValue(0, row).ToString());
+      if (found == names_.end()) continue;
+      LogicalType& type = types_[found - names_.begin()];
+      if (type == LogicalType::INTEGER) type = LogicalType::SQLNULL;
+    }
     // DuckDB would round these to doubles.
     WEIR_LET(wide, run(fmt::format("SELECT name FROM parquet_schema({}) WHERE precision > {}",
                                    path_, max_decimal_digits)));
@@ -113,7 +125,7 @@ class ParquetTable final : public Table {
     for (const Binding& binding : bindings) {
       const LogicalType type = type_to_write(binding);
       fields.push_back({.key = binding.target.name, .type = type});
-      selected.push_back(fmt::format("CAST(#{} AS {})", binding.source + 1, type.ToString()));
+      selected.push_back(fmt::format("CAST({} AS {})", expression_for(binding), type.ToString()));
     }
     WEIR_LET(rows, run(fmt::format("SELECT {} FROM read_parquet({})", absl::StrJoin(selected, ", "),
                                    path_)));
@@ -129,6 +141,18 @@ class ParquetTable final : public Table {
   }
 
  private:
+  [[nodiscard]] std::string expression_for(const Binding& binding) const {
+    const LogicalType& own = types_[binding.source];
+    const Kind kind = binding.target.type.kind;
+    const std::string column = fmt::format("#{}", binding.source + 1);
+    if (own == LogicalType::BLOB && kind == Kind::text) return fmt::format("decode({})", column);
+    if (!own.IsIntegral() || kind != Kind::floating) return column;
+    return fmt::format(
+        "CASE WHEN {0}::DOUBLE::HUGEINT <> {0} THEN error({0} || ' does not fit a double') ELSE "
+        "{0} END",
+        column);
+  }
+
   /// Only casts that lose nothing are made here. The server refuses what then does not fit.
   [[nodiscard]] LogicalType type_to_write(const Binding& binding) const {
     const LogicalType& own = types_[binding.source];

@@ -124,6 +124,26 @@ def test_columns_are_matched_by_name_and_read_as_declared(produce, session, stre
     ]
 
 
+def test_digits_under_a_timestamp_are_the_time_that_they_spell(produce, session, stream, select):
+    session.execute(f"CREATE STREAM {stream} (ts TIMESTAMPTZ, day DATE)")
+    times = ["20241231120000", "202412311200", "20241231T130000+01", "1735646400", "1735646400000"]
+    produce(
+        {"a.csv": "ts,day\n" + "".join(f"{ts},20241231\n" for ts in times)}, "--timestamp", "ts"
+    )
+    assert select("ts, day, _timestamp") == [(NOON, NOON.date(), NOON)] * len(times)
+    assert "is not a date" in produce({"b.csv": "day\n45657\n"}, fails=True)
+
+
+def test_parquet_columns_that_differ_meet_without_loss(produce, select):
+    whole = pa.table({"n": [10], "t": [None]})
+    inexact = pa.table({"n": [2**53 + 1], "t": [None]})
+    for table in (inexact, f"n,t\n{2**53 + 1},\n"):
+        assert " a double" in produce({"a": table, "b": pa.table({"n": [2.5]})}, fails=True)
+    produce({"a": whole, "b": pa.table({"n": [2.5]})})
+    produce({"c": pa.table({"t": ["é".encode()]})})
+    assert select() == [(10, None), (2.5, None), (None, "é")]
+
+
 def test_a_stream_without_a_schema_takes_a_table(shared_weir, produce, stream, select):
     produce({"a.json": '{"zip": "01234", "n": 1}'})
     produce({"b.csv": "ZIP,N,day\n99501,1.5,31/12/2024\n"})
@@ -136,6 +156,7 @@ def test_a_stream_without_a_schema_takes_a_table(shared_weir, produce, stream, s
         ('id,note\n1,"a\nb"\n\n300,c\n', ["bad line 5: ", "id"]),
         ("id,note\n1,a\n,b\n", ["bad line 3: ", "id"]),
         ("id,note\n1.5,a\n", ["bad line 2: '1.5' in column 'id' is not a whole number"]),
+        ("id,note\n1.000,a\n", ["bad line 2: '1.000' in column 'id' is ambiguous"]),
         ("id,price\n1,0.125\n", ["bad line 2: ", "price"]),
         ("id,colour\n1,red\n", ["has a column 'colour'", "--ignore"]),
         ("1,2\n3,4\n", ["has no header and 2 columns"]),
@@ -196,6 +217,8 @@ def test_a_table_has_keys_and_timestamps(shared_weir, produce, stream, select):
         ({"a.csv": "a,b\n1,2\n"}, ["--encoding", "nonsense"], "unknown encoding"),
         ({"a.csv": "a,b\n1,2\n"}, ["--format", "parquet"], "not a Parquet file"),
         ({"a.csv": "a,b\n1,2\n", "b": "{}"}, [], "a.csv is a table and b is not"),
+        ({"a.jsonl": '{"a":1}\n{"a":2\n'}, [], "a.jsonl line 2 is not JSON"),
+        ({"a": pa.table({"n": [1]})}, ["--null", "x"], "do not apply"),
         ({"a": "{}"}, ["--partitions", 2], "flags for tables"),
     ],
 )

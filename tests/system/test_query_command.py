@@ -137,6 +137,12 @@ def test_commands_list_and_describe(shared_weir):
     assert b" id   | INTEGER\n" in run_weir(shared_weir, "stream", "describe", "zoo.cats").stdout
 
 
+def test_a_stream_is_described_by_its_name_in_kafka(shared_weir):
+    for name in ("my-topic", "db1.stock.items"):
+        run_weir(shared_weir, "produce", name, input=b'{"n":1}')
+        assert "n,BIGINT" in sql(shared_weir, "--csv", "-c", f"\\d {name}")
+
+
 def test_copy_goes_in_and_out(shared_weir, tmp_path):
     (tmp_path / "in put.csv").write_text("n,t\n2,b\n")
     (tmp_path / "inner.sql").write_text("\\copy copied FROM 'in put.csv' (FORMAT csv, HEADER)\n")

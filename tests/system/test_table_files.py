@@ -256,6 +256,19 @@ LAYOUTS = {
         [[1234, 0.5, date(2024, 2, 1), date(2024, 2, 13)]],
     ),
     "zero bytes": ("number,long_name\n1,x\0\n", "number long_name", [[1, "x\0"]]),
+    "no last name": ("name,\nA,x\nB,y\n", "name column2", [["A", "x"], ["B", "y"]]),
+    "an index": (",name\n0,a\n1,b\n", "column1 name", [[0, "a"], [1, "b"]]),
+    "a series": (",0\n0,1.5\n", "column1 0", [[0, 1.5]]),
+    "row names": (
+        '"",name,n\na,Ann,NA\nb,Bob,1\n',
+        "column1 name n",
+        [["a", "Ann", "NA"], ["b", "Bob", "1"]],
+    ),
+    "accounts": (
+        'a,b\nx,"12,500"\ny,"(1,234)"\nz,(5)\nw,"1,000,000"\n',
+        "a b",
+        [["x", 12500], ["y", -1234], ["z", -5], ["w", 10**6]],
+    ),
     "three places": ("a,b\n1.125,x\n", "a b", [[1.125, "x"]]),
 }
 
@@ -272,11 +285,25 @@ def test_the_header_and_the_rows_are_found(loader, layout):
     [
         ("a,b\n01/02/2024,x\n", "line 2: '01/02/2024'", ["--date-order", "mdy"], date(2024, 1, 2)),
         ('a,b\n"1,234",x\n', "line 2: '1,234'", ["--decimal", "point"], 1234),
+        ('a,b\n"(1,234)",x\n', "line 2: '(1,234)'", ["--decimal", "point"], -1234),
+        ("a;b\n1.234-;x\n", "line 2: '1.234-'", ["--decimal", "comma"], -1234),
+        ("a,b\n24-01-15,x\n", "line 2: '24-01-15'", ["--date-order", "ymd"], date(2024, 1, 15)),
+        ("a,b\n1,x\nThank you\n\n", "line 3: it has 1 cell", ["--skip-last", 1], 1),
         ("a;b\n1.125;x\n", "line 2: '1.125'", ["--decimal", "comma"], 1125),
         ("a,b\né€,x\n".encode("cp1252"), "line 2 is not UTF-8", ["--encoding", "cp1252"], "é€"),
         ("a\tb\r\né\tx\r\n".encode("utf-16"), "UTF-16", ["--encoding", "UTF-16"], "é"),
     ],
-    ids=["date", "comma", "point", "windows", "utf-16"],
+    ids=[
+        "date",
+        "comma",
+        "brackets",
+        "last minus",
+        "short year",
+        "footer",
+        "point",
+        "windows",
+        "utf-16",
+    ],
 )
 def test_a_refusal_names_the_flag_that_settles_it(loader, contents, cause, flags, value):
     message = loader.refused(contents)
@@ -300,12 +327,46 @@ def test_flags_override_what_is_worked_out(loader):
         ('a,b\n1,2\n3,"x\n4,"y"\n', "line 3: a quote opens a cell"),
         ("a,b\n" + "," * 40_000 + "x\n", "line 2: it has over 32768 cells"),
         ("note\nhello\nfoo, bar\n", "line 3: it has 2 cells"),
+        ("name,city\nAnn,Rome\nBob,Paris,FR\nCy,Bonn,DE\n", "line 3: it has 3 cells"),
+        ("name\nSmith, J\nDoe, K\n", "line 2: it has 2 cells"),
+        ("town,people\nA,12.500\nC,950\n", "'12.500' in column 'people' is ambiguous"),
+        ("day\tn\n31.01.2024\t1.250\n", "'1.250' in column 'n' is ambiguous"),
         (gzip.compress(b"a,b\n1,2\n")[:-4], "damaged gzip"),
     ],
-    ids=["short", "long", "quote", "wide", "one column", "gzip"],
+    ids=[
+        "short",
+        "long",
+        "quote",
+        "wide",
+        "one column",
+        "narrow header",
+        "prose",
+        "thousands",
+        "dots",
+        "gzip",
+    ],
 )
 def test_a_bad_row_is_named(loader, contents, cause):
     assert cause in loader.refused(contents)
+
+
+@pytest.mark.parametrize(
+    ("contents", "remark"),
+    [
+        ("lat;price\n52.520;1,50\n", "like '52.520', read with a decimal comma"),
+        ("a,b\n1.125,x\n", "like '1.125', read with a decimal point"),
+        ("id,b\n1.23457E+15,x\n", "may have rounded"),
+        ("a;b\nx;30\nSumme;30\n", "looks like totals"),
+        ("a,b\nx,10\ny,20\n,30\n", "looks like totals"),
+    ],
+)
+def test_what_is_doubtful_gets_a_remark(loader, contents, remark):
+    assert remark in loader.run(contents)
+
+
+def test_a_null_in_quotes_is_text(loader):
+    loader.run('land,n\n"NA",1\nNA,2\n', "--null", "NA")
+    assert loader.table()[2] == [["NA", 1], [None, 2]]
 
 
 # More than is read before the stream is created.
