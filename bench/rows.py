@@ -48,10 +48,12 @@ class Transfers:
 
     def on_weir(self) -> Figures:
         with fresh_weir(self._options) as broker, connect(broker.dsn) as session:
-            produced = self._load(
-                session, lambda: broker.run_client("produce", "events", self.table)
-            )
-        with fresh_weir(self._options) as broker, connect(broker.dsn) as session:
+            # The first is unrecorded, as PostgreSQL's is, so that the server's buffers exist.
+            for _ in range(2):
+                produced = self._load(
+                    session, lambda: broker.run_client("produce", "events", self.table)
+                )
+                session.execute("DROP STREAM events PURGE")
             session.execute(f"CREATE STREAM events ({self._columns})")
             copied = self._load(session, lambda: copy_into_events(session, self.table, self.count))
             sent = self._send(session, broker.settled_cpu_seconds)

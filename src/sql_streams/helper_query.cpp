@@ -18,6 +18,15 @@ struct HelperState final : duckdb::ClientContextState {
   const HelperInput& input;
 };
 
+/// While an exception unwinds, DuckDB frees a connection without stopping its tasks.
+struct HelperConnection : duckdb::Connection {
+  using Connection::Connection;
+  ~HelperConnection() {
+    context->Interrupt();
+    context->CancelTransaction();
+  }
+};
+
 duckdb::unique_ptr<duckdb::FunctionData> bind_helper(duckdb::ClientContext& context,
                                                      duckdb::TableFunctionBindInput& call,
                                                      duckdb::vector<duckdb::LogicalType>& types,
@@ -41,13 +50,10 @@ std::string helper_column(size_t place) { return "column" + std::to_string(place
 
 void run_helper(duckdb::ClientContext& context, const HelperInput& input, const std::string& query,
                 const std::function<void(duckdb::DataChunk&)>& take) {
-  duckdb::Connection connection(*context.db);
+  HelperConnection connection(*context.db);
   connection.context->registered_state->GetOrCreate<HelperState>(helper_name, input);
   const auto check = [&](const duckdb::BaseQueryResult& result) {
-    if (context.IsInterrupted()) {
-      connection.Interrupt();
-      throw duckdb::InterruptException();
-    }
+    if (context.IsInterrupted()) throw duckdb::InterruptException();
     if (result.HasError()) result.ThrowError();
   };
   // Hidden columns cannot be selected through a WITH query.

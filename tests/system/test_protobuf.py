@@ -140,11 +140,11 @@ def test_a_nested_message_after_a_map_is_a_record(shared_weir, stream, client, s
 def test_a_record_of_another_message_is_a_fault(shared_weir, stream, client):
     kinds = compile_proto(proto("int32 a = 1;") + "message Other { int32 b = 1; }")
     produce(
-        shared_weir, stream, [client.encode(kinds["Other"](b=1)), client.encode(kinds["M"](a=2))]
+        shared_weir, stream, [client.encode(kinds["M"](a=2)), client.encode(kinds["Other"](b=1))]
     )
-    [(first, fault), second] = query(shared_weir, f"SELECT a, _error FROM {stream}")
-    assert first is None and "is a Other" in fault
-    assert second == (2, None)
+    [first, (second, fault)] = query(shared_weir, f"SELECT a, _error FROM {stream}")
+    assert first == (2, None)
+    assert second is None and "is a Other" in fault
 
 
 @pytest.mark.parametrize(

@@ -213,8 +213,10 @@ def test_more_keys_than_fit_in_memory(start_weir):
         assert small.rows(f"{totals} keyed") == [(count, 1000, count + 999)]
         assert small.rows(f"{totals} once") == [(count, 0, count - 1)]
 
-        small.session.execute("SET statement_timeout = 10")
-        with pytest.raises(psycopg.errors.QueryCanceled):
-            small.rows(f"{totals} keyed")
-        small.session.execute("RESET statement_timeout")
+        # Each stops the search for versions at another stage.
+        for milliseconds in 3, 6, 10, 20, 3, 6, 10, 20:
+            with pytest.raises(psycopg.errors.QueryCanceled):
+                small.session.execute(
+                    f"SET LOCAL statement_timeout = {milliseconds}; {totals} keyed"
+                )
         assert small.column("SELECT n FROM keyed ORDER BY _offset DESC LIMIT 1") == [count + 999]
