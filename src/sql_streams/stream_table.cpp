@@ -37,8 +37,7 @@ void add_column(duckdb::CreateTableInfo& info, const StreamColumn& column) {
 }  // namespace
 
 void refuse_write() {
-  throw duckdb::NotImplementedException(
-      "streams are read-only in SQL; create and write them with a Kafka client or `weir produce`");
+  throw duckdb::NotImplementedException("a stream can only be appended to, with INSERT or COPY");
 }
 
 duckdb::virtual_column_map_t hidden_columns(size_t count) {
