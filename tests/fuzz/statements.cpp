@@ -38,8 +38,8 @@ std::vector<Bytes> make_seeds() {
       "DISCARD ALL",
       "DEALLOCATE PREPARE a",
       "CLOSE ALL",
-      "INSERT INTO a (b, c) VALUES (-1.5, 'x'::text), ($1, DEFAULT), (NULL, 1 + (SELECT 2)) "
-      "RETURNING b",
+      ("INSERT INTO a (b, c) VALUES (-1.5, 'x'::text), ($1, DEFAULT), (NULL, 1 + (SELECT 2)) "
+       "RETURNING b"),
       "INSERT INTO a DEFAULT VALUES",
       "INSERT INTO a WITH b AS (SELECT 1) SELECT * FROM b",
       "COPY a (b, c) FROM STDIN (FORMAT csv, HEADER match, DELIMITER ';', FORCE_NULL (b))",
