@@ -145,6 +145,8 @@ TEST_F(Damage, OfATier2ThatWasSetBackIsRefused) {
 TEST_F(Damage, OfACatalogThatWasSetBackCostsOtherShardsNothing) {
   machine.options.shard_count = 2;
   restart();
+  // Takes the turn of the catalog's shard.
+  ASSERT_OK(machine.create("filler"));
   restart();
   const std::string path = machine.disk.files("/journal/0000").back();
   const Bytes before = *machine.disk.read_file(path);
