@@ -144,7 +144,7 @@ class ParquetTable final : public Table {
   [[nodiscard]] std::string expression_for(const Binding& binding) const {
     const LogicalType& own = types_[binding.source];
     const Kind kind = binding.target.type.kind;
-    const std::string column = fmt::format("#{}", binding.source + 1);
+    std::string column = fmt::format("#{}", binding.source + 1);
     if (own == LogicalType::BLOB && kind == Kind::text) return fmt::format("decode({})", column);
     if (!own.IsIntegral() || kind != Kind::floating) return column;
     return fmt::format(
