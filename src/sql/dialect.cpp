@@ -244,6 +244,13 @@ class Adapter final : public TreeWalker {
 
 class ParameterTier final : public TreeWalker {
   void leave_expression(ExpressionSlot& slot) override {
+    // DuckDB takes the cast for the parameter's type, and forgets it if that is then cast again.
+    if (const auto* cast = as<duckdb::CastExpression>(*slot);
+        cast != nullptr &&
+        cast->child->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
+      return replace(slot, duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_COALESCE,
+                                                                 slot->Copy()));
+    }
     if (ExpressionSlot* array = compared_array(*slot);
         array != nullptr && (*array)->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
       return replace(slot,
