@@ -249,7 +249,7 @@ class ParameterTier final : public TreeWalker {
         cast != nullptr &&
         cast->child->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
       return replace(slot, duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_COALESCE,
-                                                                 slot->Copy()));
+                                                                 slot->Copy(), slot->Copy()));
     }
     if (ExpressionSlot* array = compared_array(*slot);
         array != nullptr && (*array)->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {

@@ -199,6 +199,7 @@ def test_asyncpg_round_trips_every_type(server):
         ("SELECT count(*) FROM range($1::int)", [4], ["int4"], (4,)),
         ("SELECT date_trunc($1, DATE '2024-05-05')::text", ["year"], ["text"], None),
         ("SELECT id * $1::int FROM events WHERE id = 2", [3], ["int4"], (6,)),
+        ("SELECT id FROM events WHERE id = $1::int", [2], ["int4"], (2,)),
         ("SELECT id * $1 FROM events WHERE name = $2", [3, "n2"], ["int8", "text"], (6,)),
         ("SELECT id FROM events WHERE score > $1 LIMIT $2", [4.0, 1], ["float8", "int8"], (9,)),
         ("SELECT id FROM events WHERE name LIKE $1 AND _offset > $2", ["n%", 7], None, (9,)),
