@@ -1,6 +1,6 @@
 #include "sql_streams/change_event.hpp"
 
-#include "schema/json_text.hpp"
+#include "sql_streams/json_members.hpp"
 
 namespace weir::sql_streams {
 
@@ -37,18 +37,12 @@ std::expected<Change, ByteView> ChangeParser::parse(ByteView value, bool is_susp
 
 ChangeParser::Members ChangeParser::members_of(ByteView object) {
   Members members;
-  const char* const end = object.end();
-  for (const char* next = json::skip_space(object.begin() + 1, end); *next != '}';) {
-    const json::String key = json::read_string(next, end, scratch_);
-    const char* const start = json::skip_space(json::skip_space(key.after, end) + 1, end);
-    next = json::skip_space(json::skip_value(start, end), end);
-    const ByteView value = json::trim_end(ByteView(start, next));
-    if (key.text == "op") members.op = value;
-    if (key.text == "before") members.before = value;
-    if (key.text == "after") members.after = value;
-    if (key.text == "payload") members.payload = value;
-    if (*next == ',') next = json::skip_space(next + 1, end);
-  }
+  for_each_member(object, scratch_, [&](const JsonMember& member) {
+    if (member.key == "op") members.op = member.value;
+    if (member.key == "before") members.before = member.value;
+    if (member.key == "after") members.after = member.value;
+    if (member.key == "payload") members.payload = member.value;
+  });
   return members;
 }
 

@@ -3,6 +3,7 @@
 #include <duckdb/common/types/data_chunk.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 
+#include "sql_streams/placeholders.hpp"
 #include "typing/record_decoder.hpp"
 
 namespace weir::sql_streams {
@@ -37,7 +38,10 @@ class InferredValues : public PartReader {
 class InferredChanges final : public InferredValues {
  public:
   InferredChanges(const TableShape& shape, const ReaderOptions& options, const Limits& limits)
-      : InferredValues(shape, options), image_(options.image), parser_(limits) {}
+      : InferredValues(shape, options),
+        image_(options.image),
+        parser_(limits),
+        placeholders_(shape.inferred) {}
 
   void read(SystemRow& from, size_t row) override {
     const auto change = parser_.parse(from.record.value.value_or("null"), from.is_suspect);
@@ -49,12 +53,16 @@ class InferredChanges final : public InferredValues {
     from.op = change->op;
     const bool is_before =
         image_ == Image::before || (image_ == Image::either && from.op == Operation::remove);
+    if (is_before && change->before && from.record.key) {
+      return write(placeholders_.drop_unfit(*change->before), row);
+    }
     write(is_before ? change->before : change->after, row);
   }
 
  private:
   const Image image_;
   ChangeParser parser_;
+  Placeholders placeholders_;
   std::string fault_;
 };
 
@@ -88,7 +96,8 @@ class TypedPart final : public PartReader {
 class TypedChanges final : public PartReader {
  public:
   TypedChanges(const TableShape& shape, const ReaderOptions& options)
-      : fields_(options.wanted),
+      : image_(options.image),
+        fields_(options.wanted),
         wanted_(wanted_of(*shape.envelope, options)),
         decoder_(with_list_limit(shape.layout, options), Part::value, wanted_) {
     duckdb::vector<duckdb::LogicalType> types;
@@ -116,24 +125,31 @@ class TypedChanges final : public PartReader {
       const auto& letter = duckdb::FlatVector::GetData<duckdb::string_t>(letters)[row];
       from.op = operation_named({letter.GetData(), letter.GetSize()});
     }
-    if (from.op == Operation::remove && wanted_.size() > removed_place) removals_.push_back(row);
-    if (from.op != Operation::none) return;
-    from.error = unknown_operation;
-    if (wanted_.size() > row_place) strangers_.push_back(row);
+    if (from.op == Operation::remove) {
+      if (image_ == Image::either && wanted_.size() > before_place) removals_.push_back(row);
+    } else if (from.op == Operation::none) {
+      from.error = unknown_operation;
+    } else if (from.op != Operation::truncate &&
+               duckdb::FlatVector::IsNull(events_.data[after_place], row)) {
+      from.op = Operation::none;
+      from.error = "the change event's after is null";
+    }
+    if (from.error) strangers_.push_back(row);
   }
 
   size_t list_bytes() const override { return decoder_.payloads().list_bytes(); }
 
   void finish() override {
     decoder_.payloads().finish();
+    const size_t shown = image_ == Image::before ? before_place : after_place;
     for (size_t place = 0; place < outputs_.size(); ++place) {
-      if (wanted_.size() <= row_place) {
+      if (wanted_.size() <= shown) {
         outputs_[place]->Reference(duckdb::Value(outputs_[place]->GetType()));
         continue;
       }
-      Vector& column = field(row_place, place);
+      Vector& column = field(shown, place);
       for (const size_t row : removals_) {
-        duckdb::VectorOperations::Copy(field(removed_place, place), column, row + 1, row, row);
+        duckdb::VectorOperations::Copy(field(before_place, place), column, row + 1, row, row);
       }
       for (const size_t row : strangers_) duckdb::FlatVector::SetNull(column, row, true);
       outputs_[place]->Reference(column);
@@ -143,18 +159,18 @@ class TypedChanges final : public PartReader {
 
  private:
   static constexpr size_t op_place = 0;
-  static constexpr size_t row_place = 1;
-  static constexpr size_t removed_place = 2;
+  static constexpr size_t after_place = 1;
+  static constexpr size_t before_place = 2;
 
   static std::vector<schema::Wanted> wanted_of(const EnvelopeFields& envelope,
                                                const ReaderOptions& options) {
-    std::vector<schema::Wanted> wanted{{envelope.op}};
-    if (options.wanted.empty()) return wanted;
+    // Whether there is an `after` is always needed, and one field of it is the least to ask for.
+    if (options.wanted.empty()) return {{envelope.op}, {envelope.after, {schema::Wanted{0}}}};
     // Fields are read whole, since a vector with parts left out cannot be written to.
     std::vector<schema::Wanted> fields;
     fields.reserve(options.wanted.size());
     for (const schema::Wanted& field : options.wanted) fields.push_back({field.index});
-    if (options.image != Image::before) wanted.push_back({envelope.after, fields});
+    std::vector<schema::Wanted> wanted{{envelope.op}, {envelope.after, fields}};
     if (options.image != Image::after && envelope.before)
       wanted.push_back({*envelope.before, fields});
     return wanted;
@@ -164,6 +180,7 @@ class TypedChanges final : public PartReader {
     return *duckdb::StructVector::GetEntries(events_.data[image])[fields_[place].index];
   }
 
+  const Image image_;
   const std::vector<schema::Wanted> fields_;
   const std::vector<schema::Wanted> wanted_;
   typing::RecordDecoder decoder_;

@@ -7,6 +7,7 @@
 #include "schema/json_schema.hpp"
 #include "sql_streams/change_event.hpp"
 #include "sql_streams/coverage.hpp"
+#include "sql_streams/placeholders.hpp"
 #include "sql_streams/system_columns.hpp"
 
 namespace weir::sql_streams {
@@ -68,11 +69,14 @@ Result<std::optional<OffsetRange>> infer_run(const Source& source, PartitionId p
                                              OffsetRange run, schema::JsonInference& inference) {
   std::optional<ChangeParser> changes;
   if (is_change_feed(*source.stream)) changes.emplace(source.streams->options().limits);
-  const auto add = [&](ByteView value, const schema::Appearance& position) {
-    if (!changes) return inference.add(value, position);
-    const auto change = changes->parse(value, true);
-    return change && inference.add(change->after.value_or("null"), position) &&
-           inference.add(change->before.value_or("null"), position);
+  Placeholders placeholders;
+  const auto add = [&](const record::Record& record, const schema::Appearance& position) {
+    if (!changes) return inference.add(*record.value, position);
+    const auto change = changes->parse(*record.value, true);
+    if (!change || !inference.add(change->after.value_or("null"), position)) return false;
+    if (!change->before) return true;
+    return inference.add(record.key ? placeholders.drop_unfit(*change->before) : *change->before,
+                         position);
   };
   std::optional<OffsetRange> faults;
   SliceReader reader(source);
@@ -83,7 +87,7 @@ Result<std::optional<OffsetRange>> infer_run(const Source& source, PartitionId p
     schema::Appearance position{reader.batch().time, partition};
     while (reader.next_record(record)) {
       position.offset = record.offset;
-      if (!record.value || add(*record.value, position)) continue;
+      if (!record.value || add(record, position)) continue;
       faults = {faults ? faults->first : record.offset, record.offset + 1};
     }
   }

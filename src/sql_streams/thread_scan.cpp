@@ -2,6 +2,7 @@
 
 #include <duckdb/common/type_visitor.hpp>
 
+#include "sql_streams/key_identity.hpp"
 #include "sql_streams/visibility.hpp"
 
 namespace weir::sql_streams {
@@ -44,6 +45,14 @@ ThreadScan::ThreadScan(const ScanPlan& plan, SharedScan& shared,
   }
   add_decoding(Part::value, columns);
   if (plan.table.shape().layout.key.definition != nullptr) add_decoding(Part::key, columns);
+  if (plan.purpose != ScanPlan::Purpose::helper || !plan.table.shape().is_change_feed) return;
+  // The queries that find a feed's rows see each `_key` as the identity of its row.
+  for (const auto& [column, place] : system_places_) {
+    if (column != SystemColumn::key) continue;
+    const Limits& limits = plan.table.source().streams->options().limits;
+    decodings_.push_back(
+        {make_key_identities(plan.table.shape(), max_list_bytes_, limits), {place}});
+  }
 }
 
 void ThreadScan::add_decoding(Part part, std::span<const duckdb::ColumnIndex> columns) {

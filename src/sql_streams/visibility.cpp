@@ -122,29 +122,36 @@ class Rules {
 
  private:
   /// A table without a primary key is a bag of rows. An update or a deletion names the row that it
-  /// removes by all of its columns, and takes the oldest copy.
+  /// removes by all of its columns, and takes the newest copy that came before it. Going back in
+  /// time, a count of the removals that still seek a row is all that needs keeping.
   void cancel_keyless() {
     std::string columns = "0";
     for (const StreamColumn& column : shape_.columns) {
       if (column.part == typing::Part::value)
         absl::StrAppend(&columns, ", ", helper_name(column.name));
     }
-    const std::string select = absl::StrCat("SELECT _partition, _position, _time, ",
+    const std::string select = absl::StrCat("SELECT _partition, _position, _timestamp, ",
                                             identity_of("row(" + columns + ")"), " AS identity, ");
     Runs runs;
     uint64_t pending = 0;
     uint64_t unmatched = 0;
+    // Partitions are merged by timestamp, made to rise within each. Where several have the same
+    // one, the order is unknown, and rows are taken to come before their removals.
     // A sort has read all of its input before it gives a row, so the set is no longer being read.
     run(absl::StrCat(
+            "SELECT _partition, _position, identity, adds FROM (SELECT *, max(_timestamp)"
+            " OVER (PARTITION BY identity, _partition ORDER BY _position) AS sent FROM (",
             select,
             "true AS adds FROM records WHERE _key IS NULL AND _op IN ('c', 'r', 'u') UNION ALL ",
             select,
-            "false FROM befores WHERE _key IS NULL AND _op IN ('u', 'd')"
-            " ORDER BY identity, adds, _time, _partition, _position"),
+            "false FROM befores WHERE _key IS NULL AND _op IN ('u', 'd')))"
+            " WINDOW ties AS (PARTITION BY identity, sent) ORDER BY identity, sent DESC,"
+            " adds AND min(_partition) OVER ties < max(_partition) OVER ties,"
+            " _partition, _position DESC, adds DESC"),
         {}, [&](DataChunk& rows, size_t row) {
-          if (runs.starts(cell<duckdb::string_t>(rows, 3, row)))
+          if (runs.starts(cell<duckdb::string_t>(rows, 2, row)))
             unmatched += std::exchange(pending, 0);
-          if (!cell<bool>(rows, 4, row)) {
+          if (!cell<bool>(rows, 3, row)) {
             ++pending;
           } else if (pending > 0) {
             --pending;

@@ -189,3 +189,100 @@ def test_a_schema_that_is_no_envelope_is_an_error(db):
     db.register_avro("no_feed-value", {"type": "record", "name": "Row", "fields": AVRO_ROW})
     with pytest.raises(psycopg.Error, match="not a Debezium change feed"):
         db.rows("SELECT * FROM no_feed")
+
+
+def key_record(**fields):
+    fields = [{"name": name, "type": kind} for name, kind in fields.items()]
+    return {"type": "record", "name": "Key", "fields": fields}
+
+
+def key_encoder(db, name, kind, is_wide):
+    """Registers a version of the key's schema, and returns what makes the key of an id."""
+    subject, integer = f"{name}-key", "int64" if is_wide else "int32"
+    if kind == "avro":
+        encode = db.register_avro(subject, key_record(id=["null", "long"] if is_wide else "int"))
+        return lambda id_: encode({"id": id_})
+    if kind == "protobuf":
+        text = f'syntax = "proto3"; message Key {{ {integer} id = 1; }}'
+        frame = db.register(subject, text, "PROTOBUF")
+        return lambda id_: frame + bytes([0, 8, id_])
+    if kind == "json_schema":
+        schema = {"type": "object", "title": integer, "properties": {"id": {"type": "integer"}}}
+        frame = db.register(subject, schema, "JSON")
+        return lambda id_: frame + json.dumps({"id": id_}).encode()
+    if kind == "wrapped":
+        return lambda id_: json.dumps({"schema": {"type": integer}, "payload": {"id": id_}})
+    if is_wide:
+        return lambda id_: json.dumps({"shop": "a", "id": id_}, indent=1)
+    return lambda id_: json.dumps({"schema": {}, "payload": {"id": id_, "shop": "a"}})
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_row_keeps_its_identity_when_the_schema_of_its_key_changes(db, kind):
+    name = f"rekeyed_{kind}"
+    change = make_feed(db, name, kind)
+    key = key_encoder(db, name, kind, is_wide=False)
+    records = [change("r", None, row(id_, "old"), key=key(id_)) for id_ in (1, 2, 3, 4)]
+    key = key_encoder(db, name, kind, is_wide=True)
+    records += [
+        change("u", None, row(1, "new"), key=key(1)),
+        change("d", row(2, "old"), None, key=key(2)),
+        {"key": key(3), "value": None},
+        change("c", None, row(5, "odd"), key=b"{no key"),
+    ]
+    db.send_records(name, records)
+    assert db.rows(f"SELECT name FROM {name} WHERE id = 1") == [("new",)]
+    assert db.column(f"SELECT id FROM {name} ORDER BY id") == [1, 4, 5]
+    assert db.column(f"SELECT _key FROM {name} WHERE id = 5") == [b"{no key"]
+
+
+def test_keys_that_differ_in_a_field_that_was_dropped_stay_apart(db):
+    change = make_feed(db, "narrowed", "avro")
+    key = db.register_avro("narrowed-key", key_record(shop="int", id="int"))
+    keys = {id_: key({"shop": 1, "id": id_}) for id_ in (1, 2)}
+    db.send_records("narrowed", [change("r", None, row(n, "a"), key=keys[n]) for n in keys])
+    db.register_avro("narrowed-key", key_record(shop="int"))
+    assert db.column("SELECT id FROM narrowed") == [1, 2]
+
+
+@pytest.mark.parametrize("kind", ["json", "avro"])
+def test_a_removal_without_a_key_takes_only_an_earlier_row(db, kind):
+    name = f"ordered_bag_{kind}"
+    change = make_feed(db, name, kind, partitions=2)
+    # Each has an operation, an id, a partition and a timestamp.
+    events = [("d", 1, 0, 5), ("c", 1, 0, 5), ("u", 2, 0, 5), ("d", 3, 0, 5), ("c", 3, 1, 6)]
+    events += [("d", 4, 0, 7), ("c", 4, 1, 6), ("d", 5, 0, 8), ("c", 5, 1, 8)]
+    events += [("c", 6, 0, 9), ("d", 6, 0, 1)]
+    records = []
+    for op, id_, partition, timestamp in events:
+        before, after = (None if op == absent else row(id_, "a") for absent in "cd")
+        records.append(change(op, before, after, partition=partition, timestamp=timestamp))
+    db.send_records(name, records)
+    assert db.column(f"SELECT id FROM {name} ORDER BY id") == [1, 2, 3]
+    assert "matches no row (3)" in db.notices[0]
+
+
+def test_the_placeholders_of_a_deletion_widen_no_column(db):
+    change = make_feed(db, "placeholders", "json")
+    full = {"t": "2024-05-06T07:08:09Z", "day": "2024-05-06", "note": "a", "n": 3, "tags": [1]}
+    db.send_records(
+        "placeholders", [change("c", None, {"id": n, **full}, key=str(n)) for n in (0, 1)]
+    )
+    types = db.types("placeholders")
+    before = {"id": 0, "t": "", "day": 0, "note": "", "n": "", "tags": []}
+    db.send_records("placeholders", [change("d", before, None, key="0")])
+    assert db.types("placeholders") == types and "TIME" in dict(types)["t"].upper()
+    assert db.column("SELECT id FROM placeholders") == [1]
+    deletions = db.rows("SELECT * FROM history(placeholders) WHERE _op = 'd'")
+    assert deletions == [(0, None, None, "", None, [], "d")]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_change_that_leaves_no_row_is_a_fault(db, kind):
+    name = f"no_after_{kind}"
+    change = make_feed(db, name, kind)
+    records = [change(op, row(1, "a"), None, key=op) for op in "cru"]
+    db.send_records(name, [*records, change("c", None, row(2, "b"), key="2")])
+    assert db.column(f"SELECT _error LIKE '%after is%' FROM {name}") == [True] * 3 + [None]
+    rows = db.rows(f"SELECT name, _error IS NULL FROM {name}")
+    assert rows == [(None, False)] * 3 + [("b", True)] and len(db.notices) == 1

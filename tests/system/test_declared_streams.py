@@ -294,3 +294,12 @@ def test_a_compacted_stream_takes_keys_of_its_own_schema_alone(shared_weir):
     assert refusal.code() == KafkaError.INVALID_RECORD
     produce(shared_weir, name, [{"key": key, "value": b'{"id": 1}'}])
     assert sql(shared_weir, f"FROM {name}") == [(1,)]
+
+
+@pytest.mark.parametrize("encoding", ["json", "json_schema", "avro", "protobuf"])
+def test_a_column_keeps_its_values_through_several_renames(shared_weir, encoding):
+    name = declare(shared_weir, "a INT DEFAULT 0", f"format = '{encoding}'")
+    for value, (old, new) in enumerate(["ab", "bc", "cd"], 5):
+        sql(shared_weir, f"INSERT INTO {name} VALUES ({value})")
+        sql(shared_weir, f"ALTER STREAM {name} RENAME COLUMN {old} TO {new}")
+    assert sql(shared_weir, f"SELECT d FROM {name}") == [(5,), (6,), (7,)]
