@@ -2,8 +2,8 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -pthre
 add_link_options(-pthread -Wl,--as-needed)
 add_custom_target(unit_tests)
 
-# Most of a file's compile time goes on its headers. So tests, the sanitizer build and clang-tidy
-# take each folder as one unit, and a name must be unique in its folder.
+# Most of a file's compile time goes on its headers. So the presets take each folder as one unit,
+# and a name must be unique in its folder.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 # So that clones share the caches.
 set(CMAKE_UNITY_BUILD_RELOCATABLE ON)

@@ -13,7 +13,7 @@ from pathlib import Path
 from peers import node_modules
 
 ROOT = Path(__file__).resolve().parent.parent
-# This build takes each folder as one unit, which spares clang-tidy most of its parsing.
+# A developer may have set the other build to compile file by file, which is far slower to lint.
 BUILD = ROOT / "build" / "sanitize"
 
 

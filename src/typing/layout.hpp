@@ -32,7 +32,7 @@ struct Layout {
 };
 
 /// What the stream's declaration says, and where it says nothing, its subjects' latest versions.
-/// For a Protobuf subject with several messages it blocks, to see which the newest record has.
+/// It blocks to read the oldest record if a subject is deleted, or has several Protobuf messages.
 [[nodiscard]] Result<Layout> layout_of(streams::Streams& streams, const registry::Service& registry,
                                        const catalog::Stream& stream);
 

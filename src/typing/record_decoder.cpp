@@ -71,7 +71,7 @@ std::optional<ByteView> RecordDecoder::read_slowly(const record::Record& record,
     fault_ = found.error().message;
   } else if (found->writer == nullptr) {
     fault_ = fmt::format(
-        "it does not start with a schema's id; write it with a {} serializer for the "
+        "it does not start with a schema's id; write it with the {} serializer for the "
         "schema registry",
         name_of_format(reader.format()));
   } else if (found->writer->format() != reader.format()) {
