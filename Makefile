@@ -14,7 +14,7 @@ build: build/release/build.ninja
 test: build/release/build.ninja
 	$(ENV) cmake --build --preset release --parallel $(JOBS)
 	$(ENV) ctest --preset release --parallel $(JOBS)
-	$(ENV) pytest -q --numprocesses $$(($(JOBS) + 1)) --dist loadfile $(ARGS)
+	$(ENV) pytest -q --numprocesses $$(($(JOBS) + 1)) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 sanitize: build/sanitize/build.ninja
 	$(ENV) cmake --build --preset sanitize --parallel $(JOBS)

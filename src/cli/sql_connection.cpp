@@ -121,8 +121,10 @@ void SqlConnection::cancel() {
 bool SqlConnection::wait_for_input() {
   constexpr int64_t interrupt_check_microseconds = 100'000;
   if (is_interrupted()) cancel();
-  PQsocketPoll(PQsocket(connection_.get()), 1, 0,
-               PQgetCurrentTimeUSec() + interrupt_check_microseconds);
+  const int ready = PQsocketPoll(PQsocket(connection_.get()), 1, 0,
+                                 PQgetCurrentTimeUSec() + interrupt_check_microseconds);
+  // A cancel that overtakes its statement is ignored, so it is repeated until there is an answer.
+  if (ready == 0) is_cancelled_ = false;
   return PQconsumeInput(connection_.get()) != 0;
 }
 

@@ -157,7 +157,9 @@ def grouping(client, now):
     for version in range(7):
         yield [client.call("DescribeGroups", version, groups=[name]) for name in "gh"]
     for states in ([], ["stable"], ["Empty"]):
-        yield client.call("ListGroups", 5, states_filter=states)
+        # Other tests leave groups on the broker that they share.
+        listed = client.call("ListGroups", 5, states_filter=states)
+        yield listed | {"groups": [one for one in listed["groups"] if one["group_id"] == "g"]}
     yield [delete_offset(), client.call("DeleteGroups", 2, groups_names=["g"])]
     yield client.call(
         "LeaveGroup", 5, **group, members=[{"member_id": member_id}, {"member_id": "x"}]
