@@ -7,7 +7,7 @@ dependencies:
   # Build
   - gxx_linux-64=14
   - sysroot_linux-64=2.28
-  - cmake>=3.28
+  - cmake>=4.0
   - ninja
   - ccache
   - mold
@@ -17,8 +17,10 @@ dependencies:
   - libboost-devel=1.91
   - librdkafka
   - libcurl
+  - aws-sdk-cpp
   - libpq
   - libedit
+  - libiconv
   - simdjson
   - nlohmann_json
   - libcrc32c
@@ -46,6 +48,7 @@ dependencies:
   - pytest
   - kafkacat
   - postgresql
+  - minio-server
   - nodejs
   - openjdk=17
   - maven

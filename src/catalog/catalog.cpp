@@ -178,9 +178,12 @@ StreamHandle Catalog::find(TenantId tenant, std::string_view name) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
-std::vector<StreamHandle> Catalog::list(TenantId tenant, std::string_view prefix) const {
+std::vector<StreamHandle> Catalog::list(TenantId tenant, std::string_view prefix,
+                                        std::string_view after, size_t limit) const {
   std::vector<StreamHandle> streams;
-  for (auto entry = by_name_.lower_bound({tenant, prefix}); entry != by_name_.end(); ++entry) {
+  auto entry = after < prefix ? by_name_.lower_bound({tenant, prefix})
+                              : by_name_.upper_bound({tenant, after});
+  for (; entry != by_name_.end() && streams.size() < limit; ++entry) {
     const StreamHandle& stream = entry->second;
     if (stream->tenant != tenant || !stream->name.starts_with(prefix)) break;
     streams.push_back(stream);

@@ -57,8 +57,10 @@ class Catalog {
   /// Also finds a dropped stream, which has no claim to its name.
   [[nodiscard]] StreamHandle find(StreamId id) const;
   [[nodiscard]] StreamHandle find(TenantId tenant, std::string_view name) const;
-  /// Sorted by name.
-  [[nodiscard]] std::vector<StreamHandle> list(TenantId tenant, std::string_view prefix) const;
+  /// The first `limit` whose names follow `after`, sorted by name.
+  [[nodiscard]] std::vector<StreamHandle> list(TenantId tenant, std::string_view prefix,
+                                               std::string_view after = {},
+                                               size_t limit = SIZE_MAX) const;
   /// Of every tenant, and the dropped ones too.
   [[nodiscard]] std::vector<StreamHandle> all() const;
 

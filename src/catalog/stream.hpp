@@ -34,7 +34,8 @@ struct Declaration {
   int32_t key_schema = 0;
   /// Of a JSON number in a timestamp column: `s`, `ms`, `us` or `ns`.
   std::string timestamp_unit;
-  /// For each column that has one, the SQL expression of its DEFAULT.
+  /// For each column that has one, the SQL expression of its DEFAULT. An empty expression marks a
+  /// name that a column once had.
   Settings defaults;
 
   void fields(this auto& self, auto& visit) {

@@ -16,7 +16,7 @@ namespace weir::journal {
 using Sequence = Quantity<struct SequenceTag, uint64_t>;
 
 /// A file starts with a document that fills one sector, and its version covers the records too.
-constexpr DocumentKind file_kind{"WJNL", 2};
+constexpr DocumentKind file_kind{"WJNL", 3};
 constexpr size_t file_header_bytes = sector_bytes;
 
 constexpr std::array<char, 4> record_magic{'W', 'R', 'E', 'C'};

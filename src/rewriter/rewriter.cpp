@@ -14,11 +14,7 @@ constexpr double background_dead_part = 1.0 / 2;
 constexpr double vacuum_dead_part = 1.0 / 8;
 
 std::vector<PartitionKey> keys_of(StreamId stream, const catalog::Segment& segment) {
-  std::vector<PartitionKey> keys;
-  keys.reserve(segment.partition_count);
-  for (int32_t index = 0; index < segment.partition_count; ++index)
-    keys.push_back({stream, segment.first_partition + index});
-  return keys;
+  return shard::keys_of({stream, segment.first_partition, segment.partition_count});
 }
 
 /// Keeps the first failure.

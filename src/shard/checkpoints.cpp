@@ -11,7 +11,7 @@ namespace weir::shard {
 namespace {
 
 constexpr DocumentKind manifest_kind{"WMAN", 1};
-constexpr DocumentKind checkpoint_kind{"WCKP", 2};
+constexpr DocumentKind checkpoint_kind{"WCKP", 3};
 constexpr std::string_view manifest_suffix = ".manifest";
 constexpr size_t max_chain_links = 16;
 

@@ -4,7 +4,7 @@
 #include "journal/format.hpp"
 #include "record/batch.hpp"
 #include "shard/compaction_state.hpp"
-#include "shard/partition_key.hpp"
+#include "shard/requests.hpp"
 
 /// The entries of a shard's journal. Each body starts with the struct of the same name.
 namespace weir::shard::entry {
@@ -70,6 +70,17 @@ struct Splice {
   CompactionState compaction;
 
   void fields(this auto& self, auto& visit) { visit(self.key, self.extents, self.compaction); }
+};
+
+/// A splice that removes committed records.
+struct Revise {
+  static constexpr journal::EntryType type = 8;
+  Splice splice;
+  OffsetRange removed_within;
+
+  void fields(this auto& self, auto& visit) {
+    visit(self.splice, self.removed_within.first, self.removed_within.end);
+  }
 };
 
 }  // namespace weir::shard::entry

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "base/ids.hpp"
 
 namespace weir::shard {
@@ -34,5 +36,13 @@ struct PartitionRange {
   }
   void fields(this auto& self, auto& visit) { visit(self.stream, self.first, self.count); }
 };
+
+[[nodiscard]] inline std::vector<PartitionKey> keys_of(const PartitionRange& range) {
+  std::vector<PartitionKey> keys;
+  keys.reserve(range.count);
+  for (int32_t index = 0; index < range.count; ++index)
+    keys.push_back({range.stream, range.first + index});
+  return keys;
+}
 
 }  // namespace weir::shard

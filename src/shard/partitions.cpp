@@ -5,6 +5,8 @@
 namespace weir::shard {
 namespace {
 
+constexpr size_t max_revisions = 8;
+
 std::unexpected<Error> inconsistent(const PartitionKey& key, std::string_view what) {
   return fail(ErrorCode::damaged, "{} for partition {} of stream {}", what, key.partition,
               key.stream);
@@ -82,6 +84,8 @@ Status Partitions::apply(const journal::StoredEntry& stored) {
       return decode_and_apply<entry::Freeze>(stored);
     case entry::Splice::type:
       return decode_and_apply<entry::Splice>(stored);
+    case entry::Revise::type:
+      return decode_and_apply<entry::Revise>(stored);
     default:
       return fail(ErrorCode::damaged, "an entry has the unknown type {}", stored.type);
   }
@@ -175,14 +179,34 @@ Status Partitions::apply(const entry::Splice& entry, const journal::StoredEntry&
   return {};
 }
 
+Status Partitions::apply(const entry::Revise& entry, const journal::StoredEntry& stored) {
+  Partition* const partition = find(entry.splice.key);
+  if (partition == nullptr) return {};
+  const uint64_t bytes = partition->extents.bytes_from(Offset(0));
+  const bool is_compaction = partition->compaction != entry.splice.compaction;
+  WEIR_TRY(apply(entry.splice, stored));
+  if (!is_compaction)
+    discarded_bytes_ += 1 + bytes - std::min(bytes, partition->extents.bytes_from(Offset(0)));
+  std::vector<Revision>& revisions = partition->revisions;
+  revisions.push_back({stored.stamp.time, entry.removed_within});
+  if (revisions.size() > max_revisions) {
+    const OffsetRange oldest = revisions.front().offsets;
+    revisions.erase(revisions.begin());
+    OffsetRange& next = revisions.front().offsets;
+    next = {std::min(next.first, oldest.first), std::max(next.end, oldest.end)};
+  }
+  return {};
+}
+
 Status Partitions::restore(const PartitionKey& key, ByteView state) {
   Partition partition;
   ByteView encoded_extents;
   size_t frozen_count = 0;
   Decoder decoder(state);
   decoder(partition.start, partition.end, encoded_extents, partition.producers);
-  // A state of format 1 ends here.
+  // States of formats 1 and 2 end early.
   if (!decoder.at_end()) decoder(partition.transactions, frozen_count, partition.compaction);
+  if (!decoder.at_end()) decoder(partition.revisions);
   auto extents = decode_extents(encoded_extents);
   if (!decoder.ok() || !decoder.at_end() || !extents || frozen_count > extents->size()) {
     return inconsistent(key, "the stored state does not parse");
@@ -200,7 +224,7 @@ PartitionImage Partitions::image_of(const PartitionKey& key) const {
   return {key,
           encode(partition->start, partition->end, encode_extents(partition->extents.resident()),
                  partition->producers, partition->transactions, partition->extents.frozen_count(),
-                 partition->compaction)};
+                 partition->compaction, partition->revisions)};
 }
 
 std::vector<PartitionImage> Partitions::take_changes(Timestamp idle_cutoff) {

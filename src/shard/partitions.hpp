@@ -28,6 +28,8 @@ struct Partition {
   Transactions transactions;
   Producers producers;
   CompactionState compaction;
+  /// Oldest first.
+  std::vector<Revision> revisions;
   /// When the values that the waiting tombstones delete were removed. Not stored, since it matters
   /// only to cuts, and none outlives the process.
   LogicalTime tombstones_time;
@@ -96,6 +98,7 @@ class Partitions {
   Status apply(const entry::Release& entry, const journal::StoredEntry& stored);
   Status apply(const entry::Freeze& entry, const journal::StoredEntry& stored);
   Status apply(const entry::Splice& entry, const journal::StoredEntry& stored);
+  Status apply(const entry::Revise& entry, const journal::StoredEntry& stored);
   template <typename Entry>
   Status decode_and_apply(journal::StoredEntry stored);
 

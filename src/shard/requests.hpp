@@ -69,7 +69,22 @@ struct OffsetRange {
   Offset first;
   Offset end = Offset::max();
 
+  [[nodiscard]] bool overlaps(const OffsetRange& other) const {
+    return first < other.end && other.first < end;
+  }
   friend bool operator==(const OffsetRange&, const OffsetRange&) = default;
+};
+
+/// Committed records within these offsets were removed, by compaction or erasure. Whatever was
+/// derived from them at an earlier cut is out of date.
+struct Revision {
+  LogicalTime time;
+  OffsetRange offsets;
+
+  void fields(this auto& self, auto& visit) {
+    visit(self.time, self.offsets.first, self.offsets.end);
+  }
+  friend bool operator==(const Revision&, const Revision&) = default;
 };
 
 /// What a partition holds durably.

@@ -213,7 +213,8 @@ void Shard::survey(std::vector<PartitionKey> keys, Callback<Result<std::vector<S
                           {extents.begin(), extents.end()},
                           partition.extents.frozen_count(),
                           partition.compaction,
-                          partition.tombstones_time});
+                          partition.tombstones_time,
+                          partition.revisions});
     }
     yield_when_durable(std::move(surveyed), std::move(done));
   });

@@ -37,6 +37,7 @@ struct Surveyed {
   CompactionState compaction;
   /// See `Partition`.
   LogicalTime tombstones_time;
+  std::vector<Revision> revisions;
 };
 
 /// Space that a shard has stopped using.

@@ -1,3 +1,4 @@
+#include "shard/join.hpp"
 #include "streams/routing.hpp"
 #include "streams/streams_state.hpp"
 
@@ -135,6 +136,29 @@ void Streams::producers(const Caller& caller, PartitionRef partition,
   auto destination = find_destination(caller, partition);
   if (!destination) return done(std::unexpected(std::move(destination).error()));
   state_->storage->shard(destination->shard).list_producers(destination->route, std::move(done));
+}
+
+void Streams::revisions(const Caller& caller, const Stream& stream,
+                        Callback<Result<std::vector<std::vector<Revision>>>> done) {
+  if (auto known = find_destination(caller, {&stream, PartitionId(0)}); !known)
+    return done(std::unexpected(std::move(known).error()));
+  auto found = std::make_shared<std::vector<std::vector<Revision>>>(stream.partition_count());
+  const auto ask = [&](unsigned index, Callback<Status> answered) {
+    const catalog::Segment& segment = stream.segments[index];
+    state_->storage->shard(segment.shard)
+        .survey(shard::keys_of({stream.id, segment.first_partition, segment.partition_count}),
+                [found, answered = std::move(answered)](
+                    Result<std::vector<shard::Surveyed>> surveyed) mutable {
+                  answered(surveyed.transform([&](std::vector<shard::Surveyed>& partitions) {
+                    for (shard::Surveyed& one : partitions)
+                      (*found)[one.key.partition.value] = std::move(one.revisions);
+                  }));
+                });
+  };
+  shard::join_all(stream.segments.size(), ask,
+                  [found, done = std::move(done)](const Status& status) mutable {
+                    done(status.transform([&] { return std::move(*found); }));
+                  });
 }
 
 void Streams::end_transaction(const Marker& marker, const std::vector<PartitionKey>& partitions,

@@ -50,7 +50,8 @@ void Streams::State::stop_rewriter() const {
   if (rewriter) rewriter->stop();
 }
 
-Pin Streams::vacuum(const Caller& caller, StreamHandle stream, Callback<Status> done) {
+Pin Streams::vacuum(const Caller& caller, StreamHandle stream, Callback<Status> done,
+                    Vacuum /*kind*/) {
   if (!stream) return state_->rewriter->vacuum(list(caller), std::move(done));
   // Its config may have changed since the caller found it.
   StreamHandle current = find(caller, stream->id);

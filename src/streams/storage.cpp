@@ -95,6 +95,13 @@ Status Storage::check_space() {
   return directory_.hold_reserve().transform_error(journal::explain_shortage);
 }
 
+void Storage::checkpoint(Callback<Status> done) {
+  shard::join_all(
+      shard_count_,
+      [this](unsigned index, auto one) { shards_[index]->checkpoint(std::move(one)); },
+      std::move(done));
+}
+
 Status Storage::retire_shards(unsigned count) {
   Status status =
       shard::await_all(runtime_, shard_count_ - count, [&](unsigned index, Callback<Status> done) {

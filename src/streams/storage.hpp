@@ -21,6 +21,7 @@ class Storage {
   ~Storage();
 
   [[nodiscard]] const Identity& identity() const { return data_.identity; }
+  [[nodiscard]] tier2::ObjectStore& store() const { return *data_.store; }
   [[nodiscard]] shard::Cuts& cuts() { return cuts_; }
   [[nodiscard]] shard::Reader& reader() { return reader_; }
   [[nodiscard]] shard::Shard& shard(ShardId id) { return *shards_.at(id.value); }
@@ -33,6 +34,8 @@ class Storage {
   [[nodiscard]] Result<DiskSpace> disk_space() const { return disk_.space(data_.journal_path); }
   /// Fails if the disk is too full for users' writes. Blocks.
   [[nodiscard]] Status check_space();
+  /// Brings all that has been written to tier 2, and under a manifest.
+  void checkpoint(Callback<Status> done);
   /// Closes the shards from `count` on, which must own nothing. Their objects stay. Blocks.
   [[nodiscard]] Status retire_shards(unsigned count);
   /// Ends all threads. Callbacks that are still due are never called.

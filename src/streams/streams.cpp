@@ -22,7 +22,8 @@ struct InternalStreamShape {
 /// In the order of `InternalStream`.
 constexpr std::array internal_streams{
     InternalStreamShape{"groups", 16}, InternalStreamShape{"transactions", 16},
-    InternalStreamShape{"queues", 16}, InternalStreamShape{"schemas", 1}};
+    InternalStreamShape{"queues", 16}, InternalStreamShape{"schemas", 1},
+    InternalStreamShape{"lake", 1},    InternalStreamShape{"iceberg", 1}};
 
 Status create_internal_streams(Runtime& runtime, CatalogLog& catalog) {
   for (const auto& [name, partition_count] : internal_streams) {
@@ -34,8 +35,7 @@ Status create_internal_streams(Runtime& runtime, CatalogLog& catalog) {
   return {};
 }
 
-/// The type of a `Streams`' state is private.
-Dropping dropping(auto& state) {
+Dropping dropping(Streams::State& state) {
   return {state.runtime, *state.storage, *state.catalog, *state.catalog_thread};
 }
 
@@ -106,6 +106,8 @@ const Options& Streams::options() const { return state_->options; }
 uint64_t Streams::cluster_id() const { return state_->storage->identity().cluster_id; }
 Result<DiskSpace> Streams::disk_space() const { return state_->storage->disk_space(); }
 uint64_t Streams::appended_bytes() const { return state_->appended_bytes; }
+tier2::ObjectStore& Streams::store() const { return state_->storage->store(); }
+void Streams::checkpoint(Callback<Status> done) { state_->storage->checkpoint(std::move(done)); }
 
 StreamHandle Streams::find(const Caller& caller, std::string_view name) const {
   return state_->catalog->view(
@@ -121,9 +123,11 @@ StreamHandle Streams::find(InternalStream which) const {
   return find(Caller{catalog::system_tenant}, internal_streams[std::to_underlying(which)].name);
 }
 
-std::vector<StreamHandle> Streams::list(const Caller& caller, std::string_view prefix) const {
-  return state_->catalog->view(
-      [&](const Catalog& catalog) { return catalog.list(caller.tenant, prefix); });
+std::vector<StreamHandle> Streams::list(const Caller& caller, std::string_view prefix,
+                                        Page page) const {
+  return state_->catalog->view([&](const Catalog& catalog) {
+    return catalog.list(caller.tenant, prefix, page.after, page.limit);
+  });
 }
 
 std::vector<StreamHandle> Streams::list_dropped(const Caller& caller) const {

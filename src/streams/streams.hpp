@@ -13,6 +13,10 @@
 #include "catalog/stream.hpp"
 #include "shard/requests.hpp"
 
+namespace weir::tier2 {
+class ObjectStore;
+}
+
 namespace weir::streams {
 
 using catalog::DeclarationHandle;
@@ -32,6 +36,7 @@ using shard::OffsetRange;
 using shard::OpenTransaction;
 using shard::PartitionKey;
 using shard::ProducerState;
+using shard::Revision;
 using shard::Selection;
 using shard::Slice;
 using shard::StoredBatch;
@@ -41,6 +46,10 @@ struct Options {
   std::string data_directory;
   /// Empty means a folder in the data directory.
   std::string tier2_directory;
+  /// If set, this is tier 2, and the data directory caches what is read from it.
+  std::shared_ptr<tier2::ObjectStore> remote_tier2;
+  /// What the journal and that cache may take of the local disk. Writers wait for room.
+  uint64_t local_storage_bytes = 16 * gib;
   unsigned shard_count = 1;
   int32_t default_partitions = 1;
   Limits limits;
@@ -51,6 +60,8 @@ struct Options {
   size_t disk_reserve_bytes = 64 * mib;
   /// How often retention and compaction are applied, and freed space is reclaimed.
   Duration rewrite_interval = std::chrono::seconds(10);
+  /// How long a journal file stays as it is in tier 2 before it is regrouped and compressed.
+  Duration regroup_delay = std::chrono::seconds(30);
   /// Told, on a shard's thread, that the shard's journal has failed and takes no more writes.
   std::function<void(const Error&)> on_failure;
 };
@@ -110,8 +121,27 @@ using PositionSource = std::function<void(Callback<std::vector<Position>>)>;
 
 enum class Removal { restorable, purge };
 
+enum class Vacuum {
+  plain,
+  /// Also leaves no byte of any record that has been erased, trimmed, compacted, purged or aborted.
+  full,
+};
+
+/// Some records of one partition.
+struct Erasure {
+  PartitionId partition;
+  /// Sorted, and apart from each other.
+  std::vector<OffsetRange> offsets;
+};
+
+/// A part of a listing: the first `limit` names that follow `after`.
+struct Page {
+  std::string_view after;
+  size_t limit = SIZE_MAX;
+};
+
 /// Streams that hold the server's own state. Users can neither see nor name them.
-enum class InternalStream { groups, transactions, queues, schemas };
+enum class InternalStream { groups, transactions, queues, schemas, lake, iceberg };
 
 /// All the streams of one server: the only door to storage for the layers above.
 ///
@@ -140,8 +170,12 @@ class Streams {
   [[nodiscard]] StreamHandle find(const Caller& caller, StreamId id) const;
   [[nodiscard]] StreamHandle find(InternalStream which) const;
   /// Sorted by name. Only streams whose names start with `prefix`.
-  [[nodiscard]] std::vector<StreamHandle> list(const Caller& caller,
-                                               std::string_view prefix = {}) const;
+  [[nodiscard]] std::vector<StreamHandle> list(const Caller& caller, std::string_view prefix = {},
+                                               Page page = {}) const;
+  /// The streams of all tenants, neither dropped nor internal, to which something has been appended
+  /// or from which something has been removed after `since`. With a time of zero, all that have
+  /// ever had a record. It may name others too. Its cost follows the answer's size.
+  void list_changed(LogicalTime since, Callback<std::vector<StreamHandle>> done);
 
   /// The dropped streams that can still be restored, oldest first.
   [[nodiscard]] std::vector<StreamHandle> list_dropped(const Caller& caller) const;
@@ -243,9 +277,25 @@ class Streams {
   /// Durably drops the partition's records below `start`.
   void trim(const Caller& caller, PartitionRef partition, Offset start, Callback<Status> done);
 
+  /// Durably removes committed records. The others keep their offsets. Each partition changes at
+  /// once, but a failure may leave some partitions as they were. The bytes stay, where no reader
+  /// finds them, until space is freed. Dropping the pin gives up, as `unavailable`.
+  [[nodiscard]] Pin erase(const Caller& caller, StreamHandle stream, std::vector<Erasure> erasures,
+                          Callback<Status> done);
+  /// For each of the stream's partitions, its revisions, oldest first. The oldest are merged, and
+  /// then seem later and wider than they were. Trimming is no revision.
+  void revisions(const Caller& caller, const Stream& stream,
+                 Callback<Result<std::vector<std::vector<Revision>>>> done);
+
+  /// Completes once all that was acknowledged before the call is in tier 2.
+  void checkpoint(Callback<Status> done);
+  /// For what the layers above derive from records, in folders of their own.
+  [[nodiscard]] tier2::ObjectStore& store() const;
+
   /// Applies retention and compaction to the stream now, or to all of the caller's if it is null,
   /// and frees the space. Dropping the pin gives up, as `unavailable`.
-  [[nodiscard]] Pin vacuum(const Caller& caller, StreamHandle stream, Callback<Status> done);
+  [[nodiscard]] Pin vacuum(const Caller& caller, StreamHandle stream, Callback<Status> done,
+                           Vacuum kind = Vacuum::plain);
   /// Where retention by consumption learns of every group. Until this call it drops nothing.
   void follow_consumers(std::vector<PositionSource> sources);
 
@@ -254,8 +304,11 @@ class Streams {
   /// The bytes appended since start-up, by which background work can tell that ingest is busy.
   [[nodiscard]] uint64_t appended_bytes() const;
 
- private:
+  /// For the other files of this folder.
   struct State;
+  [[nodiscard]] State& state() const { return *state_; }
+
+ private:
   explicit Streams(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;
