@@ -34,6 +34,16 @@ class RowSet {
   }
   /// A part of `range`, perhaps empty, that has all of the set's records in it.
   [[nodiscard]] shard::OffsetRange narrow(PartitionId partition, shard::OffsetRange range) const;
+  /// Visits the records of a sealed set by partition, then by offset.
+  void for_each(auto visit) const {
+    for (const Place& place : places_) {
+      const Block& block = blocks_.at(place);
+      for (int64_t bit = 0; bit < block_offsets; ++bit) {
+        if (block[static_cast<size_t>(bit)])
+          visit(place.first, Offset(place.second * block_offsets + bit));
+      }
+    }
+  }
 
  private:
   static constexpr int64_t block_offsets = 1024;

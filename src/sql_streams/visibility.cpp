@@ -53,8 +53,12 @@ constexpr ByteView ends_live = "max(_position) = max(CASE WHEN _is_live THEN _po
 /// Narrows the visible records, a rule at a time. Each rule sees what the earlier ones have left.
 class Rules {
  public:
-  Rules(duckdb::ClientContext& context, const ScanPlan& plan)
-      : context_(context), plan_(plan), shape_(plan.table.shape()), hidden_(make_set()) {}
+  Rules(duckdb::ClientContext& context, const ScanPlan& plan, const HidingWatcher& watcher)
+      : context_(context),
+        plan_(plan),
+        watcher_(watcher),
+        shape_(plan.table.shape()),
+        hidden_(make_set()) {}
 
   void compact(const ScanBounds& bounds) {
     const std::shared_ptr<RowSet> latest = make_set();
@@ -81,7 +85,10 @@ class Rules {
                      " ORDER BY identity, _commit_time, _time, _partition, _position"),
         {}, [&](DataChunk& rows, size_t row) {
           const Timestamp arrival(cell<int64_t>(rows, 2, row));
-          if (runs.starts(cell<duckdb::string_t>(rows, 3, row))) {
+          const bool starts = runs.starts(cell<duckdb::string_t>(rows, 3, row));
+          if (watcher_.on_copy)
+            watcher_.on_copy(partition_in(rows, row), position_in(rows, row), arrival, starts);
+          if (starts) {
             newest = arrival;
             return;
           }
@@ -149,9 +156,12 @@ class Rules {
             " adds AND min(_partition) OVER ties < max(_partition) OVER ties,"
             " _partition, _position DESC, adds DESC"),
         {}, [&](DataChunk& rows, size_t row) {
-          if (runs.starts(cell<duckdb::string_t>(rows, 2, row)))
-            unmatched += std::exchange(pending, 0);
-          if (!cell<bool>(rows, 3, row)) {
+          const bool starts = runs.starts(cell<duckdb::string_t>(rows, 2, row));
+          const bool adds = cell<bool>(rows, 3, row);
+          if (watcher_.on_keyless)
+            watcher_.on_keyless(partition_in(rows, row), position_in(rows, row), adds, starts);
+          if (starts) unmatched += std::exchange(pending, 0);
+          if (!adds) {
             ++pending;
           } else if (pending > 0) {
             --pending;
@@ -196,6 +206,7 @@ class Rules {
 
   duckdb::ClientContext& context_;
   const ScanPlan& plan_;
+  const HidingWatcher& watcher_;
   const TableShape& shape_;
   Visibility visible_;
   std::shared_ptr<RowSet> hidden_;
@@ -217,12 +228,12 @@ bool Truncations::remove(const SystemRow& row) const {
 }
 
 std::shared_ptr<const Visibility> find_visible(duckdb::ClientContext& context,
-                                               const ScanPlan& plan) {
+                                               const ScanPlan& plan, const HidingWatcher& watcher) {
   const TableShape& shape = plan.table.shape();
   const bool compacts = plan.table.source().stream->config.compacts;
   const bool dedupes = shape.dedupe_column.has_value();
   if (!compacts && !dedupes && !shape.is_change_feed) return nullptr;
-  Rules rules(context, plan);
+  Rules rules(context, plan, watcher);
   if (compacts && dedupes) {
     rules.compact({});
   } else if (compacts && !shape.is_change_feed) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -43,9 +44,18 @@ struct Visibility {
   }
 };
 
+/// Follows the rules by which one record hides another that need not have its key.
+struct HidingWatcher {
+  /// The records that may share a dedupe value, by value and then in the order in which they count.
+  std::function<void(PartitionId, Offset, Timestamp arrival, bool starts_value)> on_copy;
+  /// What a feed's events without a key add and remove, by row and then back in time.
+  std::function<void(PartitionId, Offset, bool adds, bool starts_row)> on_keyless;
+};
+
 /// Applies compaction, deduplication and the envelope, in that order, for the records within the
 /// plan's bounds. It reads what it must beyond them. Null if every record is a row. Blocks.
 [[nodiscard]] std::shared_ptr<const Visibility> find_visible(duckdb::ClientContext& context,
-                                                             const ScanPlan& plan);
+                                                             const ScanPlan& plan,
+                                                             const HidingWatcher& watcher = {});
 
 }  // namespace weir::sql_streams
