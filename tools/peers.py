@@ -10,6 +10,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tarfile
 import tempfile
 import time
@@ -32,6 +33,8 @@ FLINK_ARTIFACTS = (
     "org.apache.flink:flink-connector-kafka:5.0.0-2.2",
     JAVA_LOGGER,
 )
+SPARK_VERSION = "4.1.1"
+SPARK_ICEBERG = "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0"
 GO_PACKAGE = "go-nocgo=1.26"
 
 # The toolchain's Java has its own certificates, which lack any that this machine's owner added.
@@ -102,6 +105,19 @@ def streams_classpath() -> str:
 def flink_classpath() -> str:
     """A class path that runs a Flink job, with its Kafka connector, in one process."""
     return maven_classpath(f"flink-{FLINK_VERSION}", FLINK_ARTIFACTS)
+
+
+def spark_packages() -> Path:
+    """A folder for PYTHONPATH with PySpark, and Iceberg's runtime among its jars."""
+
+    def fill(folder: Path) -> None:
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile"]
+        subprocess.run([*install, "--target", folder, f"pyspark=={SPARK_VERSION}"], check=True)
+        jars = Path(maven_classpath(f"iceberg-spark-{SPARK_VERSION}", [SPARK_ICEBERG])).parent
+        for jar in jars.iterdir():
+            shutil.copy(jar, folder / "pyspark" / "jars")
+
+    return cached(f"pyspark-{SPARK_VERSION}", fill)
 
 
 def go_tests(module: str, version: str, package: str) -> Path:
