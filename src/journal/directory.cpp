@@ -100,6 +100,14 @@ Result<std::string> Directory::set_aside(const Location& location) {
   return path;
 }
 
+Status Directory::remove_set_aside() {
+  WEIR_LET(names, disk_.list(path_));
+  for (const std::string& name : names) {
+    if (name.contains(".journal.torn-")) WEIR_TRY(disk_.remove(path_ + "/" + name));
+  }
+  return disk_.sync_directory(path_);
+}
+
 Status Directory::hold_reserve() {
   const std::scoped_lock lock(reserve_mutex_);
   if (holds_reserve_) return {};

@@ -38,6 +38,8 @@ class Directory {
 
   /// Keeps a copy of bytes that are about to be cut from a file, and returns where.
   [[nodiscard]] Result<std::string> set_aside(const Location& location);
+  /// Durably removes all such copies.
+  [[nodiscard]] Status remove_set_aside();
 
   /// Takes the reserve from the disk's free space unless it is already held. Fails if it is short.
   [[nodiscard]] Status hold_reserve();

@@ -76,6 +76,8 @@ void append_zstd(Bytes& to, ByteView plain, int level) {
   if (ZSTD_sizeof_CCtx(context.get()) > 4 * mib) context.reset();
 }
 
+}  // namespace
+
 void append_compressed(Bytes& to, ByteView plain, Codec codec, std::optional<int> level) {
   switch (codec) {
     case Codec::none:
@@ -91,8 +93,6 @@ void append_compressed(Bytes& to, ByteView plain, Codec codec, std::optional<int
       return append_zstd(to, plain, level.value_or(ZSTD_CLEVEL_DEFAULT));
   }
 }
-
-}  // namespace
 
 Result<Bytes> repack(const Batch& original, ByteView records, int32_t record_count, Codec codec,
                      std::optional<int> level) {

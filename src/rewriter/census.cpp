@@ -6,7 +6,7 @@ namespace {
 constexpr size_t bytes_per_remembered_page = 128;
 
 void add(Usage& usage, const auto& more) {
-  for (const auto& [object, bytes] : more) usage[object] += bytes;
+  for (const auto& [object, use] : more) usage[object] += use;
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ Result<Usage> Census::take() {
 
 Status Census::count(const Extent& extent, Offset start, Usage& usage, bool is_root) {
   if (extent.offsets.end <= start) return {};
-  usage[extent.location.file] += extent.location.length;
+  usage[extent.location.file] += {extent.location.length, extent.is_page() ? 0 : extent.bytes};
   if (!extent.is_page()) return {};
   if (extent.offsets.first < start) return count_children(extent, start, usage);
   if (const auto known = pages_.find(extent.location); known != pages_.end()) {

@@ -6,8 +6,18 @@
 
 namespace weir::rewriter {
 
-/// The bytes that indexes refer to, by object.
-using Usage = std::map<journal::FileId, uint64_t>;
+/// The bytes of an object that indexes refer to.
+struct Use {
+  uint64_t bytes = 0;
+  /// Those of them that are no index pages.
+  uint64_t batch_bytes = 0;
+
+  void operator+=(const Use& more) {
+    bytes += more.bytes;
+    batch_bytes += more.batch_bytes;
+  }
+};
+using Usage = std::map<journal::FileId, Use>;
 
 /// Finds out from the indexes themselves what is in use, so that no count that is kept along the
 /// way can be wrong and get an object deleted. Pages never change, so it remembers what lies under
@@ -25,7 +35,7 @@ class Census {
   void forget(journal::FileId object);
 
  private:
-  using Summary = std::vector<std::pair<journal::FileId, uint64_t>>;
+  using Summary = std::vector<std::pair<journal::FileId, Use>>;
   struct Remembered {
     Summary summary;
     Reservation memory;

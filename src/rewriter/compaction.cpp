@@ -3,17 +3,13 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
-#include "record/compression.hpp"
-#include "record/cursor.hpp"
-#include "record/repack.hpp"
+#include "rewriter/sieve.hpp"
 
 namespace weir::rewriter {
 namespace {
 
 /// A slot of the table, with room for it to be half empty.
 constexpr size_t bytes_per_key = 96;
-/// Of a batch with no records: only a search for every timestamp wants it.
-constexpr record::TimestampRange no_timestamps{Timestamp::max(), Timestamp::min()};
 
 Offset dirty_from(const Surveyed& partition) {
   return std::max(partition.held.first, partition.compaction.clean_end);
@@ -58,23 +54,25 @@ class Compactor final : public Editor {
     aborts_ = std::move(aborts);
     if (limit <= end_) return {};
     size_t key_bytes = 0;
-    return sources.for_each_batch(
-        partition.extents, {.selection = {{end_, limit}}},
-        [&](const Extent& extent) -> Result<bool> {
-          WEIR_TRY(site_.go_on());
-          WEIR_LET(bytes, sources.load(extent));
-          WEIR_TRY(
-              for_each_committed(record::Batch(bytes), [&](const record::Record& record, ByteView) {
-                if (!record.key) return;
-                const auto [latest, is_new] = latest_.try_emplace(*record.key);
-                latest->second = record.offset;
-                if (is_new) key_bytes += bytes_per_key + record.key->size();
-              }));
-          end_ = extent.offsets.end;
-          if (key_bytes > memory_.bytes())
-            memory_ = site_.memory.overdraw(key_bytes + key_bytes / 8);
-          return key_bytes < site_.memory.capacity_bytes() / 16;
-        });
+    return sources.for_each_batch(partition.extents, {.selection = {{end_, limit}}},
+                                  [&](const Extent& extent) -> Result<bool> {
+                                    WEIR_TRY(site_.go_on());
+                                    WEIR_LET(bytes, sources.load(extent));
+                                    const auto learn = [&](const record::Record& record, ByteView) {
+                                      if (!record.key) return;
+                                      const auto [latest, is_new] =
+                                          latest_.try_emplace(*record.key);
+                                      latest->second = record.offset;
+                                      if (is_new) key_bytes += bytes_per_key + record.key->size();
+                                    };
+                                    const record::Batch batch(bytes);
+                                    if (!batch.is_control() && !aborts_.holds(batch))
+                                      WEIR_TRY(sieve_.for_each(batch, learn));
+                                    end_ = extent.offsets.end;
+                                    if (key_bytes > memory_.bytes())
+                                      memory_ = site_.memory.overdraw(key_bytes + key_bytes / 8);
+                                    return key_bytes < site_.memory.capacity_bytes() / 16;
+                                  });
   }
 
   Result<bool> touches(const Extent& extent) override { return extent.offsets.first < end_; }
@@ -82,29 +80,18 @@ class Compactor final : public Editor {
   Result<std::optional<Edited>> edit(const Extent& extent) override {
     WEIR_LET(bytes, site_.sources().load(extent));
     const record::Batch batch(bytes);
-    // Consumers move on only by the batches that they get, so one has to take them to the end.
     const bool is_last = extent.offsets.end >= end_;
     if (batch.is_control()) {
       if (with_records_.erase(batch.producer_id()) == 0 && !is_last) return std::nullopt;
       return Edited{extent};
     }
 
-    Edited edited{extent};
-    record::TimestampRange& timestamps = edited.extent.timestamps = no_timestamps;
-    int32_t count = 0;
-    kept_.clear();
-    WEIR_TRY(for_each_committed(batch, [&](const record::Record& record, ByteView encoded) {
-      if (!keeps(record)) return;
-      kept_.append(encoded);
-      ++count;
-      timestamps = shard::spanning(timestamps, {record.timestamp, record.timestamp});
-    }));
-    if (count == 0 && !is_last) return std::nullopt;
-    if (count > 0 && batch.is_transactional()) with_records_.insert(batch.producer_id());
-    if (count == batch.record_count()) return edited;
-    WEIR_LET(repacked,
-             record::repack(batch, kept_, count, count > 0 ? batch.codec() : record::Codec::none));
-    edited.bytes = std::move(repacked);
+    Sieve::Keeps rule;
+    if (!aborts_.holds(batch))
+      rule = [this](const record::Record& record) { return keeps(record); };
+    auto edited = sieve_.sift(extent, batch, rule, is_last);
+    if (sieve_.kept_count() > 0 && batch.is_transactional())
+      with_records_.insert(batch.producer_id());
     return edited;
   }
 
@@ -115,21 +102,11 @@ class Compactor final : public Editor {
     return {end_, state_.tombstones_end, state_.tombstones_since};
   }
 
- private:
-  /// Calls `visit(record, its encoding)`.
-  template <typename Visit>
-  Status for_each_committed(const record::Batch& batch, Visit visit) {
-    if (batch.is_control() || aborts_.holds(batch)) return {};
-    WEIR_LET(records, decompressor_.records_of(batch));
-    record::Cursor cursor(batch, records);
-    const char* begin = records.data();
-    for (record::Record record; cursor.next(record);) {
-      const char* const end = record.headers.data() + record.headers.size();
-      visit(record, ByteView(std::exchange(begin, end), end));
-    }
-    return {};
+  [[nodiscard]] std::optional<shard::OffsetRange> removed() const override {
+    return sieve_.removed();
   }
 
+ private:
   bool keeps(const record::Record& record) {
     if (!record.key) return true;
     const auto latest = latest_.find(*record.key);
@@ -153,8 +130,7 @@ class Compactor final : public Editor {
   Reservation memory_;
   /// The producers whose current transaction has a record that stays.
   absl::flat_hash_set<ProducerId> with_records_;
-  record::Decompressor decompressor_;
-  Bytes kept_;
+  Sieve sieve_;
 };
 
 }  // namespace

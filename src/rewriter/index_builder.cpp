@@ -20,7 +20,7 @@ std::span<const Extent> IndexBuilder::last_run() const {
 Status IndexBuilder::fold() {
   const std::span<const Extent> children = last_run();
   const Bytes page = shard::encode_extents(children);
-  WEIR_LET(location, packs_.add(page));
+  WEIR_LET(location, packs_.add_page(page));
   const Extent parent = shard::extent_of_page(children, location, page);
   roots_.resize(roots_.size() - children.size());
   roots_.push_back(parent);

@@ -1,42 +1,43 @@
 #include "rewriter/packs.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "base/document.hpp"
 #include "shard/object_names.hpp"
 
 namespace weir::rewriter {
-namespace {
-
-constexpr DocumentKind pack_kind{"WPAK", 1};
-
-}  // namespace
 
 Result<std::vector<journal::FileId>> Packs::list_objects() {
-  WEIR_LET(names, site_.sources().store.list(shard::objects_folder));
+  tier2::ObjectStore& store = site_.sources().store;
+  WEIR_LET(names, store.list(shard::objects_folder));
   std::vector<journal::FileId> objects;
   for (const std::string& name : names) {
-    if (const auto id = shard::parse_object_name(name)) objects.push_back(*id);
+    if (const auto id = shard::parse_object_name(name)) {
+      objects.push_back(*id);
+      if (shard::is_compressed(*id) && id > newest_) newest_ = id;
+    } else if (name.ends_with(".pack.draft")) {
+      WEIR_TRY(store.remove(fmt::format("{}/{}", shard::objects_folder, name)));
+    }
   }
   std::ranges::sort(objects);
-  if (!id_) {
-    id_ = {shard::pack_shard};
-    if (!objects.empty()) id_ = std::max(*id_, objects.back());
-  }
+  id_ = std::max({id_, newest_, {{shard::pack_shard}}});
   return objects;
 }
 
-Result<journal::Location> Packs::add(ByteView bytes) {
-  if (!bytes_.empty() && bytes_.size() + bytes.size() > max_bytes()) WEIR_TRY(store());
-  if (bytes_.empty()) WEIR_TRY(begin());
-  const journal::Location location{*id_, static_cast<uint32_t>(bytes_.size()),
-                                   static_cast<uint32_t>(bytes.size())};
-  bytes_.append(bytes);
-  return location;
+Result<journal::Location> Packs::add_batch(ByteView bytes) {
+  WEIR_TRY(make_room());
+  return journal::Location{*id_, open_->add_batch(bytes), static_cast<uint32_t>(bytes.size())};
+}
+
+Result<journal::Location> Packs::add_page(ByteView bytes) {
+  WEIR_TRY(make_room());
+  return journal::Location{*id_, open_->add_page(bytes), static_cast<uint32_t>(bytes.size())};
 }
 
 Status Packs::flush() {
-  if (!bytes_.empty()) WEIR_TRY(store());
+  if (open_) WEIR_TRY(store());
+  if (!unflushed_.empty()) newest_ = unflushed_.back();
   unflushed_.clear();
   discard();
   return {};
@@ -45,40 +46,47 @@ Status Packs::flush() {
 void Packs::discard() {
   // One that cannot be removed now is unused, so a census will find it.
   for (const journal::FileId id : std::exchange(unflushed_, {})) {
-    std::ignore = site_.sources().store.remove(shard::object_name(id));
+    std::ignore = site_.sources().objects.remove(id);
   }
-  Bytes().swap(bytes_);
+  open_.reset();
   memory_ = {};
 }
 
-Status Packs::begin() {
+Status Packs::mark_number() {
+  Status marked = make_room().and_then([this] { return flush(); });
+  discard();
+  return marked;
+}
+
+size_t Packs::max_bytes() const {
+  return std::min(site_.journal_file_bytes / 4, site_.memory.capacity_bytes() / 64);
+}
+
+Status Packs::make_room() {
+  if (open_ && (open_->compressed_bytes() >= max_bytes() ||
+                open_->added_bytes() >= site_.journal_file_bytes)) {
+    WEIR_TRY(store());
+  }
+  if (open_) return {};
   if (!id_) WEIR_TRY(list_objects());
   id_ = id_->next();
-  if (memory_.bytes() == 0) memory_ = site_.memory.overdraw(max_bytes());
-  bytes_.reserve(max_bytes());
-  bytes_.append(frame_document(pack_kind, encode(id_->number)));
+  // The buffer doubles as it grows.
+  if (memory_.bytes() == 0) memory_ = site_.memory.overdraw(2 * max_bytes());
+  open_.emplace();
   return {};
 }
 
 Status Packs::store() {
-  // Readers of history take whole sectors.
-  bytes_.resize(round_up(bytes_.size(), sector_bytes));
+  const Bytes bytes = std::exchange(open_, std::nullopt).value().finish(id_->number);
   unflushed_.push_back(*id_);
-  const auto put = [this] { return site_.sources().store.put(shard::object_name(*id_), bytes_); };
+  const auto put = [&] { return site_.sources().store.put(shard::object_name(*id_), bytes); };
   Status stored = put();
   if (!stored && stored.error().code == ErrorCode::disk_full) {
     // Rewriting is how a full disk gets space back.
     site_.sources().directory.release_reserve();
     stored = put();
   }
-  WEIR_TRY(stored);
-  bytes_.clear();
-  return {};
-}
-
-size_t Packs::max_bytes() const {
-  return round_up(std::min(site_.journal_file_bytes / 4, site_.memory.capacity_bytes() / 32),
-                  sector_bytes);
+  return stored;
 }
 
 }  // namespace weir::rewriter

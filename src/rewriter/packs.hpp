@@ -4,34 +4,45 @@
 #include <vector>
 
 #include "rewriter/site.hpp"
+#include "shard/pack.hpp"
 
 namespace weir::rewriter {
 
-/// Writes *packs*: objects that hold batches and index pages back to back. Not thread-safe.
+/// Writes *packs*: objects that hold batches and index pages, compressed. Not thread-safe.
 class Packs {
  public:
   explicit Packs(const Site& site) : site_(site) {}
 
-  /// The objects in tier 2 that hold batches and pages, sorted. No later pack takes the id of one
-  /// of them, even once that is deleted, because caches know bytes by their location.
+  /// The objects in tier 2 that hold batches and pages, sorted. It removes what a crash has left of
+  /// a pack that was being written.
   [[nodiscard]] Result<std::vector<journal::FileId>> list_objects();
 
-  /// Where the bytes will be once `flush` has succeeded.
-  [[nodiscard]] Result<journal::Location> add(ByteView bytes);
+  /// These say where the bytes will be once `flush` has succeeded.
+  [[nodiscard]] Result<journal::Location> add_batch(ByteView bytes);
+  [[nodiscard]] Result<journal::Location> add_page(ByteView bytes);
   /// Stores what has been added. The packs then stay until a census finds them unused.
   [[nodiscard]] Status flush();
   /// Removes what has been added since the last flush, to which nothing may refer.
   void discard();
 
- private:
-  [[nodiscard]] Status begin();
-  [[nodiscard]] Status store();
+  /// The pack from which the next start would count on. Caches and backups know bytes by their
+  /// object's name, so it must stay until it has a successor.
+  [[nodiscard]] bool is_newest(journal::FileId object) const { return object == newest_; }
+  /// Stores an empty successor.
+  [[nodiscard]] Status mark_number();
+
+  /// A pack is ended at this size as stored, or at a journal file's size before compression.
   [[nodiscard]] size_t max_bytes() const;
 
+ private:
+  [[nodiscard]] Status make_room();
+  [[nodiscard]] Status store();
+
   const Site& site_;
-  /// Of the latest pack. Empty until the objects have been listed.
+  /// Of the latest pack that has been begun. Empty until the objects have been listed.
   std::optional<journal::FileId> id_;
-  Bytes bytes_;
+  std::optional<journal::FileId> newest_;
+  std::optional<shard::PackWriter> open_;
   Reservation memory_;
   std::vector<journal::FileId> unflushed_;
 };

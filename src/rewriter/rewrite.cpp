@@ -37,7 +37,7 @@ struct Copy {
     if (!edited) return {};
     auto& [extent, bytes] = *edited;
     if (!bytes.empty()) {
-      WEIR_LET(location, packs.add(bytes));
+      WEIR_LET(location, packs.add_batch(bytes));
       extent.location = location;
       extent.bytes = bytes.size();
       extent.checksum = shard::checksum_of(0, bytes);
@@ -64,7 +64,10 @@ Result<EncodedEntry> make_splice(const Site& site, Packs& packs, const Surveyed&
   Copy copy{site, packs, editor, partition.held.first};
   WEIR_TRY(copy.add_all(partition.extents));
   const Bytes roots = shard::encode_extents(copy.index.roots());
-  return EncodedEntry(shard::entry::Splice{partition.key, roots, editor.compaction()});
+  const shard::entry::Splice splice{partition.key, roots, editor.compaction()};
+  if (const auto removed = editor.removed())
+    return EncodedEntry(shard::entry::Revise{splice, *removed});
+  return EncodedEntry(splice);
 }
 
 }  // namespace

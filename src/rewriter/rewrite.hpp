@@ -23,8 +23,10 @@ class Editor {
   };
   /// Nothing to drop the batch.
   [[nodiscard]] virtual Result<std::optional<Edited>> edit(const Extent& batch) = 0;
-  /// Asked last.
+  /// These two are asked last.
   [[nodiscard]] virtual shard::CompactionState compaction() const = 0;
+  /// Spans the committed records that have gone, if any have.
+  [[nodiscard]] virtual std::optional<shard::OffsetRange> removed() const { return std::nullopt; }
 };
 
 /// The one way in which stored batches change. For some partitions of a shard, it freezes the

@@ -12,15 +12,7 @@ using catalog::StreamHandle;
 
 constexpr double background_dead_part = 1.0 / 2;
 constexpr double vacuum_dead_part = 1.0 / 8;
-
-std::vector<PartitionKey> keys_of(StreamId stream, const catalog::Segment& segment) {
-  return shard::keys_of({stream, segment.first_partition, segment.partition_count});
-}
-
-/// Keeps the first failure.
-void note(Status& outcome, Status status) {
-  if (outcome) outcome = std::move(status);
-}
+constexpr auto max_regrouping_turn = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -28,9 +20,11 @@ Rewriter::Rewriter(Site site, Host host)
     : site_(std::move(site)),
       host_(std::move(host)),
       last_reclaimed_(site_.runtime.now()),
+      regrouping_({host_.regroup_delay, host_.max_reclaim_delay, site_.journal_file_bytes / 16},
+                  site_.runtime.now()),
       thread_(site_.runtime.make_executor("weir-rewriter", 1, Urgency::background)) {
   site_.is_cancelled = [this] { return is_stopping_ || (interest_ && interest_->expired()); };
-  schedule();
+  schedule(host_.interval);
 }
 
 Rewriter::~Rewriter() { stop(); }
@@ -38,10 +32,12 @@ Rewriter::~Rewriter() { stop(); }
 void Rewriter::stop() {
   is_stopping_ = true;
   thread_->stop();
+  const std::scoped_lock lock(holds_->mutex);
+  holds_->waiting.clear();
 }
 
-void Rewriter::schedule() {
-  thread_->post_after(host_.interval, [this] {
+void Rewriter::schedule(Duration delay) {
+  thread_->post_after(delay, [this] {
     if (site_.runtime.now() >= retry_damaged_) {
       damaged_.clear();
       retry_damaged_ = site_.runtime.now() + host_.max_reclaim_delay;
@@ -51,29 +47,95 @@ void Rewriter::schedule() {
       return stream->dropped_at || (!has_retention(stream->config) && !stream->config.compacts);
     });
     with_consumption(streams, [this, streams](const Consumption& consumption) {
-      Status outcome = apply_configs(streams, consumption, false);
-      note(outcome, reclaim(false));
-      if (!outcome && !is_stopping_) {
-        log::error("cannot apply retention or compaction, or free space; this will be tried again",
-                   {{"error", outcome.error().message}});
-      }
-      schedule();
+      take_turn(streams, consumption);
     });
   });
 }
 
-Pin Rewriter::vacuum(Streams streams, Callback<Status> done) {
+void Rewriter::take_turn(const Streams& streams, const Consumption& consumption) {
+  Status outcome = apply_configs(streams, consumption, false);
+  const Result<bool> is_done = reclaim_if_due();
+  note(outcome, is_done.transform([](bool) {}));
+  if (!outcome && !is_stopping_) {
+    log::error("cannot apply retention or compaction, or free space; this will be tried again",
+               {{"error", outcome.error().message}});
+  }
+  const bool may_rest = is_done.value_or(true) || regrouping_.is_ingest_heavy();
+  schedule(may_rest ? host_.interval : Duration::zero());
+}
+
+Pin Rewriter::vacuum(Streams streams, bool is_full, Callback<Status> done) {
   Pin pin = std::make_shared<bool>();
-  auto work = [this, streams, interest = std::weak_ptr(pin),
+  start_vacuum(std::move(streams), is_full, pin, std::move(done));
+  return pin;
+}
+
+void Rewriter::start_vacuum(Streams streams, bool is_full, std::weak_ptr<const void> interest,
+                            Callback<Status> done) {
+  auto work = [this, streams, is_full, interest = std::move(interest),
                done = std::move(done)](const Consumption& consumption) mutable {
+    if (const std::scoped_lock lock(holds_->mutex); holds_->count > 0) {
+      holds_->waiting.emplace_back([this, streams = std::move(streams), is_full,
+                                    interest = std::move(interest),
+                                    done = std::move(done)]() mutable {
+        start_vacuum(std::move(streams), is_full, std::move(interest), std::move(done));
+      });
+      return;
+    }
     interest_ = interest;
-    Status outcome = apply_configs(streams, consumption, true);
-    note(outcome, site_.go_on().and_then([this] { return reclaim(true); }));
+    Status outcome = run_vacuum(streams, consumption, is_full);
     interest_.reset();
     done(std::move(outcome));
   };
   with_consumption(streams, std::move(work));
+}
+
+Status Rewriter::run_vacuum(const Streams& streams, const Consumption& consumption, bool is_full) {
+  Status outcome = apply_configs(streams, consumption, true);
+  Reclaimer::Goal goal{vacuum_dead_part};
+  if (is_full) {
+    note(outcome, scrub(site_, packs_, streams));
+    note(outcome, site_.sources().directory.remove_set_aside());
+    // Nothing says how much of a journal file is batches, so none of them may stay.
+    goal = {vacuum_dead_part, true, [](journal::FileId) { return true; }};
+  }
+  WEIR_TRY(site_.go_on());
+  note(outcome, reclaim(goal).transform([](bool) {}));
+  return outcome;
+}
+
+Pin Rewriter::erase(StreamHandle stream, Erasures erasures, Callback<Status> done) {
+  Pin pin = std::make_shared<bool>();
+  thread_->post([this, stream = std::move(stream), erasures = std::move(erasures),
+                 interest = std::weak_ptr(pin), done = std::move(done)]() mutable {
+    interest_ = interest;
+    Status outcome = rewriter::erase(site_, packs_, *stream, erasures);
+    interest_.reset();
+    ++ended_jobs_;
+    done(std::move(outcome));
+  });
   return pin;
+}
+
+void Rewriter::hold_objects(Callback<Pin> held) {
+  thread_->post([this, held = std::move(held)]() mutable {
+    {
+      const std::scoped_lock lock(holds_->mutex);
+      ++holds_->count;
+    }
+    held(Pin(holds_.get(), [holds = holds_](const void*) {
+      // The jobs only post, and the lock keeps the rewriter from going meanwhile.
+      const std::scoped_lock lock(holds->mutex);
+      if (--holds->count > 0) return;
+      for (Job& job : std::exchange(holds->waiting, {})) job();
+    }));
+    ++ended_jobs_;
+  });
+}
+
+bool Rewriter::are_objects_held() const {
+  const std::scoped_lock lock(holds_->mutex);
+  return holds_->count > 0;
 }
 
 void Rewriter::with_consumption(const Streams& streams, Callback<Consumption> work) {
@@ -175,14 +237,29 @@ void Rewriter::gather_waste() {
   }
 }
 
-Status Rewriter::reclaim(bool is_forced) {
+Result<bool> Rewriter::reclaim_if_due() {
+  const Instant now = site_.runtime.now();
   gather_waste();
+  WEIR_LET(local_files, site_.sources().directory.list());
+  regrouping_.note(now, host_.appended_bytes(), std::move(local_files));
   const bool is_much =
       waste_.discarded_bytes + waste_.sparse_bytes >= site_.journal_file_bytes / 16;
-  const bool is_overdue = waste_.discarded_bytes > 0 &&
-                          site_.runtime.now() - last_reclaimed_ >= host_.max_reclaim_delay;
-  if (!is_forced && !is_much && !is_overdue) return {};
-  Status reclaimed = reclaimer_.run(is_forced ? vacuum_dead_part : background_dead_part);
+  const bool is_overdue =
+      waste_.discarded_bytes > 0 && now - last_reclaimed_ >= host_.max_reclaim_delay;
+  if (are_objects_held() || !(is_much || is_overdue || regrouping_.is_due())) return true;
+
+  Reclaimer::Goal goal{background_dead_part};
+  if (!regrouping_.is_due()) return reclaim(goal);
+  goal.regroups = std::bind_front(&Regrouping::takes, &regrouping_);
+  // Other jobs wait for this one.
+  goal.regroups_until = now + std::min<Duration>(host_.interval, max_regrouping_turn);
+  Result<bool> is_done = reclaim(goal);
+  if (is_done ? *is_done : is_done.error().code == ErrorCode::damaged) regrouping_.catch_up();
+  return is_done;
+}
+
+Result<bool> Rewriter::reclaim(const Reclaimer::Goal& goal) {
+  Result<bool> reclaimed = reclaimer_.run(goal);
   if (!reclaimed && reclaimed.error().code != ErrorCode::damaged) return reclaimed;
   // Damage seldom mends soon, so it is tried again only when the next turn is overdue.
   waste_ = {.discarded_bytes = reclaimed ? 0U : 1U};

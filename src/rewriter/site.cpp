@@ -30,9 +30,16 @@ Status Site::survey_all(ShardId shard, const Visit& visit) const {
 }
 
 Status Site::commit(ShardId shard, std::vector<shard::EncodedEntry> entries) const {
-  if (entries.empty()) return {};
-  return runtime.await<Status>(
-      [&](auto done) { shards[shard.value]->commit(std::move(entries), std::move(done)); });
+  // A shard applies a call's entries in one go, while its appends wait.
+  constexpr size_t entries_per_call = 2048;
+  for (const auto some : entries | std::views::chunk(entries_per_call)) {
+    WEIR_TRY(runtime.await<Status>([&](auto done) {
+      shards[shard.value]->commit(
+          {std::make_move_iterator(some.begin()), std::make_move_iterator(some.end())},
+          std::move(done));
+    }));
+  }
+  return {};
 }
 
 Status Site::checkpoint() const {

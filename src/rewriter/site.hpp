@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "catalog/stream.hpp"
 #include "shard/cuts.hpp"
 #include "shard/reader.hpp"
 
@@ -21,6 +22,8 @@ struct Site {
   shard::Cuts& cuts;
   std::span<const std::unique_ptr<shard::Shard>> shards;
   size_t journal_file_bytes = 0;
+  /// How much of a remote tier 2 the local disk can surely cache.
+  uint64_t cached_bytes = 0;
   /// Whether to give up the work under way.
   std::function<bool()> is_cancelled;
 
@@ -41,6 +44,16 @@ struct Site {
   /// The oldest cut that any reader holds, or a new one.
   [[nodiscard]] Result<shard::Cut> oldest_cut() const;
 };
+
+[[nodiscard]] inline std::vector<PartitionKey> keys_of(StreamId stream,
+                                                       const catalog::Segment& segment) {
+  return shard::keys_of({stream, segment.first_partition, segment.partition_count});
+}
+
+/// Keeps the first failure.
+inline void note(Status& outcome, Status status) {
+  if (outcome) outcome = std::move(status);
+}
 
 /// Wants the partition's batches from `first` on that have not been trimmed.
 [[nodiscard]] inline shard::Filter held_from(const Surveyed& partition, Offset first = {}) {

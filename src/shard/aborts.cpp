@@ -35,6 +35,17 @@ bool Aborts::holds(const record::Batch& batch) const {
          batch.base_offset() < after[-1].end;
 }
 
+std::vector<OffsetRange> Aborts::cover() const {
+  std::vector<Span> in_order = spans_;
+  std::ranges::sort(in_order, {}, &Span::first);
+  std::vector<OffsetRange> ranges;
+  for (const Span& span : in_order) {
+    if (ranges.empty() || ranges.back().end < span.first) ranges.push_back({span.first, span.end});
+    ranges.back().end = std::max(ranges.back().end, span.end);
+  }
+  return ranges;
+}
+
 std::vector<AbortedTransaction> Aborts::list() const {
   std::vector<AbortedTransaction> listed;
   listed.reserve(spans_.size());

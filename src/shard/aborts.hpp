@@ -18,6 +18,8 @@ class Aborts {
   void add_undecided(const Cut& cut, const PartitionKey& key);
 
   [[nodiscard]] bool holds(const record::Batch& batch) const;
+  /// Offsets that hold all their batches: sorted, and apart from each other.
+  [[nodiscard]] std::vector<OffsetRange> cover() const;
   /// In order of their first offsets.
   [[nodiscard]] std::vector<AbortedTransaction> list() const;
 

@@ -5,7 +5,6 @@
 
 #include "base/document.hpp"
 #include "record/compression.hpp"
-#include "shard/object_names.hpp"
 
 namespace weir::shard {
 namespace {
@@ -28,8 +27,8 @@ struct HistoryCache::Window {
   std::atomic<size_t> served_bytes = 0;
 };
 
-HistoryCache::HistoryCache(tier2::ObjectStore& store, MemoryBudget& memory, BufferPool& buffers)
-    : store_(store),
+HistoryCache::HistoryCache(Objects& objects, MemoryBudget& memory, BufferPool& buffers)
+    : objects_(objects),
       memory_(memory),
       buffers_(buffers),
       capacity_bytes_(
@@ -63,16 +62,16 @@ auto HistoryCache::lend(const journal::Location& location) -> Result<Lent> {
     Window::Chunk& chunk = window->chunks[start / chunk_bytes];
     const std::scoped_lock lock(chunk.mutex);
     if (chunk.filled_bytes == 0) {
-      auto bytes = store_.read_bulk(object_name(location.file), location.position - begin + start,
-                                    {data + start, chunk_bytes});
+      auto bytes = objects_.read_bulk(location.file, location.position - begin + start,
+                                      {data + start, chunk_bytes});
       if (!bytes && bytes.error().code == ErrorCode::not_found) {
-        return damaged(store_.describe(object_name(location.file)), "it is missing");
+        return damaged(objects_.describe(location.file), "it is missing");
       }
       WEIR_TRY(bytes);
       chunk.filled_bytes = *bytes;
     }
     if (chunk.filled_bytes < std::min(chunk_bytes, end - start)) {
-      return damaged(store_.describe(object_name(location.file)), "it is cut short");
+      return damaged(objects_.describe(location.file), "it is cut short");
     }
   }
   window->served_bytes += location.length;

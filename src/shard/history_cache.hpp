@@ -9,7 +9,7 @@
 #include "base/buffer.hpp"
 #include "base/memory.hpp"
 #include "journal/file_id.hpp"
-#include "tier2/object_store.hpp"
+#include "shard/objects.hpp"
 
 namespace weir::shard {
 
@@ -21,7 +21,7 @@ class HistoryCache {
   /// A window is loaded by the chunk: commits share the disk, and may have to wait for one read.
   static constexpr size_t chunk_bytes = 256 * kib;
 
-  HistoryCache(tier2::ObjectStore& store, MemoryBudget& memory, BufferPool& buffers);
+  HistoryCache(Objects& objects, MemoryBudget& memory, BufferPool& buffers);
 
   /// Copies any range through the cache.
   [[nodiscard]] Status read(const journal::Location& location, char* into);
@@ -47,7 +47,7 @@ class HistoryCache {
 
   [[nodiscard]] std::shared_ptr<Window> find_or_add(const Key& key);
 
-  tier2::ObjectStore& store_;
+  Objects& objects_;
   MemoryBudget& memory_;
   BufferPool& buffers_;
   const size_t capacity_bytes_;

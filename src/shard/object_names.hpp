@@ -11,8 +11,11 @@
 namespace weir::shard {
 
 constexpr const char* objects_folder = "objects";
-/// Stands for the shard in a pack's id. No real shard has it.
-constexpr ShardId pack_shard(4095);
+/// These stand for the shard in a pack's id. No real shard has them. Plain packs are only read.
+constexpr ShardId pack_shard(4094);
+constexpr ShardId plain_pack_shard(4095);
+
+[[nodiscard]] inline bool is_compressed(journal::FileId file) { return file.shard == pack_shard; }
 
 [[nodiscard]] std::string object_name(journal::FileId file);
 /// `name` is without the folder.

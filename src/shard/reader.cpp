@@ -55,9 +55,10 @@ Result<std::vector<Slice>> make_slices(const Sources& sources,
 
 Reader::Reader(const journal::Surroundings& journal, tier2::ObjectStore& store,
                MemoryBudget& memory)
-    : history_(store, memory, journal.tail.buffers()),
+    : objects_(store, memory),
+      history_(objects_, memory, journal.tail.buffers()),
       pages_(memory),
-      sources_{journal.tail, journal.directory, history_, pages_, store},
+      sources_{journal.tail, journal.directory, history_, pages_, objects_, store},
       memory_(memory),
       threads_(journal.runtime.make_executor("weir-read", reader_threads, Urgency::background)),
       read_ahead_thread_(journal.runtime.make_executor("weir-read-ahead", 1)) {}

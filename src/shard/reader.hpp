@@ -53,6 +53,7 @@ class Reader {
   void run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done);
   void finish(Fetch& fetch, Reservation reservation, Fetch::Done done);
 
+  Objects objects_;
   HistoryCache history_;
   PageCache pages_;
   Sources sources_;

@@ -13,10 +13,9 @@ Status Sources::read(const journal::Location& location, char* into, Access acces
     Status status = directory.read(location, into);
     if (status || status.error().code != ErrorCode::not_found) return status;
   }
-  Status status =
-      access == Access::sequential || history.holds(location)
-          ? history.read(location, into)
-          : store.read(object_name(location.file), location.position, {into, location.length});
+  Status status = access == Access::sequential || history.holds(location)
+                      ? history.read(location, into)
+                      : objects.read(location, into);
   if (status || status.error().code != ErrorCode::not_found) return status;
   return damaged(describe(location.file), "it is missing");
 }
@@ -24,7 +23,7 @@ Status Sources::read(const journal::Location& location, char* into, Access acces
 void Sources::read_ahead(const journal::Location& location, Access access) const {
   if (directory.holds(location.file)) return;
   if (access == Access::sequential) return history.read_ahead(location);
-  store.prefetch(object_name(location.file), location.position, location.length);
+  objects.prefetch(location);
 }
 
 Status Sources::verify(const Extent& extent, ByteView bytes) const {
@@ -84,7 +83,8 @@ Result<std::vector<Extent>> Sources::children_of(const Extent& page, Access acce
 Result<PageCache::Page> Sources::load_page(const Extent& page) const {
   if (PageCache::Page cached = pages.find(page.location)) return cached;
   // The page of a long run of batches lies among the batches and pages that are wanted next.
-  const bool leads_on = page.level == 1 && page.bytes >= HistoryCache::chunk_bytes;
+  const bool leads_on = page.level == 1 && page.bytes >= HistoryCache::chunk_bytes &&
+                        !is_compressed(page.location.file);
   WEIR_LET(children, children_of(page, leads_on ? Access::sequential : Access::scattered));
   auto decoded = std::make_shared<const std::vector<Extent>>(std::move(children));
   pages.add(page.location, decoded);
@@ -92,7 +92,7 @@ Result<PageCache::Page> Sources::load_page(const Extent& page) const {
 }
 
 std::string Sources::describe(journal::FileId file) const {
-  return directory.holds(file) ? directory.path_of(file) : store.describe(object_name(file));
+  return directory.holds(file) ? directory.path_of(file) : objects.describe(file);
 }
 
 }  // namespace weir::shard

@@ -24,6 +24,7 @@ struct Sources {
   journal::Directory& directory;
   HistoryCache& history;
   PageCache& pages;
+  Objects& objects;
   tier2::ObjectStore& store;
 
   /// Reads from the local journal or tier 2.

@@ -38,11 +38,14 @@ void Streams::State::start_rewriter() {
           },
       .gather_consumption =
           [this](auto done) { gather(*position_sources.load(), std::move(done)); },
+      .appended_bytes = [this] { return appended_bytes.load(); },
       .interval = options.rewrite_interval,
-      .max_reclaim_delay = options.journal_file_age};
+      .max_reclaim_delay = options.journal_file_age,
+      .regroup_delay = options.regroup_delay};
   rewriter = std::make_shared<rewriter::Rewriter>(
       rewriter::Site{runtime, memory, storage->reader(), storage->cuts(), storage->shards(),
-                     options.journal_file_bytes},
+                     options.journal_file_bytes,
+                     options.remote_tier2 ? options.local_storage_bytes / 4 : UINT64_MAX},
       std::move(host));
 }
 
@@ -50,14 +53,27 @@ void Streams::State::stop_rewriter() const {
   if (rewriter) rewriter->stop();
 }
 
-Pin Streams::vacuum(const Caller& caller, StreamHandle stream, Callback<Status> done,
-                    Vacuum /*kind*/) {
-  if (!stream) return state_->rewriter->vacuum(list(caller), std::move(done));
+Pin Streams::vacuum(const Caller& caller, StreamHandle stream, Callback<Status> done, Vacuum kind) {
+  const bool is_full = kind == Vacuum::full;
+  if (!stream) return state_->rewriter->vacuum(list(caller), is_full, std::move(done));
   // Its config may have changed since the caller found it.
   StreamHandle current = find(caller, stream->id);
-  if (current) return state_->rewriter->vacuum({std::move(current)}, std::move(done));
+  if (current) return state_->rewriter->vacuum({std::move(current)}, is_full, std::move(done));
   done(fail(ErrorCode::unknown_stream, "there is no stream {}", stream->name));
   return nullptr;
+}
+
+Pin Streams::erase(const Caller& caller, StreamHandle stream, std::vector<Erasure> erasures,
+                   Callback<Status> done) {
+  StreamHandle current = find(caller, stream->id);
+  if (!current) {
+    done(fail(ErrorCode::unknown_stream, "there is no stream {}", stream->name));
+    return nullptr;
+  }
+  rewriter::Erasures by_partition;
+  for (auto& [partition, offsets] : erasures)
+    WEIR_ASSERT(by_partition.try_emplace(partition, std::move(offsets)).second);
+  return state_->rewriter->erase(std::move(current), std::move(by_partition), std::move(done));
 }
 
 void Streams::follow_consumers(std::vector<PositionSource> sources) {

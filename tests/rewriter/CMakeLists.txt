@@ -1,1 +1,1 @@
-weir_test(rewriter weir::sim)
+weir_test(rewriter weir::sim external::zstd)

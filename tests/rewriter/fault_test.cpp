@@ -26,6 +26,7 @@ class Trial {
     machine_.options.journal_file_bytes = random_.between(4, 16) * sector_bytes;
     machine_.options.journal_file_age = 300ms;
     machine_.options.rewrite_interval = 40ms;
+    machine_.options.regroup_delay = 80ms;
   }
 
   void go() {

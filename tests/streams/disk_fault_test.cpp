@@ -26,6 +26,9 @@ TEST_F(DiskFault, AFailedSyncIsNeverRetried) {
 }
 
 TEST_F(DiskFault, AFullDiskRefusesWritesServesTheRestAndRecoversByItself) {
+  // Sealing a file would give back the space that it had been allocated.
+  machine.options.journal_file_bytes = 256 * kib;
+  restart();
   ASSERT_OK(machine.create("doomed"));
   write(5);
   machine.disk.capacity_bytes = machine.disk.used_bytes();

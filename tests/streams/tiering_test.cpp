@@ -21,16 +21,21 @@ TEST_F(Tiering, WritesEachByteOnce) {
 }
 
 TEST_F(Tiering, SealsAQuietFileByAge) {
+  restart();
+  const size_t earlier_count = machine.disk.files("/objects/").size();
   write(1);
   idle();
-  EXPECT_THAT(machine.disk.files("/objects/"), testing::IsEmpty());
+  EXPECT_EQ(machine.disk.files("/objects/").size(), earlier_count);
   machine.runtime.run_for(machine.options.journal_file_age);
-  EXPECT_EQ(machine.disk.files("/objects/").size(), 1);
+  const std::vector<std::string> journal = machine.disk.files("/journal/0");
+  ASSERT_EQ(journal.size(), 1);
+  EXPECT_EQ(machine.disk.read_file(journal.front())->size(), sector_bytes);
 
   machine.runtime.run_for(10 * machine.options.journal_file_age);
+  const std::vector<std::string> objects = machine.disk.files("/objects/");
   restart();
   restart();
-  EXPECT_EQ(machine.disk.files("/objects/").size(), 1);
+  EXPECT_EQ(machine.disk.files("/objects/"), objects);
   expect_all_written();
 }
 
