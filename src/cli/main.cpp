@@ -345,8 +345,9 @@ class CommandLine {
     add_partition(trim);
     trim.add_flag("--allow-empty", admin_.allows_empty, "Let a time delete all of a partition");
     trim.footer("A time goes by the records' own timestamps, and not by their arrival.");
-    add_stream_name(add_verb(noun, "vacuum", "Apply retention and compaction now", vacuum, {}),
-                    "STREAM", "[all]");
+    CLI::App& tidy = add_verb(noun, "vacuum", "Apply retention and compaction now", vacuum, {});
+    add_stream_name(tidy, "STREAM", "[all]");
+    tidy.add_flag("--full", admin_.full, "Also leave no stored byte of any removed record");
   }
 
   void add_group_verbs(CLI::App& noun) {

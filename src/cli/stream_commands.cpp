@@ -207,11 +207,12 @@ Status trim_stream(Admin& admin, const AdminOptions& options) {
 }
 
 Status vacuum(Admin& admin, const AdminOptions& options) {
+  const char* const statement = options.full ? "VACUUM FULL" : "VACUUM";
   if (options.stream.empty()) {
-    WEIR_TRY(admin.query("VACUUM"));
+    WEIR_TRY(admin.query(statement));
     admin.print_line("vacuumed every stream");
   } else {
-    WEIR_TRY(run_on(admin, "VACUUM", options.stream));
+    WEIR_TRY(run_on(admin, statement, options.stream));
     admin.print_line(fmt::format("vacuumed stream '{}'", options.stream));
   }
   return {};

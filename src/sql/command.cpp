@@ -18,10 +18,9 @@ constexpr size_t max_name_bytes = 63;
 constexpr size_t max_transaction_modes = 16;
 
 constexpr std::string_view unsupported_statements[] = {
-    "alter",    "analyze", "attach",  "call",   "checkpoint", "cluster", "comment",
-    "create",   "detach",  "do",      "drop",   "export",     "force",   "grant",
-    "import",   "install", "listen",  "load",   "lock",       "notify",  "pragma",
-    "reassign", "refresh", "reindex", "revoke", "security",   "undrop",  "use"};
+    "alter",  "analyze", "attach",   "call",    "cluster", "comment", "create",   "detach", "do",
+    "drop",   "export",  "force",    "grant",   "import",  "install", "listen",   "load",   "lock",
+    "notify", "pragma",  "reassign", "refresh", "reindex", "revoke",  "security", "undrop", "use"};
 
 constexpr std::string_view changing_hint =
     "A stream only appends. In one made WITH (key = ..., compact = true), an INSERT replaces the "

@@ -2,19 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <future>
 #include <map>
 
 #include "sql/stream_definition.hpp"
 #include "sql/stream_lookup.hpp"
+#include "sql/upkeep.hpp"
 #include "sql/view_actions.hpp"
 
 namespace weir::sql {
 namespace {
 
 using streams::StreamHandle;
-
-constexpr std::chrono::milliseconds cancel_check_interval(10);
 
 class Actions {
  public:
@@ -26,14 +24,21 @@ class Actions {
   }
 
   Outcome<StatementEffects> operator()(const Vacuum& statement) const {
-    if (statement.names.empty()) WEIR_TRY(vacuum(nullptr));
     std::vector<StreamHandle> chosen;
     for (const StreamName& name : statement.names) {
       const StreamLookup::Target target = lookup_.resolve(name);
       if (!target.live) return StreamLookup::missing(name, target);
       chosen.push_back(target.live);
     }
-    for (const StreamHandle& stream : chosen) WEIR_TRY(vacuum(stream));
+    if (chosen.empty()) chosen.emplace_back(nullptr);
+    for (const StreamHandle& stream : chosen) {
+      WEIR_TRY(statement.is_full ? vacuum_fully(context_, stream) : vacuum(context_, stream));
+    }
+    return {};
+  }
+
+  Outcome<StatementEffects> operator()(const Checkpoint& /*statement*/) const {
+    WEIR_TRY(checkpoint(context_));
     return {};
   }
 
@@ -94,19 +99,6 @@ class Actions {
   }
 
  private:
-  [[nodiscard]] Outcome<void> vacuum(StreamHandle stream) const {
-    std::promise<Status> promise;
-    std::future<Status> outcome = promise.get_future();
-    const Pin wanted = streams_.vacuum(caller_, std::move(stream),
-                                       [promise = std::move(promise)](Status done) mutable {
-                                         promise.set_value(std::move(done));
-                                       });
-    while (outcome.wait_for(cancel_check_interval) != std::future_status::ready) {
-      WEIR_TRY(context_.cancel.check());
-    }
-    return outcome.get().transform_error(to_failure);
-  }
-
   const ActionContext& context_;
   streams::Streams& streams_ = context_.engine.streams();
   const Caller& caller_ = context_.caller;
@@ -125,7 +117,7 @@ Outcome<void> check_may_define(const ActionContext& context, std::string_view ta
 
 Outcome<StatementEffects> run_stream_statement(const StreamStatement& statement,
                                                const ActionContext& context) {
-  if (!std::holds_alternative<Vacuum>(statement))
+  if (!std::holds_alternative<Vacuum>(statement) && !std::holds_alternative<Checkpoint>(statement))
     WEIR_TRY(check_may_define(context, tag_of(statement)));
   return std::visit(Actions(context), statement);
 }

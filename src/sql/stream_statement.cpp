@@ -1,5 +1,7 @@
 #include "sql/stream_statement.hpp"
 
+#include <algorithm>
+
 #include "base/result.hpp"
 #include "sql/settings.hpp"
 #include "sql/stream_grammar.hpp"
@@ -41,22 +43,32 @@ Outcome<std::vector<StreamName>> read_names(TokenReader& tokens) {
   return names;
 }
 
-Outcome<StreamStatement> read_vacuum(TokenReader& tokens) {
-  const bool has_list = tokens.accept("(");
-  if (tokens.accept("full")) {
-    return refuse(Condition::feature_not_supported,
-                  "VACUUM FULL is not supported; plain VACUUM applies retention and compaction, "
-                  "and frees the space");
-  }
-  for (const auto* option : {"freeze", "verbose", "analyze", "analyse"}) {
-    if (!has_list && !tokens.accept(option)) continue;
-    return refuse(Condition::feature_not_supported,
-                  "VACUUM takes no options; write VACUUM, or VACUUM and a stream's name");
-  }
-  if (tokens.token().kind == Token::Kind::end) return Vacuum{};
-  WEIR_LET(names, read_names(tokens));
-  return Vacuum{std::move(names)};
+std::unexpected<Failure> refuse_vacuum_option() {
+  return refuse(Condition::feature_not_supported, "VACUUM takes no option but FULL");
 }
+
+/// Reads what follows the opening bracket of PostgreSQL's list of options.
+Outcome<bool> read_is_full(TokenReader& tokens) {
+  if (!tokens.accept("full")) return refuse_vacuum_option();
+  const auto accept_any = [&](std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words, [&](const char* word) { return tokens.accept(word); });
+  };
+  const bool is_full = accept_any({"true", "on"}) || !accept_any({"false", "off"});
+  if (!tokens.accept(")")) return refuse_vacuum_option();
+  return is_full;
+}
+
+Outcome<StreamStatement> read_vacuum(TokenReader& tokens) {
+  WEIR_LET(is_full, tokens.accept("(") ? read_is_full(tokens) : tokens.accept("full"));
+  for (const auto* option : {"freeze", "verbose", "analyze", "analyse"}) {
+    if (tokens.accept(option)) return refuse_vacuum_option();
+  }
+  if (tokens.token().kind == Token::Kind::end) return Vacuum{.is_full = is_full};
+  WEIR_LET(names, read_names(tokens));
+  return Vacuum{std::move(names), is_full};
+}
+
+Outcome<StreamStatement> read_checkpoint(TokenReader& /*tokens*/) { return Checkpoint{}; }
 
 Outcome<StreamStatement> read_drop(TokenReader& tokens) {
   const bool if_exists = tokens.accept("if exists");
@@ -117,6 +129,7 @@ Outcome<StreamStatement> read_one_name(TokenReader& tokens) {
 
 constexpr std::pair<std::string_view, Outcome<StreamStatement> (*)(TokenReader&)> grammar[] = {
     {Vacuum::tag, read_vacuum},
+    {Checkpoint::tag, read_checkpoint},
     {CreateStream::tag, read_create_stream},
     {AlterStream::tag, read_alter_stream},
     {CreateSchema::tag, read_create_schema},
@@ -136,7 +149,7 @@ std::string_view tag_of(const StreamStatement& statement) {
 
 bool runs_in_block(const StreamStatement& statement) {
   const std::string_view tag = tag_of(statement);
-  return tag.starts_with("CREATE") || tag == DropView::tag;
+  return tag.starts_with("CREATE") || tag == DropView::tag || tag == Checkpoint::tag;
 }
 
 Outcome<std::optional<StreamStatement>> read_stream_statement(TokenReader& tokens) {

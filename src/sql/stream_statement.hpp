@@ -29,6 +29,11 @@ struct Vacuum {
   static constexpr std::string_view tag = "VACUUM";
   /// Empty for all.
   std::vector<StreamName> names;
+  bool is_full = false;
+};
+
+struct Checkpoint {
+  static constexpr std::string_view tag = "CHECKPOINT";
 };
 
 struct DropStream {
@@ -121,11 +126,12 @@ struct DropView {
   bool if_exists = false;
 };
 
-using StreamStatement = std::variant<Vacuum, DropStream, PurgeStream, UndropStream, CreateStream,
-                                     AlterStream, CreateSchema, DropSchema, CreateView, DropView>;
+using StreamStatement =
+    std::variant<Vacuum, Checkpoint, DropStream, PurgeStream, UndropStream, CreateStream,
+                 AlterStream, CreateSchema, DropSchema, CreateView, DropView>;
 
 [[nodiscard]] std::string_view tag_of(const StreamStatement& statement);
-/// Whether a rollback can undo it, so that it may run inside a transaction block.
+/// Whether it may run inside a transaction block: a rollback can undo it, or has no need to.
 [[nodiscard]] bool runs_in_block(const StreamStatement& statement);
 
 /// Consumes nothing unless the tokens begin such a statement. The caller checks what is left.

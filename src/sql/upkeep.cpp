@@ -1,0 +1,64 @@
+#include "sql/upkeep.hpp"
+
+#include <future>
+
+namespace weir::sql {
+namespace {
+
+constexpr std::chrono::milliseconds cancel_check_interval(10);
+
+Outcome<void> vacuum_storage(const ActionContext& context, const streams::StreamHandle& stream,
+                             streams::Vacuum kind) {
+  return await_storage(context.cancel, [&](Callback<Status> done) {
+    return context.engine.streams().vacuum(context.caller, stream, std::move(done), kind);
+  });
+}
+
+/// The steps note their work in the log, and a server that starts from tier 2 alone must find that.
+Outcome<void> take_steps(const ActionContext& context, const std::vector<Upkeep>& steps,
+                         const streams::StreamHandle& stream) {
+  for (const Upkeep& step : steps) {
+    const Status taken = step(context.caller, stream, [&] { return !context.cancel.check(); });
+    WEIR_TRY(context.cancel.check());
+    WEIR_TRY(taken.transform_error(to_failure));
+  }
+  return await_tier2(context.engine.streams(), context.cancel);
+}
+
+}  // namespace
+
+Outcome<void> vacuum(const ActionContext& context, const streams::StreamHandle& stream) {
+  return vacuum_storage(context, stream, streams::Vacuum::plain);
+}
+
+Outcome<void> vacuum_fully(const ActionContext& context, const streams::StreamHandle& stream) {
+  WEIR_TRY(vacuum_storage(context, stream, streams::Vacuum::full));
+  return take_steps(context, context.engine.services().full_vacuum_steps, stream);
+}
+
+Outcome<void> checkpoint(const ActionContext& context) {
+  // First too, so that the records are safe even if something cannot be derived from them.
+  WEIR_TRY(await_tier2(context.engine.streams(), context.cancel));
+  return take_steps(context, context.engine.services().checkpoint_steps, nullptr);
+}
+
+Outcome<void> await_storage(CancelSignal& cancel,
+                            const std::function<Pin(Callback<Status>)>& start) {
+  std::promise<Status> promise;
+  std::future<Status> outcome = promise.get_future();
+  const Pin wanted = start(
+      [promise = std::move(promise)](Status done) mutable { promise.set_value(std::move(done)); });
+  while (outcome.wait_for(cancel_check_interval) != std::future_status::ready) {
+    WEIR_TRY(cancel.check());
+  }
+  return outcome.get().transform_error(to_failure);
+}
+
+Outcome<void> await_tier2(streams::Streams& streams, CancelSignal& cancel) {
+  return await_storage(cancel, [&](Callback<Status> done) {
+    streams.checkpoint(std::move(done));
+    return Pin();
+  });
+}
+
+}  // namespace weir::sql
