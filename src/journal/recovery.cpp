@@ -6,62 +6,10 @@
 
 #include "base/document.hpp"
 #include "base/log.hpp"
+#include "journal/scanner.hpp"
 
 namespace weir::journal {
 namespace {
-
-struct Record {
-  RecordHeader header;
-  ByteView entries;
-};
-
-/// Finds intact records in one file through a window of bounded size.
-class Scanner {
- public:
-  Scanner(Directory& directory, FileId id, File& file, uint64_t file_bytes)
-      : directory_(directory),
-        id_(id),
-        file_(file),
-        size_(file_bytes - file_bytes % sector_bytes) {}
-
-  [[nodiscard]] uint64_t size() const { return size_; }
-
-  /// The bytes must lie within the file. The view lasts until the next call.
-  Result<ByteView> view(uint64_t position, size_t length) {
-    if (position < window_position_ || position + length > window_position_ + window_bytes_) {
-      window_position_ = position - position % sector_bytes;
-      const size_t wanted = std::max(round_up(length, sector_bytes) + sector_bytes, 4 * mib);
-      window_bytes_ = std::min<uint64_t>(wanted, size_ - window_position_);
-      if (window_.size() < window_bytes_) window_ = Buffer(window_bytes_);
-      WEIR_TRY(file_.read(window_position_, {window_.data(), window_bytes_}));
-    }
-    return ByteView(window_.data() + (position - window_position_), length);
-  }
-
-  Result<std::optional<Record>> record_at(uint64_t position) {
-    if (position + sizeof(RecordHeader) > size_) return std::nullopt;
-    WEIR_LET(header_bytes, view(position, sizeof(RecordHeader)));
-    const RecordHeader header = RecordHeader::load(header_bytes.data());
-    if (header.magic != record_magic || header.shard != id_.shard ||
-        position + header.record_bytes() > size_) {
-      return std::nullopt;
-    }
-    WEIR_LET(entries, view(position + sizeof header, header.entries_bytes));
-    if (header.checksum != header.checksum_after(crc32c(entries, directory_.salt()))) {
-      return std::nullopt;
-    }
-    return Record{header, entries};
-  }
-
- private:
-  Directory& directory_;
-  const FileId id_;
-  File& file_;
-  const uint64_t size_;
-  Buffer window_;
-  uint64_t window_position_ = 0;
-  size_t window_bytes_ = 0;
-};
 
 struct ScannedFile {
   FileId id;
@@ -78,24 +26,28 @@ class Recovery {
            const std::function<Status(const StoredEntry&)>& apply)
       : directory_(directory), position_(checkpointed), apply_(apply) {}
 
-  Result<Position> run() {
+  Status scan_all() {
     WEIR_LET(ids, directory_.list());
     const FileId first = position_.next_file;
     if (!std::ranges::contains(ids, first)) {
       return damaged(directory_.path_of(first),
                      "it is missing, or tier 2 is older than the journal");
     }
-    std::vector<FileId> archived;
     for (const FileId id : ids) {
       if (id.shard != first.shard) continue;
       if (id < first) {
-        archived.push_back(id);
+        archived_.push_back(id);
       } else {
         WEIR_TRY(scan(id));
       }
     }
+    return {};
+  }
+
+  Result<Position> run() {
+    WEIR_TRY(scan_all());
     for (const ScannedFile& scanned : files_) WEIR_TRY(finish(scanned));
-    WEIR_TRY(directory_.remove(archived));
+    WEIR_TRY(directory_.remove(archived_));
     position_.epoch = position_.epoch + 1;
     return position_;
   }
@@ -104,7 +56,7 @@ class Recovery {
   Status scan(FileId id) {
     WEIR_LET(file, directory_.open(id));
     WEIR_LET(size, file->size());
-    Scanner scanner(directory_, id, *file, size);
+    Scanner scanner(id, directory_.salt(), size, std::bind_front(&File::read, file));
     ScannedFile& scanned = files_.emplace_back(id, file);
     WEIR_TRY(replay(scanner, scanned));
     return examine_rest(scanner, scanned);
@@ -193,6 +145,7 @@ class Recovery {
   Position position_;
   const std::function<Status(const StoredEntry&)>& apply_;
   std::vector<ScannedFile> files_;
+  std::vector<FileId> archived_;
 };
 
 }  // namespace
@@ -200,6 +153,11 @@ class Recovery {
 Result<Position> recover(Directory& directory, const Position& checkpointed,
                          const std::function<Status(const StoredEntry&)>& apply) {
   return Recovery(directory, checkpointed, apply).run();
+}
+
+Status rehearse_recovery(Directory& directory, const Position& checkpointed,
+                         const std::function<Status(const StoredEntry&)>& apply) {
+  return Recovery(directory, checkpointed, apply).scan_all();
 }
 
 }  // namespace weir::journal

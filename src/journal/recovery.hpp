@@ -28,4 +28,8 @@ struct StoredEntry {
 [[nodiscard]] Result<Position> recover(Directory& directory, const Position& checkpointed,
                                        const std::function<Status(const StoredEntry&)>& apply);
 
+/// Gives `apply` the same entries and finds the same damage as `recover`, but changes nothing.
+[[nodiscard]] Status rehearse_recovery(Directory& directory, const Position& checkpointed,
+                                       const std::function<Status(const StoredEntry&)>& apply);
+
 }  // namespace weir::journal
