@@ -38,6 +38,10 @@ bool decode_after_segments(ByteView bytes, Kind kind, Stream& stream) {
   return config.has_value();
 }
 
+bool has_cleanup(const StreamConfig& config) {
+  return config.compacts || config.retention || config.retention_bytes || config.drops_consumed;
+}
+
 }  // namespace
 
 Status check_stream_name(std::string_view name) {
@@ -116,6 +120,7 @@ bool Catalog::apply_stream(StreamId id, std::optional<ByteView> value, uint8_t k
     dropped_[{*stream->dropped_at, id}] = stream;
   } else {
     by_name_[{stream->tenant, stream->name}] = stream;
+    if (has_cleanup(stream->config)) with_cleanup_[id] = stream;
   }
   by_id_[id] = std::move(stream);
   return true;
@@ -199,6 +204,13 @@ std::vector<StreamHandle> Catalog::all() const {
   return streams;
 }
 
+std::vector<StreamHandle> Catalog::with_cleanup() const {
+  std::vector<StreamHandle> streams;
+  streams.reserve(with_cleanup_.size());
+  for (const auto& [id, stream] : with_cleanup_) streams.push_back(stream);
+  return streams;
+}
+
 StreamHandle Catalog::find_dropped(TenantId tenant, std::string_view name) const {
   // Namesakes are dropped in the order of their ids, which holds even if the clock is set back.
   StreamHandle latest;
@@ -233,6 +245,7 @@ void Catalog::remove(StreamId id) {
     dropped_.erase({*stream.dropped_at, id});
   } else {
     by_name_.erase({stream.tenant, stream.name});
+    with_cleanup_.erase(id);
   }
 }
 

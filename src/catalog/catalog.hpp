@@ -64,6 +64,9 @@ class Catalog {
   /// Of every tenant, and the dropped ones too.
   [[nodiscard]] std::vector<StreamHandle> all() const;
 
+  /// Those of every tenant, but no dropped ones, that are compacted or have a limit on retention.
+  [[nodiscard]] std::vector<StreamHandle> with_cleanup() const;
+
   /// Of every tenant, in the order in which they were dropped.
   using Dropped = absl::btree_map<std::pair<Timestamp, StreamId>, StreamHandle>;
   [[nodiscard]] const Dropped& dropped() const { return dropped_; }
@@ -91,6 +94,7 @@ class Catalog {
   absl::flat_hash_map<StreamId, StreamHandle> by_id_;
   /// Each name is a view of its own stream's.
   absl::btree_map<std::pair<TenantId, std::string_view>, StreamHandle> by_name_;
+  absl::btree_map<StreamId, StreamHandle> with_cleanup_;
   Dropped dropped_;
   absl::btree_map<TenantId, absl::btree_map<std::string, GroupConfigHandle>> groups_;
   absl::btree_map<std::pair<TenantId, Object::Kind>, absl::btree_map<std::string, ObjectHandle>>

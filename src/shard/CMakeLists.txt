@@ -1,2 +1,2 @@
-weir_module(shard PUBLIC weir::journal weir::record weir::tier2 absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+weir_module(shard PUBLIC weir::journal weir::record weir::tier2 absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
             PRIVATE external::zstd)

@@ -12,32 +12,142 @@ std::unexpected<Error> inconsistent(const PartitionKey& key, std::string_view wh
               key.stream);
 }
 
+Bytes encode_partition(const Partition& partition) {
+  return encode(partition.start, partition.end, encode_extents(partition.extents.resident()),
+                partition.producers, partition.transactions, partition.extents.frozen_count(),
+                partition.compaction, partition.revisions);
+}
+
+/// Whether the state surely has no open transaction. It is much quicker than decoding.
+bool has_no_transaction(ByteView state) {
+  Offset start;
+  Offset end;
+  ByteView extents;
+  size_t transaction_count = 0;
+  Decoder decoder(state);
+  decoder(start, end, extents);
+  Producers::skip(decoder);
+  if (!decoder.at_end()) decoder(transaction_count);
+  return decoder.ok() && transaction_count == 0;
+}
+
 }  // namespace
 
-const Partition& Partitions::view(const PartitionKey& key) const {
+Result<Partition> decode_partition(const PartitionKey& key, ByteView state) {
+  Partition partition;
+  ByteView encoded_extents;
+  size_t frozen_count = 0;
+  Decoder decoder(state);
+  decoder(partition.start, partition.end, encoded_extents, partition.producers);
+  // States of formats 1 and 2 end early.
+  if (!decoder.at_end()) decoder(partition.transactions, frozen_count, partition.compaction);
+  if (!decoder.at_end()) decoder(partition.revisions);
+  auto extents = decode_extents(encoded_extents);
+  if (!decoder.ok() || !decoder.at_end() || !extents || frozen_count > extents->size()) {
+    return inconsistent(key, "the stored state does not parse");
+  }
+  partition.count_as_durable();
+  partition.extents = ExtentMap(std::move(*extents), frozen_count);
+  return partition;
+}
+
+Result<Partitions> Partitions::restore(ImageTable images, LogicalTime time, size_t max_open) {
+  Partitions partitions;
+  partitions.max_open_ = max_open;
+  partitions.restored_time_ = partitions.latest_change_ = time;
+  Status status;
+  images.for_each([&](const Image& image) {
+    if (!status || has_no_transaction(image.state)) return;
+    status = decode_partition(image.key, image.state).transform([&](Partition partition) {
+      partitions.note_transactions(image.key, partitions.add_open(image.key, std::move(partition)));
+    });
+  });
+  WEIR_TRY(status);
+  partitions.images_ = std::move(images);
+  return partitions;
+}
+
+const Partition& Partitions::view(const PartitionKey& key) {
   static const Partition untouched;
   const Partition* const partition = find(key);
   return partition != nullptr ? *partition : untouched;
 }
 
 Partition& Partitions::find_or_add(const PartitionKey& key) {
-  std::unique_ptr<Partition>& partition = partitions_[key];
-  if (!partition) partition = std::make_unique<Partition>();
-  return *partition;
+  Partition* const partition = find(key);
+  return partition != nullptr ? *partition : add_open(key, {.is_image_outdated = true});
+}
+
+Partition* Partitions::open(const PartitionKey& key) {
+  const Image image = images_.find(key);
+  if (image.state.empty()) return nullptr;
+  Result<Partition> partition = decode_partition(key, image.state);
+  // An image was encoded here, or has passed its checkpoint's checksum and version.
+  WEIR_ASSERT(partition);
+  partition->changed = image.changed;
+  partition->tombstones_time = closed_tombstones_time_;
+  return &add_open(key, std::move(*partition));
+}
+
+Partition& Partitions::add_open(const PartitionKey& key, Partition partition) {
+  closing_order_.push_back(key);
+  closing_tries_ += 2;
+  return *(open_[key] = std::make_unique<Partition>(std::move(partition)));
+}
+
+void Partitions::close_surplus() {
+  for (++closing_tries_; closing_tries_ > 0 && closing_order_.size() > max_open_;
+       --closing_tries_) {
+    const PartitionKey key = closing_order_.front();
+    closing_order_.pop_front();
+    const auto found = open_.find(key);
+    if (found == open_.end()) continue;
+    Partition& partition = *found->second;
+    if (partition.durable_end != partition.end || !partition.transactions.open().empty()) {
+      closing_order_.push_back(key);
+      continue;
+    }
+    if (partition.is_image_outdated) {
+      partition.producers.forget_idle_since(idle_cutoff_);
+      images_.update({{{key, encode_partition(partition), partition.changed}}});
+    }
+    closed_tombstones_time_ = std::max(closed_tombstones_time_, partition.tombstones_time);
+    open_.erase(found);
+  }
+  closing_tries_ = 0;
+}
+
+std::vector<StreamId> Partitions::changed_after(LogicalTime since) const {
+  std::vector<StreamId> streams;
+  if (since >= latest_change_) return streams;
+  const LogicalTime least = since < restored_time_ ? LogicalTime() : since + 1;
+  const auto add = [&streams](StreamId stream) {
+    if (streams.empty() || streams.back() != stream) streams.push_back(stream);
+  };
+  images_.for_each([&](const Image& image) { add(image.key.stream); }, least);
+  for (const auto& [key, partition] : open_) {
+    if (partition->changed >= least) add(key.stream);
+  }
+  return streams;
 }
 
 std::vector<PartitionKey> Partitions::keys() const {
   std::vector<PartitionKey> keys;
-  keys.reserve(partitions_.size());
-  for (const auto& [key, partition] : partitions_) keys.push_back(key);
-  std::ranges::sort(keys);
+  images_.for_each([&keys](const Image& image) { keys.push_back(image.key); });
+  const auto with_images = std::ssize(keys);
+  for (const auto& [key, partition] : open_) {
+    if (partition->is_image_outdated) keys.push_back(key);
+  }
+  std::sort(keys.begin() + with_images, keys.end());
+  std::ranges::inplace_merge(keys, keys.begin() + with_images);
+  keys.erase(std::ranges::unique(keys).begin(), keys.end());
   return keys;
 }
 
 std::vector<OpenTransaction> Partitions::undecided() const {
   std::vector<OpenTransaction> found;
   for (const PartitionKey& key : with_transactions_) {
-    for (const Transactions::Open& open : view(key).transactions.open()) {
+    for (const Transactions::Open& open : open_.at(key)->transactions.open()) {
       if (open.commits != true)
         found.push_back({key, open.producer, open.epoch, open.first_offset, open.began});
     }
@@ -65,6 +175,7 @@ void Partitions::add_batch(Partition& partition, const entry::Batch& entry,
                          .location = location,
                          .checksum = checksum_of(0, batch.bytes())});
   partition.producers.remember(batch, stamp.arrival);
+  mark_changed(partition, stamp.time);
   mark_dirty(entry.key, partition);
 }
 
@@ -115,35 +226,43 @@ Status Partitions::apply(const entry::Batch& entry, const journal::StoredEntry& 
 }
 
 Status Partitions::apply(const entry::Page& entry, const journal::StoredEntry& stored) {
-  ExtentMap& extents = find_or_add(entry.key).extents;
-  if (extents.due_page().empty()) return inconsistent(entry.key, "an index page is out of place");
-  extents.fold(stored.location, stored.body);
+  Partition& partition = find_or_add(entry.key);
+  if (partition.extents.due_page().empty())
+    return inconsistent(entry.key, "an index page is out of place");
+  partition.extents.fold(stored.location, stored.body);
+  mark_dirty(entry.key, partition);
   return {};
 }
 
-Status Partitions::apply(const entry::Trim& entry, const journal::StoredEntry& /*stored*/) {
+Status Partitions::apply(const entry::Trim& entry, const journal::StoredEntry& stored) {
   Partition* const partition = find(entry.key);
   if (partition == nullptr) return {};
   const uint64_t bytes = partition->extents.bytes_from(partition->start);
   partition->start = std::clamp(entry.start, partition->start, partition->end);
   partition->extents.trim(partition->start);
   discarded_bytes_ += bytes - partition->extents.bytes_from(partition->start);
+  mark_changed(*partition, stored.stamp.time);
   mark_dirty(entry.key, *partition);
   return {};
 }
 
-Status Partitions::apply(const entry::Adopt& entry, const journal::StoredEntry& /*stored*/) {
-  WEIR_TRY(restore(entry.key, entry.image));
-  mark_dirty(entry.key, *find(entry.key));
+Status Partitions::apply(const entry::Adopt& entry, const journal::StoredEntry& stored) {
+  WEIR_LET(adopted, decode_partition(entry.key, entry.image));
+  Partition& partition = find_or_add(entry.key) = std::move(adopted);
+  note_transactions(entry.key, partition);
+  mark_changed(partition, stored.stamp.time);
+  mark_dirty(entry.key, partition);
   return {};
 }
 
 Status Partitions::apply(const entry::Release& entry, const journal::StoredEntry& /*stored*/) {
   for (int32_t index = 0; index < entry.range.count; ++index) {
     const PartitionKey key{entry.range.stream, entry.range.first + index};
-    const auto released = partitions_.extract(key);
-    if (!released) continue;
-    discarded_bytes_ += released.mapped()->extents.bytes_from(released.mapped()->start);
+    const Partition* const released = find(key);
+    if (released == nullptr) continue;
+    discarded_bytes_ += released->extents.bytes_from(released->start);
+    open_.erase(key);
+    images_.update({{{key}}});
     with_transactions_.erase(key);
     dirty_.push_back(key);
   }
@@ -168,6 +287,7 @@ Status Partitions::apply(const entry::Splice& entry, const journal::StoredEntry&
   // It may have been trimmed while it was rewritten.
   partition->extents.trim(partition->start);
   if (partition->compaction != entry.compaction) {
+    mark_changed(*partition, stored.stamp.time);
     // Even if no record went, the old index pages did.
     discarded_bytes_ += 1 + bytes - std::min(bytes, partition->extents.bytes_from(Offset(0)));
   }
@@ -187,6 +307,7 @@ Status Partitions::apply(const entry::Revise& entry, const journal::StoredEntry&
   WEIR_TRY(apply(entry.splice, stored));
   if (!is_compaction)
     discarded_bytes_ += 1 + bytes - std::min(bytes, partition->extents.bytes_from(Offset(0)));
+  mark_changed(*partition, stored.stamp.time);
   std::vector<Revision>& revisions = partition->revisions;
   revisions.push_back({stored.stamp.time, entry.removed_within});
   if (revisions.size() > max_revisions) {
@@ -198,42 +319,20 @@ Status Partitions::apply(const entry::Revise& entry, const journal::StoredEntry&
   return {};
 }
 
-Status Partitions::restore(const PartitionKey& key, ByteView state) {
-  Partition partition;
-  ByteView encoded_extents;
-  size_t frozen_count = 0;
-  Decoder decoder(state);
-  decoder(partition.start, partition.end, encoded_extents, partition.producers);
-  // States of formats 1 and 2 end early.
-  if (!decoder.at_end()) decoder(partition.transactions, frozen_count, partition.compaction);
-  if (!decoder.at_end()) decoder(partition.revisions);
-  auto extents = decode_extents(encoded_extents);
-  if (!decoder.ok() || !decoder.at_end() || !extents || frozen_count > extents->size()) {
-    return inconsistent(key, "the stored state does not parse");
-  }
-  partition.count_as_durable();
-  partition.extents = ExtentMap(std::move(*extents), frozen_count);
-  note_transactions(key, partition);
-  find_or_add(key) = std::move(partition);
-  return {};
-}
-
 PartitionImage Partitions::image_of(const PartitionKey& key) const {
-  const Partition* const partition = find(key);
-  if (partition == nullptr) return {key};
-  return {key,
-          encode(partition->start, partition->end, encode_extents(partition->extents.resident()),
-                 partition->producers, partition->transactions, partition->extents.frozen_count(),
-                 partition->compaction, partition->revisions)};
+  const auto found = open_.find(key);
+  if (found == open_.end()) return {key, Bytes(images_.find(key).state)};
+  return {key, encode_partition(*found->second)};
 }
 
 std::vector<PartitionImage> Partitions::take_changes(Timestamp idle_cutoff) {
+  idle_cutoff_ = idle_cutoff;
   std::vector<PartitionImage> images;
   images.reserve(dirty_.size());
   for (const PartitionKey& key : std::exchange(dirty_, {})) {
-    if (Partition* const partition = find(key)) {
-      partition->is_dirty = false;
-      partition->producers.forget_idle_since(idle_cutoff);
+    if (const auto found = open_.find(key); found != open_.end()) {
+      found->second->is_dirty = false;
+      found->second->producers.forget_idle_since(idle_cutoff);
     }
     images.push_back(image_of(key));
   }
@@ -241,7 +340,12 @@ std::vector<PartitionImage> Partitions::take_changes(Timestamp idle_cutoff) {
 }
 
 void Partitions::mark_dirty(const PartitionKey& key, Partition& partition) {
+  partition.is_image_outdated = true;
   if (!std::exchange(partition.is_dirty, true)) dirty_.push_back(key);
+}
+
+void Partitions::mark_changed(Partition& partition, LogicalTime time) {
+  partition.changed = latest_change_ = time;
 }
 
 void Partitions::note_transactions(const PartitionKey& key, const Partition& partition) {

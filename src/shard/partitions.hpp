@@ -3,12 +3,14 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include <deque>
 #include <memory>
 #include <vector>
 
 #include "journal/recovery.hpp"
 #include "shard/entries.hpp"
 #include "shard/extent_map.hpp"
+#include "shard/image_table.hpp"
 #include "shard/producers.hpp"
 #include "shard/transactions.hpp"
 
@@ -24,6 +26,10 @@ struct Partition {
   Offset markers_end;
   /// Whether it has changed since the last checkpoint.
   bool is_dirty = false;
+  /// Whether it has changed since it was last encoded.
+  bool is_image_outdated = false;
+  /// See `Image`.
+  LogicalTime changed;
   ExtentMap extents;
   Transactions transactions;
   Producers producers;
@@ -44,6 +50,9 @@ struct Partition {
   }
 };
 
+/// From its state in a checkpoint. Fails as `damaged`.
+[[nodiscard]] Result<Partition> decode_partition(const PartitionKey& key, ByteView state);
+
 /// A partition's whole state as bytes, for a checkpoint or another shard. Empty if it is gone.
 struct PartitionImage {
   PartitionKey key;
@@ -54,15 +63,30 @@ struct PartitionImage {
 
 /// The state that a shard's journal describes: a state machine with no I/O. Live appends and replay
 /// change it through the same calls. A partition that was never written to has no entry.
+///
+/// Partitions rest as images. One is *opened*, which decodes it, when it is looked up, and pointers
+/// to it hold until it is released or `close_surplus` is called.
 class Partitions {
  public:
-  [[nodiscard]] Partition* find(const PartitionKey& key) const {
-    const auto found = partitions_.find(key);
-    return found == partitions_.end() ? nullptr : found->second.get();
+  /// Starts from a checkpoint, which was taken at `time`.
+  [[nodiscard]] static Result<Partitions> restore(ImageTable images, LogicalTime time,
+                                                  size_t max_open);
+
+  /// Null if it has no entry.
+  [[nodiscard]] Partition* find(const PartitionKey& key) {
+    const auto found = open_.find(key);
+    return found != open_.end() ? found->second.get() : open(key);
   }
   /// An empty partition if it has no entry.
-  [[nodiscard]] const Partition& view(const PartitionKey& key) const;
+  [[nodiscard]] const Partition& view(const PartitionKey& key);
   [[nodiscard]] Partition& find_or_add(const PartitionKey& key);
+  /// Closes the partitions that were opened first, while too many are open. It spares those with a
+  /// write or a transaction under way.
+  void close_surplus();
+
+  /// The streams that have gained or lost records after `since`, or before start-up if `since` is
+  /// that early. In no order, and some repeat.
+  [[nodiscard]] std::vector<StreamId> changed_after(LogicalTime since) const;
   /// Sorted.
   [[nodiscard]] std::vector<PartitionKey> keys() const;
   /// The open transactions, but for those that are known to commit. In no order.
@@ -77,8 +101,6 @@ class Partitions {
   /// Applies an entry of any type. A batch counts as durable.
   [[nodiscard]] Status apply(const journal::StoredEntry& stored);
 
-  /// Sets a partition's state from a checkpoint.
-  [[nodiscard]] Status restore(const PartitionKey& key, ByteView state);
   [[nodiscard]] PartitionImage image_of(const PartitionKey& key) const;
   /// What has changed since the last call. Producers idle since before `idle_cutoff` are dropped.
   [[nodiscard]] std::vector<PartitionImage> take_changes(Timestamp idle_cutoff);
@@ -87,7 +109,11 @@ class Partitions {
   [[nodiscard]] uint64_t take_discarded_bytes() { return std::exchange(discarded_bytes_, 0); }
 
  private:
+  /// Null if it has no image.
+  Partition* open(const PartitionKey& key);
+  Partition& add_open(const PartitionKey& key, Partition partition);
   void mark_dirty(const PartitionKey& key, Partition& partition);
+  void mark_changed(Partition& partition, LogicalTime time);
   void note_transactions(const PartitionKey& key, const Partition& partition);
 
   // Each takes an entry's struct, and the rest of its body in `stored`.
@@ -102,7 +128,20 @@ class Partitions {
   template <typename Entry>
   Status decode_and_apply(journal::StoredEntry stored);
 
-  absl::flat_hash_map<PartitionKey, std::unique_ptr<Partition>> partitions_;
+  /// An open partition's is outdated or missing if it says so.
+  ImageTable images_;
+  absl::flat_hash_map<PartitionKey, std::unique_ptr<Partition>> open_;
+  /// In the order of opening. May repeat a key, and may name a partition that is gone.
+  std::deque<PartitionKey> closing_order_;
+  size_t max_open_ = 0;
+  /// How many partitions `close_surplus` may try, which keeps it cheap when most must be spared.
+  size_t closing_tries_ = 0;
+  /// The latest `tombstones_time` of any that has been closed, which stands in for each one's own.
+  LogicalTime closed_tombstones_time_;
+  /// As last given to `take_changes`.
+  Timestamp idle_cutoff_;
+  LogicalTime restored_time_;
+  LogicalTime latest_change_;
   /// May repeat a key, and may name a partition that is gone.
   std::vector<PartitionKey> dirty_;
   absl::flat_hash_set<PartitionKey> with_transactions_;

@@ -106,4 +106,13 @@ void Producers::fields(Decoder& decoder) {
   for (const ProducerId id : ids) decoder(producers_[id]);
 }
 
+void Producers::skip(Decoder& decoder) {
+  size_t count = 0;
+  decoder(count);
+  ProducerId id;
+  for (size_t index = 0; index < count && decoder.ok(); ++index) decoder(id);
+  Producer producer;
+  for (size_t index = 0; index < count && decoder.ok(); ++index) decoder(producer);
+}
+
 }  // namespace weir::shard

@@ -28,6 +28,8 @@ class Producers {
 
   void fields(Encoder& encoder) const;
   void fields(Decoder& decoder);
+  /// Passes over what `fields` would decode.
+  static void skip(Decoder& decoder);
 
  private:
   struct Recent {

@@ -8,6 +8,9 @@
 namespace weir::shard {
 namespace {
 
+/// Sealing a file encodes the open partitions, so their number follows its size.
+constexpr size_t file_bytes_per_open_partition = 8 * kib;
+
 Holding holding_of(const Partition& partition) {
   return {{partition.start, partition.durable_end},
           std::max(partition.start, partition.durable_stable)};
@@ -49,14 +52,20 @@ Status load_or_begin(const Shard::Services& services, Checkpoints& checkpoints) 
 Result<std::unique_ptr<Shard>> Shard::open(const Services& services, ShardId id) {
   Checkpoints checkpoints(services.store, id);
   WEIR_TRY(load_or_begin(services, checkpoints));
-  Partitions partitions;
-  for (const auto& [key, state] : checkpoints.images()) {
-    if (Status restored = partitions.restore(key, state); !restored) {
-      return damaged(checkpoints.describe(), restored.error().message);
-    }
-  }
+  ImageTable images;
+  std::vector<Image> listed;
+  for (const auto& [key, state] : checkpoints.images()) listed.push_back({key, state});
+  images.update(listed);
+  Result<Partitions> restored =
+      Partitions::restore(std::move(images), checkpoints.position().time,
+                          services.journal.file_bytes / file_bytes_per_open_partition);
+  if (!restored) return damaged(checkpoints.describe(), restored.error().message);
+  Partitions& partitions = *restored;
   WEIR_LET(start, journal::recover(services.journal.directory, checkpoints.position(),
-                                   [&](const auto& entry) { return partitions.apply(entry); }));
+                                   [&](const auto& entry) {
+                                     partitions.close_surplus();
+                                     return partitions.apply(entry);
+                                   }));
   services.journal.clock.observe(start.time);
 
   const bool has_replayed = start.next_file != checkpoints.position().next_file;
@@ -87,14 +96,22 @@ void Shard::stop() {
   disk_thread_->stop();
 }
 
+template <typename Work>
+void Shard::run(Work job) {
+  thread_->post([this, job = std::move(job)]() mutable {
+    job();
+    state_.partitions.close_surplus();
+  });
+}
+
 void Shard::append(std::vector<BatchWrite> writes, journal::Priority priority, Job done) {
-  thread_->post([this, writes = std::move(writes), priority, done = std::move(done)]() mutable {
+  run([this, writes = std::move(writes), priority, done = std::move(done)]() mutable {
     committer_.append(std::move(writes), priority, std::move(done));
   });
 }
 
 void Shard::trim(const Route& route, Offset start, Callback<Status> done) {
-  thread_->post([this, route, start, done = std::move(done)]() mutable {
+  run([this, route, start, done = std::move(done)]() mutable {
     const Result<Located> located = locate({route});
     if (!located) return done(std::unexpected(located.error()));
     if (start > located->held.end) {
@@ -106,7 +123,7 @@ void Shard::trim(const Route& route, Offset start, Callback<Status> done) {
 }
 
 void Shard::look_up(std::vector<Lookup> lookups, Job done) {
-  thread_->post([this, lookups = std::move(lookups), done = std::move(done)]() mutable {
+  run([this, lookups = std::move(lookups), done = std::move(done)]() mutable {
     const bool waits = std::ranges::any_of(
         lookups, [this](const Lookup& lookup) { return markers_.has_unsynced(lookup.route.key); });
     auto answer = [this, lookups = std::move(lookups),
@@ -120,7 +137,7 @@ void Shard::look_up(std::vector<Lookup> lookups, Job done) {
   });
 }
 
-Result<Located> Shard::locate(const Lookup& lookup) const {
+Result<Located> Shard::locate(const Lookup& lookup) {
   WEIR_TRY(state_.fences.check(lookup.route));
   const Partition& partition = state_.partitions.view(lookup.route.key);
   Located located{holding_of(partition)};
@@ -148,9 +165,8 @@ Result<Located> Shard::locate(const Lookup& lookup) const {
 
 void Shard::watch(std::vector<AwaitedOffset> awaited, Isolation isolation,
                   std::weak_ptr<Watch> weak_watch) {
-  thread_->post([this, awaited = std::move(awaited),
-                 wants_stable = isolation != Isolation::uncommitted,
-                 weak_watch = std::move(weak_watch)] {
+  run([this, awaited = std::move(awaited), wants_stable = isolation != Isolation::uncommitted,
+       weak_watch = std::move(weak_watch)] {
     const std::shared_ptr<Watch> watch = weak_watch.lock();
     if (!watch || watch->has_fired()) return;
     for (const auto& [route, offset] : awaited) {
@@ -164,7 +180,7 @@ void Shard::watch(std::vector<AwaitedOffset> awaited, Isolation isolation,
 }
 
 void Shard::list_producers(const Route& route, Callback<Result<std::vector<ProducerState>>> done) {
-  thread_->post([this, route, done = std::move(done)]() mutable {
+  run([this, route, done = std::move(done)]() mutable {
     if (Status owned = state_.fences.check(route); !owned)
       return done(std::unexpected(owned.error()));
     const Partition& partition = state_.partitions.view(route.key);
@@ -193,13 +209,13 @@ void Shard::yield_when_durable(T value, Callback<Result<T>> done) {
 
 void Shard::end_transaction(const Marker& marker, std::vector<Route> routes,
                             Callback<Status> done) {
-  thread_->post([this, marker, routes = std::move(routes), done = std::move(done)]() mutable {
+  run([this, marker, routes = std::move(routes), done = std::move(done)]() mutable {
     markers_.end_transaction(marker, std::move(routes), std::move(done));
   });
 }
 
 void Shard::survey(std::vector<PartitionKey> keys, Callback<Result<std::vector<Surveyed>>> done) {
-  thread_->post([this, keys = std::move(keys), done = std::move(done)]() mutable {
+  run([this, keys = std::move(keys), done = std::move(done)]() mutable {
     std::vector<Surveyed> surveyed;
     surveyed.reserve(keys.size());
     for (const PartitionKey& key : keys) {
@@ -221,7 +237,7 @@ void Shard::survey(std::vector<PartitionKey> keys, Callback<Result<std::vector<S
 }
 
 void Shard::commit(std::vector<EncodedEntry> entries, Callback<Status> done) {
-  thread_->post([this, entries = std::move(entries), done = std::move(done)]() mutable {
+  run([this, entries = std::move(entries), done = std::move(done)]() mutable {
     committer_.commit(std::move(entries), std::move(done));
   });
 }
@@ -266,6 +282,12 @@ void Shard::list_partitions(Callback<std::vector<PartitionKey>> done) {
   thread_->post([this, done = std::move(done)]() mutable { done(state_.partitions.keys()); });
 }
 
+void Shard::list_changed(LogicalTime since, Callback<std::vector<StreamId>> done) {
+  thread_->post([this, since, done = std::move(done)]() mutable {
+    done(state_.partitions.changed_after(since));
+  });
+}
+
 void Shard::release(const std::vector<PartitionKey>& keys, Callback<Status> done) {
   // On a full disk the entries may be refused.
   thread_->post([this, keys] {
@@ -286,7 +308,7 @@ void Shard::suspend(const PartitionRange& range, LeaderEpoch least, Callback<Sta
 }
 
 void Shard::drop(const PartitionRange& range, Callback<Status> done) {
-  thread_->post([this, range, done = std::move(done)]() mutable {
+  run([this, range, done = std::move(done)]() mutable {
     fence(range, LeaderEpoch::max(), Fences::Reason::dropped);
     committer_.commit({EncodedEntry(entry::Release{range})}, std::move(done));
   });

@@ -106,6 +106,8 @@ class Shard {
   void release(const std::vector<PartitionKey>& keys, Callback<Status> done);
   /// The partitions that have state here, sorted.
   void list_partitions(Callback<std::vector<PartitionKey>> done);
+  /// See `Partitions::changed_after`.
+  void list_changed(LogicalTime since, Callback<std::vector<StreamId>> done);
   /// Refuses use of the partitions of a dropped stream under a leader epoch below `least`.
   void suspend(const PartitionRange& range, LeaderEpoch least, Callback<Status> done);
   /// Refuses further use of the partitions of a purged stream, and forgets them.
@@ -120,7 +122,10 @@ class Shard {
   Shard(const Services& services, ShardId id, Partitions partitions, Checkpoints checkpoints,
         const journal::Position& start);
 
-  [[nodiscard]] Result<Located> locate(const Lookup& lookup) const;
+  [[nodiscard]] Result<Located> locate(const Lookup& lookup);
+  /// Runs the job on the shard's thread, and then closes partitions that it has made surplus.
+  template <typename Work>
+  void run(Work job);
   /// Calls `done` with `value` once all that has been admitted is durable.
   template <typename T>
   void yield_when_durable(T value, Callback<Result<T>> done);

@@ -30,7 +30,7 @@ void gather(const std::vector<PositionSource>& sources, Callback<rewriter::Consu
 
 void Streams::State::start_rewriter() {
   rewriter::Rewriter::Host host{
-      .list_streams = [this] { return catalog->view(std::mem_fn(&Catalog::all)); },
+      .list_streams = [this] { return catalog->view(std::mem_fn(&Catalog::with_cleanup)); },
       .is_current =
           [this](const StreamHandle& stream) {
             return catalog->view(

@@ -1,1 +1,1 @@
-weir_test(shard weir::shard)
+weir_test(shard weir::shard weir::sim)
