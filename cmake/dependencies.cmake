@@ -14,7 +14,8 @@ foreach(package absl Boost CLI11 Crc32c fmt GTest nlohmann_json protobuf re2 sim
 endforeach()
 
 # Libraries that ship no CMake package become `external::NAME`.
-foreach(name curl duckdb edit hdr_histogram iconv lz4 pq rdkafka z zstd)
+foreach(name aws-cpp-sdk-core aws-cpp-sdk-s3 aws-crt-cpp
+             curl duckdb edit hdr_histogram iconv lz4 pq rdkafka z zstd)
   find_library(${name}_library ${name} PATHS ${prefix}/lib NO_DEFAULT_PATH REQUIRED)
   add_library(external::${name} SHARED IMPORTED)
   set_target_properties(external::${name} PROPERTIES IMPORTED_LOCATION ${${name}_library})

@@ -10,6 +10,8 @@
 #include "pgwire/server.hpp"
 #include "queues/service.hpp"
 #include "registry/service.hpp"
+#include "s3/store.hpp"
+#include "s3/url.hpp"
 #include "server/group_listing.hpp"
 #include "server/machine.hpp"
 #include "server/settings.hpp"
@@ -17,6 +19,7 @@
 #include "server/stop_request.hpp"
 #include "server/units.hpp"
 #include "sql/engine.hpp"
+#include "tier2/probe.hpp"
 #include "txn/service.hpp"
 #include "typing/fit_check.hpp"
 
@@ -30,6 +33,14 @@ net::Address advertised(net::Address listening, const Settings& settings) {
     listening.host = host_name();
   }
   return listening;
+}
+
+/// If tier 2 is named by a URL, reaches it.
+Status connect_tier2(streams::Options& storage) {
+  if (!s3::Url::has_scheme(storage.tier2_directory)) return {};
+  WEIR_LET(store, s3::open(std::exchange(storage.tier2_directory, {})));
+  storage.remote_tier2 = store;
+  return tier2::probe(*store, system_runtime().random());
 }
 
 /// The parts of a running server, each declared after those that it uses.
@@ -52,6 +63,7 @@ class Node {
         {settings_.http_listen.host, advertised(settings_.http_listen, settings_).host},
         settings_.storage.limits.max_request_bytes};
     WEIR_TRY(keep(http_, http::Server::start(std::move(http_listener), memory_, http_options)));
+    WEIR_TRY(connect_tier2(settings_.storage));
     WEIR_TRY(keep(streams_, streams::Streams::open(system_runtime(), system_disk(), memory_,
                                                    settings_.storage)));
     WEIR_TRY(keep(registry_, registry::Service::open(*streams_)));
@@ -82,6 +94,7 @@ class Node {
   }
 
   Status stop() {
+    if (const auto& remote = settings_.storage.remote_tier2) remote->stop_waiting();
     if (http_) http_->stop();
     if (pgwire_) pgwire_->stop();
     if (queues_) queues_->prepare_to_stop();

@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "s3/url.hpp"
 #include "server/config_file.hpp"
 #include "server/machine.hpp"
 #include "server/units.hpp"
@@ -58,7 +59,13 @@ Result<std::string> parse_directory(std::string_view text) {
   if (text.empty()) return fail(ErrorCode::invalid_argument, "the path is empty; name a directory");
   if (!text.contains("://")) return std::string(text);
   return fail(ErrorCode::unsupported,
-              "'{}' is a URL, and this version stores data in directories only; give a path", text);
+              "give a path; the only URL is s3://bucket/prefix, for --tier2");
+}
+
+Result<std::string> parse_tier2(std::string_view text) {
+  if (!s3::Url::has_scheme(text)) return parse_directory(text);
+  WEIR_TRY(s3::Url::parse(text));
+  return std::string(text);
 }
 
 Result<net::Address> parse_advertised(std::string_view text) {
@@ -98,8 +105,10 @@ std::vector<Definition> definitions(Settings& settings) {
   return {
       {"data-dir", "Where the data lives",
        parsed("DIR", storage.data_directory, storage.data_directory, parse_directory)},
-      {"tier2", "Where history lives",
-       parsed("DIR", "a folder in the data directory", storage.tier2_directory, parse_directory)},
+      {"tier2", "Where history lives: a directory, or s3://bucket/prefix",
+       parsed("DIR|URL", "a folder in the data directory", storage.tier2_directory, parse_tier2)},
+      {"local-storage", "Local disk for the journal's backlog and the cache of S3",
+       size(storage.local_storage_bytes, 16 * mib, 1024 * kib * gib)},
       {"kafka-listen", "The Kafka protocol's address", address(settings.kafka_listen)},
       {"sql-listen", "The Postgres protocol's address", address(settings.sql_listen)},
       {"http-listen", "The HTTP address", address(settings.http_listen)},

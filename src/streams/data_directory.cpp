@@ -81,15 +81,17 @@ Result<Identity> identify(Runtime& runtime, Disk& disk, const std::string& path,
 }  // namespace
 
 Result<DataDirectory> DataDirectory::open(Runtime& runtime, Disk& disk, std::string path,
-                                          std::string tier2_path) {
+                                          std::string tier2_path,
+                                          std::shared_ptr<tier2::ObjectStore> remote) {
   path = without_final_slashes(std::move(path));
   tier2_path = tier2_path.empty() ? path + "/tier2" : without_final_slashes(std::move(tier2_path));
   WEIR_LET(lock, make_and_lock(disk, path, "lock", "--data-dir"));
-  WEIR_LET(tier2_lock, make_and_lock(disk, tier2_path, "tier2.lock", "--tier2"));
-  DataDirectory directory{.lock = lock,
-                          .tier2_lock = tier2_lock,
-                          .journal_path = path + "/" + journal_name,
-                          .store = std::make_unique<tier2::DirectoryStore>(disk, tier2_path)};
+  WEIR_LET(tier2_lock, remote ? Pin() : make_and_lock(disk, tier2_path, "tier2.lock", "--tier2"));
+  DataDirectory directory{
+      .lock = lock,
+      .tier2_lock = tier2_lock,
+      .journal_path = path + "/" + journal_name,
+      .store = remote ? remote : std::make_shared<tier2::DirectoryStore>(disk, tier2_path)};
 
   WEIR_LET(identity, identify(runtime, disk, path, directory));
   WEIR_TRY(disk.make_directory(directory.journal_path));

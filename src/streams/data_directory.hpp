@@ -24,11 +24,12 @@ struct DataDirectory {
   Pin tier2_lock;
   Identity identity;
   std::string journal_path;
-  std::unique_ptr<tier2::ObjectStore> store;
+  std::shared_ptr<tier2::ObjectStore> store;
 
   /// Sets both directories up if they are new. An empty `tier2_path` means the default. Blocks.
   [[nodiscard]] static Result<DataDirectory> open(Runtime& runtime, Disk& disk, std::string path,
-                                                  std::string tier2_path);
+                                                  std::string tier2_path,
+                                                  std::shared_ptr<tier2::ObjectStore> remote);
 };
 
 }  // namespace weir::streams

@@ -45,8 +45,8 @@ std::shared_ptr<journal::TailCache> make_tail_cache(Runtime& runtime, MemoryBudg
 Result<std::unique_ptr<Storage>> Storage::open(Runtime& runtime, Disk& disk, MemoryBudget& memory,
                                                const Options& options) {
   WEIR_TRY(check(options));
-  WEIR_LET(data,
-           DataDirectory::open(runtime, disk, options.data_directory, options.tier2_directory));
+  WEIR_LET(data, DataDirectory::open(runtime, disk, options.data_directory, options.tier2_directory,
+                                     options.remote_tier2));
   std::unique_ptr<Storage> storage(new Storage(runtime, disk, memory, options, std::move(data)));
 
   WEIR_LET(stored, shard::Checkpoints::list_shards(*storage->data_.store));

@@ -1,6 +1,7 @@
 #include "tier2/directory_store.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 namespace weir::tier2 {
 namespace {
@@ -8,6 +9,16 @@ namespace {
 constexpr size_t max_open_objects = 64;
 /// How often an object is read whole before it is worth a place in the page cache.
 constexpr uint64_t passes_before_caching = 4;
+/// What `Disk::replace_file` writes first.
+constexpr std::string_view draft_suffix = ".draft";
+
+std::string absolute_path(const std::string& path) {
+  std::filesystem::path plain;
+  for (const auto& part : std::filesystem::absolute(path)) {
+    if (part != "." && !part.empty()) plain /= part;
+  }
+  return plain;
+}
 
 Status copy(File& from, File& to) {
   WEIR_LET(size, from.size());
@@ -22,12 +33,17 @@ Status copy(File& from, File& to) {
 
 }  // namespace
 
+DirectoryStore::DirectoryStore(Disk& disk, const std::string& root)
+    : disk_(disk), root_(absolute_path(root)) {}
+
 Status DirectoryStore::put(const std::string& name, ByteView contents) {
+  const Pin under_way = puts_.begin(name);
   WEIR_TRY(make_folder_of(name));
   return disk_.replace_file(describe(name), contents);
 }
 
 Status DirectoryStore::put_file(const std::string& name, const std::string& path) {
+  const Pin under_way = puts_.begin(name);
   WEIR_LET(folder, make_folder_of(name));
   const std::string target = describe(name);
   WEIR_TRY(disk_.remove(target));
@@ -38,6 +54,21 @@ Status DirectoryStore::put_file(const std::string& name, const std::string& path
   return disk_.replace_file(target, [&](File& file) { return copy(*source, file); });
 }
 
+Result<std::string> DirectoryStore::put_if(const std::string& name, ByteView contents,
+                                           const std::optional<std::string>& tag) {
+  const std::scoped_lock lock(condition_mutex_);
+  WEIR_TRY(make_folder_of(name));
+  const Result<Pin> against_other_processes = disk_.lock(describe("conditional.lock"));
+  if (!against_other_processes) return std::unexpected(against_other_processes.error());
+  auto current = get(name);
+  if (!current && current.error().code != ErrorCode::not_found) WEIR_TRY(current);
+  if (current ? *current != tag && *current != contents : tag.has_value()) {
+    return fail(ErrorCode::concurrent_change, "somebody else has changed {}", describe(name));
+  }
+  WEIR_TRY(put(name, contents));
+  return std::string(contents);
+}
+
 Status DirectoryStore::settle(const std::string& name) {
   WEIR_LET(folder, make_folder_of(name));
   return disk_.sync_directory(folder);
@@ -45,6 +76,11 @@ Status DirectoryStore::settle(const std::string& name) {
 
 Result<Bytes> DirectoryStore::get(const std::string& name) {
   return disk_.read_file(describe(name));
+}
+
+Result<Tagged> DirectoryStore::get_tagged(const std::string& name) {
+  WEIR_LET(contents, get(name));
+  return Tagged{contents, contents};
 }
 
 Result<uint64_t> DirectoryStore::size(const std::string& name) {
@@ -79,6 +115,32 @@ Result<std::vector<std::string>> DirectoryStore::list(const std::string& folder)
   return names;
 }
 
+Result<std::vector<Listed>> DirectoryStore::list_sizes(const std::string& folder) {
+  WEIR_LET(names, files_under(folder));
+  std::vector<Listed> objects;
+  for (std::string& name : names) {
+    if (name.ends_with(draft_suffix)) continue;
+    auto bytes = size(folder + "/" + name);
+    if (!bytes && bytes.error().code == ErrorCode::not_found) continue;
+    WEIR_TRY(bytes);
+    objects.push_back({std::move(name), *bytes});
+  }
+  std::ranges::sort(objects, {}, &Listed::name);
+  return objects;
+}
+
+Status DirectoryStore::sweep(const std::string& folder) {
+  WEIR_LET(names, files_under(folder));
+  for (const std::string& name : names) {
+    if (!name.ends_with(draft_suffix)) continue;
+    const std::string object = folder + "/" + name.substr(0, name.size() - draft_suffix.size());
+    WEIR_TRY(puts_.unless_putting(
+        object, [&] { return disk_.remove(describe(object) + std::string(draft_suffix)); }));
+    WEIR_TRY(settle(object));
+  }
+  return {};
+}
+
 Status DirectoryStore::remove(const std::string& name) {
   WEIR_TRY(disk_.remove(describe(name)));
   // An open file keeps its space. Closing it frees that, which is too slow to do under the lock.
@@ -105,6 +167,21 @@ Result<std::string> DirectoryStore::make_folder_of(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   made_folders_.push_back(folder);
   return folder;
+}
+
+Result<std::vector<std::string>> DirectoryStore::files_under(const std::string& folder) {
+  WEIR_LET(names, list(folder));
+  std::vector<std::string> files;
+  for (const std::string& name : names) {
+    // Only a folder can be listed.
+    if (!disk_.list(describe(folder + "/" + name))) {
+      files.push_back(name);
+      continue;
+    }
+    WEIR_LET(deeper, files_under(folder + "/" + name));
+    for (const std::string& file : deeper) files.push_back(name + "/" + file);
+  }
+  return files;
 }
 
 auto DirectoryStore::open(const std::string& name) -> Result<std::shared_ptr<OpenObject>> {

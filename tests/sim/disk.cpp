@@ -124,7 +124,8 @@ Status SimulatedDisk::sync_directory(const std::string& path) {
 }
 
 Result<std::vector<std::string>> SimulatedDisk::list(const std::string& path) {
-  WEIR_TRY(find(path));
+  WEIR_LET(node, find(path));
+  if (!node->is_directory) return fail(ErrorCode::io, "{} is not a directory", path);
   std::vector<std::string> names;
   const std::string prefix = path + "/";
   for (auto entry = visible_.lower_bound(prefix);

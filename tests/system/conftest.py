@@ -12,6 +12,7 @@ import pytest
 from postgres_reference import running_postgres
 from side_by_side import Pair
 
+from tools.minio import Minio, Prefix
 from tools.peers import ApacheKafka
 from tools.server import Weir
 
@@ -61,6 +62,34 @@ def shared_weir(tmp_path_factory):
     """One server for all the tests of a file."""
     with servers(tmp_path_factory) as start:
         yield start()
+
+
+@pytest.fixture(scope="session")
+def minio_server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("minio")
+    with Minio(folder) as server:
+        yield server
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def minio(minio_server):
+    """An empty prefix in a bucket of its own. See tools/minio.py for what it offers."""
+    minio_server.resume()
+    return Prefix(minio_server)
+
+
+@pytest.fixture
+def start_on_s3(minio, start_weir):
+    """As `start_weir`, with tier 2 in `minio`."""
+
+    def start(*flags, environment=None, **options):
+        environment = {**minio.environment, "WEIR_TIER2": minio.url, **(environment or {})}
+        return start_weir(*flags, environment=environment, **options)
+
+    yield start
+    # A server stops cleanly only if its tier 2 is there.
+    minio.server.resume()
 
 
 @pytest.fixture(scope="session")
