@@ -308,6 +308,7 @@ Outcome<void> Runner::apply(const Settings& settings, int32_t process_id) {
       if (!schema.empty()) path.emplace_back(database_name, schema);
     }
     context.client_data->catalog_search_path->Set(path, duckdb::CatalogSetPathType::SET_DIRECTLY);
+    StreamDatabase::allow_parquet(context, settings[Settings::find("weir.parquet").value()] == "on");
     publish_session(context, settings, process_id);
     state_->settings = settings;
   });

@@ -56,6 +56,7 @@ constexpr Definition definitions[] = {
     {"TimeZone", "UTC", reported, "*"},
     {"transaction_isolation", "read committed", false, isolation_levels},
     {"transaction_read_only", "off", false, "on|off"},
+    {"weir.parquet", "on", false, "on|off"},
 };
 
 /// Other spellings of choices, in the form that `squeeze` gives.

@@ -12,8 +12,7 @@ constexpr Duration period = std::chrono::milliseconds(100);
 constexpr Duration idle_period = std::chrono::milliseconds(500);
 /// More than this in a period would outrun the tail cache, and reading would take the disk from it.
 constexpr uint64_t busy_bytes = 64 * mib;
-/// Finding the streams that have grown means asking them all, so many streams are asked less often.
-constexpr Duration rest_per_stream = std::chrono::milliseconds(1);
+constexpr Duration sweep_period = std::chrono::seconds(30);
 
 /// A cut that does not hold compaction back, as this slow thread would do for long. Inference has
 /// no use for a record that compaction removes.
@@ -34,14 +33,10 @@ BackgroundInference::BackgroundInference(streams::Streams& streams,
       period_bytes_(visited_bytes_),
       period_start_(streams.runtime().now()),
       thread_(streams.runtime().make_executor("summarize", 1)) {
+  if (const Result<streams::Cut> cut = take_cut(streams)) visited_time_ = cut->time;
   // On Linux this sets the priority of the calling thread alone.
   thread_->post([] { setpriority(PRIO_PROCESS, 0, PRIO_MAX); });
   thread_->post_after(period, [this] { tick(); });
-}
-
-void BackgroundInference::add_tenant(TenantId tenant) {
-  const std::scoped_lock lock(mutex_);
-  tenants_.insert(tenant);
 }
 
 void BackgroundInference::stop() {
@@ -51,12 +46,13 @@ void BackgroundInference::stop() {
 void BackgroundInference::tick() {
   const uint64_t appended = streams_.appended_bytes();
   const bool is_idle = appended == visited_bytes_ && !has_transaction_ended();
-  stream_count_ = 0;
   if (!is_idle && !must_yield() && visit_streams()) visited_bytes_ = appended;
+  if (const Status outcome = keep_stored_summaries(); !outcome) {
+    log::debug("summary_not_stored", {{"error", outcome.error().message}});
+  }
   period_bytes_ = streams_.appended_bytes();
   period_start_ = streams_.runtime().now();
-  thread_->post_after((is_idle ? idle_period : period) + stream_count_ * rest_per_stream,
-                      [this] { tick(); });
+  thread_->post_after(is_idle ? idle_period : period, [this] { tick(); });
 }
 
 bool BackgroundInference::has_transaction_ended() const {
@@ -68,31 +64,38 @@ bool BackgroundInference::has_transaction_ended() const {
 bool BackgroundInference::visit_streams() {
   const Result<streams::Cut> cut = take_loose_cut(streams_);
   if (!cut) return false;
-  std::unique_lock lock(mutex_);
-  const std::set<TenantId> tenants = tenants_;
-  lock.unlock();
-  for (const TenantId tenant : tenants) {
-    const Caller caller{tenant};
-    summaries_.forget_deleted(caller);
-    for (const streams::StreamHandle& stream : streams_.list(caller)) {
-      ++stream_count_;
-      if (stream->declaration ||
-          registry_.latest(tenant, typing::subject_of(stream->name, typing::Part::value))) {
-        continue;
-      }
-      const Status outcome =
-          summaries_.prepare({&streams_, caller, stream, *cut, [this] { return must_yield(); }});
-      if (must_yield()) return false;
-      // A query that meets the same failure reports it to someone who can act on it.
-      if (!outcome) {
-        log::debug("inference_failed",
-                   {{"stream", stream->name}, {"error", outcome.error().message}});
-        if (outcome.error().code == ErrorCode::unavailable) return false;
-      }
+  const auto changed = streams_.runtime().await<std::vector<streams::StreamHandle>>(
+      [&](auto done) { streams_.list_changed(visited_time_, std::move(done)); });
+  for (const streams::StreamHandle& stream : changed) {
+    if (stream->declaration ||
+        registry_.latest(stream->tenant, typing::subject_of(stream->name, typing::Part::value))) {
+      continue;
+    }
+    const Status outcome = summaries_.prepare(
+        {&streams_, Caller{stream->tenant}, stream, *cut, [this] { return must_yield(); }});
+    if (must_yield()) return false;
+    // A query that meets the same failure reports it to someone who can act on it.
+    if (!outcome) {
+      log::debug("inference_failed",
+                 {{"stream", stream->name}, {"error", outcome.error().message}});
+      if (outcome.error().code == ErrorCode::unavailable) return false;
     }
   }
+  visited_time_ = cut->time;
   visited_undecided_ = cut->undecided->size();
   return true;
+}
+
+Status BackgroundInference::keep_stored_summaries() {
+  WEIR_TRY(summaries_.store_one_due([this] { return stopping_.load(); }));
+  const uint64_t version = streams_.catalog_version();
+  const Instant now = streams_.runtime().now();
+  if (version == swept_version_ || now < next_sweep_) return {};
+  next_sweep_ = now + sweep_period;
+  WEIR_TRY(summaries_.discard(
+      [&](TenantId tenant, StreamId stream) { return !streams_.find(Caller{tenant}, stream); }));
+  swept_version_ = version;
+  return {};
 }
 
 bool BackgroundInference::must_yield() const {

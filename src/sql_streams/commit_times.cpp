@@ -24,6 +24,7 @@ Result<CommitTimes::Markers> CommitTimes::read_markers(Source source) {
   // A transaction that was decided just before the source's cut may have its markers just after.
   WEIR_LET(cut, take_cut(*source.streams));
   source.cut = std::move(cut);
+  source.ends.clear();
   WEIR_LET(slices, source.slices({}));
   Markers markers;
   for (const streams::Slice& slice : slices) {

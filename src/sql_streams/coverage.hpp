@@ -23,13 +23,15 @@ class Coverage {
 
   [[nodiscard]] size_t size_bytes() const;
 
- private:
   struct Partition {
     OffsetSet covered;
     /// The first offsets of the transactions that were left out.
     std::set<Offset> passed_over;
   };
+  /// For storing and loading.
+  [[nodiscard]] std::map<PartitionId, Partition>& partitions() { return partitions_; }
 
+ private:
   StreamId stream_;
   std::map<PartitionId, Partition> partitions_;
 };

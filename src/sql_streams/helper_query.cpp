@@ -88,7 +88,7 @@ duckdb::TableFunction helper_function() {
   function.get_bind_info = nullptr;
   function.get_virtual_columns = [](duckdb::ClientContext&,
                                     duckdb::optional_ptr<duckdb::FunctionData>) {
-    return hidden_columns(static_cast<size_t>(SystemColumn::is_live) + 1);
+    return hidden_columns(static_cast<size_t>(SystemColumn::is_shown) + 1);
   };
   return function;
 }

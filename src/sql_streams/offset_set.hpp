@@ -18,6 +18,7 @@ class OffsetSet {
   /// The least offset from `offset` on that is not in the set.
   [[nodiscard]] Offset next_missing(Offset offset) const;
   [[nodiscard]] bool overlaps(shard::OffsetRange range) const;
+  [[nodiscard]] const std::vector<shard::OffsetRange>& ranges() const { return ranges_; }
   [[nodiscard]] size_t size_bytes() const {
     return sizeof *this + ranges_.size() * sizeof ranges_[0];
   }

@@ -22,7 +22,12 @@ unique_ptr<duckdb::GlobalTableFunctionState> start_scan(ClientContext& context,
   if (plan.table.shape().inferred.overflowed) {
     plan.statement->note_overflow(plan.table.source().stream->name);
   }
-  if (plan.purpose == ScanPlan::Purpose::table && !plan.visibility && !plan.bounds.is_empty()) {
+  const bool asks_shown = std::ranges::any_of(input.column_ids, [&](duckdb::column_t id) {
+    return plan.table.system_column(id) == SystemColumn::is_shown;
+  });
+  if ((plan.purpose == ScanPlan::Purpose::table ||
+       (plan.purpose == ScanPlan::Purpose::runs && asks_shown)) &&
+      !plan.visibility && !plan.bounds.is_empty()) {
     plan.visibility = find_visible(context, plan);
   }
   auto shared = make_uniq<SharedScan>();

@@ -3,6 +3,7 @@
 #include <duckdb/function/function.hpp>
 
 #include "sql_streams/change_event.hpp"
+#include "sql_streams/history_run.hpp"
 #include "sql_streams/skipping.hpp"
 
 namespace duckdb {
@@ -35,7 +36,7 @@ struct Tally {
 
 /// What a scan is to read. It keeps the table's statement alive.
 struct ScanPlan final : duckdb::FunctionData {
-  enum class Purpose { table, history, helper };
+  enum class Purpose { table, history, helper, runs };
 
   ScanPlan(StreamTable& scanned, Purpose read_for)
       : statement(scanned.statement().shared_from_this()), table(scanned), purpose(read_for) {}
@@ -47,11 +48,17 @@ struct ScanPlan final : duckdb::FunctionData {
   /// The columns and the cut are those of one statement.
   bool SupportStatementCache() const override { return false; }
 
+  /// Chosen runs are given whole, and their visibility only fills `_is_shown`.
+  [[nodiscard]] bool hides_rows() const { return visibility && purpose != Purpose::runs; }
+
   std::shared_ptr<Statement> statement;
   StreamTable& table;
   Purpose purpose;
   Image image = Image::after;
   ScanBounds bounds;
+  /// With `Purpose::runs`, what is read in place of the whole stream.
+  std::vector<HistoryRun> runs;
+  bool reads_parquet = true;
   std::optional<Ranking> ranking;
   /// A table's is found when its scan first starts, and kept for a query that repeats the scan.
   mutable std::shared_ptr<const Visibility> visibility;

@@ -14,6 +14,9 @@ struct Stream;
 namespace weir::ingest {
 class Committer;
 }
+namespace weir::lake {
+class Lake;
+}
 namespace weir::registry {
 class Service;
 }
@@ -39,6 +42,8 @@ struct Services {
   /// What VACUUM FULL does, in order, once storage and inference have forgotten the removed
   /// records. After the last step no derived byte tells of them.
   std::vector<Upkeep> full_vacuum_steps;
+  /// Null if there is no Parquet.
+  lake::Lake* lake = nullptr;
 };
 
 }  // namespace weir::sql

@@ -205,12 +205,33 @@ void narrow_to_boundary(ScanBounds& bounds, const Ranking& ranking) {
   }
 }
 
+/// Cuts a run into slices by the partition's mean size of a record. The index would do better, but
+/// it answers only for all partitions at once, and for old offsets it has to be fetched.
+void add_estimated_slices(const HistoryRun& run, const streams::Holding& held,
+                          std::vector<Slice>& slices) {
+  // A batch that lies across a cut is read twice, so these are larger than usual.
+  const auto count = static_cast<int64_t>(held.bytes / (2 * usual_slice_bytes));
+  const int64_t step = (held.end - held.first) / std::max<int64_t>(count, 1) + 1;
+  const OffsetRange offsets = common_part(run.offsets, held);
+  for (Offset first = offsets.first; first < offsets.end; first = first + step) {
+    slices.push_back({run.partition, {first, std::min(first + step, offsets.end)}});
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<SliceQueue> make_queue(duckdb::ClientContext& context, const ScanPlan& plan) {
   if (plan.bounds.is_empty()) return std::make_unique<InOrder>(plan, std::vector<Slice>());
   if (plan.ranking) return std::make_unique<BestFirst>(plan, plan.table.size(context).bytes);
   const Source& source = plan.table.source();
+  if (plan.purpose == ScanPlan::Purpose::runs) {
+    const std::vector<streams::Holding> held = value_or_throw(context, source.held());
+    std::vector<Slice> slices;
+    for (const HistoryRun& run : plan.runs) {
+      add_estimated_slices(run, held.at(static_cast<size_t>(run.partition.value)), slices);
+    }
+    return std::make_unique<InOrder>(plan, std::move(slices));
+  }
   std::vector<Slice> slices = value_or_throw(context, source.slices(plan.bounds.selection));
   std::ranges::copy(source.staged_slices(), std::back_inserter(slices));
   return std::make_unique<InOrder>(plan, std::move(slices));

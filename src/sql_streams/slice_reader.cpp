@@ -1,5 +1,7 @@
 #include "sql_streams/slice_reader.hpp"
 
+#include <algorithm>
+
 #include "ingest/staging.hpp"
 
 namespace weir::sql_streams {
@@ -18,6 +20,8 @@ Result<std::vector<streams::Holding>> Source::held() const {
   std::vector<streams::Holding> holdings;
   for (auto& answer : ask_holdings(*streams, caller, partitions)) {
     WEIR_TRY(answer);
+    const Offset end = end_of(PartitionId(static_cast<int32_t>(holdings.size())));
+    answer->end = std::clamp(end, answer->first, answer->end);
     holdings.push_back(*answer);
   }
   return holdings;
@@ -25,9 +29,20 @@ Result<std::vector<streams::Holding>> Source::held() const {
 
 Result<std::vector<streams::Slice>> Source::slices(const streams::Selection& wanted,
                                                    size_t slice_bytes) const {
-  return streams->runtime().await<Result<std::vector<streams::Slice>>>([&](auto done) {
+  auto slices = streams->runtime().await<Result<std::vector<streams::Slice>>>([&](auto done) {
     streams->slice(caller, *stream, cut, wanted, slice_bytes, std::move(done));
   });
+  if (!slices || ends.empty()) return slices;
+  for (streams::Slice& slice : *slices) {
+    slice.offsets.end = std::clamp(end_of(slice.partition), slice.offsets.first, slice.offsets.end);
+  }
+  return slices;
+}
+
+Offset Source::end_of(PartitionId partition) const {
+  if (ends.empty()) return Offset::max();
+  const auto index = static_cast<size_t>(partition.value);
+  return index < ends.size() ? ends[index] : Offset(0);
 }
 
 std::vector<streams::Slice> Source::staged_slices() const {

@@ -34,6 +34,8 @@ struct Source {
   /// Asked between reads whether to give up, as `unavailable`.
   std::function<bool()> cancelled;
   Staged staged;
+  /// Unless this is empty, each partition seems to end where it says.
+  std::vector<Offset> ends;
 
   /// What each partition holds now, which may be more than the cut does.
   [[nodiscard]] Result<std::vector<streams::Holding>> held() const;
@@ -46,6 +48,16 @@ struct Source {
   [[nodiscard]] Result<streams::Fetched> read(PartitionId partition,
                                               const streams::Selection& selection,
                                               streams::Isolation isolation) const;
+
+ private:
+  [[nodiscard]] Offset end_of(PartitionId partition) const;
+};
+
+/// An earlier state of a stream, at a cut that has been held since.
+struct Horizon {
+  streams::Cut cut;
+  /// By partition, each at the end of a batch. Partitions past the last have no records.
+  std::vector<Offset> ends;
 };
 
 [[nodiscard]] Result<streams::Cut> take_cut(streams::Streams& streams);

@@ -13,6 +13,7 @@ struct ContextState final : duckdb::ClientContextState {
   std::shared_ptr<Statement> current;
   /// A result that is still being fetched may point at this one's catalog entries.
   std::shared_ptr<Statement> running;
+  bool allows_parquet = true;
 };
 
 }  // namespace
@@ -25,7 +26,13 @@ void throw_error(const duckdb::ClientContext& context, const Error& error) {
 }
 
 void Statement::begin(duckdb::ClientContext& context, std::shared_ptr<Statement> statement) {
-  context.registered_state->GetOrCreate<ContextState>(state_name)->current = std::move(statement);
+  const auto state = context.registered_state->GetOrCreate<ContextState>(state_name);
+  if (!state->allows_parquet) statement->lake_ = nullptr;
+  state->current = std::move(statement);
+}
+
+void Statement::allow_parquet(duckdb::ClientContext& context, bool is_allowed) {
+  context.registered_state->GetOrCreate<ContextState>(state_name)->allows_parquet = is_allowed;
 }
 
 void Statement::end(duckdb::ClientContext& context) {
@@ -56,6 +63,11 @@ duckdb::SchemaCatalogEntry& Statement::schema(const std::string& name, const Sch
   std::unique_ptr<duckdb::SchemaCatalogEntry>& entry = schemas_[name];
   if (!entry) entry = make();
   return *entry;
+}
+
+void Statement::keep(Pin owned) {
+  const std::scoped_lock lock(mutex_);
+  kept_.push_back(std::move(owned));
 }
 
 void Statement::note_undecodable(const std::string& stream, uint64_t count) {

@@ -6,11 +6,16 @@
 #include "sql_streams/summaries.hpp"
 #include "sql_streams/table_names.hpp"
 
+namespace weir::lake {
+class Lake;
+}
 namespace weir::registry {
 class Service;
 }
 
 namespace weir::sql_streams {
+
+struct ScanPlan;
 
 /// Throws the error as DuckDB's, or as an interruption if the query has been cancelled.
 [[noreturn]] void throw_error(const duckdb::ClientContext& context, const Error& error);
@@ -25,10 +30,11 @@ T value_or_throw(const duckdb::ClientContext& context, Result<T> result) {
 /// Thread-safe.
 class Statement : public std::enable_shared_from_this<Statement> {
  public:
-  Statement(streams::Streams& streams, const registry::Service& registry, Summaries& summaries,
+  Statement(streams::Streams& streams, const registry::Service& registry, lake::Lake* lake, Summaries& summaries,
             const Caller& caller, Staged staged)
       : streams_(streams),
         registry_(registry),
+        lake_(lake),
         summaries_(summaries),
         caller_(caller),
         staged_(staged) {}
@@ -37,18 +43,25 @@ class Statement : public std::enable_shared_from_this<Statement> {
   static void begin(duckdb::ClientContext& context, std::shared_ptr<Statement> statement);
   /// Lets go of the context's statement, and so of its cut, once no result refers to it.
   static void end(duckdb::ClientContext& context);
+  /// For the statements that begin later.
+  static void allow_parquet(duckdb::ClientContext& context, bool is_allowed);
   /// Null if none has begun.
   static Statement* current(duckdb::ClientContext& context);
 
   [[nodiscard]] const Caller& caller() const { return caller_; }
   [[nodiscard]] TableNames names() const { return {streams_, caller_}; }
   [[nodiscard]] const registry::Service& registry() const { return registry_; }
+  /// Null if the statement is to read raw batches only.
+  [[nodiscard]] lake::Lake* lake() const { return lake_; }
   [[nodiscard]] Summaries& summaries() const { return summaries_; }
   /// The stream at this statement's cut, which the first call takes.
   [[nodiscard]] Source source(duckdb::ClientContext& context, streams::StreamHandle stream);
 
   using SchemaMaker = std::function<std::unique_ptr<duckdb::SchemaCatalogEntry>()>;
   duckdb::SchemaCatalogEntry& schema(const std::string& name, const SchemaMaker& make);
+
+  /// Makes `owned` last as long as the statement.
+  void keep(Pin owned);
 
   /// Notes that one scan of the stream has met this many undecodable records so far.
   void note_undecodable(const std::string& stream, uint64_t count);
@@ -59,16 +72,20 @@ class Statement : public std::enable_shared_from_this<Statement> {
 
   /// See `lists_columns`.
   std::atomic<bool> needs_listed_columns = true;
+  /// See `choose_runs`.
+  std::function<ScanPlan()> plan_chosen_runs;
 
  private:
   streams::Streams& streams_;
   const registry::Service& registry_;
+  lake::Lake* lake_;
   Summaries& summaries_;
   const Caller caller_;
   const Staged staged_;
   std::mutex mutex_;
   std::optional<streams::Cut> cut_;
   std::map<std::string, std::unique_ptr<duckdb::SchemaCatalogEntry>> schemas_;
+  std::vector<Pin> kept_;
   std::map<std::string, uint64_t> undecodable_;
   std::set<std::string> notices_;
 };

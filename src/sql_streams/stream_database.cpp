@@ -16,6 +16,7 @@
 #include "sql_streams/listing.hpp"
 #include "sql_streams/name_resolution.hpp"
 #include "sql_streams/ranking.hpp"
+#include "sql_streams/run_scan.hpp"
 #include "sql_streams/scan_report.hpp"
 #include "sql_streams/system_tables.hpp"
 
@@ -34,10 +35,17 @@ StreamDatabase::~StreamDatabase() = default;
 
 void StreamDatabase::stop() { state_->background.stop(); }
 
+sql_streams::Summaries& StreamDatabase::summaries() { return state_->summaries; }
+
+Status StreamDatabase::forget_removed(const Caller& caller, const streams::StreamHandle& stream) {
+  return state_->summaries.discard([&](TenantId tenant, StreamId id) {
+    return tenant == caller.tenant && (!stream || stream->id == id);
+  });
+}
+
 void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
-  state_->background.add_tenant(tenant);
   sql_streams::install_system_tables(instance, state_->services);
-  for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function()}) {
+  for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function(), sql_streams::runs_function()}) {
     duckdb::CreateTableFunctionInfo info(function);
     info.internal = true;
     duckdb::Catalog::GetSystemCatalog(instance).CreateFunction(
@@ -72,12 +80,16 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
   if (attached->HasError()) attached->ThrowError();
 }
 
+void StreamDatabase::allow_parquet(duckdb::ClientContext& context, bool is_allowed) {
+  sql_streams::Statement::allow_parquet(context, is_allowed);
+}
+
 void StreamDatabase::begin_statement(duckdb::ClientContext& context, const Caller& caller,
                                      const ingest::Staging* staged) {
   const sql_streams::Staged own{staged, staged == nullptr ? 0 : staged->count()};
   sql_streams::Statement::begin(context, std::make_shared<sql_streams::Statement>(
                                              state_->services.streams, state_->services.registry,
-                                             state_->summaries, caller, own));
+                                             state_->services.lake, state_->summaries, caller, own));
 }
 
 void StreamDatabase::resolve_names(duckdb::ClientContext& context,

@@ -17,6 +17,10 @@ namespace weir::ingest {
 class Staging;
 }
 
+namespace weir::sql_streams {
+class Summaries;
+}
+
 namespace weir::sql {
 
 /// The name under which streams appear, and the schema of those whose name has no dot.
@@ -33,9 +37,18 @@ class StreamDatabase {
   /// Ends background work and waits for it. Call before `Streams::close`.
   void stop();
 
+  [[nodiscard]] sql_streams::Summaries& summaries();
+
+  /// Discards what has been inferred of the stream, or of all the caller's if it is null, so that
+  /// keys which only removed records had are gone from memory and from tier 2. Blocks.
+  [[nodiscard]] Status forget_removed(const Caller& caller, const streams::StreamHandle& stream);
+
   /// Adds the database, `history` and the system tables to `instance`, whose configuration must not
   /// be locked yet.
   void attach(duckdb::DatabaseInstance& instance, TenantId tenant);
+
+  /// Whether the later statements on `context` may read Parquet, as they do at first.
+  static void allow_parquet(duckdb::ClientContext& context, bool is_allowed);
 
   /// Call before binding a statement and before running it. Until the next call on `context`,
   /// every stream is bound and read at one cut, which holds all that was acknowledged before this

@@ -51,10 +51,12 @@ duckdb::virtual_column_map_t hidden_columns(size_t count) {
 
 std::unique_ptr<StreamTable> StreamTable::make(duckdb::ClientContext& context, Statement& statement,
                                                duckdb::SchemaCatalogEntry& parent,
-                                               const NamedStream& named) {
+                                               const NamedStream& named, const Horizon* horizon) {
   Source source = statement.source(context, named.stream);
+  if (horizon != nullptr) source.cut = horizon->cut;
   TableShape shape =
       value_or_throw(context, shape_of(source, statement.registry(), statement.summaries()));
+  if (horizon != nullptr) source.ends = horizon->ends;
   duckdb::CreateTableInfo info(parent, named.table);
   for (const StreamColumn& column : shape.columns) add_column(info, column);
   if (shape.columns.empty()) {

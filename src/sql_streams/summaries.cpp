@@ -8,6 +8,7 @@
 #include "sql_streams/change_event.hpp"
 #include "sql_streams/coverage.hpp"
 #include "sql_streams/placeholders.hpp"
+#include "sql_streams/stored_summary.hpp"
 #include "sql_streams/system_columns.hpp"
 
 namespace weir::sql_streams {
@@ -17,6 +18,17 @@ using streams::OffsetRange;
 using streams::Slice;
 
 constexpr size_t max_suspect_ranges = 64;
+/// Less than this is inferred from sooner than an object is fetched from a remote store.
+constexpr uint64_t least_stored_bytes = 4 * mib;
+/// Less than this costs a query less than a summary of every such stream would cost in memory.
+constexpr uint64_t least_prepared_bytes = 64 * kib;
+constexpr Duration storing_period = std::chrono::minutes(1);
+
+uint64_t total_bytes(const std::vector<streams::Holding>& held) {
+  uint64_t total = 0;
+  for (const streams::Holding& partition : held) total += partition.bytes;
+  return total;
+}
 
 /// Numbered tasks that any thread may help with. A helper that comes late finds none left, so the
 /// owner never waits for a helper to be scheduled.
@@ -115,10 +127,11 @@ class Summaries::Entry {
   };
 
   Entry(const streams::Stream& stream, const Limits& limits)
-      : of_changes(is_change_feed(stream)), limits_(limits), coverage_(stream.id) {}
+      : of_changes(is_change_feed(stream)), limits_(limits), found_{.coverage = Coverage(stream.id)} {}
 
   Result<Backlog> backlog(const Source& source) {
     WEIR_LET(held, source.held());
+    if (!is_loaded_) WEIR_TRY(load(source, total_bytes(held)));
     Backlog backlog{.generation = generation_};
     Offset least = Offset::max();
     for (size_t index = 0; index < held.size(); ++index) {
@@ -147,11 +160,13 @@ class Summaries::Entry {
     WEIR_LET(faults, infer_run(source, slice.partition, run, inference));
     const std::scoped_lock lock(mutex_);
     columns_.reset();
-    incomplete_ |= !summary_.merge(inference.summary(), limits_);
-    coverage_.add(slice.partition, run, source.cut);
+    incomplete_ |= !found_.summary.merge(inference.summary(), limits_);
+    found_.coverage.add(slice.partition, run, source.cut);
+    found_.extended.insert(slice.partition);
+    unstored_bytes_ += slice.bytes;
     if (faults) {
-      suspect_[slice.partition].add(*faults);
-      suspect_[slice.partition].coarsen(max_suspect_ranges);
+      found_.suspect[slice.partition].add(*faults);
+      found_.suspect[slice.partition].coarsen(max_suspect_ranges);
     }
     return {};
   }
@@ -160,13 +175,13 @@ class Summaries::Entry {
   std::optional<Inferred> conclude(const Backlog& backlog) {
     const std::scoped_lock lock(mutex_);
     if (std::exchange(incomplete_, false)) {
-      coverage_.clear();
+      found_.coverage.clear();
       ++generation_;
     }
     if (backlog.generation != generation_) return std::nullopt;
-    if (!columns_) columns_ = columns_in(summary_, limits_, of_changes);
+    if (!columns_) columns_ = columns_in(found_.summary, limits_, of_changes);
     Inferred inferred = *columns_;
-    inferred.suspect = suspect_;
+    inferred.suspect = found_.suspect;
     return inferred;
   }
 
@@ -175,7 +190,7 @@ class Summaries::Entry {
     const std::vector<Slice> slices = source.staged_slices();
     if (slices.empty()) return stored;
     std::unique_lock lock(mutex_);
-    schema::JsonInference inference(limits_, summary_);
+    schema::JsonInference inference(limits_, found_.summary);
     lock.unlock();
     for (const Slice& slice : slices) {
       WEIR_LET(faults, infer_run(source, slice.partition, slice.offsets, inference));
@@ -186,16 +201,40 @@ class Summaries::Entry {
     return inferred;
   }
 
+  [[nodiscard]] bool is_worth_storing() const {
+    const std::scoped_lock lock(mutex_);
+    return unstored_bytes_ >= least_stored_bytes && !incomplete_;
+  }
+
+  /// One call at a time.
+  Status store(const Source& source) {
+    std::unique_lock lock(mutex_);
+    if (incomplete_) return {};
+    const Findings findings = found_;
+    found_.extended.clear();
+    const uint64_t bytes = std::exchange(unstored_bytes_, 0);
+    lock.unlock();
+    const auto witness = store_findings(source, findings);
+    lock.lock();
+    if (witness) {
+      found_.witness = *witness;
+      return {};
+    }
+    found_.extended.insert(findings.extended.begin(), findings.extended.end());
+    unstored_bytes_ += bytes;
+    return std::unexpected(witness.error());
+  }
+
   [[nodiscard]] bool holds_no_json() const {
     const std::scoped_lock lock(mutex_);
-    return summary_.root.fields.empty() && !suspect_.empty();
+    return found_.summary.root.fields.empty() && !found_.suspect.empty();
   }
 
   [[nodiscard]] size_t size_bytes() const {
     const std::scoped_lock lock(mutex_);
     // The schema is about as large as the summary that it is made from.
-    size_t total = sizeof *this + 2 * summary_.size_bytes() + coverage_.size_bytes();
-    for (const auto& [partition, offsets] : suspect_) total += 2 * offsets.size_bytes();
+    size_t total = sizeof *this + 2 * found_.summary.size_bytes() + found_.coverage.size_bytes();
+    for (const auto& [partition, offsets] : found_.suspect) total += 2 * offsets.size_bytes();
     return total;
   }
 
@@ -203,25 +242,35 @@ class Summaries::Entry {
   std::atomic<bool> queried = false;
 
  private:
+  Status load(const Source& source, uint64_t held_bytes) {
+    auto findings = held_bytes < least_stored_bytes ? std::nullopt : load_findings(source);
+    if (source.cancelled()) return fail(ErrorCode::unavailable, "the read was cancelled");
+    const std::scoped_lock lock(mutex_);
+    if (!is_loaded_ && findings) found_ = *std::move(findings);
+    is_loaded_ = true;
+    return {};
+  }
+
   Offset next_missing(const Source& source, PartitionId partition, Offset offset) {
     const std::scoped_lock lock(mutex_);
-    return coverage_.next_missing(partition, offset, source.cut);
+    return found_.coverage.next_missing(partition, offset, source.cut);
   }
 
   schema::Summary outline() const {
     const std::scoped_lock lock(mutex_);
-    return summary_.outline();
+    return found_.summary.outline();
   }
 
   const Limits& limits_;
   mutable std::mutex mutex_;
-  schema::Summary summary_;
+  Findings found_;
   std::optional<Inferred> columns_;
-  Coverage coverage_;
-  std::map<PartitionId, OffsetSet> suspect_;
+  /// Tier 2 has been asked for what was found earlier, or was not worth asking.
+  std::atomic<bool> is_loaded_ = false;
+  uint64_t unstored_bytes_ = 0;
   /// A covered run left out a key that has since become a column.
   bool incomplete_ = false;
-  /// Rises whenever `coverage_` is cleared.
+  /// Rises whenever the coverage is cleared.
   std::atomic<uint64_t> generation_ = 0;
 };
 
@@ -247,6 +296,8 @@ Result<Inferred> Summaries::infer(const Source& source) {
 
 Status Summaries::prepare(const Source& source) {
   if (!has_room_for(source.stream->id)) return {};
+  WEIR_LET(held, source.held());
+  if (total_bytes(held) < least_prepared_bytes) return {};
   const std::shared_ptr<Entry> entry = entry_for(*source.stream);
   // Many streams are never queried. Those get no reading of long histories or of other formats.
   const auto wanted = [&] { return entry->queried || !entry->holds_no_json(); };
@@ -261,18 +312,43 @@ Status Summaries::prepare(const Source& source) {
   return outcome;
 }
 
-void Summaries::forget_deleted(const Caller& caller) {
+Status Summaries::store_one_due(const std::function<bool()>& cancelled) {
+  const std::scoped_lock storing(storing_mutex_);
+  std::unique_lock lock(mutex_);
+  const Instant now = streams_.runtime().now();
+  const auto due = std::ranges::find_if(
+      unstored_, [&](StreamId stream) { return kept_[stream].next_storing <= now; });
+  if (due == unstored_.end()) return {};
+  const StreamId id = unstored_.extract(due).value();
+  Kept& kept = kept_[id];
+  kept.next_storing = now + storing_period;
+  const std::shared_ptr<Entry> entry = kept.entry;
+  const Caller caller{kept.tenant};
+  lock.unlock();
+  const streams::StreamHandle stream = streams_.find(caller, id);
+  if (!stream || is_change_feed(*stream) != entry->of_changes) return {};
+  Status outcome = entry->store({&streams_, caller, stream, {}, cancelled});
+  account_for(id, *entry);
+  return outcome;
+}
+
+Status Summaries::discard(const std::function<bool(TenantId, StreamId)>& is_unwanted) {
+  const std::scoped_lock storing(storing_mutex_);
+  // Objects go first, so that no new entry loads one.
+  WEIR_TRY(remove_findings(streams_, is_unwanted));
   const std::scoped_lock lock(mutex_);
   for (auto place = recency_.begin(); place != recency_.end();) {
     const StreamId stream = *place++;
-    if (kept_[stream].tenant == caller.tenant && !streams_.find(caller, stream)) forget(stream);
+    if (is_unwanted(kept_[stream].tenant, stream)) forget(stream);
   }
+  return {};
 }
 
 void Summaries::forget(StreamId stream) {
   const auto kept = kept_.extract(stream);
   kept_bytes_ -= kept.mapped().memory.bytes();
   recency_.erase(kept.mapped().place);
+  unstored_.erase(stream);
 }
 
 bool Summaries::has_room_for(StreamId stream) {
@@ -300,9 +376,11 @@ std::shared_ptr<Summaries::Entry> Summaries::entry_for(const streams::Stream& st
 
 void Summaries::account_for(StreamId stream, const Entry& entry) {
   const size_t bytes = entry.size_bytes();
+  const bool is_worth_storing = entry.is_worth_storing();
   const std::scoped_lock lock(mutex_);
   const auto found = kept_.find(stream);
   if (found == kept_.end()) return;
+  if (is_worth_storing) unstored_.insert(stream);
   kept_bytes_ += bytes - found->second.memory.bytes();
   found->second.memory = streams_.memory().overdraw(bytes);
   while (kept_bytes_ > max_bytes_) forget(recency_.front());

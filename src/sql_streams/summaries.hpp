@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "schema/schema.hpp"
 #include "sql_streams/offset_set.hpp"
@@ -23,7 +24,7 @@ struct Inferred {
 
 /// Keeps each stream's summary and the offsets that it covers, so that a record is inferred from
 /// once, or again if a transaction was open across it. Past its share of memory it forgets the
-/// streams used longest ago. Thread-safe.
+/// streams used longest ago. The summaries of large streams are also kept in tier 2. Thread-safe.
 class Summaries {
  public:
   explicit Summaries(streams::Streams& streams);
@@ -36,8 +37,12 @@ class Summaries {
   /// Extends the summary on this thread alone, if that is likely to spare a query the work.
   [[nodiscard]] Status prepare(const Source& source);
 
-  /// Frees the summaries of the caller's streams that no longer exist.
-  void forget_deleted(const Caller& caller);
+  /// Stores a summary that has grown much, unless it was stored within the last minute. Blocks.
+  [[nodiscard]] Status store_one_due(const std::function<bool()>& cancelled);
+
+  /// Removes the summaries of the streams that `is_unwanted` picks from memory and from tier 2.
+  /// Blocks.
+  [[nodiscard]] Status discard(const std::function<bool(TenantId, StreamId)>& is_unwanted);
 
  private:
   class Entry;
@@ -46,6 +51,7 @@ class Summaries {
     std::list<StreamId>::iterator place;
     Reservation memory;
     TenantId tenant;
+    Instant next_storing;
   };
 
   std::shared_ptr<Entry> entry_for(const streams::Stream& stream);
@@ -57,10 +63,14 @@ class Summaries {
 
   streams::Streams& streams_;
   const size_t max_bytes_;
+  /// Held while objects are written or removed, and taken before the other.
+  std::mutex storing_mutex_;
   std::mutex mutex_;
   std::map<StreamId, Kept> kept_;
   /// The stream used last comes last.
   std::list<StreamId> recency_;
+  /// Those of them that have grown much since they were stored.
+  std::set<StreamId> unstored_;
   size_t kept_bytes_ = 0;
   std::unique_ptr<Executor> workers_;
 };

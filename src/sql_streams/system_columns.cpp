@@ -17,9 +17,9 @@ using duckdb::timestamp_t;
 using duckdb::Vector;
 
 constexpr auto all_column_names = [] {
-  std::array<ByteView, system_column_names.size() + 6> names;
+  std::array<ByteView, system_column_names.size() + 7> names;
   std::ranges::copy(
-      std::array<ByteView, 6>{"_op", "_position", "_time", "_commit_time", "_arrival", "_is_live"},
+      std::array<ByteView, 7>{"_op", "_position", "_time", "_commit_time", "_arrival", "_is_live", "_is_shown"},
       std::ranges::copy(system_column_names, names.begin()).out);
   return names;
 }();
@@ -92,6 +92,7 @@ LogicalType type_of(SystemColumn column) {
     case SystemColumn::commit_time:
       return LogicalType::UBIGINT;
     case SystemColumn::is_live:
+    case SystemColumn::is_shown:
       return LogicalType::BOOLEAN;
     case SystemColumn::timestamp:
       return LogicalType::TIMESTAMP_TZ;
@@ -145,6 +146,9 @@ void write_system_column(SystemColumn column, const SystemRow& from, Vector& vec
       return;
     case SystemColumn::is_live:
       slot<bool>(vector, row) = from.is_live();
+      return;
+    case SystemColumn::is_shown:
+      slot<bool>(vector, row) = from.is_shown;
       return;
   }
 }

@@ -29,6 +29,8 @@ enum class SystemColumn {
   commit_time,
   arrival,
   is_live,
+  // Whether the stream's table has the record as a row.
+  is_shown,
 };
 
 constexpr std::array<ByteView, 7> system_column_names{
@@ -66,6 +68,7 @@ struct SystemRow {
   Timestamp arrival;
   /// False if inference has found that its value decodes.
   bool is_suspect = false;
+  bool is_shown = true;
 
   /// False if it deletes.
   [[nodiscard]] bool is_live() const {

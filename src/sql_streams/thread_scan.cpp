@@ -107,7 +107,7 @@ bool ThreadScan::open_next_run(ClientContext& context) {
   }
   row_.partition = portion_.partition;
   streams::Selection selection = next_selection();
-  if (plan_.visibility && plan_.visibility->latest) {
+  if (plan_.hides_rows() && plan_.visibility->latest) {
     selection.offsets = plan_.visibility->latest->narrow(row_.partition, selection.offsets);
   }
   reader_.open(row_.partition, selection);
@@ -174,7 +174,10 @@ size_t ThreadScan::fill(ClientContext& context, duckdb::DataChunk& chunk) {
       greatest_passed_ = std::max(greatest_passed_, record.timestamp);
       continue;
     }
-    if (visibility != nullptr && !visibility->shows(row_)) continue;
+    if (visibility != nullptr) {
+      row_.is_shown = visibility->shows(row_);
+      if (!row_.is_shown && plan_.hides_rows()) continue;
+    }
     row_.error.reset();
     list_bytes = 0;
     for (const Decoding& decoding : decodings_) {
