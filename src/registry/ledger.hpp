@@ -47,8 +47,9 @@ class Ledger {
   /// Each has a version or more, oldest first.
   using Subjects = std::map<std::string, std::vector<Version>, std::less<>>;
 
-  /// `limits` must outlive it.
-  explicit Ledger(const Limits& limits) : limits_(limits) {}
+  /// `limits` must outlive it. `generation` counts the adoptions of tier 2.
+  explicit Ledger(const Limits& limits, uint32_t generation = 0)
+      : limits_(limits), generation_(generation) {}
   Ledger(const Ledger&) = delete;
 
   /// A record may be applied again. Fails as `damaged` if it names a schema that is not here.
@@ -72,6 +73,7 @@ class Ledger {
   [[nodiscard]] const StoredSchema* find(SchemaId id) const;
   [[nodiscard]] const StoredSchema* find(const Content& content) const;
   [[nodiscard]] const StoredSchema* find_guid(ByteView guid) const;
+  [[nodiscard]] uint32_t generation() const { return generation_; }
   [[nodiscard]] SchemaId highest_id() const { return highest_id_; }
   /// The links must be to schemas that are here.
   [[nodiscard]] std::vector<const StoredSchema*> targets_of(const Content& content) const;
@@ -94,6 +96,7 @@ class Ledger {
   [[nodiscard]] size_t bytes_of(const Content& content) const;
 
   const Limits& limits_;
+  const uint32_t generation_;
   /// In the order stored, so each comes after those that it refers to.
   std::deque<StoredSchema> schemas_;
   absl::flat_hash_map<SchemaId, const StoredSchema*> by_id_;

@@ -192,8 +192,17 @@ Bytes guid_for(const Ledger& ledger, const Content& content) {
 }
 
 SchemaId unused_id(const Ledger& ledger) {
+  // An adoption of tier 2 may lose the latest schemas, whose ids clients still have. So each
+  // generation takes its ids from its own blocks: one in every hundred.
+  constexpr int64_t block_ids = 1'000'000;
+  constexpr int64_t cycle_blocks = 100;
+  const int64_t own_block = ledger.generation() % cycle_blocks;
+  int64_t next = int64_t{ledger.highest_id().value} + 1;
+  while (ledger.generation() > 0 && next / block_ids % cycle_blocks != own_block)
+    next = (next / block_ids + 1) * block_ids;
   // An import may have taken the highest id there is.
-  SchemaId id = ledger.highest_id() == SchemaId::max() ? SchemaId(1) : ledger.highest_id() + 1;
+  if (next > SchemaId::max().value) next = own_block * block_ids + 1;
+  SchemaId id(static_cast<int32_t>(next));
   while (ledger.find(id) != nullptr) id = id + 1;
   return id;
 }

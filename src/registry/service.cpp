@@ -3,6 +3,7 @@
 #include <shared_mutex>
 
 #include "registry/rules.hpp"
+#include "streams/adoption.hpp"
 #include "streams/state_log.hpp"
 
 namespace weir::registry {
@@ -19,7 +20,8 @@ struct Service::State {
   streams::Streams& streams;
   const Limits& limits = streams.options().limits;
   const size_t max_bytes = streams.memory().capacity_bytes() / 16;
-  const Ledger empty{limits};
+  const uint32_t generation = streams::generation(streams);
+  const Ledger empty{limits, generation};
 
   /// Only the registry's thread alters `ledgers`, so it reads them without this.
   mutable std::shared_mutex ledgers_mutex;
@@ -42,7 +44,7 @@ struct Service::State {
   }
 
   Status apply(TenantId tenant, Record record) {
-    return ledgers.try_emplace(tenant, limits).first->second.apply(std::move(record));
+    return ledgers.try_emplace(tenant, limits, generation).first->second.apply(std::move(record));
   }
 
   [[nodiscard]] std::vector<streams::StateChange> snapshot() const {

@@ -21,7 +21,7 @@ Result<std::vector<journal::FileId>> Packs::list_objects() {
     }
   }
   std::ranges::sort(objects);
-  id_ = std::max({id_, newest_, {{shard::pack_shard}}});
+  id_ = std::max({id_, newest_, {{shard::pack_shard, site_.first_pack_number}}});
   return objects;
 }
 

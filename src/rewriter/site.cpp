@@ -2,8 +2,6 @@
 
 #include <ranges>
 
-#include "shard/join.hpp"
-
 namespace weir::rewriter {
 
 Status Site::go_on() const {
@@ -43,9 +41,7 @@ Status Site::commit(ShardId shard, std::vector<shard::EncodedEntry> entries) con
 }
 
 Status Site::checkpoint() const {
-  return shard::await_all(runtime, shards.size(), [&](unsigned index, auto done) {
-    shards[index]->checkpoint(std::move(done));
-  });
+  return runtime.await<Status>([&](auto done) { archiver.checkpoint(std::move(done)); });
 }
 
 Result<shard::Cut> Site::oldest_cut() const {

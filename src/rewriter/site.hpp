@@ -20,10 +20,13 @@ struct Site {
   MemoryBudget& memory;
   shard::Reader& reader;
   shard::Cuts& cuts;
+  shard::Archiver& archiver;
   std::span<const std::unique_ptr<shard::Shard>> shards;
   size_t journal_file_bytes = 0;
   /// How much of a remote tier 2 the local disk can surely cache.
   uint64_t cached_bytes = 0;
+  /// Lower numbers may have been used before, even by another owner of tier 2.
+  uint32_t first_pack_number = 0;
   /// Whether to give up the work under way.
   std::function<bool()> is_cancelled;
 
@@ -39,7 +42,7 @@ struct Site {
   [[nodiscard]] Status survey_all(ShardId shard, const Visit& visit) const;
 
   [[nodiscard]] Status commit(ShardId shard, std::vector<shard::EncodedEntry> entries) const;
-  /// Brings all that has been written to tier 2, and under a manifest.
+  /// Brings all that has been written into a restore point from which any later owner starts.
   [[nodiscard]] Status checkpoint() const;
   /// The oldest cut that any reader holds, or a new one.
   [[nodiscard]] Result<shard::Cut> oldest_cut() const;

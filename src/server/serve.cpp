@@ -144,6 +144,7 @@ bool succeeded(const Status& status, std::string_view event) {
   if (status) return true;
   const auto& [code, message] = status.error();
   const char* const advice = code == ErrorCode::disk_full ? "; free space, then start again" : "";
+  if (code == ErrorCode::not_owner) event = "this server no longer owns its tier 2";
   log::error(event, {{"error", message + advice}});
   return false;
 }

@@ -1,66 +1,51 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
-#include <vector>
 
-#include "journal/writer.hpp"
 #include "shard/partition_key.hpp"
-#include "tier2/object_store.hpp"
+#include "shard/restore_point.hpp"
 
 namespace weir::shard {
 
 /// Partition states by key. In a change, an empty state means that the partition is gone.
 using Images = std::map<PartitionKey, Bytes>;
 
-/// One shard's checkpoints in tier 2: a manifest that names a journal position and a chain of
-/// objects, each holding the partitions that changed since the one before. Calls block.
-/// Not thread-safe.
+[[nodiscard]] std::string checkpoint_name(ShardId shard, const Link& link);
+
+/// Visits the state of each of the shard's partitions once, in key order. Blocks.
+[[nodiscard]] Status read_checkpoints(
+    tier2::ObjectStore& store, const ShardPoint& point,
+    const std::function<Status(const PartitionKey&, ByteView state)>& visit);
+
+/// One shard's chain of checkpoints in tier 2. Calls block. Not thread-safe.
 class Checkpoints {
  public:
-  Checkpoints(tier2::ObjectStore& store, ShardId shard);
+  Checkpoints(tier2::ObjectStore& store, ShardPoint point)
+      : store_(store), point_(std::move(point)) {}
 
-  /// The shards that have a manifest.
-  [[nodiscard]] static Result<std::vector<ShardId>> list_shards(tier2::ObjectStore& store);
-
-  /// Reads the manifest and the state that it names. False if there is no manifest.
-  [[nodiscard]] Result<bool> load();
+  /// Reads the state that the chain holds.
+  [[nodiscard]] Status load();
   [[nodiscard]] const Images& images() const { return images_; }
-  /// The journal up to here is in tier 2 and in the checkpoint.
-  [[nodiscard]] const journal::Position& position() const { return manifest_.position; }
-  [[nodiscard]] std::string describe() const { return store_.describe(manifest_name()); }
+  /// What a manifest may say of the shard.
+  [[nodiscard]] const ShardPoint& point() const { return point_; }
+  [[nodiscard]] std::string describe() const;
 
-  /// Publishes the state at `position`, whose journal files must already be in tier 2.
-  /// After a failure, call it again with these changes and any later ones.
-  [[nodiscard]] Status commit(const journal::Position& position, const Images& changes);
+  /// Stores the state at `position`, which is in a later file than the last. After a failure, call
+  /// it again with these changes and any later ones.
+  [[nodiscard]] Status extend(const journal::Position& position, const Images& changes);
+  /// Removes the checkpoints that merges have replaced. `point` must be in a confirmed manifest.
+  [[nodiscard]] Status remove_replaced();
 
  private:
-  struct Link {
-    /// The number of the first journal file after it, which makes its name unique.
-    uint32_t number = 0;
-    uint64_t bytes = 0;
-
-    void fields(this auto& self, auto& visit) { visit(self.number, self.bytes); }
-  };
-  struct Manifest {
-    journal::Position position;
-    std::vector<Link> chain;
-
-    void fields(this auto& self, auto& visit) { visit(self.position, self.chain); }
-  };
-
-  [[nodiscard]] std::string manifest_name() const;
-  [[nodiscard]] std::string folder() const;
-  [[nodiscard]] std::string name_of(const Link& link) const;
-  [[nodiscard]] Status read_chain();
   [[nodiscard]] bool is_chain_long() const;
-  [[nodiscard]] Status remove_unlinked();
 
   tier2::ObjectStore& store_;
-  const ShardId shard_;
-  Manifest manifest_;
+  ShardPoint point_;
   /// Merging from here and not from tier 2 also replaces links that have been damaged meanwhile.
   Images images_;
+  bool has_replaced_ = false;
 };
 
 }  // namespace weir::shard

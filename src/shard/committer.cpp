@@ -24,7 +24,8 @@ Committer::Committer(const journal::Surroundings& surroundings, Settings setting
       owner_(owner),
       state_(state),
       archiver_(archiver),
-      writer_(surroundings, owner, disk_thread, start, [this] { advance(); }) {}
+      writer_(surroundings, owner, disk_thread, start, [this] { advance(); }),
+      sealed_(start) {}
 
 void Committer::append(std::vector<BatchWrite> writes, Priority priority, Job done) {
   waiting_[std::to_underlying(priority)].emplace_back(
@@ -44,30 +45,24 @@ void Committer::when_durable(Callback<Status> done) {
   advance();
 }
 
-void Committer::checkpoint(Callback<Status> done) {
-  seal_file();
-  when_durable([this, done = std::move(done)](Status status) mutable {
-    if (status) {
-      archiver_.flush(std::move(done));
-    } else {
-      done(std::move(status));
-    }
+void Committer::seal_file(Callback<Result<Sealed>> done) {
+  archiver_.wait_until_all_are_told();
+  ++rounds_seen_;
+  if (!writer_.is_file_empty() && !writer_.failure()) {
+    if (std::exchange(batch_bytes_, 0) < writer_.file_bytes() / 2)
+      sparse_bytes_ += writer_.file_bytes();
+    sealed_ = writer_.seal();
+  }
+  const Timestamp idle_cutoff = surroundings_.runtime.wall_time() + -producer_lifetime.count();
+  when_durable([sealed = Sealed{sealed_, state_.partitions.take_changes(idle_cutoff)},
+                done = std::move(done)](Status status) mutable {
+    done(std::move(status).transform([&] { return std::move(sealed); }));
   });
 }
 
 void Committer::refuse_more() {
   is_closing_ = true;
   advance();
-}
-
-void Committer::archive(const journal::Position& position) {
-  const Timestamp idle_cutoff = surroundings_.runtime.wall_time() + -producer_lifetime.count();
-  auto submit = [this, position,
-                 changes = state_.partitions.take_changes(idle_cutoff)](Status status) mutable {
-    if (status) archiver_.submit(position, std::move(changes));
-  };
-  unsynced_.emplace_back(position.sequence, CommitCall{{}, std::move(submit)});
-  answer_durable();
 }
 
 void Committer::advance() {
@@ -244,12 +239,15 @@ journal::Writer::Entry Committer::add_entry(const Entry& prefix, ByteView rest) 
 
 Room Committer::make_room(size_t bytes, Priority priority) {
   if (is_closing_) return Room::refused;
-  if (writer_.file_bytes() >= surroundings_.file_bytes) seal_file();
   const bool starts_file = writer_.is_file_empty();
+  if (writer_.file_bytes() >= surroundings_.file_bytes && !starts_file && !writer_.failure()) {
+    archiver_.request_round(rounds_seen_);
+    return Room::pending;
+  }
   const Room room = writer_.make_room(bytes, priority);
   if (starts_file && room == Room::ready) {
     owner_.post_after(settings_.file_age, [this, file = writer_.file()] {
-      if (writer_.file() == file) seal_file();
+      if (writer_.file() == file) archiver_.request_round(rounds_seen_);
     });
   }
   return room;
@@ -258,13 +256,6 @@ Room Committer::make_room(size_t bytes, Priority priority) {
 Error Committer::refusal() const {
   if (is_closing_) return {ErrorCode::unavailable, "the server is stopping"};
   return writer_.refusal();
-}
-
-void Committer::seal_file() {
-  if (writer_.is_file_empty() || writer_.failure()) return;
-  if (std::exchange(batch_bytes_, 0) < writer_.file_bytes() / 2)
-    sparse_bytes_ += writer_.file_bytes();
-  archive(writer_.seal());
 }
 
 void Committer::finish(AppendCall& call, const Status& status) {

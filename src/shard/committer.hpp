@@ -42,7 +42,7 @@ struct ShardState {
 };
 
 /// A shard's one write path: it admits changes as the journal has room, applies them, and answers
-/// when they are durable. It also seals files and hands their checkpoints to the archiver.
+/// when they are durable. When a file is full or old, it asks the archiver for a round.
 /// Not thread-safe: `owner` runs every call and callback.
 class Committer {
  public:
@@ -61,14 +61,13 @@ class Committer {
 
   /// Completes once all that has been admitted is durable.
   void when_durable(Callback<Status> done);
-  /// Completes once all that has been admitted is in tier 2.
-  void checkpoint(Callback<Status> done);
+  /// Takes part in one of the archiver's rounds: ends the file, unless it is empty, and completes
+  /// once that is durable.
+  void seal_file(Callback<Result<Sealed>> done);
   /// Refuses what has not been admitted yet, and everything from now on.
   void refuse_more();
   [[nodiscard]] bool has_ended() const { return is_closing_ || writer_.failure(); }
 
-  /// Gives the archiver the state as of `position`, once the journal is durable up to there.
-  void archive(const journal::Position& position);
   /// The size of the files sealed since the last call that are mostly padding.
   [[nodiscard]] uint64_t take_sparse_bytes() { return std::exchange(sparse_bytes_, 0); }
 
@@ -122,7 +121,6 @@ class Committer {
 
   journal::Room make_room(size_t bytes, journal::Priority priority);
   [[nodiscard]] Error refusal() const;
-  void seal_file();
 
   void finish(AppendCall& call, const Status& status);
   void finish(CommitCall& call, const Status& status);
@@ -133,6 +131,9 @@ class Committer {
   ShardState& state_;
   Archiver& archiver_;
   journal::Writer writer_;
+  /// Where the open file begins.
+  journal::Position sealed_;
+  uint64_t rounds_seen_ = 0;
 
   /// By priority, so that the server's own writes pass users' that wait for space.
   std::array<std::deque<Call>, 3> waiting_;

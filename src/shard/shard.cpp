@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/document.hpp"
-#include "shard/object_names.hpp"
 
 namespace weir::shard {
 namespace {
@@ -16,77 +15,38 @@ Holding holding_of(const Partition& partition) {
           std::max(partition.start, partition.durable_stable)};
 }
 
-/// A file leaves the journal only after the manifest covers it. One that is in tier 2 alone and not
-/// covered means that the manifest is lost or stale, and going on would overwrite history.
-Status check_nothing_is_uncovered(const Shard::Services& services, const Checkpoints& checkpoints) {
-  const journal::FileId next = checkpoints.position().next_file;
-  WEIR_LET(names, services.store.list(objects_folder));
-  for (const std::string& name : names) {
-    const auto file = parse_object_name(name);
-    if (!file || file->shard != next.shard || *file < next) continue;
-    return damaged(checkpoints.describe(),
-                   fmt::format("it is missing or out of date, for it does not cover {}",
-                               services.store.describe(object_name(*file))));
-  }
-  return {};
-}
-
-/// Loads the checkpoints, or gives a new shard its first journal file and then its first manifest.
-Status load_or_begin(const Shard::Services& services, Checkpoints& checkpoints) {
-  WEIR_LET(has_manifest, checkpoints.load());
-  const journal::FileId next = checkpoints.position().next_file;
-  WEIR_LET(files, services.journal.directory.list());
-  if (!std::ranges::contains(files, next)) {
-    WEIR_TRY(check_nothing_is_uncovered(services, checkpoints));
-    if (has_manifest || std::ranges::contains(files, next.shard, &journal::FileId::shard))
-      return {};
-    WEIR_TRY(services.journal.directory.create(next));
-  }
-  if (has_manifest) return {};
-  WEIR_TRY(services.journal.directory.open(next));
-  return checkpoints.commit(checkpoints.position(), {});
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Shard>> Shard::open(const Services& services, ShardId id) {
-  Checkpoints checkpoints(services.store, id);
-  WEIR_TRY(load_or_begin(services, checkpoints));
+  Checkpoints& checkpoints = services.archiver.checkpoints(id);
+  WEIR_TRY(checkpoints.load());
   ImageTable images;
   std::vector<Image> listed;
   for (const auto& [key, state] : checkpoints.images()) listed.push_back({key, state});
   images.update(listed);
   Result<Partitions> restored =
-      Partitions::restore(std::move(images), checkpoints.position().time,
+      Partitions::restore(std::move(images), checkpoints.point().position.time,
                           services.journal.file_bytes / file_bytes_per_open_partition);
   if (!restored) return damaged(checkpoints.describe(), restored.error().message);
   Partitions& partitions = *restored;
-  WEIR_LET(start, journal::recover(services.journal.directory, checkpoints.position(),
+  WEIR_LET(start, journal::recover(services.journal.directory, checkpoints.point().position,
                                    [&](const auto& entry) {
                                      partitions.close_surplus();
                                      return partitions.apply(entry);
                                    }));
   services.journal.clock.observe(start.time);
-
-  const bool has_replayed = start.next_file != checkpoints.position().next_file;
-  std::unique_ptr<Shard> shard(
-      new Shard(services, id, std::move(partitions), std::move(checkpoints), start));
-  if (has_replayed)
-    shard->thread_->post([&opened = *shard, start] { opened.committer_.archive(start); });
-  return shard;
+  return std::unique_ptr<Shard>(new Shard(services, id, std::move(partitions), start));
 }
 
-Shard::Shard(const Services& services, ShardId id, Partitions partitions, Checkpoints checkpoints,
+Shard::Shard(const Services& services, ShardId id, Partitions partitions,
              const journal::Position& start)
     : thread_(services.journal.runtime.make_executor(fmt::format("weir-shard-{}", id), 1,
                                                      Urgency::prompt)),
       disk_thread_(services.journal.runtime.make_executor(fmt::format("weir-disk-{}", id), 1,
                                                           Urgency::prompt)),
       state_{std::move(partitions)},
-      archiver_(services.archive_thread, services.journal.directory, services.store,
-                std::move(checkpoints)),
       committer_(services.journal, services.settings, *thread_, *disk_thread_, start, state_,
-                 archiver_),
+                 services.archiver),
       markers_(services.journal.runtime, *thread_, state_, committer_) {}
 
 Shard::~Shard() { stop(); }
@@ -242,9 +202,9 @@ void Shard::commit(std::vector<EncodedEntry> entries, Callback<Status> done) {
   });
 }
 
-void Shard::checkpoint(Callback<Status> done) {
+void Shard::seal_file(Callback<Result<Sealed>> done) {
   thread_->post(
-      [this, done = std::move(done)]() mutable { committer_.checkpoint(std::move(done)); });
+      [this, done = std::move(done)]() mutable { committer_.seal_file(std::move(done)); });
 }
 
 void Shard::take_waste(Callback<Waste> done) {
@@ -264,10 +224,7 @@ void Shard::seal(std::vector<Departure> departures,
         if (!image.state.empty()) images.push_back(std::move(image));
       }
     }
-    committer_.checkpoint(
-        [images = std::move(images), done = std::move(done)](Status status) mutable {
-          done(std::move(status).transform([&] { return std::move(images); }));
-        });
+    yield_when_durable(std::move(images), std::move(done));
   });
 }
 
@@ -314,11 +271,8 @@ void Shard::drop(const PartitionRange& range, Callback<Status> done) {
   });
 }
 
-void Shard::close(Callback<Status> done) {
-  thread_->post([this, done = std::move(done)]() mutable {
-    committer_.refuse_more();
-    committer_.checkpoint(std::move(done));
-  });
+void Shard::refuse_more() {
+  thread_->post([this] { committer_.refuse_more(); });
 }
 
 void Shard::fence(const PartitionRange& range, LeaderEpoch least, Fences::Reason reason) {

@@ -64,15 +64,13 @@ class Shard {
  public:
   struct Services {
     journal::Surroundings journal;
-    tier2::ObjectStore& store;
-    /// One thread, shared by all shards.
-    Executor& archive_thread;
+    Archiver& archiver;
     Committer::Settings settings;
   };
 
   /// Loads the last checkpoint and replays the journal after it. Blocks.
   [[nodiscard]] static Result<std::unique_ptr<Shard>> open(const Services& services, ShardId id);
-  /// The archive thread must have been stopped.
+  /// The archiver must have been stopped.
   ~Shard();
 
   void append(std::vector<BatchWrite> writes, journal::Priority priority, Job done);
@@ -92,13 +90,13 @@ class Shard {
   void survey(std::vector<PartitionKey> keys, Callback<Result<std::vector<Surveyed>>> done);
   /// Stores the rewriter's entries. Each is atomic, but the list is not.
   void commit(std::vector<EncodedEntry> entries, Callback<Status> done);
-  /// Completes once all that has been written is in tier 2.
-  void checkpoint(Callback<Status> done);
+  /// For the archiver. See `Committer`.
+  void seal_file(Callback<Result<Sealed>> done);
   /// Since the last call.
   void take_waste(Callback<Waste> done);
 
-  /// The first step of a move: refuses further use of the partitions, brings their data to tier 2,
-  /// and yields the state of those that have any.
+  /// The first step of a move: refuses further use of the partitions, and yields the state of
+  /// those that have any once it is durable.
   void seal(std::vector<Departure> departures, Callback<Result<std::vector<PartitionImage>>> done);
   /// The second step, on the new owner. The catalog then makes the move real.
   void adopt(const std::vector<PartitionImage>& images, Callback<Status> done);
@@ -113,13 +111,13 @@ class Shard {
   /// Refuses further use of the partitions of a purged stream, and forgets them.
   void drop(const PartitionRange& range, Callback<Status> done);
 
-  /// Refuses further writes, and completes once all the others are in tier 2.
-  void close(Callback<Status> done);
+  /// Refuses the writes that have not been admitted, and all further ones.
+  void refuse_more();
   /// Ends the shard's threads. Callbacks that are still due are never called.
   void stop();
 
  private:
-  Shard(const Services& services, ShardId id, Partitions partitions, Checkpoints checkpoints,
+  Shard(const Services& services, ShardId id, Partitions partitions,
         const journal::Position& start);
 
   [[nodiscard]] Result<Located> locate(const Lookup& lookup);
@@ -134,7 +132,6 @@ class Shard {
   std::unique_ptr<Executor> thread_;
   std::unique_ptr<Executor> disk_thread_;
   ShardState state_;
-  Archiver archiver_;
   Committer committer_;
   MarkerWriter markers_;
 };

@@ -117,6 +117,17 @@ void CatalogLog::new_producer_id(Callback<Result<ProducerId>> done) {
   });
 }
 
+void CatalogLog::skip_ids(uint32_t ranges, Callback<Result<ProducerId>> done) {
+  owner_.post([this, skipped = int64_t{ranges} << 32, done = std::move(done)]() mutable {
+    counters_.next_stream = counters_.next_stream + skipped;
+    next_producer_ = counters_.next_producer = counters_.next_producer + skipped;
+    write({Catalog::put(counters_)},
+          [first = next_producer_, done = std::move(done)](const Status& status) mutable {
+            done(status.transform([&] { return first; }));
+          });
+  });
+}
+
 void CatalogLog::hand_out_producer_ids() {
   auto& awaiting = awaiting_producer_ids_;
   for (; !awaiting.empty() && next_producer_ < catalog_.counters().next_producer;

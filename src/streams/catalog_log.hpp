@@ -46,6 +46,8 @@ class CatalogLog {
   /// Stores streams that exist with new segments.
   void update(std::vector<Stream> streams, Callback<Status> done);
   void new_producer_id(Callback<Result<ProducerId>> done);
+  /// Passes over `ranges` times 2^32 stream ids and producer ids. Yields the next producer id.
+  void skip_ids(uint32_t ranges, Callback<Result<ProducerId>> done);
 
  private:
   using Name = std::pair<TenantId, std::string>;

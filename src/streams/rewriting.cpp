@@ -43,9 +43,10 @@ void Streams::State::start_rewriter() {
       .max_reclaim_delay = options.journal_file_age,
       .regroup_delay = options.regroup_delay};
   rewriter = std::make_shared<rewriter::Rewriter>(
-      rewriter::Site{runtime, memory, storage->reader(), storage->cuts(), storage->shards(),
-                     options.journal_file_bytes,
-                     options.remote_tier2 ? options.local_storage_bytes / 4 : UINT64_MAX},
+      rewriter::Site{runtime, memory, storage->reader(), storage->cuts(), storage->archiver(),
+                     storage->shards(), options.journal_file_bytes,
+                     options.remote_tier2 ? options.local_storage_bytes / 4 : UINT64_MAX,
+                     storage->first_unused_number()},
       std::move(host));
 }
 

@@ -1,8 +1,12 @@
 #include "streams/storage.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "base/document.hpp"
 #include "shard/join.hpp"
+#include "shard/object_names.hpp"
 
 namespace weir::streams {
 namespace {
@@ -11,6 +15,7 @@ constexpr unsigned max_shards = 1024;
 /// Positions within a file have 32 bits, and a file ends after the record that passes its size.
 constexpr size_t max_file_bytes = 1 * gib;
 constexpr unsigned max_recovery_threads = 8;
+constexpr auto ownership_check_interval = std::chrono::seconds(1);
 
 Status check(const Options& options) {
   if (options.shard_count < 1 || options.shard_count > max_shards) {
@@ -45,16 +50,19 @@ std::shared_ptr<journal::TailCache> make_tail_cache(Runtime& runtime, MemoryBudg
 Result<std::unique_ptr<Storage>> Storage::open(Runtime& runtime, Disk& disk, MemoryBudget& memory,
                                                const Options& options) {
   WEIR_TRY(check(options));
-  WEIR_LET(data, DataDirectory::open(runtime, disk, options.data_directory, options.tier2_directory,
-                                     options.remote_tier2));
+  WEIR_LET(data, DataDirectory::open(runtime, disk, options));
   std::unique_ptr<Storage> storage(new Storage(runtime, disk, memory, options, std::move(data)));
-
-  WEIR_LET(stored, shard::Checkpoints::list_shards(*storage->data_.store));
-  WEIR_LET(files, storage->directory_.list());
-  for (const journal::FileId file : files) stored.push_back(file.shard);
-  unsigned count = options.shard_count;
-  for (const ShardId shard : stored) count = std::max(count, std::min(shard.value + 1, max_shards));
-  WEIR_TRY(storage->open_shards(count));
+  WEIR_LET(points, storage->find_shards(options.shard_count));
+  WEIR_TRY(storage->open_shards(points));
+  // A new shard is in a manifest before it takes a write, so that its loss cannot go unnoticed.
+  if (const shard::RestorePoint& last = storage->started_from_;
+      points.size() > last.shards.size()) {
+    WEIR_TRY(storage->data_.ownership->publish(
+        last.shards.empty() ? runtime.wall_time() : last.time, std::move(points)));
+  }
+  storage->watch_ownership(options.on_failure);
+  storage->archiver_.hold_time(storage->data_.is_adopting);
+  storage->archiver_.start(storage->shards_);
   return storage;
 }
 
@@ -63,22 +71,67 @@ Storage::Storage(Runtime& runtime, Disk& disk, MemoryBudget& memory, const Optio
     : runtime_(runtime),
       disk_(disk),
       data_(std::move(data)),
+      started_from_(data_.ownership->latest()),
+      store_(*data_.store, *data_.ownership),
       directory_(disk, data_.journal_path, data_.identity.journal_salt, options.disk_reserve_bytes),
       tail_(make_tail_cache(runtime, memory, options)),
-      archive_thread_(runtime.make_executor("weir-tier2", 1)),
+      archiver_(runtime, directory_, *data_.store, *data_.ownership),
+      ownership_thread_(runtime.make_executor("weir-owner", 1)),
       services_{{runtime, directory_, *tail_, clock_, options.journal_file_bytes},
-                *data_.store,
-                *archive_thread_,
+                archiver_,
                 {options.journal_file_age, options.on_failure}},
-      reader_(services_.journal, *data_.store, memory) {}
+      reader_(services_.journal, store_, memory) {}
 
 Storage::~Storage() {
   stop();
   tail_->clear();
 }
 
-Status Storage::open_shards(unsigned count) {
-  shard_count_ = count;
+Result<std::vector<shard::ShardPoint>> Storage::find_shards(unsigned wanted_count) {
+  std::vector<shard::ShardPoint> points = started_from_.shards;
+  WEIR_LET(files, directory_.list());
+  for (const shard::ShardPoint& point : points) {
+    const journal::FileId next = point.position.next_file;
+    if (std::ranges::contains(files, next)) continue;
+    WEIR_TRY(data_.is_adopting ? directory_.create(next) : check_nothing_is_uncovered(next));
+  }
+  if (!files.empty())
+    wanted_count = std::max(wanted_count, std::min(files.back().shard.value + 1, max_shards));
+  for (ShardId id(points.size()); id.value < wanted_count; id = id + 1) {
+    // An earlier Weir began each shard with file 0.
+    journal::FileId first{id};
+    if (!std::ranges::contains(files, first)) first.number = started_from_.number_limit;
+    if (!std::ranges::contains(files, first)) {
+      WEIR_TRY(check_nothing_is_uncovered({id}));
+      // Otherwise recovery would take the files that it has for leftovers.
+      if (std::ranges::contains(files, id, &journal::FileId::shard)) {
+        return damaged(store_.describe(shard::manifests_folder),
+                       fmt::format("no manifest has shard {}, which has journal files", id));
+      }
+      WEIR_TRY(directory_.create(first));
+    }
+    points.push_back({{first}});
+  }
+  return points;
+}
+
+Status Storage::check_nothing_is_uncovered(journal::FileId first) {
+  // A file leaves the journal only after a manifest covers it, so going on would overwrite history.
+  WEIR_LET(names, store_.list(shard::objects_folder));
+  for (const std::string& name : names) {
+    const auto file = shard::parse_object_name(name);
+    if (!file) continue;
+    if (!started_from_.shards.empty() && (file->shard != first.shard || *file < first)) continue;
+    return damaged(store_.describe(shard::manifests_folder),
+                   fmt::format("the latest manifest is missing, for none covers {}",
+                               store_.describe(shard::object_name(*file))));
+  }
+  return {};
+}
+
+Status Storage::open_shards(const std::vector<shard::ShardPoint>& points) {
+  for (const shard::ShardPoint& point : points) archiver_.add_shard(point);
+  const unsigned count = shard_count_ = points.size();
   shards_.resize(count);
   const auto threads =
       runtime_.make_executor("weir-recover", std::min(count, max_recovery_threads));
@@ -91,23 +144,38 @@ Status Storage::open_shards(unsigned count) {
   });
 }
 
+void Storage::watch_ownership(std::function<void(const Error&)> on_failure) {
+  data_.ownership->when_lost([this, on_failure = std::move(on_failure)](const Error& loss) {
+    for (const auto& shard : shards_) shard->refuse_more();
+    if (on_failure) on_failure(loss);
+  });
+  check_ownership_later();
+}
+
+void Storage::check_ownership_later() {
+  ownership_thread_->post_after(ownership_check_interval, [this] {
+    // If tier 2 is down, the archiver says so.
+    std::ignore = data_.ownership->check();
+    if (data_.ownership->status()) check_ownership_later();
+  });
+}
+
+Status Storage::end_adoption(ProducerId first_producer) {
+  archiver_.hold_time(false);
+  return data_.end_adoption(disk_, first_producer);
+}
+
 Status Storage::check_space() {
   return directory_.hold_reserve().transform_error(journal::explain_shortage);
 }
 
-void Storage::checkpoint(Callback<Status> done) {
-  shard::join_all(
-      shard_count_,
-      [this](unsigned index, auto one) { shards_[index]->checkpoint(std::move(one)); },
-      std::move(done));
-}
+void Storage::checkpoint(Callback<Status> done) { archiver_.checkpoint(std::move(done)); }
 
 Status Storage::retire_shards(unsigned count) {
+  if (count >= shard_count_) return {};
+  for (unsigned id = count; id < shard_count_; ++id) shards_[id]->refuse_more();
   Status status =
-      shard::await_all(runtime_, shard_count_ - count, [&](unsigned index, Callback<Status> done) {
-        shards_[count + index]->close(std::move(done));
-      });
-  // They are kept until the end, because the archive thread may still have a retry of theirs.
+      runtime_.await<Status>([&](auto done) { archiver_.retire(count, std::move(done)); });
   for (unsigned id = count; id < shard_count_; ++id) shards_[id]->stop();
   if (count > 0) shard_count_ = count;
   return status;
@@ -117,7 +185,8 @@ void Storage::stop() {
   for (const auto& shard : shards_) {
     if (shard) shard->stop();
   }
-  archive_thread_->stop();
+  archiver_.stop();
+  ownership_thread_->stop();
   reader_.stop();
 }
 

@@ -3,6 +3,7 @@
 #include "catalog/broker_configs.hpp"
 #include "catalog/group_name.hpp"
 #include "catalog/placement.hpp"
+#include "streams/adoption.hpp"
 #include "streams/dropping.hpp"
 #include "streams/rebalance.hpp"
 #include "streams/streams_state.hpp"
@@ -75,8 +76,10 @@ Result<std::unique_ptr<Streams>> Streams::open(Runtime& runtime, Disk& disk, Mem
   State& state = *streams->state_;
   state.catalog = std::make_unique<CatalogLog>(*streams, *state.catalog_thread);
   WEIR_TRY(state.catalog->load());
+  WEIR_TRY(release_unknown_partitions(*streams));
   WEIR_TRY(rebalance(runtime, *state.storage, *state.catalog, state.options.shard_count));
   WEIR_TRY(create_internal_streams(runtime, *state.catalog));
+  WEIR_TRY(finish_adoption(*streams));
   for (StreamHandle& stream : state.catalog->view(std::mem_fn(&Catalog::all))) {
     if (stream->dropped_at) dropping(state).purge_when_due(std::move(stream));
   }

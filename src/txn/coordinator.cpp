@@ -203,8 +203,8 @@ Timestamp Coordinator::next_expiry() const {
 
 void Coordinator::schedule(Place place) {
   Entry& entry = place->second;
-  entry.due =
-      entry.transaction ? entry.transaction->began + entry.record.timeout_ms : entry.record.updated;
+  const int32_t timeout_ms = is_outdated(entry.record.holder) ? 0 : entry.record.timeout_ms;
+  entry.due = entry.transaction ? entry.transaction->began + timeout_ms : entry.record.updated;
   (entry.transaction ? timeouts_ : idle_).emplace(entry.due, &place->first);
 }
 

@@ -61,7 +61,11 @@ class Coordinator {
 
   /// With half of `memory` spent, idle ids expire sooner. From `bytes_for_ids` no new id is taken,
   /// and with all of it spent no transaction grows.
-  explicit Coordinator(MemoryBudget& memory) : memory_(memory) {}
+  ///
+  /// Producers below `first_own_producer` are from before an adoption of tier 2, which may have
+  /// lost any part of their transactions. So those are aborted, and they must get new ids.
+  explicit Coordinator(MemoryBudget& memory, ProducerId first_own_producer = {})
+      : memory_(memory), first_own_producer_(first_own_producer) {}
   [[nodiscard]] static size_t bytes_for_ids(const MemoryBudget& memory) {
     return memory.capacity_bytes() / 4 * 3;
   }
@@ -142,13 +146,17 @@ class Coordinator {
     Reservation memory;
 
     [[nodiscard]] bool is_stored() const { return record.holder != Producer(); }
-    [[nodiscard]] Code check(Producer sender) const;
     [[nodiscard]] Listing listing(const Key& key) const;
   };
   using Entries = std::map<Key, Entry>;
   using Place = Entries::iterator;
   using Schedule = std::set<std::pair<Timestamp, const Key*>>;
 
+  [[nodiscard]] bool is_outdated(Producer producer) const {
+    return producer.id < first_own_producer_;
+  }
+  [[nodiscard]] Producer successor(Producer producer) const;
+  [[nodiscard]] Code check(const Entry& entry, Producer sender) const;
   /// Has the request wait for the entry's change.
   static void wait(Timestamp now, Entry& entry, Waiter waiter);
   [[nodiscard]] Code check_room(const Entry& entry, const Participants& added) const;
@@ -169,6 +177,7 @@ class Coordinator {
   [[nodiscard]] Timestamp next_expiry() const;
 
   MemoryBudget& memory_;
+  const ProducerId first_own_producer_;
   Entries entries_;
   /// Ongoing transactions by their deadlines, and other ids by their last changes.
   Schedule timeouts_;

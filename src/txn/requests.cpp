@@ -13,11 +13,6 @@ constexpr ProducerEpoch last_epoch = ProducerEpoch::max() + -1;
 /// Its id is yet to be drawn.
 constexpr Producer new_producer{.epoch = ProducerEpoch(0)};
 
-Producer successor(Producer producer) {
-  const bool is_spent = producer == Producer() || producer.epoch >= last_epoch;
-  return is_spent ? new_producer : Producer{producer.id, producer.epoch + 1};
-}
-
 Participants missing_from(const Participants& held, const Participants& wanted) {
   Participants missing;
   for (const PartitionKey& partition : wanted.partitions) {
@@ -40,9 +35,16 @@ Code code_for_unknown(const Key& key) {
 
 }  // namespace
 
-Code Coordinator::Entry::check(Producer sender) const {
-  if (sender.id != record.holder.id) return Code::invalid_producer_id_mapping;
-  return sender.epoch == record.holder.epoch ? Code::none : Code::producer_fenced;
+Producer Coordinator::successor(Producer producer) const {
+  const bool is_spent =
+      producer == Producer() || producer.epoch >= last_epoch || is_outdated(producer);
+  return is_spent ? new_producer : Producer{producer.id, producer.epoch + 1};
+}
+
+Code Coordinator::check(const Entry& entry, Producer sender) const {
+  const Producer holder = entry.record.holder;
+  if (sender.id != holder.id || is_outdated(sender)) return Code::invalid_producer_id_mapping;
+  return sender.epoch == holder.epoch ? Code::none : Code::producer_fenced;
 }
 
 void Coordinator::initialize(Timestamp now, Sender sender, Milliseconds timeout,
@@ -63,7 +65,8 @@ void Coordinator::initialize(Timestamp now, Sender sender, Milliseconds timeout,
     const bool is_repeat = !may_take && claimed == entry.record.previous && !entry.transaction;
     if (!may_take && !is_repeat) return reply({Code::producer_fenced});
     if (!entry.transaction) {
-      Record record{.holder = is_repeat ? entry.record.holder : successor(entry.record.holder),
+      const Producer holder = entry.record.holder;
+      Record record{.holder = is_repeat && !is_outdated(holder) ? holder : successor(holder),
                     .previous = claimed,
                     .timeout_ms = static_cast<int32_t>(timeout.count())};
       return begin_change(now, place, std::move(record), std::move(reply));
@@ -90,7 +93,7 @@ void Coordinator::add(Timestamp now, Sender sender, Participants added, Callback
                   add(then, std::move(sender), std::move(added), std::move(reply));
                 });
   }
-  if (const Code code = entry.check(sender.producer); code != Code::none) return reply(code);
+  if (const Code code = check(entry, sender.producer); code != Code::none) return reply(code);
   if (entry.record.stage == Stage::ongoing && covers(entry.transaction->participants, added)) {
     return reply(Code::none);
   }
@@ -107,7 +110,7 @@ void Coordinator::admit(Timestamp now, Sender sender, Protocol protocol, Partici
   if (place == entries_.end()) return reply({code_for_unknown(sender.key)});
   Entry& entry = place->second;
   if (!entry.change) {
-    if (const Code code = entry.check(sender.producer); code != Code::none) return reply({code});
+    if (const Code code = check(entry, sender.producer); code != Code::none) return reply({code});
     if (protocol == Protocol::v2) {
       if (const Code code = check_room(entry, written); code != Code::none) return reply({code});
       include(now, place, written);
@@ -146,12 +149,14 @@ void Coordinator::end(Timestamp now, Sender sender, Protocol protocol, bool comm
   const bool agrees = record.stage == (commits ? Stage::committed : Stage::aborted);
   const Granted repeated =
       agrees ? Granted{.producer = record.holder} : Granted{Code::invalid_txn_state};
-  if (!entry.transaction && record.decides(sender.producer)) {
+  // Under v1 the sender may mean a later transaction of the same epoch, which an adoption has lost.
+  const bool may_be_lost = is_outdated(sender.producer) && sender.producer == record.holder;
+  if (!entry.transaction && record.decides(sender.producer) && !may_be_lost) {
     // A client that resumes a transaction may not know which protocol it was committed under.
     if (commits && agrees) return reply(repeated);
     if (protocol == Protocol::v2 && sender.producer != record.holder) return reply(repeated);
   }
-  if (const Code code = entry.check(sender.producer); code != Code::none) return reply({code});
+  if (const Code code = check(entry, sender.producer); code != Code::none) return reply({code});
   // A v2 client whose writes all failed cannot know whether any of them began a transaction.
   if (entry.transaction || (protocol == Protocol::v2 && !commits)) {
     return decide(now, place, protocol, commits, std::move(reply));
@@ -168,7 +173,7 @@ void Coordinator::abort(Timestamp now, Sender sender, Callback<Code> reply) {
     if (!entry.transaction && record.decides(sender.producer)) {
       return reply(record.stage == Stage::aborted ? Code::none : Code::invalid_txn_state);
     }
-    if (entry.check(sender.producer) != Code::none) return reply(Code::invalid_producer_epoch);
+    if (check(entry, sender.producer) != Code::none) return reply(Code::invalid_producer_epoch);
     if (!entry.transaction) return reply(Code::none);
     decide(now, place, Protocol::v2, false, nullptr);
   }

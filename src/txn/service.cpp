@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "groups/service.hpp"
+#include "streams/adoption.hpp"
 
 namespace weir::txn {
 
@@ -17,7 +18,7 @@ constexpr Milliseconds longest_sleep = std::chrono::minutes(1);
 
 struct Service::Hosted {
   Hosted(Service& service, PartitionId partition)
-      : coordinator(service.memory_),
+      : coordinator(service.memory_, streams::first_own_producer(service.streams_)),
         log(service.streams_, service.stream_, partition, *service.thread_, [this] {
           const std::scoped_lock lock(mutex);
           return coordinator.snapshot();

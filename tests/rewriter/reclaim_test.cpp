@@ -176,7 +176,7 @@ TEST_F(ReclaimTest, ALostShardIsNotMistakenForANewOneAfterItsFirstObjectHasGone)
   for (const char* part : {"/journal/0000", ".manifest"}) {
     for (const std::string& path : machine.disk.files(part)) ASSERT_OK(machine.disk.remove(path));
   }
-  EXPECT_THAT(machine.start(), FailsWith(ErrorCode::damaged, "0000.manifest"));
+  EXPECT_THAT(machine.start(), FailsWith(ErrorCode::damaged, "the latest manifest is missing"));
 }
 
 }  // namespace

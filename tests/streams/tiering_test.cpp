@@ -77,10 +77,13 @@ TEST_F(Tiering, ADirectoryBelongsToOneServerAndOneTier2) {
                                   {.data_directory = data, .tier2_directory = tier2});
   };
   EXPECT_THAT(open("/data", ""), FailsWith(ErrorCode::unavailable, "/data is locked"));
-  EXPECT_THAT(open("/other", "/data/tier2"), FailsWith(ErrorCode::unavailable, "--tier2"));
+  ASSERT_OK(machine.disk.make_directory("/copy/journal"));
+  ASSERT_OK(machine.disk.replace_file("/copy/identity", *machine.disk.read_file("/data/identity")));
+  EXPECT_THAT(open("/copy", "/data/tier2"), FailsWith(ErrorCode::unavailable, "tier2 is locked"));
   write(1);
   machine.crash();
-  EXPECT_THAT(open("/other", "/data/tier2"), FailsWith(ErrorCode::invalid_argument, "another"));
+  ASSERT_OK(open("/other", ""));
+  EXPECT_THAT(open("/other", "/data/tier2"), FailsWith(ErrorCode::invalid_argument, "--tier2"));
   EXPECT_THAT(open("/data", "/elsewhere"), FailsWith(ErrorCode::invalid_argument, "--tier2"));
   ASSERT_OK(machine.start());
   expect_all_written();

@@ -13,6 +13,7 @@ namespace {
 
 using namespace kafka_wire;
 using Ranges = std::vector<Result<streams::Holding>>;
+using Fetches = std::vector<Result<streams::Fetched>>;
 using Found = Result<std::optional<streams::TimedOffset>>;
 using OffsetAnswer = ListOffsetsResponse::ListOffsetsPartitionResponse;
 
@@ -126,8 +127,47 @@ Handling list_offsets(Exchange exchange, ListOffsetsRequest request) {
   exchange.respond(lookups.response);
 }
 
-/// Consumers ask where an epoch ended to learn whether records they read were truncated. None ever
-/// is, so every epoch up to the current one is said to reach the partition's end.
+/// Finds the first batch of a later epoch. It is usually recent, so this works back from the end in
+/// growing steps.
+class EpochSearch {
+ public:
+  EpochSearch(LeaderEpoch epoch, streams::OffsetRange held)
+      : epoch_(epoch), unknown_(held), end_(held.end) {}
+
+  [[nodiscard]] bool is_done() const { return unknown_.first >= unknown_.end; }
+  /// Where to read next.
+  [[nodiscard]] Offset probe() const {
+    return unknown_.end + -std::min(step_, (unknown_.end - unknown_.first + 1) / 2);
+  }
+  [[nodiscard]] Offset epoch_end() const { return end_; }
+
+  [[nodiscard]] Status learn(const Result<streams::Fetched>& fetched) {
+    if (!fetched) {
+      if (fetched.error().code != ErrorCode::offset_out_of_range)
+        return std::unexpected(fetched.error());
+      unknown_.first = probe() + 1;
+    } else if (fetched->batches.empty()) {
+      unknown_.end = probe();
+    } else if (const record::Batch batch(fetched->batches.front().bytes);
+               batch.leader_epoch() > epoch_) {
+      unknown_.end = std::min(probe(), batch.base_offset());
+      end_ = std::min(end_, batch.base_offset());
+    } else {
+      unknown_.first = batch.end_offset();
+    }
+    step_ = 2 * std::min(step_, unknown_.end - unknown_.first);
+    return {};
+  }
+
+ private:
+  LeaderEpoch epoch_;
+  streams::OffsetRange unknown_;
+  Offset end_;
+  int64_t step_ = 1;
+};
+
+/// Consumers ask where an epoch ended to learn whether records that they read were lost, as they
+/// can be when tier 2 is adopted.
 Handling offset_for_leader_epoch(Exchange exchange, OffsetForLeaderEpochRequest request) {
   OffsetForLeaderEpochResponse response;
   std::vector<streams::StreamHandle> streams;
@@ -150,11 +190,19 @@ Handling offset_for_leader_epoch(Exchange exchange, OffsetForLeaderEpochRequest 
   }
   const Ranges ranges = co_await ask_ranges(exchange, partitions);
   for (size_t index = 0; index < ranges.size(); ++index) {
-    if (const auto& range = ranges[index]) {
-      waiting[index]->end_offset = range->end.value;
-    } else {
-      *waiting[index] = {code_of(range.error()), waiting[index]->partition};
+    auto& answer = *waiting[index];
+    const LeaderEpoch epoch(answer.leader_epoch);
+    Status status = ranges[index].transform([](const streams::Holding&) {});
+    EpochSearch search(epoch, ranges[index].value_or(streams::Holding()));
+    while (status && epoch != epoch_of(partitions[index]) && !search.is_done()) {
+      const auto fetched = co_await exchange.ask<Fetches>([&](auto done) {
+        exchange.streams().read(exchange.caller(), {{partitions[index], {{search.probe()}}, 1}}, {},
+                                std::move(done));
+      });
+      status = search.learn(fetched.front());
     }
+    answer.end_offset = search.epoch_end().value;
+    if (!status) answer = {code_of(status.error()), answer.partition};
   }
   exchange.respond(response);
 }
