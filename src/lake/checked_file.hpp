@@ -8,7 +8,7 @@ class ObjectStore;
 
 namespace weir::lake {
 
-/// Of a field that is not nested, and is in no list or map.
+/// Of a column that is not nested.
 struct Statistics {
   int32_t id = 0;
   /// The field's when the file was written, which may be narrower than it is now.

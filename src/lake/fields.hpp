@@ -40,8 +40,12 @@ struct Field {
 
   /// What SQL calls the type, unless it is nested.
   std::string sql_type;
-  /// Of a column: its key in the records, and in SQL what a record without it reads as.
+
+  // The rest is only of columns.
+
+  /// As records spell it.
   std::string key;
+  /// The SQL of what a record without it reads as.
   std::string fallback;
   bool is_of_key = false;
   /// Files of this schema version and later have the field's values, or lack it where it is NULL.
@@ -89,11 +93,13 @@ struct Decoding {
   bool overflowed = false;
   /// Each inferred key that SQL knows by another name, followed by a zero byte and that name.
   std::vector<std::string> respellings;
+  /// The keys that a declared stream's columns once had.
+  std::vector<std::string> retired_keys;
 
   void fields(this auto& self, auto& visit) {
     visit(self.value_schema, self.key_schema, self.value_message, self.key_message,
           self.timestamp_unit_ns, self.max_nesting, self.is_declared, self.is_change_feed,
-          self.overflowed, self.respellings);
+          self.overflowed, self.respellings, self.retired_keys);
   }
   friend bool operator==(const Decoding&, const Decoding&) = default;
 };

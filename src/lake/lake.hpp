@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "lake/checked_file.hpp"
 
@@ -14,6 +15,8 @@ class Streams;
 namespace weir::lake {
 
 struct Columns;
+
+constexpr const char* folder = "lake";
 
 /// A table, and how its stream stands for one reader.
 struct View {
@@ -45,9 +48,9 @@ class Lake {
   /// Call these two before anything is built. `changed` is told of each change to a stream's table,
   /// on any thread, and must not block.
   void follow(std::function<void(StreamId)> changed);
-  /// A file that has left its table is deleted once no handle of it lives and `is_named` denies
-  /// it, also after a restart. That is given the object's name, and may block.
-  void keep_named(std::function<bool(StreamId, const std::string&)> is_named);
+  /// A file that has left its table is deleted once no handle of it lives and its object is not
+  /// among those that `named` gives for its stream, also after a restart. That may block.
+  void keep_named(std::function<Result<std::set<std::string>>(StreamId)> named);
 
   // The rest is for the builder, which makes one change to a stream at a time.
 
@@ -63,7 +66,7 @@ class Lake {
   [[nodiscard]] Status remove(StreamId stream);
 
   /// Lists the folder, to find objects that nothing refers to and those that are missing. Returns
-  /// the streams that miss some.
+  /// the streams that have missing or damaged files.
   [[nodiscard]] Result<std::vector<StreamId>> sweep();
   /// Deletes the objects that are no longer needed, of one stream or all. Returns the names of
   /// those that have left their tables but are still in use.

@@ -16,9 +16,10 @@ namespace weir::lake {
 /// Not thread-safe.
 class ParquetOutput {
  public:
-  /// `expected_bytes` spares the copying of a buffer that grows.
+  /// `expected_bytes` spares the copying of a buffer that grows. Dictionaries make a file smaller
+  /// and quicker, but take a negative zero for a positive one.
   ParquetOutput(duckdb::ClientContext& context, std::span<const Field> columns,
-                size_t expected_bytes = 0);
+                size_t expected_bytes = 0, bool has_dictionaries = true);
   ~ParquetOutput();
 
   /// Adds rows to the open row group. Each vector has its column's `stored_type`.

@@ -46,8 +46,6 @@ struct Object {
 /// A Parquet file. Its object is not deleted while a handle of it lives.
 struct File {
   Object object;
-  /// Places it among the stream's files, oldest records first.
-  uint64_t sequence = 0;
   /// It reflects the revisions up to this time.
   LogicalTime cut;
   /// A cut from this time on sees all of its rows.
@@ -73,7 +71,7 @@ struct File {
   }
 
   void fields(this auto& self, auto& visit) {
-    visit(self.object, self.sequence, self.cut, self.visible_at, self.schema_version,
+    visit(self.object, self.cut, self.visible_at, self.schema_version,
           self.column_ids, self.runs, self.is_regular, self.registry_size);
   }
 };
@@ -82,9 +80,8 @@ using FileHandle = std::shared_ptr<const File>;
 /// What the log says of a stream, its files aside.
 struct Progress {
   TenantId tenant;
-  /// Names are taken from records, so the schema is in an object. The name is empty if there is
-  /// none.
-  Object schema_object;
+  /// Columns' names may be taken from records, so the schema is in an object of its own.
+  std::string schema_object;
   uint32_t schema_version = 0;
   int32_t next_id = first_column_id;
   /// By partition. Every committed record below is in exactly one run, unless it is trimmed.
@@ -102,7 +99,7 @@ struct Progress {
 struct Table {
   StreamId stream;
   Progress progress;
-  /// By sequence.
+  /// By `visible_at`.
   std::vector<FileHandle> files;
 };
 using TableHandle = std::shared_ptr<const Table>;
@@ -121,7 +118,9 @@ struct Present {
   [[nodiscard]] bool accepts(const File& file) const;
   /// Whether an accepted file gives one of the schema's columns. If it then has no column with that
   /// id, every value is NULL.
-  [[nodiscard]] static bool knows(const File& file, const Field& column);
+  [[nodiscard]] static bool knows(const File& file, const Field& column) {
+    return file.schema_version >= column.known_since;
+  }
   /// Whether some of the run's records may have been erased or compacted away.
   [[nodiscard]] bool is_revised(const Table& table, const File& file, const Run& run) const;
   /// The run's offsets that are not trimmed.

@@ -21,4 +21,7 @@ namespace weir::lake {
 /// and may come to share `from`'s memory. Throws as DuckDB does.
 void convert(duckdb::Vector& from, duckdb::Vector& to, size_t rows);
 
+/// Whether there is one at any depth. The vector has a stored type.
+[[nodiscard]] bool has_negative_zero(duckdb::Vector& values, size_t rows);
+
 }  // namespace weir::lake

@@ -39,8 +39,8 @@ enum class Depth {
 /// A stream's files as of a cut.
 struct Built {
   shard::Cut cut;
-  /// It has no columns if the stream has none, and then there are no files.
-  lake::Schema schema;
+  /// Its schema has no columns if the stream has none, and then there are no files.
+  lake::Present present;
   lake::TableHandle table;
 };
 
