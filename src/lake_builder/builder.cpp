@@ -1,0 +1,142 @@
+#include "lake_builder/builder.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "lake/lake.hpp"
+#include "lake_builder/background.hpp"
+#include "lake_builder/turn.hpp"
+#include "tier2/object_store.hpp"
+
+namespace weir::lake_builder {
+namespace {
+
+std::optional<StreamId> id_of(const streams::StreamHandle& stream) {
+  return stream ? std::optional(stream->id) : std::nullopt;
+}
+
+}  // namespace
+
+struct Builder::State {
+  Workshop workshop;
+  const Options options;
+  Gate gate;
+  Patrol patrol{workshop};
+  std::atomic<bool> is_stopping = false;
+  std::optional<Background> background;
+
+  [[nodiscard]] Cancelled or_stopping(const Cancelled& is_cancelled) const {
+    return [this, &is_cancelled] { return is_stopping || is_cancelled(); };
+  }
+
+  /// The caller has entered the gate.
+  Result<Built> build(const streams::Stream& stream, Depth depth, const Cancelled& is_cancelled) {
+    Result<Outcome> outcome = take_turn(
+        workshop, {stream.tenant}, stream.id,
+        {.depth = depth, .published = gate.published(stream.id), .is_cancelled = is_cancelled});
+    if (outcome) return std::move(outcome->built);
+    return fail(outcome.error().code, "cannot build Parquet for stream \"{}\": {}", stream.name,
+                outcome.error().message);
+  }
+
+  /// A stream that fails holds up no other. Only `exact` gives a stream its first files.
+  Status build_each(const Caller& caller, const std::set<StreamId>& ids, Depth depth,
+                    const Cancelled& is_cancelled) {
+    Status outcome;
+    for (const StreamId id : ids) {
+      if (is_cancelled()) return given_up();
+      WEIR_LET(entered, gate.enter(id, is_cancelled));
+      WEIR_ASSERT(entered != nullptr);
+      const streams::StreamHandle stream = workshop.streams.find(caller, id);
+      if (!stream || (depth != Depth::exact && !workshop.lake.find(id))) continue;
+      const Result<Built> built = build(*stream, depth, is_cancelled);
+      if (!built && outcome && workshop.streams.find(caller, id))
+        outcome = std::unexpected(built.error());
+    }
+    return outcome;
+  }
+
+  /// With the streams whose first files are being built.
+  [[nodiscard]] std::set<StreamId> with_parquet(const streams::StreamHandle& only) const {
+    if (only) return {only->id};
+    std::set<StreamId> ids;
+    for (const StreamId id : gate.entered()) ids.insert(id);
+    for (const StreamId id : workshop.lake.list()) ids.insert(id);
+    return ids;
+  }
+};
+
+Builder::Builder(streams::Streams& streams, const registry::Service& registry,
+                 sql::StreamDatabase& database, lake::Lake& lake, Options options)
+    : state_(new State{Workshop(streams, registry, database, lake), options}) {}
+
+Builder::~Builder() { stop(); }
+
+void Builder::start() {
+  State& state = *state_;
+  state.background.emplace(state.workshop, state.gate, state.patrol, state.options,
+                           state.is_stopping);
+}
+
+void Builder::stop() {
+  state_->is_stopping = true;
+  state_->background.reset();
+}
+
+Result<Built> Builder::bring_up_to_date(const streams::StreamHandle& stream, Depth depth,
+                                        const Cancelled& is_cancelled) {
+  const Cancelled gives_up = state_->or_stopping(is_cancelled);
+  WEIR_LET(entered, state_->gate.enter(stream->id, gives_up));
+  WEIR_ASSERT(entered != nullptr);
+  WEIR_LET(built, state_->build(*stream, depth, gives_up));
+  if (!built.table->files.empty()) state_->gate.note_published(stream->id, built.cut.time);
+  return std::move(built);
+}
+
+Status Builder::checkpoint(const Caller& caller, const streams::StreamHandle& stream,
+                           const Cancelled& is_cancelled) {
+  const Cancelled gives_up = state_->or_stopping(is_cancelled);
+  streams::Streams& streams = state_->workshop.streams;
+  WEIR_TRY(state_->workshop.lake.sweep());
+  WEIR_TRY(state_->patrol.walk(id_of(stream), gives_up));
+  std::set<StreamId> ids = state_->with_parquet(stream);
+  if (!stream) {
+    for (const auto& written : streams.runtime().await<std::vector<streams::StreamHandle>>(
+             [&](auto done) { streams.list_changed(LogicalTime(), std::move(done)); })) {
+      ids.insert(written->id);
+    }
+  }
+  WEIR_TRY(state_->build_each(caller, ids, Depth::exact, gives_up));
+  return state_->workshop.lake.collect(id_of(stream)).transform([](auto&&) {});
+}
+
+Status Builder::scrub(const Caller& caller, const streams::StreamHandle& stream,
+                      const Cancelled& is_cancelled) {
+  const Cancelled gives_up = state_->or_stopping(is_cancelled);
+  const std::set<StreamId> ids = state_->with_parquet(stream);
+  WEIR_TRY(state_->build_each(caller, ids, Depth::scrubbed, gives_up));
+  for (const StreamId id : ids) {
+    WEIR_TRY(remove_if_dropped(state_->workshop, state_->gate, id, true, gives_up));
+  }
+  return {};
+}
+
+Status Builder::delete_superseded(const Caller& /*caller*/, const streams::StreamHandle& stream,
+                                  const Cancelled& is_cancelled) {
+  const Cancelled gives_up = state_->or_stopping(is_cancelled);
+  lake::Lake& lake = state_->workshop.lake;
+  WEIR_TRY(lake.sweep());
+  WEIR_LET(in_use, lake.collect(id_of(stream)));
+  const std::set<std::string> superseded(in_use.begin(), in_use.end());
+  const auto is_superseded = [&](const std::string& name) { return superseded.contains(name); };
+  for (auto pause = patience; std::ranges::any_of(in_use, is_superseded);) {
+    if (gives_up()) return given_up();
+    std::this_thread::sleep_for(pause);
+    pause = std::min(2 * pause, 20 * patience);
+    WEIR_LET(left, lake.collect(id_of(stream)));
+    in_use = std::move(left);
+  }
+  return state_->workshop.streams.store().sweep(lake::folder);
+}
+
+}  // namespace weir::lake_builder

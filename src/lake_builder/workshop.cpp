@@ -1,0 +1,60 @@
+#include "lake_builder/workshop.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <duckdb/main/config.hpp>
+#include <duckdb/main/database.hpp>
+#include <thread>
+
+#include "sql_streams/stream_database.hpp"
+
+namespace weir::lake_builder {
+
+Workshop::Workshop(streams::Streams& all_streams, const registry::Service& schemas,
+                   sql::StreamDatabase& stream_database, lake::Lake& files)
+    : streams(all_streams),
+      registry(schemas),
+      database(stream_database),
+      lake(files),
+      file_bytes(std::min(streams.memory().capacity_bytes() / 32, 128 * mib)),
+      row_group_bytes(std::min(streams.memory().capacity_bytes() / 64, 32 * mib)),
+      width(std::clamp<size_t>(streams.memory().capacity_bytes() / 8 / task_bytes(), 2,
+                               std::max(2U, std::thread::hardware_concurrency()))),
+      free_places_(static_cast<ptrdiff_t>(width)) {}
+
+Workshop::~Workshop() = default;
+
+duckdb::DuckDB& Workshop::duckdb() {
+  std::call_once(started_, [this] {
+    duckdb::DBConfig config;
+    config.options.maximum_threads = 1;
+    config.options.use_temporary_directory = false;
+    config.options.load_extensions = false;
+    config.SetOptionByName("enable_external_access", false);
+    config.SetOptionByName("disable_database_invalidation", true);
+    duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+    // Each statement here names its own tenant.
+    database.attach(*duckdb_->instance, TenantId());
+  });
+  return *duckdb_;
+}
+
+Result<Pin> Workshop::admit(const Cancelled& is_cancelled) {
+  while (!free_places_.try_acquire_for(patience)) {
+    if (is_cancelled()) return given_up();
+  }
+  // The tasks' share is their own, so requests that have borrowed it are the ones to wait.
+  return Pin(new Reservation(streams.memory().overdraw(task_bytes())), [this](Reservation* memory) {
+    delete memory;
+    free_places_.release();
+  });
+}
+
+void lower_priority() {
+  constexpr int niceness = 10;
+  // On Linux this is of the thread alone. It fails only if the thread is lower already.
+  setpriority(PRIO_PROCESS, 0, niceness);
+}
+
+}  // namespace weir::lake_builder

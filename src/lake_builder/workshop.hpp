@@ -1,0 +1,55 @@
+#pragma once
+
+#include <mutex>
+#include <semaphore>
+
+#include "lake_builder/builder.hpp"
+
+namespace duckdb {
+class DuckDB;
+}
+
+namespace weir::lake_builder {
+
+/// What all building shares, and the limits on it. Thread-safe.
+class Workshop {
+ public:
+  Workshop(streams::Streams& all_streams, const registry::Service& schemas,
+           sql::StreamDatabase& stream_database, lake::Lake& files);
+  ~Workshop();
+
+  /// Starts at the first call. It has no threads of its own. Throws as DuckDB does.
+  [[nodiscard]] duckdb::DuckDB& duckdb();
+  /// Waits until one more task may run, and counts its memory while the pin lives.
+  [[nodiscard]] Result<Pin> admit(const Cancelled& is_cancelled);
+
+  streams::Streams& streams;
+  const registry::Service& registry;
+  sql::StreamDatabase& database;
+  lake::Lake& lake;
+  /// A file is written in memory, so that building needs no local disk.
+  const size_t file_bytes;
+  /// Of a row group's values before they are encoded.
+  const size_t row_group_bytes;
+  /// How many tasks run at once.
+  const size_t width;
+
+ private:
+  [[nodiscard]] size_t task_bytes() const { return file_bytes + 2 * row_group_bytes; }
+
+  std::counting_semaphore<> free_places_;
+  std::once_flag started_;
+  std::unique_ptr<duckdb::DuckDB> duckdb_;
+};
+
+[[nodiscard]] inline std::unexpected<Error> given_up() {
+  return fail(ErrorCode::unavailable, "building Parquet was cancelled");
+}
+
+/// How often a wait asks whether to give up.
+constexpr std::chrono::milliseconds patience(10);
+
+/// Gives the calling thread the priority of a query, which is below that of ingest.
+void lower_priority();
+
+}  // namespace weir::lake_builder
