@@ -21,3 +21,10 @@ foreach(name aws-cpp-sdk-core aws-cpp-sdk-s3 aws-crt-cpp
   set_target_properties(external::${name} PROPERTIES IMPORTED_LOCATION ${${name}_library})
 endforeach()
 target_include_directories(external::duckdb INTERFACE ${prefix}/duckdb/src/include)
+
+# DuckDB's Parquet reader and writer are in its library, and their headers are elsewhere.
+add_library(external::duckdb_parquet INTERFACE IMPORTED)
+target_link_libraries(external::duckdb_parquet INTERFACE external::duckdb)
+target_include_directories(external::duckdb_parquet INTERFACE
+  ${prefix}/duckdb/extension/parquet/include ${prefix}/duckdb/third_party/parquet
+  ${prefix}/duckdb/third_party/thrift)

@@ -45,8 +45,8 @@ struct Builder::State {
     Status outcome;
     for (const StreamId id : ids) {
       if (is_cancelled()) return given_up();
-      WEIR_LET(entered, gate.enter(id, is_cancelled));
-      WEIR_ASSERT(entered != nullptr);
+      const Result<Pin> entered = gate.enter(id, is_cancelled);
+      WEIR_TRY(entered);
       const streams::StreamHandle stream = workshop.streams.find(caller, id);
       if (!stream || (depth != Depth::exact && !workshop.lake.find(id))) continue;
       const Result<Built> built = build(*stream, depth, is_cancelled);
@@ -86,8 +86,8 @@ void Builder::stop() {
 Result<Built> Builder::bring_up_to_date(const streams::StreamHandle& stream, Depth depth,
                                         const Cancelled& is_cancelled) {
   const Cancelled gives_up = state_->or_stopping(is_cancelled);
-  WEIR_LET(entered, state_->gate.enter(stream->id, gives_up));
-  WEIR_ASSERT(entered != nullptr);
+  const Result<Pin> entered = state_->gate.enter(stream->id, gives_up);
+  WEIR_TRY(entered);
   WEIR_LET(built, state_->build(*stream, depth, gives_up));
   if (!built.table->files.empty()) state_->gate.note_published(stream->id, built.cut.time);
   return std::move(built);

@@ -16,11 +16,11 @@ using typing::Part;
 constexpr size_t most_chunk_bytes = 2 * mib;
 
 SystemColumn column_of(lake::SystemField field) {
-  constexpr SystemColumn in_order[] = {
-      SystemColumn::partition,   SystemColumn::offset, SystemColumn::timestamp,
-      SystemColumn::error,       SystemColumn::key,    SystemColumn::is_live,
-      SystemColumn::op,          SystemColumn::time,   SystemColumn::commit_time,
-      SystemColumn::arrival};
+  constexpr SystemColumn in_order[] = {SystemColumn::partition,   SystemColumn::offset,
+                                       SystemColumn::timestamp,   SystemColumn::error,
+                                       SystemColumn::key,         SystemColumn::is_live,
+                                       SystemColumn::op,          SystemColumn::time,
+                                       SystemColumn::commit_time, SystemColumn::arrival};
   return in_order[std::to_underlying(field) - 1];
 }
 
@@ -107,7 +107,8 @@ class RowDecoder {
       decoding.vectors.push_back(&chunk_.data[place]);
     }
     if (part == Part::key && options.wanted.empty()) return;
-    decoding.reader = make_reader(shape_, part, options, material_.source.streams->options().limits);
+    decoding.reader =
+        make_reader(shape_, part, options, material_.source.streams->options().limits);
     parts_.push_back(std::move(decoding));
   }
 
@@ -125,7 +126,8 @@ class RowDecoder {
     size_t record_bytes = 0;
     size_t list_bytes = 0;
     bool has_more = true;
-    while (has_more && rows < STANDARD_VECTOR_SIZE && record_bytes + list_bytes < most_chunk_bytes) {
+    while (has_more && rows < STANDARD_VECTOR_SIZE &&
+           record_bytes + list_bytes < most_chunk_bytes) {
       if (reader_.next_record(row_.record)) {
         list_bytes = write_row(rows++);
         record_bytes += record.key.value_or("").size() + record.value.value_or("").size();
@@ -159,7 +161,7 @@ class RowDecoder {
     }
     if (row_.error) [[unlikely]] {
       duckdb::FlatVector::Validity(system_vector(error_place)).SetValid(row);
-      findings.names_unknown_schema |= row_.error->contains(typing::unknown_schema);
+      findings.names_unknown_schema |= row_.error->contains("the registry has no schema");
     }
     findings.is_regular = findings.is_regular && !row_.error && writers_.passes(row_.record);
     for (size_t place = offset_place; place < system_columns_.size(); ++place) {

@@ -16,8 +16,8 @@ const std::string& object_name(const lake::FileHandle& file) { return file->obje
 }  // namespace
 
 Status Patrol::walk(std::optional<StreamId> only, const Cancelled& is_cancelled) {
-  WEIR_LET(place, workshop_.admit(is_cancelled));
-  WEIR_ASSERT(place != nullptr);
+  const Result<Pin> place = workshop_.admit(is_cancelled);
+  WEIR_TRY(place);
   std::vector<lake::FileHandle> files;
   for (const StreamId stream : only ? std::vector{*only} : workshop_.lake.list()) {
     if (const lake::TableHandle table = workshop_.lake.find(stream)) {
@@ -45,8 +45,8 @@ Status Patrol::walk(std::optional<StreamId> only, const Cancelled& is_cancelled)
 
 Status remove_if_dropped(Workshop& workshop, Gate& gate, StreamId stream, bool also_restorable,
                          const Cancelled& is_cancelled) {
-  WEIR_LET(entered, gate.enter(stream, is_cancelled));
-  WEIR_ASSERT(entered != nullptr);
+  const Result<Pin> entered = gate.enter(stream, is_cancelled);
+  WEIR_TRY(entered);
   const lake::TableHandle table = workshop.lake.find(stream);
   if (!table) return {};
   const Caller owner{table->progress.tenant};

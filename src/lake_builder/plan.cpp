@@ -28,9 +28,10 @@ class Planner {
       : table_(table), present_(present), goal_(goal) {}
 
   Step plan() && {
+    if (present_.schema.columns.empty()) return {.dropped = table_.files};
     std::vector<FileHandle> small;
     for (const FileHandle& file : table_.files) {
-      if (present_.schema.columns.empty() || kept_spans({file}).empty()) {
+      if (kept_spans({file}).empty()) {
         if (step_.dropped.size() < most_dropped) step_.dropped.push_back(file);
       } else if (const std::optional<bool> copies = repair_of(*file)) {
         if (step_.tasks.size() < goal_.width) add_task({file}, *copies);
@@ -39,7 +40,6 @@ class Planner {
         small.push_back(file);
       }
     }
-    if (present_.schema.columns.empty()) return std::move(step_);
     add_new_records();
     if (step_.is_empty() && goal_.depth != Depth::complete) add_merge(small);
     return std::move(step_);
@@ -125,7 +125,8 @@ class Planner {
     for (size_t index = 0; index < goal_.targets.size(); ++index) {
       const Offset first = std::max(step_.ends[index], present_.firsts[index]);
       if (first >= goal_.targets[index].end) continue;
-      backlog.push_back({PartitionId(static_cast<int32_t>(index)), {first, goal_.targets[index].end}});
+      backlog.push_back(
+          {PartitionId(static_cast<int32_t>(index)), {first, goal_.targets[index].end}});
     }
     std::ranges::sort(backlog, std::greater(), [&](const Span& span) { return bytes_of(span); });
     std::vector<Span> chosen;
@@ -171,7 +172,8 @@ class Planner {
       for (size_t index = 0; index < std::min(small.size(), most_merged); ++index) {
         const File& file = *small[index];
         bytes += file.object.size_bytes;
-        if (bytes > goal_.file_bytes / 4 * 3 || is_published != (file.visible_at <= goal_.published))
+        if (bytes > goal_.file_bytes / 4 * 3 ||
+            is_published != (file.visible_at <= goal_.published))
           break;
         rows += file.rows();
         most_rows = std::max(most_rows, file.rows());

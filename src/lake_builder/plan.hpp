@@ -22,7 +22,7 @@ struct Task {
 /// One change to a table.
 struct Step {
   std::vector<Task> tasks;
-  /// These hold only trimmed records.
+  /// These hold only trimmed records, or the stream has no columns any more.
   std::vector<lake::FileHandle> dropped;
   /// The table's, once the tasks are done.
   std::vector<Offset> ends;

@@ -104,8 +104,8 @@ class Attempt {
 
 Result<std::vector<lake::FileHandle>> run_task(Workshop& workshop, const Material& material,
                                                const Task& task) {
-  WEIR_LET(place, workshop.admit(material.source.cancelled));
-  WEIR_ASSERT(place != nullptr);
+  const Result<Pin> place = workshop.admit(material.source.cancelled);
+  WEIR_TRY(place);
   try {
     for (bool has_dictionaries = true;; has_dictionaries = false) {
       WEIR_LET(files, Attempt(workshop, material, task, has_dictionaries).run());

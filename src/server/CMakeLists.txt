@@ -1,5 +1,6 @@
 weir_module(server PUBLIC weir::base
-            PRIVATE weir::api weir::groups weir::http weir::ingest weir::kafka weir::pgwire weir::queues weir::s3 weir::sql
+            PRIVATE weir::api weir::groups weir::http weir::ingest weir::kafka weir::lake_builder
+                    weir::pgwire weir::queues weir::s3 weir::sql
                     weir::streams weir::txn absl::strings
                     nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 set_source_files_properties(status_routes.cpp

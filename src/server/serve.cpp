@@ -7,6 +7,7 @@
 #include "http/server.hpp"
 #include "ingest/committer.hpp"
 #include "kafka/server.hpp"
+#include "lake/lake.hpp"
 #include "pgwire/server.hpp"
 #include "queues/service.hpp"
 #include "registry/service.hpp"
@@ -19,6 +20,7 @@
 #include "server/stop_request.hpp"
 #include "server/units.hpp"
 #include "sql/engine.hpp"
+#include "sql/value_memory.hpp"
 #include "tier2/probe.hpp"
 #include "txn/service.hpp"
 #include "typing/fit_check.hpp"
@@ -75,8 +77,7 @@ class Node {
     streams_->follow_consumers({std::bind_front(&groups::Service::positions, groups_.get()),
                                 std::bind_front(&queues::Service::positions, queues_.get())});
     committer_ = std::make_unique<ingest::Committer>(*streams_, *transactions_);
-    engine_ = std::make_unique<sql::Engine>(sql::Services{
-        *streams_, *registry_, *committer_, group_listing(system_runtime(), *groups_, *queues_)});
+    WEIR_TRY(start_sql());
     WEIR_TRY(
         keep(kafka_, kafka::Server::start(
                          {*streams_, *groups_, *transactions_, *queues_}, std::move(kafka_listener),
@@ -99,6 +100,7 @@ class Node {
     if (pgwire_) pgwire_->stop();
     if (queues_) queues_->prepare_to_stop();
     if (kafka_) kafka_->stop();
+    if (builder_) builder_->stop();
     if (engine_) engine_->stop();
     if (queues_) queues_->stop();
     if (transactions_) transactions_->stop();
@@ -112,6 +114,30 @@ class Node {
   }
 
  private:
+  /// With what is derived from the streams for it.
+  Status start_sql() {
+    using lake_builder::Builder;
+    WEIR_TRY(keep(lake_, lake::Lake::open(*streams_)));
+    // The builder needs the engine, so it comes after the steps that call it.
+    const auto building = [this](auto step) -> sql::Upkeep {
+      return [this, step](const auto&... arguments) { return (*builder_.*step)(arguments...); };
+    };
+    engine_ = std::make_unique<sql::Engine>(sql::Services{
+        .streams = *streams_,
+        .registry = *registry_,
+        .committer = *committer_,
+        .groups = group_listing(system_runtime(), *groups_, *queues_),
+        .checkpoint_steps = {building(&Builder::checkpoint)},
+        .full_vacuum_steps = {building(&Builder::scrub), building(&Builder::delete_superseded)},
+        .lake = lake_.get()});
+    // This replaces DuckDB's allocator, which must not happen while the builder uses it.
+    sql::limit_value_memory(memory_.query_bytes());
+    builder_ = std::make_unique<Builder>(*streams_, *registry_, engine_->database(), *lake_,
+                                         settings_.parquet);
+    builder_->start();
+    return {};
+  }
+
   /// Leaves the port that was bound in `address`.
   Result<std::unique_ptr<net::Listener>> bind(std::string_view flag, net::Address& address) const {
     auto listener = net::Listener::bind(address, settings_.insecure);
@@ -133,7 +159,9 @@ class Node {
   std::unique_ptr<txn::Service> transactions_;
   std::unique_ptr<queues::Service> queues_;
   std::unique_ptr<ingest::Committer> committer_;
+  std::unique_ptr<lake::Lake> lake_;
   std::unique_ptr<sql::Engine> engine_;
+  std::unique_ptr<lake_builder::Builder> builder_;
   std::unique_ptr<kafka::Server> kafka_;
   std::unique_ptr<pgwire::Server> pgwire_;
   std::unique_ptr<http::Server> http_;

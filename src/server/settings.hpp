@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/log.hpp"
+#include "lake_builder/builder.hpp"
 #include "net/address.hpp"
 #include "server/serve.hpp"
 #include "streams/streams.hpp"
@@ -21,6 +22,7 @@ struct Settings {
   size_t memory_bytes = 0;
   log::Level log_level = log::Level::info;
   streams::Options storage;
+  lake_builder::Options parquet;
 };
 
 /// Takes each setting from its flag, or else its `WEIR_*` variable, or else the file that the

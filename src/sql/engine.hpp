@@ -36,6 +36,7 @@ class Engine {
   [[nodiscard]] streams::Streams& streams() const { return services_.streams; }
   [[nodiscard]] const Services& services() const { return services_; }
   [[nodiscard]] const Limits& limits() const;
+  [[nodiscard]] StreamDatabase& database() const { return *database_; }
   [[nodiscard]] Activities& activities() const { return *activities_; }
 
   /// Accounts for messages, parsed statements and parameters. All clients together may hold an
