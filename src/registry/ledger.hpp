@@ -74,6 +74,8 @@ class Ledger {
   [[nodiscard]] const StoredSchema* find(const Content& content) const;
   [[nodiscard]] const StoredSchema* find_guid(ByteView guid) const;
   [[nodiscard]] uint32_t generation() const { return generation_; }
+  /// It never falls.
+  [[nodiscard]] size_t schema_count() const { return schemas_.size(); }
   [[nodiscard]] SchemaId highest_id() const { return highest_id_; }
   /// The links must be to schemas that are here.
   [[nodiscard]] std::vector<const StoredSchema*> targets_of(const Content& content) const;
