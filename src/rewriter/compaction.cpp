@@ -135,6 +135,11 @@ class Compactor final : public Editor {
 
 }  // namespace
 
+bool may_need_compaction(const Surveyed& partition) {
+  return dirty_from(partition) < partition.held.end ||
+         partition.compaction.tombstones_end > Offset(0);
+}
+
 Result<bool> Compaction::is_due(const Surveyed& partition, bool is_forced) const {
   if (partition.extents.empty()) return false;
   if (has_expired_tombstones(*this, partition)) return true;

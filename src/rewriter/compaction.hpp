@@ -27,4 +27,7 @@ struct Compaction {
   [[nodiscard]] Result<std::unique_ptr<Editor>> make_editor(const Surveyed& partition) const;
 };
 
+/// False only if no compaction of the partition can be due.
+[[nodiscard]] bool may_need_compaction(const Surveyed& partition);
+
 }  // namespace weir::rewriter

@@ -117,13 +117,8 @@ Status erase(const Site& site, Packs& packs, const catalog::Stream& stream,
 }
 
 Status scrub(const Site& site, Packs& packs, std::span<const catalog::StreamHandle> streams) {
-  std::map<ShardId, std::vector<PartitionKey>> keys;
-  for (const catalog::StreamHandle& stream : streams) {
-    for (const catalog::Segment& segment : stream->segments)
-      std::ranges::copy(keys_of(stream->id, segment), std::back_inserter(keys[segment.shard]));
-  }
   Status outcome;
-  for (const auto& [shard, on_shard] : keys) {
+  for (const auto& [shard, on_shard] : keys_by_shard(streams)) {
     Rewrite rewrite{.shard = shard, .make_editor = std::bind_front(make_scrubber, std::cref(site))};
     WEIR_TRY(site.survey(shard, on_shard, [&](const std::vector<Surveyed>& partitions) {
       for (const Surveyed& partition : partitions) {

@@ -1,26 +1,20 @@
 #include "rewriter/packs.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "shard/object_names.hpp"
 
 namespace weir::rewriter {
 
-Result<std::vector<journal::FileId>> Packs::list_objects() {
-  tier2::ObjectStore& store = site_.sources().store;
-  WEIR_LET(names, store.list(shard::objects_folder));
-  std::vector<journal::FileId> objects;
-  for (const std::string& name : names) {
-    if (const auto id = shard::parse_object_name(name)) {
-      objects.push_back(*id);
-      if (shard::is_compressed(*id) && id > newest_) newest_ = id;
-    } else if (name.ends_with(".pack.draft")) {
-      WEIR_TRY(store.remove(fmt::format("{}/{}", shard::objects_folder, name)));
-    }
+Result<std::map<journal::FileId, uint64_t>> Packs::list_objects() {
+  WEIR_LET(listed, site_.sources().store.list_sizes(shard::objects_folder));
+  std::map<journal::FileId, uint64_t> objects;
+  for (const auto& [name, bytes] : listed) {
+    const auto id = shard::parse_object_name(name);
+    if (!id) continue;
+    objects[*id] = bytes;
+    if (shard::is_compressed(*id) && id > newest_) newest_ = id;
   }
-  std::ranges::sort(objects);
   id_ = std::max({id_, newest_, {{shard::pack_shard, site_.first_pack_number}}});
   return objects;
 }

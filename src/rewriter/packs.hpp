@@ -13,9 +13,8 @@ class Packs {
  public:
   explicit Packs(const Site& site) : site_(site) {}
 
-  /// The objects in tier 2 that hold batches and pages, sorted. It removes what a crash has left of
-  /// a pack that was being written.
-  [[nodiscard]] Result<std::vector<journal::FileId>> list_objects();
+  /// The objects in tier 2 that hold batches and pages, with their sizes as stored.
+  [[nodiscard]] Result<std::map<journal::FileId, uint64_t>> list_objects();
 
   /// These say where the bytes will be once `flush` has succeeded.
   [[nodiscard]] Result<journal::Location> add_batch(ByteView bytes);

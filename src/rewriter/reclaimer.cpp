@@ -109,7 +109,11 @@ Result<bool> Reclaimer::run(const Goal& goal) {
 auto Reclaimer::list(Status& damage) -> Result<std::vector<Object>> {
   WEIR_LET(ids, packs_.list_objects());
   std::vector<Object> objects;
-  for (const journal::FileId id : ids) {
+  for (const auto& [id, stored_bytes] : ids) {
+    if (!shard::is_compressed(id)) {
+      objects.push_back({id, {.bytes = stored_bytes, .stored_bytes = stored_bytes}});
+      continue;
+    }
     WEIR_TRY(site_.go_on());
     Result<Size> size = sizes_.contains(id) ? sizes_[id] : measure(id);
     if (size) {
@@ -125,12 +129,8 @@ auto Reclaimer::list(Status& damage) -> Result<std::vector<Object>> {
   return objects;
 }
 
-auto Reclaimer::measure(journal::FileId object) const -> Result<Size> {
-  if (!shard::is_compressed(object)) {
-    WEIR_LET(bytes, site_.sources().store.size(shard::object_name(object)));
-    return Size{.bytes = bytes, .stored_bytes = bytes};
-  }
-  WEIR_LET(table, site_.sources().objects.table_of(object));
+auto Reclaimer::measure(journal::FileId pack) const -> Result<Size> {
+  WEIR_LET(table, site_.sources().objects.table_of(pack));
   return Size{table->batch_bytes() + table->page_bytes(), table->batch_bytes(),
               table->stored_bytes()};
 }

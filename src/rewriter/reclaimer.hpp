@@ -47,7 +47,7 @@ class Reclaimer {
   };
 
   [[nodiscard]] Result<std::vector<Object>> list(Status& damage);
-  [[nodiscard]] Result<Size> measure(journal::FileId object) const;
+  [[nodiscard]] Result<Size> measure(journal::FileId pack) const;
   /// Takes a census, and deletes the objects that it finds unused.
   [[nodiscard]] Status delete_unused(std::vector<Object>& objects);
   /// Gives each object its reason, and sorts them in the order in which they are to be emptied.
@@ -57,7 +57,7 @@ class Reclaimer {
   const Site& site_;
   Packs& packs_;
   Census census_;
-  /// Objects never change, so each is measured once.
+  /// Packs never change, so each is measured once.
   std::map<journal::FileId, Size> sizes_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "rewriter/compaction.hpp"
+#include "shard/object_names.hpp"
 
 namespace weir::rewriter {
 namespace {
@@ -12,6 +13,8 @@ using catalog::StreamHandle;
 
 constexpr double background_dead_part = 1.0 / 2;
 constexpr double vacuum_dead_part = 1.0 / 8;
+/// Each turn looks at every stream that has retention or compaction.
+constexpr auto rest_per_stream = std::chrono::microseconds(100);
 constexpr auto max_regrouping_turn = std::chrono::seconds(5);
 
 }  // namespace
@@ -61,7 +64,8 @@ void Rewriter::take_turn(const Streams& streams, const Consumption& consumption)
                {{"error", outcome.error().message}});
   }
   const bool may_rest = is_done.value_or(true) || regrouping_.is_ingest_heavy();
-  schedule(may_rest ? host_.interval : Duration::zero());
+  const Duration rest = std::max<Duration>(host_.interval, std::ssize(streams) * rest_per_stream);
+  schedule(may_rest ? rest : Duration::zero());
 }
 
 Pin Rewriter::vacuum(Streams streams, bool is_full, Callback<Status> done) {
@@ -96,6 +100,7 @@ Status Rewriter::run_vacuum(const Streams& streams, const Consumption& consumpti
   if (is_full) {
     note(outcome, scrub(site_, packs_, streams));
     note(outcome, site_.sources().directory.remove_set_aside());
+    note(outcome, site_.sources().store.sweep(shard::objects_folder));
     // Nothing says how much of a journal file is batches, so none of them may stay.
     goal = {vacuum_dead_part, true, [](journal::FileId) { return true; }};
   }
@@ -159,15 +164,30 @@ void Rewriter::run_with_consumption(bool is_needed, Callback<Consumption> work) 
   post({});
 }
 
-Status Rewriter::apply_configs(const Streams& streams, const Consumption& consumption,
-                               bool is_forced) {
+Status Rewriter::apply_configs(Streams streams, const Consumption& consumption, bool is_forced) {
+  std::ranges::sort(streams, {}, &catalog::Stream::id);
   Status outcome;
+  Streams compacting;
   // Retention is quick, so it all goes first, while what is known of consumers is fresh.
-  for (const StreamHandle& stream : streams) {
-    if (has_retention(stream->config)) note(outcome, retain(stream, consumption));
+  for (const auto& [shard, keys] : keys_by_shard(streams)) {
+    note(outcome, site_.survey(shard, keys, [&](const std::vector<Surveyed>& partitions) {
+      std::vector<shard::EncodedEntry> trims;
+      for (const Surveyed& partition : partitions) {
+        const StreamHandle& stream =
+            *std::ranges::lower_bound(streams, partition.key.stream, {}, &catalog::Stream::id);
+        if (has_retention(stream->config))
+          note(outcome, retain(stream, partition, consumption, trims));
+        if (stream->config.compacts && may_need_compaction(partition) &&
+            (compacting.empty() || compacting.back() != stream))
+          compacting.push_back(stream);
+      }
+      return site_.commit(shard, std::move(trims));
+    }));
   }
-  for (const StreamHandle& stream : streams) {
-    if (!stream->config.compacts || (!is_forced && damaged_.contains(stream->id))) continue;
+  std::ranges::sort(compacting, {}, &catalog::Stream::id);
+  compacting.erase(std::ranges::unique(compacting).begin(), compacting.end());
+  for (const StreamHandle& stream : compacting) {
+    if (!is_forced && damaged_.contains(stream->id)) continue;
     Status compacted = compact(stream, is_forced);
     // Tombstones go only at a horizon after the removal of what they delete.
     if (compacted && is_forced) compacted = compact(stream, false);
@@ -177,25 +197,13 @@ Status Rewriter::apply_configs(const Streams& streams, const Consumption& consum
   return outcome;
 }
 
-Status Rewriter::retain(const StreamHandle& stream, const Consumption& consumption) {
-  Status outcome;
-  for (const catalog::Segment& segment : stream->segments) {
-    WEIR_TRY(site_.survey(
-        segment.shard, keys_of(stream->id, segment), [&](const std::vector<Surveyed>& partitions) {
-          std::vector<shard::EncodedEntry> trims;
-          for (const Surveyed& partition : partitions) {
-            note(outcome, retained_from(site_, partition, stream->config, consumption)
-                              .transform([&](Offset start) {
-                                if (start > partition.held.first)
-                                  trims.emplace_back(shard::entry::Trim{partition.key, start});
-                              }));
-          }
-          // A user may have lifted the limit meanwhile.
-          return host_.is_current(stream) ? site_.commit(segment.shard, std::move(trims))
-                                          : Status();
-        }));
-  }
-  return outcome;
+Status Rewriter::retain(const StreamHandle& stream, const Surveyed& partition,
+                        const Consumption& consumption, std::vector<shard::EncodedEntry>& trims) {
+  WEIR_LET(start, retained_from(site_, partition, stream->config, consumption));
+  // A user may have lifted the limit meanwhile.
+  if (start > partition.held.first && host_.is_current(stream))
+    trims.emplace_back(shard::entry::Trim{partition.key, start});
+  return {};
 }
 
 Status Rewriter::compact(const StreamHandle& stream, bool is_forced) {

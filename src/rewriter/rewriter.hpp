@@ -77,9 +77,11 @@ class Rewriter {
   void with_consumption(const Streams& streams, Callback<Consumption> work);
   void run_with_consumption(bool is_needed, Callback<Consumption> work);
   /// A stream that fails holds up no other.
-  [[nodiscard]] Status apply_configs(const Streams& streams, const Consumption& consumption,
+  [[nodiscard]] Status apply_configs(Streams streams, const Consumption& consumption,
                                      bool is_forced);
-  [[nodiscard]] Status retain(const catalog::StreamHandle& stream, const Consumption& consumption);
+  [[nodiscard]] Status retain(const catalog::StreamHandle& stream, const Surveyed& partition,
+                              const Consumption& consumption,
+                              std::vector<shard::EncodedEntry>& trims);
   [[nodiscard]] Status compact(const catalog::StreamHandle& stream, bool is_forced);
   void gather_waste();
   /// False if regrouping has more to do.

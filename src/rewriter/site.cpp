@@ -50,6 +50,16 @@ Result<shard::Cut> Site::oldest_cut() const {
   return cuts.oldest(std::move(taken));
 }
 
+std::map<ShardId, std::vector<PartitionKey>> keys_by_shard(
+    std::span<const catalog::StreamHandle> streams) {
+  std::map<ShardId, std::vector<PartitionKey>> keys;
+  for (const catalog::StreamHandle& stream : streams) {
+    for (const catalog::Segment& segment : stream->segments)
+      std::ranges::copy(keys_of(stream->id, segment), std::back_inserter(keys[segment.shard]));
+  }
+  return keys;
+}
+
 Result<Offset> find_batch(const Site& site, const Surveyed& partition, Offset first,
                           const std::function<bool(const Extent&)>& holds) {
   Offset found = partition.held.end;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 
 #include "catalog/stream.hpp"
@@ -52,6 +53,10 @@ struct Site {
                                                        const catalog::Segment& segment) {
   return shard::keys_of({stream, segment.first_partition, segment.partition_count});
 }
+
+/// All the streams' partitions.
+[[nodiscard]] std::map<ShardId, std::vector<PartitionKey>> keys_by_shard(
+    std::span<const catalog::StreamHandle> streams);
 
 /// Keeps the first failure.
 inline void note(Status& outcome, Status status) {
