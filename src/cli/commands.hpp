@@ -54,6 +54,9 @@ struct ConsumeOptions {
 
 [[nodiscard]] Status consume(const std::string& server_url, const ConsumeOptions& options);
 
+/// Needs no server.
+[[nodiscard]] Status salvage(const std::string& data_directory, const std::string& report_path);
+
 enum class ResultFormat { table, csv, json };
 
 struct SqlOptions {

@@ -100,6 +100,7 @@ class CommandLine {
     add_produce();
     add_consume();
     add_sql();
+    add_salvage();
     CLI::App& stream = add_noun(app_, "stream", "List, create, configure and delete streams");
     add_stream_lifecycle(stream);
     add_stream_upkeep(stream);
@@ -385,6 +386,15 @@ class CommandLine {
         ->required();
   }
 
+  void add_salvage() {
+    CLI::App& command =
+        add_client(app_, "salvage", "Print the records that an adoption of tier 2 left behind",
+                   [this] { return salvage(fenced_directory_, adoption_report_); });
+    command.remove_option(command.get_option("--server"));
+    add_text(command, "DATA_DIR", "", fenced_directory_, "Of the former owner")->required();
+    add_text(command, "REPORT", "", adoption_report_, "The new owner's adoption.txt")->required();
+  }
+
   void add_target_options(CLI::App& command) {
     add_parsed(command, "--broker", "HOST:PORT", target_.broker, net::Address::parse,
                "Any broker's Kafka address, in place of --server");
@@ -448,6 +458,8 @@ class CommandLine {
   ProduceOptions produce_;
   ConsumeOptions consume_;
   SqlOptions sql_;
+  std::string fenced_directory_;
+  std::string adoption_report_;
   AdminOptions admin_;
   load::Target target_;
   load::ProduceLoad writes_;

@@ -19,9 +19,9 @@ void raise_limit_past(RestorePoint& point, uint32_t number) {
 
 std::string explain_adoption(const tier2::ObjectStore& store) {
   return fmt::format(
-      "another server has adopted {}, so this data directory can no longer be used with it. Keep "
-      "the directory: its journal may hold records that the new owner lacks. To take tier 2 "
-      "back, start with an empty --data-dir",
+      "another server has adopted {}, so this data directory can no longer be used with it. "
+      "`weir salvage` prints the records that only this directory has. To take tier 2 back, start "
+      "with an empty --data-dir",
       store.describe(""));
 }
 

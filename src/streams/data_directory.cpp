@@ -161,22 +161,15 @@ class Opening {
   }
 
   Status adopt(const Identity& identity) {
-    // An owner that is well is not fenced for a point that cannot be read.
-    WEIR_LET(found, shard::load_restore_point(store_));
+    WEIR_LET(last_generation, find_last_generation());
     WEIR_LET(listing, shard::list_manifests(store_));
-    if (found.shards.empty()) {
-      WEIR_LET(objects, store_.list(shard::objects_folder));
-      if (!objects.empty())
-        return damaged(store_.describe(shard::manifests_folder), "it has no manifest");
-    }
     // An earlier Weir cannot be fenced, so it must have stopped, and must not start again.
     WEIR_LET(earlier_lock, listing.shard_manifests.empty() ? Pin() : lock_tier2(0));
     if (earlier_lock) WEIR_TRY(store_.put(tier2_identity_name, identity.framed()));
 
-    const Tenure tenure{std::max(listing.latest_claim, found.generation) + 1, runtime_.random()};
+    const Tenure tenure{std::max(listing.latest_claim, last_generation) + 1, runtime_.random()};
     log::warning(
-        "adopting tier 2, since the data directory is empty; any other server that uses "
-        "it will stop",
+        "adopting tier 2, since the data directory is empty; any server that uses it will stop",
         {{"tier2", store_.describe("")}, {"generation", tenure.generation}});
     WEIR_TRY(begin_empty_journal(identity));
     WEIR_TRY(create(shard::claim_name(tenure.generation), frame_claim(tenure)));
@@ -193,6 +186,18 @@ class Opening {
       shard.position.time = shard.position.time + logical_time_per_adoption;
     }
     return directory_.ownership->publish(point.time, std::move(point.shards));
+  }
+
+  /// Comes before the claim, so that no owner is fenced for a manifest that cannot be read.
+  Result<uint32_t> find_last_generation() {
+    auto point = shard::load_restore_point(store_);
+    // The owner replaces its manifests faster than they can be read. Its claim has the answer.
+    if (!point && point.error().code == ErrorCode::not_found) return 0;
+    WEIR_TRY(point);
+    if (!point->shards.empty()) return point->generation;
+    WEIR_LET(objects, store_.list(shard::objects_folder));
+    if (objects.empty()) return point->generation;
+    return damaged(store_.describe(shard::manifests_folder), "it has no manifest");
   }
 
   Status begin_empty_journal(const Identity& identity) {

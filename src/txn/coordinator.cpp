@@ -203,8 +203,10 @@ Timestamp Coordinator::next_expiry() const {
 
 void Coordinator::schedule(Place place) {
   Entry& entry = place->second;
-  const int32_t timeout_ms = is_outdated(entry.record.holder) ? 0 : entry.record.timeout_ms;
-  entry.due = entry.transaction ? entry.transaction->began + timeout_ms : entry.record.updated;
+  entry.due =
+      entry.transaction ? entry.transaction->began + entry.record.timeout_ms : entry.record.updated;
+  // At once, whatever the former owner's clock said.
+  if (entry.transaction && is_outdated(entry.record.holder)) entry.due = Timestamp();
   (entry.transaction ? timeouts_ : idle_).emplace(entry.due, &place->first);
 }
 

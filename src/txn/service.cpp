@@ -125,7 +125,7 @@ void Service::call(PartitionId partition, Call call) {
 
 void Service::set_alarm(PartitionId partition, Timestamp deadline) {
   const Timestamp now = streams_.runtime().wall_time();
-  const Timestamp due = std::min(deadline, now + longest_sleep.count());
+  const Timestamp due = std::clamp(deadline, now, now + longest_sleep.count());
   Hosted& hosted = *partitions_[partition.value];
   hosted.alarm = due;
   thread_->post_after(Milliseconds(due - now), [this, &hosted, partition, due] {

@@ -51,7 +51,7 @@ TEST_F(Adoption, ReportsExactlyHowFarItGot) {
   ASSERT_OK(machine.create("wide", 2));
   write(3);
   ASSERT_OK(machine.trim("s", 0, Offset(1)));
-  machine.runtime.run_for(Instant(61s) - machine.runtime.now());
+  machine.runtime.run_for(Instant(1s) - machine.runtime.now());
   ASSERT_OK(checkpoint_on(machine));
   ASSERT_OK(machine.append("wide", 1, batch_of({"lost"})));
   machine.crash();
@@ -64,8 +64,11 @@ TEST_F(Adoption, ReportsExactlyHowFarItGot) {
   ASSERT_OK(machine.start());
   restart();
   const Bytes report = *machine.disk.read_file("/new/adoption.txt");
-  EXPECT_THAT(report, HasSubstr("\ncomplete_until\t2027-01-15T08:01:01.000Z\n"));
-  EXPECT_THAT(report, testing::EndsWith("end_offset\ns\t0\t1\t3\nwide\t0\t0\t0\nwide\t1\t0\t0\n"));
+  EXPECT_THAT(report, HasSubstr("\ncomplete_until\t2027-01-15T08:00:01.000Z\n"));
+  const std::string s = "s\t" + std::to_string(machine.streams->find({}, "s")->id.value);
+  const std::string wide = "wide\t" + std::to_string(machine.streams->find({}, "wide")->id.value);
+  EXPECT_THAT(report, testing::EndsWith("end_offset\n" + s + "\t0\t1\t3\n" + wide + "\t0\t0\t0\n" +
+                                        wide + "\t1\t0\t0\n"));
 }
 
 TEST_F(Adoption, GivesOutNothingThatALostIntervalHas) {
