@@ -10,6 +10,8 @@ namespace weir::shard {
 namespace {
 
 constexpr uint32_t numbers_per_reservation = 1000;
+/// Passes over the manifests that the last run may still have on their way.
+constexpr uint64_t sequences_per_start = 1000;
 
 void raise_limit_past(RestorePoint& point, uint32_t number) {
   const uint32_t limit = (number / numbers_per_reservation + 1) * numbers_per_reservation;
@@ -85,7 +87,7 @@ Status Ownership::reserve(uint32_t number) {
 Status Ownership::store_point() {
   WEIR_TRY(status());
   // A put that has failed may still land at any time, so each attempt has a name of its own.
-  ++point_.sequence;
+  point_.sequence += std::exchange(has_stored_, true) ? 1 : sequences_per_start;
   const std::string name = manifest_name(point_);
   WEIR_TRY(store_.put(name, frame_manifest(point_)));
   WEIR_LET(listing, list_as_owner());

@@ -47,6 +47,7 @@ class Ownership {
   /// Is held while a manifest is written.
   mutable std::mutex point_mutex_;
   RestorePoint point_;
+  bool has_stored_ = false;
   std::atomic<uint32_t> confirmed_limit_;
 
   mutable std::mutex loss_mutex_;
