@@ -14,6 +14,7 @@ using Document = nlohmann::ordered_json;
 constexpr std::string_view shapes = R"json({
 "Object": {"type": "object"},
 "Text": {"description": "A schema's own text"},
+"Bytes": {"description": "Stored bytes, as they are"},
 "Number": {"type": "integer"},
 "Numbers": {"type": "array", "items": {"type": "integer"}},
 "Names": {"type": "array", "items": {"type": "string"}},

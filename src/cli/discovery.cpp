@@ -1,13 +1,11 @@
 #include "cli/discovery.hpp"
 
-#include <curl/curl.h>
-
 #include <chrono>
 #include <thread>
 
 #include "base/bytes.hpp"
+#include "cli/http_call.hpp"
 #include "cli/json.hpp"
-#include "cli/owned.hpp"
 #include "server/units.hpp"
 
 namespace weir::cli {
@@ -24,14 +22,10 @@ size_t append_body(char* data, size_t /*unit*/, size_t size, void* answer) {
 
 }  // namespace
 
-Result<HttpAnswer> http_get(std::string url, const std::string& path) {
-  while (url.ends_with('/')) url.pop_back();
-  const Owned<CURL, curl_easy_cleanup> request(curl_easy_init());
+Result<HttpAnswer> http_get(const std::string& url, const std::string& path) {
+  const CurlHandle request = make_curl_handle();
   HttpAnswer answer;
-  curl_easy_setopt(request.get(), CURLOPT_URL, (url + path).c_str());
-  curl_easy_setopt(request.get(), CURLOPT_PROTOCOLS_STR, "http,https");
-  // The Kafka and SQL connections that follow go direct, so a proxy could only mislead.
-  curl_easy_setopt(request.get(), CURLOPT_NOPROXY, "*");
+  aim(request, url, path);
   curl_easy_setopt(request.get(), CURLOPT_TIMEOUT, static_cast<long>(patience.count()));
   curl_easy_setopt(request.get(), CURLOPT_WRITEFUNCTION, append_body);
   curl_easy_setopt(request.get(), CURLOPT_WRITEDATA, &answer);
@@ -45,7 +39,7 @@ Result<HttpAnswer> http_get(std::string url, const std::string& path) {
   return answer;
 }
 
-Result<ServerDescription> discover(std::string url) {
+Result<ServerDescription> discover(const std::string& url) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (true) {
     WEIR_LET(answer, http_get(url, "/v1/server"));

@@ -18,9 +18,9 @@ struct HttpAnswer {
 };
 
 /// Fails only if there is no answer.
-[[nodiscard]] Result<HttpAnswer> http_get(std::string url, const std::string& path);
+[[nodiscard]] Result<HttpAnswer> http_get(const std::string& url, const std::string& path);
 
 /// Asks the server at `url` for its other addresses, and waits a while for one that is starting.
-[[nodiscard]] Result<ServerDescription> discover(std::string url);
+[[nodiscard]] Result<ServerDescription> discover(const std::string& url);
 
 }  // namespace weir::cli

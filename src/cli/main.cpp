@@ -2,6 +2,7 @@
 
 #include "catalog/catalog.hpp"
 #include "cli/admin_commands.hpp"
+#include "cli/backup_commands.hpp"
 #include "cli/output.hpp"
 #include "server/serve.hpp"
 #include "server/units.hpp"
@@ -108,6 +109,7 @@ class CommandLine {
     CLI::App& group = add_noun(app_, "group", "Inspect and move consumer groups and share groups");
     add_group_verbs(group);
     add_config(group, Subject::group);
+    add_backup_commands();
     CLI::App& bench = add_noun(app_, "bench", "Measure this or any Kafka broker");
     add_bench_produce(bench);
     add_bench_consume(bench);
@@ -395,6 +397,34 @@ class CommandLine {
     add_text(command, "REPORT", "", adoption_report_, "The new owner's adoption.txt")->required();
   }
 
+  void add_backup_commands() {
+    CLI::App& verifying = add_client(app_, "verify", "Check every checksum and reference",
+                                     [this] { return verify(server_url_, backup_); });
+    CLI::Option* const place =
+        add_text(verifying, "PLACE", "", backup_.place,
+                 "A backup, a tier 2 or a stopped server's data directory [the running server]");
+    add_text(verifying, "--tier2", "PLACE", backup_.tier2, "The data directory's")->needs(place);
+
+    CLI::App& copying = add_client(app_, "backup", "Copy a running server, or update its copy",
+                                   [this] { return back_up(server_url_, backup_); });
+    add_text(copying, "DEST", "", backup_.place, "A directory, or s3://bucket/prefix")->required();
+
+    CLI::App& restoring = add_client(app_, "restore", "Make a data directory from a backup",
+                                     [this] { return restore(backup_); });
+    restoring.remove_option(restoring.get_option("--server"));
+    add_text(restoring, "BACKUP", "", backup_.place, "What `weir backup` has made")->required();
+    add_text(restoring, "--data-dir", "DIR", backup_.data_directory, "Must be empty [./weir-data]")
+        ->envname("WEIR_DATA_DIR");
+    add_text(restoring, "--tier2", "PLACE", backup_.tier2,
+             "Must be empty [a folder in the data directory]")
+        ->envname("WEIR_TIER2");
+
+    for (CLI::App* const command : {&copying, &restoring})
+      command->add_flag("--allow-damage", backup_.allows_damage, "List damage, and go on");
+    for (CLI::App* const command : {&verifying, &copying, &restoring})
+      command->add_flag("--json", backup_.json, "Print the outcome as a JSON object");
+  }
+
   void add_target_options(CLI::App& command) {
     add_parsed(command, "--broker", "HOST:PORT", target_.broker, net::Address::parse,
                "Any broker's Kafka address, in place of --server");
@@ -461,6 +491,7 @@ class CommandLine {
   std::string fenced_directory_;
   std::string adoption_report_;
   AdminOptions admin_;
+  BackupOptions backup_;
   load::Target target_;
   load::ProduceLoad writes_;
   load::ConsumeLoad reads_;

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "api/api.hpp"
+#include "api/backup_routes.hpp"
 #include "groups/service.hpp"
 #include "http/server.hpp"
 #include "ingest/committer.hpp"
@@ -84,6 +85,7 @@ class Node {
                          {advertisement.kafka, usable_cores(), settings_.creates_on_first_use})));
     WEIR_TRY(keep(pgwire_, pgwire::Server::start(*engine_, std::move(sql_listener))));
     http::Routes routes = status_routes(advertisement);
+    api::add_backup_routes(routes, *streams_, *lake_);
     api::add_routes(routes,
                     {*streams_, *registry_, *committer_, *engine_, settings_.creates_on_first_use},
                     version());

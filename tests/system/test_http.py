@@ -52,6 +52,9 @@ def test_every_route_is_described_and_answers_as_described(weir, described):
         for path, operations in reversed(described["paths"].items()):
             if not (operation := operations.get(method)):
                 continue
+            # Their answers are not JSON documents. test_backup.py and test_verify.py read them.
+            if operation["tags"] == ["Backup"]:
+                continue
             body = None
             if sent := operation.get("requestBody"):
                 checked(body := bodies[sent["description"]], sent)

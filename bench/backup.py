@@ -1,0 +1,53 @@
+"""Times `weir backup`, `weir restore` and `weir verify`: python -m bench.backup."""
+
+import argparse
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from tools.server import WEIR, Weir
+
+RECORD_BYTES = 100
+
+
+def measure(name: str, *arguments: object) -> None:
+    started = time.monotonic()
+    process = subprocess.Popen([WEIR, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise RuntimeError(f"{name} failed")
+    print(f"| {name} | {time.monotonic() - started:.2f} s | {usage.ru_maxrss >> 10} MiB |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.backup", description=__doc__)
+    parser.add_argument("--stored-gib", type=float, default=1)
+    parser.add_argument("--partitions", type=int, default=16)
+    parser.add_argument("--folder", type=Path, default=WEIR.parents[2], help="on the disk to use")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=options.folder) as name:
+        folder = Path(name)
+        backup = folder / "backup"
+        # Regrouping would take a share of the time, and change what the second backup copies.
+        weir = Weir(folder, "--rewrite-interval", "1h")
+        weir.start()
+        try:
+            server = ("--server", weir.http)
+            records = int(options.stored_gib * 2**30 / RECORD_BYTES)
+            print("| Command | Time | Its peak memory |\n|---|---|---|")
+            load = ("--partitions", options.partitions, "--records", records)
+            measure("writing the records", "bench", "produce", *load, *server)
+            measure("verify, running", "verify", *server)
+            measure("backup, first", "backup", backup, *server)
+            measure("backup, nothing new", "backup", backup, *server)
+        finally:
+            weir.stop()
+        measure("verify, stopped", "verify", weir.data_dir)
+        measure("verify, backup", "verify", backup)
+        measure("restore", "restore", backup, "--data-dir", folder / "restored")
+
+
+if __name__ == "__main__":
+    main()
