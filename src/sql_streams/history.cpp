@@ -40,6 +40,7 @@ unique_ptr<FunctionData> bind_history(ClientContext& context, TableFunctionBindI
   }
   auto plan = make_uniq<ScanPlan>(*table, ScanPlan::Purpose::history);
   plan->image = Image::either;
+  take_filters(call.table_function, *table);
   return plan;
 }
 

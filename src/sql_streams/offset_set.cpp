@@ -38,6 +38,12 @@ Offset OffsetSet::next_missing(Offset offset) const {
   return next != ranges_.end() && next->first <= offset ? next->end : offset;
 }
 
+OffsetRange OffsetSet::gap_at(Offset offset) const {
+  const auto next = std::ranges::upper_bound(ranges_, offset, {}, &OffsetRange::end);
+  return {next == ranges_.begin() ? Offset(0) : std::prev(next)->end,
+          next == ranges_.end() ? Offset::max() : next->first};
+}
+
 bool OffsetSet::overlaps(OffsetRange range) const {
   const auto next = std::ranges::upper_bound(ranges_, range.first, {}, &OffsetRange::end);
   return next != ranges_.end() && next->first < range.end;

@@ -17,6 +17,8 @@ class OffsetSet {
 
   /// The least offset from `offset` on that is not in the set.
   [[nodiscard]] Offset next_missing(Offset offset) const;
+  /// The longest range with a missing `offset` and none of the set.
+  [[nodiscard]] shard::OffsetRange gap_at(Offset offset) const;
   [[nodiscard]] bool overlaps(shard::OffsetRange range) const;
   [[nodiscard]] const std::vector<shard::OffsetRange>& ranges() const { return ranges_; }
   [[nodiscard]] size_t size_bytes() const {

@@ -20,6 +20,9 @@ class PartReader {
   virtual void finish() = 0;
 };
 
+/// How `_error` begins if it is about the key.
+constexpr ByteView key_error_prefix = "the key: ";
+
 struct ReaderOptions {
   /// By `StreamColumn::index`.
   std::vector<schema::Wanted> wanted;

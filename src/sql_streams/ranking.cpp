@@ -68,7 +68,42 @@ void limit_to_extreme(LogicalAggregate& aggregate) {
   aggregate.children[0] = std::move(top);
 }
 
+bool shows_order(const unique_ptr<Expression>& aggregate) {
+  constexpr std::string_view names[] = {"any_value",    "arbitrary", "array_agg", "first",
+                                        "group_concat", "last",      "list",      "listagg",
+                                        "string_agg"};
+  return std::ranges::contains(names, aggregate->Cast<BoundAggregateExpression>().function.name);
+}
+
+void mark_unordered(LogicalOperator& step, bool is_unordered) {
+  if (ScanPlan* const plan = scan_plan_of(step)) plan->is_unordered = is_unordered;
+  switch (step.type) {
+    using enum LogicalOperatorType;
+    case LOGICAL_AGGREGATE_AND_GROUP_BY:
+      is_unordered = std::ranges::none_of(step.expressions, shows_order);
+      break;
+    case LOGICAL_ORDER_BY:
+    case LOGICAL_TOP_N:
+      is_unordered = true;
+      break;
+    case LOGICAL_COMPARISON_JOIN:
+      mark_unordered(*step.children[0], is_unordered);
+      return mark_unordered(*step.children[1], true);
+    case LOGICAL_DELIM_JOIN:
+    case LOGICAL_FILTER:
+    case LOGICAL_PROJECTION:
+    case LOGICAL_UNION:
+    case LOGICAL_UNNEST:
+      break;
+    default:
+      is_unordered = false;
+  }
+  for (const auto& input : step.children) mark_unordered(*input, is_unordered);
+}
+
 }  // namespace
+
+void free_scan_order(LogicalOperator& plan) { mark_unordered(plan, false); }
 
 void rank_scans(LogicalOperator& plan) {
   if (plan.type == LogicalOperatorType::LOGICAL_TOP_N) rank_by(plan.Cast<LogicalTopN>());

@@ -10,4 +10,7 @@ namespace weir::sql_streams {
 /// by timestamp are wanted, or only the least or the greatest of either.
 void rank_scans(duckdb::LogicalOperator& plan);
 
+/// In an optimised plan, marks the scans that are `is_unordered`.
+void free_scan_order(duckdb::LogicalOperator& plan);
+
 }  // namespace weir::sql_streams

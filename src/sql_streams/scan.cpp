@@ -31,15 +31,17 @@ unique_ptr<duckdb::GlobalTableFunctionState> start_scan(ClientContext& context,
     plan.visibility = find_visible(context, plan);
   }
   auto shared = make_uniq<SharedScan>();
-  shared->queue = make_queue(context, plan);
+  if (plan.reads_parquet && ParquetHistory::exists_for(plan.table)) {
+    shared->parquet = std::make_unique<ParquetHistory>(plan, input.column_indexes);
+  }
+  shared->queue = make_queue(context, plan, shared->parquet.get());
   return shared;
 }
 
-unique_ptr<duckdb::LocalTableFunctionState> join_scan(duckdb::ExecutionContext& /*context*/,
+unique_ptr<duckdb::LocalTableFunctionState> join_scan(duckdb::ExecutionContext& context,
                                                       duckdb::TableFunctionInitInput& input,
                                                       duckdb::GlobalTableFunctionState* shared) {
-  return make_uniq<ThreadScan>(input.bind_data->Cast<ScanPlan>(), shared->Cast<SharedScan>(),
-                               input.column_indexes);
+  return make_uniq<ThreadScan>(context.client, input, shared->Cast<SharedScan>());
 }
 
 void scan(ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& chunk) {
@@ -95,6 +97,15 @@ duckdb::TableFunction scan_function() {
     throw duckdb::NotImplementedException("a stream scan cannot be deserialised");
   };
   return function;
+}
+
+void take_filters(duckdb::TableFunction& scan, const StreamTable& table) {
+  if (!ParquetHistory::exists_for(table)) return;
+  scan.filter_pushdown = true;
+  scan.filter_prune = true;
+  // The reader orders filters by their cost, so one could come before another that guards it.
+  scan.pushdown_expression = [](ClientContext&, const duckdb::LogicalGet&,
+                                duckdb::Expression& filter) { return !filter.CanThrow(); };
 }
 
 ScanPlan* scan_plan_of(const duckdb::LogicalOperator& step) {

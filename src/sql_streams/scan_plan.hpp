@@ -30,6 +30,11 @@ struct Tally {
   std::atomic<uint64_t> batches = 0;
   std::atomic<uint64_t> records = 0;
   std::atomic<uint64_t> bytes = 0;
+  /// Of `records`, those that came from Parquet.
+  std::atomic<uint64_t> parquet_rows = 0;
+  std::atomic<uint64_t> groups_read = 0;
+  std::atomic<uint64_t> groups_skipped = 0;
+  std::atomic<uint64_t> groups_unreadable = 0;
   std::mutex mutex;
   std::set<PartitionId> partitions;
 };
@@ -59,6 +64,8 @@ struct ScanPlan final : duckdb::FunctionData {
   /// With `Purpose::runs`, what is read in place of the whole stream.
   std::vector<HistoryRun> runs;
   bool reads_parquet = true;
+  /// The query takes all the rows, and their order is nothing to it.
+  bool is_unordered = false;
   std::optional<Ranking> ranking;
   /// A table's is found when its scan first starts, and kept for a query that repeats the scan.
   mutable std::shared_ptr<const Visibility> visibility;

@@ -32,6 +32,12 @@ InsertionOrderPreservingMap<string> facts_of(ClientContext& context, const Physi
   facts["Batches"] = absl::StrCat(tally.batches.load(), " read");
   add("Records", tally.records, size.records);
   add("Bytes", tally.bytes, size.bytes);
+  if (tally.groups_read + tally.groups_skipped + tally.groups_unreadable > 0) {
+    facts["Parquet Rows"] = absl::StrCat(tally.parquet_rows.load(), " read");
+    facts["Row Groups"] =
+        absl::StrCat(tally.groups_read.load(), " read\n", tally.groups_skipped.load(), " skipped\n",
+                     tally.groups_unreadable.load(), " unreadable");
+  }
   if (plan.visibility) {
     facts["Finding Versions"] = absl::StrCat(plan.helper_tally->records.load(), " records read");
   }

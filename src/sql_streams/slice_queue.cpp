@@ -5,14 +5,16 @@
 #include <duckdb/planner/filter/dynamic_filter.hpp>
 #include <ranges>
 
+#include "sql_streams/parquet_history.hpp"
+
 namespace weir::sql_streams {
 namespace {
 
 using streams::OffsetRange;
 using streams::Slice;
 
-OffsetRange common_part(OffsetRange left, OffsetRange right) {
-  return {std::max(left.first, right.first), std::min(left.end, right.end)};
+Portion portion_of(const Slice& slice, size_t number = 0) {
+  return {.runs = {{slice.partition, slice.offsets}}, .number = number};
 }
 
 bool is_in_bounds(const ScanPlan& plan, const Slice& slice) {
@@ -26,19 +28,18 @@ bool is_in_bounds(const ScanPlan& plan, const Slice& slice) {
 
 class InOrder final : public SliceQueue {
  public:
-  InOrder(const ScanPlan& plan, std::vector<Slice> slices) : slices_(std::move(slices)) {
-    std::erase_if(slices_, [&](const Slice& slice) { return !is_in_bounds(plan, slice); });
-  }
+  explicit InOrder(std::vector<Portion> portions) : portions_(std::move(portions)) {}
 
   Result<std::optional<Portion>> next() override {
     const size_t index = next_++;
-    if (index >= slices_.size()) return std::nullopt;
-    return Portion{slices_[index].partition, {slices_[index].offsets}, index};
+    if (index >= portions_.size()) return std::nullopt;
+    portions_[index].number = index;
+    return std::move(portions_[index]);
   }
-  size_t width() const override { return slices_.size(); }
+  size_t width() const override { return portions_.size(); }
 
  private:
-  std::vector<Slice> slices_;
+  std::vector<Portion> portions_;
   std::atomic<size_t> next_ = 0;
 };
 
@@ -58,7 +59,7 @@ class BestFirst final : public SliceQueue {
     while (!staged_.empty()) {
       const Slice slice = staged_.back();
       staged_.pop_back();
-      if (is_in_bounds(plan_, slice)) return Portion{slice.partition, {slice.offsets}, given_++};
+      if (is_in_bounds(plan_, slice)) return portion_of(slice, given_++);
     }
     while (!candidates_.empty()) {
       const Candidate best = candidates_.back();
@@ -172,11 +173,12 @@ class BestFirst final : public SliceQueue {
     given_bytes_ += slice.bytes;
     const OffsetRange run = common_part(slice.offsets, plan_.bounds.selection.offsets);
     const size_t rows = std::max(ranking_.rows, least_first_rows);
-    Portion portion{slice.partition, {run}, given_++};
+    Portion portion = portion_of({slice.partition, run}, given_++);
     if (given_ > first_portions || std::cmp_less_equal(run.end - run.first, rows)) return portion;
     const auto count = static_cast<int64_t>(rows);
     const Offset middle = ranking_.is_descending ? run.end + -count : run.first + count;
-    portion.runs = {{run.first, middle}, {middle, run.end}};
+    portion.runs = {{slice.partition, {run.first, middle}}, {slice.partition, {middle, run.end}}};
+    portion.is_split = true;
     if (ranking_.is_descending) std::ranges::reverse(portion.runs);
     return portion;
   }
@@ -193,6 +195,82 @@ class BestFirst final : public SliceQueue {
   uint64_t given_bytes_ = 0;
 };
 
+/// The best rows are usually in a few batches, which are quicker to read than a row group. A search
+/// that goes on takes the whole of each Parquet run that it comes to.
+class Widening final : public SliceQueue {
+ public:
+  Widening(const ScanPlan& plan, std::unique_ptr<SliceQueue> search, ParquetHistory& parquet)
+      : plan_(plan), search_(std::move(search)), parquet_(parquet) {}
+
+  Result<std::optional<Portion>> next() override {
+    const std::scoped_lock lock(mutex_);
+    while (ready_.empty()) {
+      WEIR_LET(portion, search_->next());
+      if (!portion) return std::nullopt;
+      const bool is_staged = portion->runs.front().offsets.first >= first_staged;
+      if (is_staged || given_offsets_ < most_raw_offsets) {
+        if (!is_staged) note_given(*portion);
+        ready_.push_back(*std::move(portion));
+      } else {
+        for (const HistoryRun& run : portion->runs) widen(run);
+      }
+    }
+    Portion portion = std::move(ready_.back());
+    ready_.pop_back();
+    portion.number = next_number_++;
+    return portion;
+  }
+
+  size_t width() const override { return search_->width(); }
+
+ private:
+  static constexpr int64_t most_raw_offsets = 200'000;
+
+  void note_given(const Portion& portion) {
+    for (const auto& [partition, offsets] : portion.runs) {
+      if (offsets.first >= offsets.end) continue;
+      given_[partition].add(offsets);
+      given_offsets_ += offsets.end - offsets.first;
+    }
+  }
+
+  void widen(const HistoryRun& run) {
+    const OffsetSet& given = given_[run.partition];
+    for (Offset first = given.next_missing(run.offsets.first); first < run.offsets.end;
+         first = given.next_missing(first)) {
+      const OffsetRange gap = given.gap_at(first);
+      const std::span<const lake::UsableRun> later = parquet_.runs_from(run.partition, first);
+      OffsetRange offsets{first, std::min(run.offsets.end, gap.end)};
+      if (!later.empty()) offsets.end = std::min(offsets.end, later.front().offsets.end);
+      Portion portion;
+      if (!later.empty() && later.front().offsets.first > first) {
+        offsets.end = std::min(offsets.end, later.front().offsets.first);
+      } else if (!later.empty()) {
+        lake::UsableRun usable = later.front();
+        usable.offsets = common_part(common_part(usable.offsets, gap), plan_.bounds.selection.offsets);
+        portion.stored = {usable};
+        if (is_worth_a_row_group(portion, parquet_)) {
+          offsets = usable.offsets;
+        } else {
+          portion.stored.clear();
+        }
+      }
+      portion.runs = {{run.partition, offsets}};
+      note_given(portion);
+      ready_.push_back(std::move(portion));
+    }
+  }
+
+  const ScanPlan& plan_;
+  const std::unique_ptr<SliceQueue> search_;
+  ParquetHistory& parquet_;
+  std::mutex mutex_;
+  std::vector<Portion> ready_;
+  std::map<PartitionId, OffsetSet> given_;
+  int64_t given_offsets_ = 0;
+  size_t next_number_ = 0;
+};
+
 void narrow_to_boundary(ScanBounds& bounds, const Ranking& ranking) {
   const std::scoped_lock lock(ranking.boundary->lock);
   if (!ranking.boundary->initialized) return;
@@ -205,36 +283,30 @@ void narrow_to_boundary(ScanBounds& bounds, const Ranking& ranking) {
   }
 }
 
-/// Cuts a run into slices by the partition's mean size of a record. The index would do better, but
-/// it answers only for all partitions at once, and for old offsets it has to be fetched.
-void add_estimated_slices(const HistoryRun& run, const streams::Holding& held,
-                          std::vector<Slice>& slices) {
-  // A batch that lies across a cut is read twice, so these are larger than usual.
-  const auto count = static_cast<int64_t>(held.bytes / (2 * usual_slice_bytes));
-  const int64_t step = (held.end - held.first) / std::max<int64_t>(count, 1) + 1;
-  const OffsetRange offsets = common_part(run.offsets, held);
-  for (Offset first = offsets.first; first < offsets.end; first = first + step) {
-    slices.push_back({run.partition, {first, std::min(first + step, offsets.end)}});
-  }
-}
-
 }  // namespace
 
-std::unique_ptr<SliceQueue> make_queue(duckdb::ClientContext& context, const ScanPlan& plan) {
-  if (plan.bounds.is_empty()) return std::make_unique<InOrder>(plan, std::vector<Slice>());
-  if (plan.ranking) return std::make_unique<BestFirst>(plan, plan.table.size(context).bytes);
-  const Source& source = plan.table.source();
-  if (plan.purpose == ScanPlan::Purpose::runs) {
-    const std::vector<streams::Holding> held = value_or_throw(context, source.held());
-    std::vector<Slice> slices;
-    for (const HistoryRun& run : plan.runs) {
-      add_estimated_slices(run, held.at(static_cast<size_t>(run.partition.value)), slices);
-    }
-    return std::make_unique<InOrder>(plan, std::move(slices));
+std::unique_ptr<SliceQueue> make_queue(duckdb::ClientContext& context, const ScanPlan& plan,
+                                       ParquetHistory* parquet) {
+  std::vector<Portion> portions;
+  if (plan.bounds.is_empty()) return std::make_unique<InOrder>(portions);
+  if (plan.ranking) {
+    auto best_first = std::make_unique<BestFirst>(plan, plan.table.size(context).bytes);
+    if (parquet == nullptr) return best_first;
+    return std::make_unique<Widening>(plan, std::move(best_first), *parquet);
   }
-  std::vector<Slice> slices = value_or_throw(context, source.slices(plan.bounds.selection));
-  std::ranges::copy(source.staged_slices(), std::back_inserter(slices));
-  return std::make_unique<InOrder>(plan, std::move(slices));
+  const Source& source = plan.table.source();
+  const auto add = [&](const std::vector<Slice>& slices) {
+    for (const Slice& slice : slices) {
+      if (is_in_bounds(plan, slice)) portions.push_back(portion_of(slice));
+    }
+  };
+  if (plan.purpose == ScanPlan::Purpose::runs || (parquet != nullptr && !parquet->runs().empty())) {
+    portions = value_or_throw(context, divide_history(plan, parquet));
+  } else {
+    add(value_or_throw(context, source.slices(plan.bounds.selection)));
+  }
+  if (plan.purpose != ScanPlan::Purpose::runs) add(source.staged_slices());
+  return std::make_unique<InOrder>(std::move(portions));
 }
 
 streams::Selection still_wanted(const ScanPlan& plan, OffsetRange offsets) {

@@ -1,17 +1,8 @@
 #pragma once
 
-#include "sql_streams/scan_plan.hpp"
+#include "sql_streams/portions.hpp"
 
 namespace weir::sql_streams {
-
-/// A thread's next piece of work.
-struct Portion {
-  PartitionId partition;
-  /// To be read in this order, with a chunk ending after each.
-  std::vector<streams::OffsetRange> runs;
-  /// Rises from one portion to the next.
-  size_t number = 0;
-};
 
 /// Shares out the batches that a scan has to read. Thread-safe. Its calls block.
 class SliceQueue {
@@ -24,9 +15,9 @@ class SliceQueue {
 };
 
 /// In the stream's order. With a ranking, the batches that may have the best rows come first, and
-/// those that can no longer have any never come. The plan must outlive the queue.
+/// those that can no longer have any never come. The plan must outlive the queue, and so must `parquet` unless it is null.
 [[nodiscard]] std::unique_ptr<SliceQueue> make_queue(duckdb::ClientContext& context,
-                                                     const ScanPlan& plan);
+                                                     const ScanPlan& plan, ParquetHistory* parquet);
 
 /// The records among `offsets` that the plan's query may still want.
 [[nodiscard]] streams::Selection still_wanted(const ScanPlan& plan, streams::OffsetRange offsets);

@@ -48,8 +48,7 @@ struct Source {
   [[nodiscard]] Result<streams::Fetched> read(PartitionId partition,
                                               const streams::Selection& selection,
                                               streams::Isolation isolation) const;
-
- private:
+  /// See `ends`.
   [[nodiscard]] Offset end_of(PartitionId partition) const;
 };
 

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "base/encoding.hpp"
+#include "base/document.hpp"
 #include "sql_streams/change_event.hpp"
 #include "tier2/object_store.hpp"
 
@@ -12,8 +12,8 @@ namespace weir::sql_streams {
 namespace {
 
 constexpr const char* findings_folder = "inference";
-/// It must rise when inference comes to another result for the same records.
-constexpr uint32_t findings_version = 1;
+/// The version must also rise when inference comes to another result for the same records.
+constexpr DocumentKind findings_kind{"WINF", 1};
 
 struct StoredField;
 
@@ -108,7 +108,7 @@ std::string findings_name(const streams::Stream& stream) {
 /// What findings depend on besides the records.
 Bytes findings_header(const Source& source) {
   const Limits& limits = source.streams->options().limits;
-  return encode(findings_version, source.stream->id, is_change_feed(*source.stream),
+  return encode(findings_kind.version, source.stream->id, is_change_feed(*source.stream),
                 limits.max_inferred_columns, limits.max_nesting);
 }
 
@@ -146,21 +146,20 @@ Result<std::optional<Witness>> store_findings(const Source& source, Findings fin
                                  {state.passed_over.begin(), state.passed_over.end()},
                                  to_stored(findings.suspect[partition])});
   }
-  const Bytes body = findings_header(source) + encode(stored);
-  Bytes checksum(sizeof(uint32_t), '\0');
-  store_big_endian(checksum.data(), crc32c(body));
-  WEIR_TRY(source.streams->store().put(findings_name(*source.stream), checksum + body));
+  WEIR_TRY(source.streams->store().put(
+      findings_name(*source.stream),
+      frame_document(findings_kind, findings_header(source) + encode(stored))));
   return findings.witness;
 }
 
 std::optional<Findings> load_findings(const Source& source) {
-  const Result<Bytes> object = source.streams->store().get(findings_name(*source.stream));
-  if (!object || object->size() < sizeof(uint32_t)) return std::nullopt;
-  const ByteView body = ByteView(*object).substr(sizeof(uint32_t));
+  const std::string name = findings_name(*source.stream);
+  const Result<Bytes> object = source.streams->store().get(name);
+  if (!object) return std::nullopt;
+  const Result<ByteView> body = unframe_document(findings_kind, *object, name);
   const Bytes header = findings_header(source);
   StoredFindings stored;
-  if (load_big_endian<uint32_t>(object->data()) != crc32c(body) || !body.starts_with(header) ||
-      !decode(body.substr(header.size()), stored) ||
+  if (!body || !body->starts_with(header) || !decode(body->substr(header.size()), stored) ||
       witness_at(source, stored.witness.partition, stored.witness.offset) != stored.witness) {
     return std::nullopt;
   }

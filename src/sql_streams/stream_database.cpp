@@ -13,6 +13,7 @@
 #include "sql_streams/helper_query.hpp"
 #include "sql_streams/history.hpp"
 #include "sql_streams/json_guard.hpp"
+#include "sql_streams/lake_files.hpp"
 #include "sql_streams/listing.hpp"
 #include "sql_streams/name_resolution.hpp"
 #include "sql_streams/ranking.hpp"
@@ -44,6 +45,7 @@ Status StreamDatabase::forget_removed(const Caller& caller, const streams::Strea
 }
 
 void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
+  sql_streams::install_lake_files(instance);
   sql_streams::install_system_tables(instance, state_->services);
   for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function(), sql_streams::runs_function()}) {
     duckdb::CreateTableFunctionInfo info(function);
@@ -70,6 +72,7 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
       statement->needs_listed_columns = sql_streams::lists_columns(*plan);
     }
     sql_streams::rank_scans(*plan);
+    sql_streams::free_scan_order(*plan);
     sql_streams::report_scans(plan);
   };
   duckdb::OptimizerExtension::Register(instance.config, last_steps);

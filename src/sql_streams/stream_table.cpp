@@ -111,7 +111,9 @@ duckdb::TableFunction StreamTable::GetScanFunction(duckdb::ClientContext& /*cont
                                                    duckdb::unique_ptr<duckdb::FunctionData>& plan) {
   if (shape_.defect) throw duckdb::BinderException(*shape_.defect);
   plan = duckdb::make_uniq<ScanPlan>(*this, ScanPlan::Purpose::table);
-  return scan_function();
+  duckdb::TableFunction scan = scan_function();
+  take_filters(scan, *this);
+  return scan;
 }
 
 duckdb::virtual_column_map_t StreamTable::GetVirtualColumns() const {

@@ -2,6 +2,7 @@
 
 #include <duckdb/common/type_visitor.hpp>
 
+#include "base/log.hpp"
 #include "sql_streams/key_identity.hpp"
 #include "sql_streams/visibility.hpp"
 
@@ -29,41 +30,68 @@ bool is_list(const duckdb::LogicalType& type) {
   return type.InternalType() == duckdb::PhysicalType::LIST;
 }
 
+duckdb::vector<duckdb::LogicalType> types_of(const StreamTable& table,
+                                             std::span<const duckdb::ColumnIndex> columns) {
+  duckdb::vector<duckdb::LogicalType> types;
+  for (const duckdb::ColumnIndex& column : columns) {
+    const duckdb::column_t id = column.GetPrimaryIndex();
+    if (id == duckdb::COLUMN_IDENTIFIER_EMPTY) {
+      types.emplace_back(duckdb::LogicalType::BOOLEAN);
+    } else if (const auto system = table.system_column(id)) {
+      types.push_back(type_of(*system));
+    } else {
+      types.push_back(table.shape().columns[id].type);
+    }
+  }
+  return types;
+}
+
 }  // namespace
 
-ThreadScan::ThreadScan(const ScanPlan& plan, SharedScan& shared,
-                       std::span<const duckdb::ColumnIndex> columns)
-    : plan_(plan),
+ThreadScan::ThreadScan(ClientContext& context, const duckdb::TableFunctionInitInput& input,
+                       SharedScan& shared)
+    : plan_(input.bind_data->Cast<ScanPlan>()),
       shared_(shared),
-      reader_(plan.table.source()),
-      max_list_bytes_(plan.table.source().streams->memory().query_bytes() / 4 + max_chunk_bytes) {
-  for (size_t place = 0; place < columns.size(); ++place) {
-    const duckdb::column_t id = columns[place].GetPrimaryIndex();
+      columns_(input.column_indexes),
+      types_(types_of(plan_.table, columns_)),
+      filters_(context, input.filters),
+      given_columns_(input.projection_ids),
+      reader_(plan_.table.source()),
+      max_list_bytes_(plan_.table.source().streams->memory().query_bytes() / 4 + max_chunk_bytes) {
+  if (!given_columns_.empty()) all_columns_.Initialize(context, types_);
+  for (size_t place = 0; place < columns_.size(); ++place) {
+    const duckdb::column_t id = columns_[place].GetPrimaryIndex();
     if (id == duckdb::COLUMN_IDENTIFIER_EMPTY) empty_place_ = place;
-    if (const auto system = plan.table.system_column(id))
+    if (const auto system = plan_.table.system_column(id))
       system_places_.emplace_back(*system, place);
   }
-  add_decoding(Part::value, columns);
-  if (plan.table.shape().layout.key.definition != nullptr) add_decoding(Part::key, columns);
-  if (plan.purpose != ScanPlan::Purpose::helper || !plan.table.shape().is_change_feed) return;
+  add_decoding(Part::value);
+  const size_t of_values = decodings_.size();
+  if (plan_.table.shape().layout.key.definition != nullptr) add_decoding(Part::key);
+  if (shared.parquet) {
+    const bool counts = plan_.purpose != ScanPlan::Purpose::helper;
+    request_.emplace(plan_, *shared.parquet, columns_, types_, filters_, counts && of_values > 0,
+                     counts && decodings_.size() > of_values);
+  }
+  if (plan_.purpose != ScanPlan::Purpose::helper || !plan_.table.shape().is_change_feed) return;
   // The queries that find a feed's rows see each `_key` as the identity of its row.
   for (const auto& [column, place] : system_places_) {
     if (column != SystemColumn::key) continue;
-    const Limits& limits = plan.table.source().streams->options().limits;
+    const Limits& limits = plan_.table.source().streams->options().limits;
     decodings_.push_back(
-        {make_key_identities(plan.table.shape(), max_list_bytes_, limits), {place}});
+        {make_key_identities(plan_.table.shape(), max_list_bytes_, limits), {place}});
   }
 }
 
-void ThreadScan::add_decoding(Part part, std::span<const duckdb::ColumnIndex> columns) {
+void ThreadScan::add_decoding(Part part) {
   const TableShape& shape = plan_.table.shape();
   ReaderOptions options{.image = plan_.image, .max_list_bytes = max_list_bytes_};
   Decoding decoding;
-  for (size_t place = 0; place < columns.size(); ++place) {
-    const duckdb::column_t id = columns[place].GetPrimaryIndex();
+  for (size_t place = 0; place < columns_.size(); ++place) {
+    const duckdb::column_t id = columns_[place].GetPrimaryIndex();
     if (id >= shape.columns.size() || shape.columns[id].part != part) continue;
     const StreamColumn& column = shape.columns[id];
-    options.wanted.push_back(to_wanted(column.index, columns[place], column.type));
+    options.wanted.push_back(to_wanted(column.index, columns_[place], column.type));
     decoding.places.push_back(place);
     has_lists_ |= duckdb::TypeVisitor::Contains(column.type, is_list);
   }
@@ -85,27 +113,100 @@ bool ThreadScan::wants(SystemColumn column) const {
 }
 
 void ThreadScan::next_chunk(ClientContext& context, duckdb::DataChunk& chunk) {
+  if (given_columns_.empty()) return next_rows(context, chunk);
+  next_rows(context, all_columns_);
+  chunk.ReferenceColumns(all_columns_, given_columns_);
+}
+
+void ThreadScan::next_rows(ClientContext& context, duckdb::DataChunk& rows) {
+  while (true) {
+    if (context.interrupted) throw duckdb::InterruptException();
+    rows.Reset();
+    if (!portion_.stored.empty()) {
+      if (read_group(context, rows)) return;
+    } else if (is_run_open_) {
+      is_run_open_ = read_run(context, rows);
+      filters_.apply(rows);
+      if (rows.size() > 0) return;
+    } else if (next_run_ < portion_.runs.size()) {
+      open_next_run();
+    } else if (auto next = value_or_throw(context, shared_.queue->next())) {
+      portion_ = *std::move(next);
+      next_run_ = 0;
+    } else {
+      return;
+    }
+  }
+}
+
+/// False once the row group has no more to give. If it cannot be read, the portion's raw runs are
+/// left to be.
+bool ThreadScan::read_group(ClientContext& context, duckdb::DataChunk& rows) {
+  bool has_rows = false;
+  if (group_) {
+    has_rows = group_->next(rows);
+  } else {
+    try {
+      group_ = GroupReader::open(context, *request_, portion_);
+      has_rows = group_->next(rows);
+    } catch (const std::exception& failure) {
+      group_.reset();
+      if (context.interrupted) throw;
+      log::debug("parquet_not_read", {{"stream", plan_.table.source().stream->name},
+                                      {"error", duckdb::ErrorData(failure).RawMessage()}});
+      ++plan_.tally->groups_unreadable;
+      portion_.stored.clear();
+      return false;
+    }
+    tally_group();
+  }
+  count_undecodable(group_->take_undecodable());
+  if (has_rows) return true;
+  group_.reset();
+  portion_.stored.clear();
+  portion_.runs.clear();
+  return false;
+}
+
+void ThreadScan::tally_group() const {
+  Tally& tally = *plan_.tally;
+  if (group_->is_skipped()) {
+    ++tally.groups_skipped;
+    return;
+  }
+  ++tally.groups_read;
+  const std::scoped_lock lock(tally.mutex);
+  for (const lake::UsableRun& usable : portion_.stored) {
+    tally.partitions.insert(usable.run->partition);
+    tally.parquet_rows += usable.run->rows;
+    tally.records += usable.run->rows;
+  }
+}
+
+/// False if the run has no more records.
+bool ThreadScan::read_run(ClientContext& context, duckdb::DataChunk& rows) {
   for (const auto& [reader, places] : decodings_) {
     std::vector<duckdb::Vector*> vectors;
     vectors.reserve(places.size());
-    for (const size_t place : places) vectors.push_back(&chunk.data[place]);
+    for (const size_t place : places) vectors.push_back(&rows.data[place]);
     reader->begin(vectors);
   }
-  size_t rows = fill(context, chunk);
-  while (rows == 0 && open_next_run(context)) rows = fill(context, chunk);
+  const size_t count = fill(context, rows);
   for (const Decoding& decoding : decodings_) decoding.reader->finish();
-  if (empty_place_) chunk.data[*empty_place_].Reference(duckdb::Value::BOOLEAN(true));
-  chunk.SetCardinality(rows);
+  if (empty_place_) rows.data[*empty_place_].Reference(duckdb::Value::BOOLEAN(true));
+  rows.SetCardinality(count);
+  return count > 0;
 }
 
-bool ThreadScan::open_next_run(ClientContext& context) {
-  if (next_run_ == portion_.runs.size()) {
-    std::optional<Portion> next = value_or_throw(context, shared_.queue->next());
-    if (!next) return false;
-    portion_ = *std::move(next);
-    next_run_ = 0;
-  }
-  row_.partition = portion_.partition;
+void ThreadScan::count_undecodable(uint64_t count) {
+  if (count == 0 || plan_.purpose == ScanPlan::Purpose::helper) return;
+  plan_.statement->note_undecodable(plan_.table.source().stream->name,
+                                    shared_.undecodable += count);
+}
+
+void ThreadScan::open_next_run() {
+  is_run_open_ = true;
+  row_.partition = portion_.runs[next_run_].partition;
   streams::Selection selection = next_selection();
   if (plan_.hides_rows() && plan_.visibility->latest) {
     selection.offsets = plan_.visibility->latest->narrow(row_.partition, selection.offsets);
@@ -118,21 +219,20 @@ bool ThreadScan::open_next_run(ClientContext& context) {
     const std::scoped_lock lock(plan_.tally->mutex);
     plan_.tally->partitions.insert(row_.partition);
   }
-  return true;
 }
 
 /// Reaching the last records of a batch means stepping over the others. In a search for the latest
 /// timestamps, noting theirs on the way usually spares a second visit.
 streams::Selection ThreadScan::next_selection() {
   const size_t run = next_run_++;
-  streams::Selection selection = still_wanted(plan_, portion_.runs[run]);
+  streams::Selection selection = still_wanted(plan_, portion_.runs[run].offsets);
   passes_below_ = Offset(0);
-  if (portion_.runs.size() == 1 || !plan_.ranking->is_descending ||
+  if (!portion_.is_split || !plan_.ranking->is_descending ||
       plan_.ranking->column != SystemColumn::timestamp) {
     return selection;
   }
   if (run == 0) {
-    passes_below_ = std::exchange(selection.offsets.first, portion_.runs.back().first);
+    passes_below_ = std::exchange(selection.offsets.first, portion_.runs.back().offsets.first);
     greatest_passed_ = Timestamp::min();
   } else if (greatest_passed_ < selection.timestamps.least) {
     selection.offsets.end = selection.offsets.first;
@@ -192,10 +292,7 @@ size_t ThreadScan::fill(ClientContext& context, duckdb::DataChunk& chunk) {
                     (record.value ? record.value->size() : 0) + record.headers.size();
     ++rows;
   }
-  if (undecodable > 0 && plan_.purpose != ScanPlan::Purpose::helper) {
-    plan_.statement->note_undecodable(plan_.table.source().stream->name,
-                                      shared_.undecodable += undecodable);
-  }
+  count_undecodable(undecodable);
   return rows;
 }
 

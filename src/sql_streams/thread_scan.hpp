@@ -3,6 +3,8 @@
 #include <duckdb/function/table_function.hpp>
 
 #include "sql_streams/commit_times.hpp"
+#include "sql_streams/group_reader.hpp"
+#include "sql_streams/parquet_history.hpp"
 #include "sql_streams/part_reader.hpp"
 #include "sql_streams/slice_queue.hpp"
 
@@ -12,6 +14,8 @@ namespace weir::sql_streams {
 struct SharedScan final : duckdb::GlobalTableFunctionState {
   duckdb::idx_t MaxThreads() const override { return std::max<size_t>(1, queue->width()); }
 
+  /// Null if the scan reads raw batches only.
+  std::unique_ptr<ParquetHistory> parquet;
   std::unique_ptr<SliceQueue> queue;
   CommitTimes commit_times;
   std::atomic<uint64_t> undecodable = 0;
@@ -20,8 +24,7 @@ struct SharedScan final : duckdb::GlobalTableFunctionState {
 /// One thread's part in a scan.
 class ThreadScan final : public duckdb::LocalTableFunctionState {
  public:
-  ThreadScan(const ScanPlan& plan, SharedScan& shared,
-             std::span<const duckdb::ColumnIndex> columns);
+  ThreadScan(duckdb::ClientContext& context, const duckdb::TableFunctionInitInput& input, SharedScan& shared);
 
   /// Fills `chunk` from one portion. An empty chunk means that none is left.
   void next_chunk(duckdb::ClientContext& context, duckdb::DataChunk& chunk);
@@ -35,15 +38,26 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
     std::vector<size_t> places;
   };
 
-  void add_decoding(typing::Part part, std::span<const duckdb::ColumnIndex> columns);
+  void add_decoding(typing::Part part);
   [[nodiscard]] bool wants(SystemColumn column) const;
-  bool open_next_run(duckdb::ClientContext& context);
+  void next_rows(duckdb::ClientContext& context, duckdb::DataChunk& rows);
+  bool read_group(duckdb::ClientContext& context, duckdb::DataChunk& rows);
+  void tally_group() const;
+  bool read_run(duckdb::ClientContext& context, duckdb::DataChunk& rows);
+  void open_next_run();
+  void count_undecodable(uint64_t count);
   streams::Selection next_selection();
   bool next_batch(duckdb::ClientContext& context);
   size_t fill(duckdb::ClientContext& context, duckdb::DataChunk& chunk);
 
   const ScanPlan& plan_;
   SharedScan& shared_;
+  const duckdb::vector<duckdb::ColumnIndex> columns_;
+  const duckdb::vector<duckdb::LogicalType> types_;
+  ChunkFilters filters_;
+  /// Unless this is empty, only these columns are given, and the others are just for filters.
+  const duckdb::vector<duckdb::idx_t> given_columns_;
+  duckdb::DataChunk all_columns_;
   SliceReader reader_;
   const size_t max_list_bytes_;
   std::vector<Decoding> decodings_;
@@ -51,8 +65,12 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
   std::vector<std::pair<SystemColumn, size_t>> system_places_;
   std::optional<size_t> empty_place_;
 
+  std::optional<GroupRequest> request_;
+
   Portion portion_;
+  std::unique_ptr<GroupReader> group_;
   size_t next_run_ = 0;
+  bool is_run_open_ = false;
   /// The run's records below this are only passed over, and this is their greatest timestamp.
   Offset passes_below_;
   Timestamp greatest_passed_;
