@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from bench.catch_up import catching_up
 from bench.conditional import conditional_appends
 from bench.formats import format_queries
 from bench.query import queries
@@ -19,7 +20,7 @@ from bench.traffic import traffic
 from bench.transactions import transactions
 
 ROOT = Path(__file__).resolve().parent.parent
-GOALS = ("I1", "I2", "I3", "I4", "I5", "I6", "Q1", "Q2", "Q3", "T1", "T2")
+GOALS = ("H3", "I1", "I2", "I3", "I4", "I5", "I6", "Q1", "Q2", "Q3", "T1", "T2")
 PARTITIONS = [1, 16, 1000]
 
 
@@ -75,6 +76,8 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
     if "T2" in goals:
         yield from queues(options)
         yield from conditional_appends(options)
+    if "H3" in goals:
+        yield from catching_up(options)
 
 
 def main() -> None:

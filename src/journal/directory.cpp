@@ -56,6 +56,8 @@ Result<std::shared_ptr<File>> Directory::open(FileId id) {
     return damaged(path, "it belongs under another name or directory");
   // A crash may have left the name visible but not durable.
   WEIR_TRY(disk_.sync_directory(path_));
+  // One with records is from an earlier run, and so is final unless a writer takes it up.
+  if (size > file_header_bytes) backlog_.add(id, size);
   const std::scoped_lock lock(files_mutex_);
   return files_[id] = std::move(file);
 }
@@ -68,6 +70,7 @@ Status Directory::remove(const std::vector<FileId>& ids) {
       files_.erase(id);
     }
     WEIR_TRY(disk_.remove(path_of(id)));
+    backlog_.remove(id);
   }
   return disk_.sync_directory(path_);
 }

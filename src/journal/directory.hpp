@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/disk.hpp"
+#include "journal/backlog.hpp"
 #include "journal/file_id.hpp"
 
 namespace weir::journal {
@@ -21,6 +22,7 @@ class Directory {
 
   [[nodiscard]] uint32_t salt() const { return salt_; }
   [[nodiscard]] std::string path_of(FileId id) const { return path_ + "/" + id.name(); }
+  [[nodiscard]] Backlog& backlog() { return backlog_; }
 
   /// In order of shard and number.
   [[nodiscard]] Result<std::vector<FileId>> list();
@@ -56,6 +58,7 @@ class Directory {
   const std::string path_;
   const uint32_t salt_;
   const size_t reserve_bytes_;
+  Backlog backlog_;
 
   std::mutex create_mutex_;
   std::mutex files_mutex_;

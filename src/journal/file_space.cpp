@@ -11,6 +11,7 @@ namespace weir::journal {
 namespace {
 
 constexpr auto attempt_interval = std::chrono::milliseconds(250);
+constexpr auto backlog_check_interval = std::chrono::milliseconds(5);
 
 }  // namespace
 
@@ -34,6 +35,7 @@ FileSpace::FileSpace(Runtime& runtime, Directory& directory, Executor& owner, Ex
       on_progress_(std::move(on_progress)) {}
 
 void FileSpace::start_file(FileId id) {
+  directory_.backlog().remove(id);
   id_ = id;
   file_.reset();
   allocated_bytes_ = 0;
@@ -41,6 +43,7 @@ void FileSpace::start_file(FileId id) {
 
 Room FileSpace::claim(uint64_t bytes, Priority priority) {
   if (!shortage_) [[likely]] {
+    if (priority == Priority::user && directory_.backlog().is_full()) return wait_for_backlog();
     if (bytes + step_bytes_ / 2 > allocated_bytes_) grow(bytes);
     return bytes <= allocated_bytes_ ? Room::ready : Room::pending;
   }
@@ -50,6 +53,16 @@ Room FileSpace::claim(uint64_t bytes, Priority priority) {
   if (may_use_reserve && bytes <= allocated_bytes_) return Room::ready;
   if (runtime_.now() < next_attempt_ && (!may_use_reserve || exhausted_)) return Room::refused;
   grow(may_use_reserve ? bytes : 0);
+  return Room::pending;
+}
+
+Room FileSpace::wait_for_backlog() {
+  if (!std::exchange(awaits_backlog_, true)) {
+    owner_.post_after(backlog_check_interval, [this] {
+      awaits_backlog_ = false;
+      on_progress_();
+    });
+  }
   return Room::pending;
 }
 

@@ -11,7 +11,7 @@ namespace weir::journal {
 
 /// Who may use the disk reserve once the disk is full.
 enum class Priority {
-  /// Not at all.
+  /// Not at all. They also wait while the backlog is full.
   user,
   /// Half of it. Commits and acknowledgements go on for as long as there is a backlog to read, and
   /// must not take the space in which to delete.
@@ -55,6 +55,7 @@ class FileSpace {
     std::optional<Error> shortage;
   };
 
+  [[nodiscard]] Room wait_for_backlog();
   void grow(uint64_t needed_bytes);
   /// Runs on the disk thread.
   [[nodiscard]] Growth allocate(FileId id, uint64_t needed_bytes) const;
@@ -71,6 +72,7 @@ class FileSpace {
   std::shared_ptr<File> file_;
   uint64_t allocated_bytes_ = 0;
   bool growing_ = false;
+  bool awaits_backlog_ = false;
   /// Set while the disk cannot supply both the reserve and a whole step.
   std::optional<Error> shortage_;
   /// Whether the last attempt failed even with the reserve released.

@@ -73,6 +73,7 @@ Position Writer::seal() {
   close_run();
   add_marker();
   close_run(true);
+  surroundings_.directory.backlog().add(file(), file_bytes());
   block_.reset();
   space_.start_file(file().next());
   return {file(), epoch_, last_, stamp_.time};

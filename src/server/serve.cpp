@@ -22,6 +22,7 @@
 #include "server/units.hpp"
 #include "sql/engine.hpp"
 #include "sql/value_memory.hpp"
+#include "streams/local_storage.hpp"
 #include "tier2/probe.hpp"
 #include "txn/service.hpp"
 #include "typing/fit_check.hpp"
@@ -97,7 +98,7 @@ class Node {
   }
 
   Status stop() {
-    if (const auto& remote = settings_.storage.remote_tier2) remote->stop_waiting();
+    if (streams_) streams::stop_waiting_for_tier2(*streams_);
     if (http_) http_->stop();
     if (pgwire_) pgwire_->stop();
     if (queues_) queues_->prepare_to_stop();

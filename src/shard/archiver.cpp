@@ -145,7 +145,10 @@ void Archiver::upload(Callback<Status> done) {
       if (is_tried) status = store_.put_file(object_name(file), directory_.path_of(file));
       if (!status) *has_failed = true;
       thread_->post([this, file, is_tried, status, ended = std::move(ended)]() mutable {
-        if (is_tried && status) unstored_.erase(file);
+        if (is_tried && status) {
+          unstored_.erase(file);
+          directory_.backlog().note_stored(file);
+        }
         ended(std::move(status));
       });
     });

@@ -40,7 +40,20 @@ bool Fetch::plans_slowly() const {
   });
 }
 
-void Fetch::plan() {
+bool Fetch::plan_locally() {
+  Vicinity vicinity(sources_);
+  return plan(&vicinity);
+}
+
+void Fetch::plan_with_tier2(size_t max_bytes) {
+  max_bytes_ = std::min(max_bytes_, max_bytes);
+  results_.clear();
+  aborts_.clear();
+  wanted_.clear();
+  WEIR_ASSERT(plan(nullptr));
+}
+
+bool Fetch::plan(Vicinity* vicinity) {
   results_.reserve(reads_.size());
   if (isolation_ != Isolation::uncommitted) aborts_.resize(reads_.size());
   double backlog_bytes = 0;
@@ -66,11 +79,12 @@ void Fetch::plan() {
     const size_t share_bytes =
         part >= 1 ? max_bytes_
                   : static_cast<size_t>(part * static_cast<double>(located->backlog_bytes));
-    choose(read, std::max(share_bytes, floor_bytes), remaining_bytes);
+    if (!choose(read, std::max(share_bytes, floor_bytes), remaining_bytes, vicinity)) return false;
     if (results_.back()) remaining_bytes -= std::min(remaining_bytes, results_.back()->bytes);
   }
   find_blocks();
   plan_cold_runs();
+  return true;
 }
 
 void Fetch::do_without_cache() {
@@ -131,27 +145,32 @@ void Fetch::plan_runs_in_file(std::span<Wanted* const> batches) {
   }
 }
 
-void Fetch::choose(uint32_t read, size_t share_bytes, size_t remaining_bytes) {
+bool Fetch::choose(uint32_t read, size_t share_bytes, size_t remaining_bytes, Vicinity* vicinity) {
   const Located& located = *reads_[read].located;
   const size_t limit = std::min(reads_[read].max_bytes, remaining_bytes);
   Fetched& fetched = *results_[read];
+  bool is_in_reach = true;
   const Result<bool> walked =
       sources_.walk(located.extents, located.filter, [&](const Extent& extent) {
         const size_t least_bytes = extent.is_page() ? record::layout::records : extent.bytes;
         const bool is_past_share = fetched.bytes > 0 && fetched.bytes + least_bytes > share_bytes;
         if (is_past_share || (fetched.bytes + least_bytes > limit && !wanted_.empty()))
           return Step::stop;
+        is_in_reach = vicinity == nullptr || vicinity->holds(extent);
+        if (!is_in_reach) return Step::stop;
         if (extent.is_page()) return Step::descend;
         wanted_.push_back({extent, read, static_cast<uint32_t>(fetched.batches.size())});
         fetched.batches.push_back({{}, extent.first_time, extent.arrival});
         fetched.bytes += extent.bytes;
         return Step::next;
       });
+  if (!is_in_reach) return false;
   if (!walked.value_or(false)) fetched.next = located.filter.selection.offsets.first;
   if (!walked) cut_short(read, fetched.batches.size(), walked.error());
   if (!located.aborts.empty() && results_[read] && !fetched.batches.empty()) {
     find_aborts(read, wanted_.back().extent.offsets.end);
   }
+  return true;
 }
 
 void Fetch::find_aborts(uint32_t read, Offset end) {
@@ -247,6 +266,7 @@ void Fetch::load(const Run& run, char*& next, Holdings& holdings) {
   } else {
     read = sources_.read(location, std::exchange(next, next + location.length), run.access);
   }
+  bool is_damaged = false;
   for (const Wanted* wanted : run.batches) {
     const journal::Location& own = wanted->extent.location;
     const ByteView bytes(read ? data + (own.position - location.position) : data,
@@ -256,8 +276,11 @@ void Fetch::load(const Run& run, char*& next, Holdings& holdings) {
       deliver(*wanted, bytes);
     } else {
       cut_short(wanted->read, wanted->batch, verified.error());
+      is_damaged |= verified.error().code == ErrorCode::damaged;
     }
   }
+  // The object may be mended, or the bytes may have gone wrong on their way here.
+  if (is_damaged) sources_.store.forget(object_name(location.file));
 }
 
 void Fetch::deliver(const Wanted& wanted, ByteView bytes) {

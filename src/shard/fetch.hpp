@@ -7,6 +7,7 @@
 #include "shard/aborts.hpp"
 #include "shard/shard.hpp"
 #include "shard/sources.hpp"
+#include "shard/vicinity.hpp"
 
 namespace weir::shard {
 
@@ -22,10 +23,13 @@ class Fetch {
 
   Fetch(const Sources& sources, std::vector<Read> reads, size_t max_bytes, Isolation isolation);
 
-  /// Whether `plan` may have to read an index page or a marker.
+  /// Whether planning may have to read an index page or a marker.
   [[nodiscard]] bool plans_slowly() const;
   /// Chooses the batches, and pins those that are best served straight from the tail cache.
-  void plan();
+  /// Gives up and returns false at anything that would have to come from tier 2.
+  [[nodiscard]] bool plan_locally();
+  /// Plans afresh, wherever the batches are, and for no more than `max_bytes`.
+  void plan_with_tier2(size_t max_bytes);
   /// Lets go of the tail cache's blocks, which may be the very memory that it has to wait for.
   void do_without_cache();
 
@@ -56,7 +60,10 @@ class Fetch {
   };
   struct Holdings;
 
-  void choose(uint32_t read, size_t share_bytes, size_t remaining_bytes);
+  /// These keep to the vicinity if there is one, and return false if they cannot.
+  [[nodiscard]] bool plan(Vicinity* vicinity);
+  [[nodiscard]] bool choose(uint32_t read, size_t share_bytes, size_t remaining_bytes,
+                            Vicinity* vicinity);
   void find_aborts(uint32_t read, Offset end);
   void find_blocks();
   void plan_cold_runs();
@@ -71,7 +78,7 @@ class Fetch {
 
   const Sources& sources_;
   const std::vector<Read> reads_;
-  const size_t max_bytes_;
+  size_t max_bytes_;
   const Isolation isolation_;
 
   std::vector<Result<Fetched>> results_;

@@ -9,6 +9,7 @@ namespace {
 
 /// They mostly wait for a disk, so there are more than there need be cores.
 constexpr unsigned reader_threads = 4;
+constexpr unsigned remote_reader_threads = 8;
 /// With more waiting, the readers would get there first.
 constexpr int max_queued_read_aheads = 8;
 /// The most that a shard's thread copies for a reader.
@@ -28,24 +29,27 @@ void add_to_slices(std::vector<Slice>& slices, PartitionId partition, const Exte
   slice.bytes += extent.bytes;
 }
 
-Result<std::vector<Slice>> make_slices(const Sources& sources,
-                                       std::vector<Result<Located>>& partitions,
-                                       size_t slice_bytes) {
+/// Nothing if it needs an index page from beyond the vicinity, if there is one.
+std::optional<Result<std::vector<Slice>>> make_slices(
+    const Sources& sources, const std::vector<Result<Located>>& partitions, size_t slice_bytes,
+    Vicinity* vicinity) {
   std::vector<Slice> slices;
   PartitionId partition;
-  for (Result<Located>& located : partitions) {
-    WEIR_TRY(located);
+  for (const Result<Located>& located : partitions) {
+    if (!located) return std::unexpected(located.error());
     // Unless batches are skipped by time, a gap is compaction's and hides nothing.
     const bool spans_gaps = located->filter.selection.timestamps == record::TimestampRange();
-    WEIR_TRY(sources.walk(located->extents, located->filter, [&](const Extent& extent) {
+    const auto visit = [&](const Extent& extent) {
       if (extent.is_page() && (extent.bytes > slice_bytes || !located->filter.covers(extent))) {
-        return Step::descend;
+        return vicinity == nullptr || vicinity->holds(extent) ? Step::descend : Step::stop;
       }
       add_to_slices(slices, partition, extent, slice_bytes, spans_gaps);
       // A trim may fall inside a batch, and a read may not start below it.
       slices.back().offsets.first = std::max(slices.back().offsets.first, located->held.first);
       return Step::next;
-    }));
+    };
+    WEIR_LET(is_whole, sources.walk(located->extents, located->filter, visit));
+    if (!is_whole) return std::nullopt;
     partition = partition + 1;
   }
   return slices;
@@ -61,12 +65,16 @@ Reader::Reader(const journal::Surroundings& journal, tier2::ObjectStore& store,
       sources_{journal.tail, journal.directory, history_, pages_, objects_, store},
       memory_(memory),
       threads_(journal.runtime.make_executor("weir-read", reader_threads, Urgency::background)),
+      tier2_threads_(journal.runtime.make_executor(
+          "weir-history", store.is_remote() ? remote_reader_threads : reader_threads,
+          Urgency::background)),
       read_ahead_thread_(journal.runtime.make_executor("weir-read-ahead", 1)) {}
 
 Reader::~Reader() { stop(); }
 
 void Reader::stop() {
   threads_->stop();
+  tier2_threads_->stop();
   read_ahead_thread_->stop();
 }
 
@@ -86,33 +94,44 @@ void Reader::read(std::vector<Read> reads, size_t max_bytes, Isolation isolation
                   Fetch::Done done) {
   auto fetch = std::make_unique<Fetch>(
       sources_, std::move(reads), std::min(max_bytes, memory_.largest_wait_bytes() / 3), isolation);
-  if (!fetch->plans_slowly()) return run(std::move(fetch), false, std::move(done));
+  if (!fetch->plans_slowly()) return plan(std::move(fetch), Place::shard, std::move(done));
   threads_->post([this, fetch = std::move(fetch), done = std::move(done)]() mutable {
-    run(std::move(fetch), true, std::move(done));
+    plan(std::move(fetch), Place::local_thread, std::move(done));
   });
 }
 
-void Reader::run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done) {
-  fetch->plan();
+void Reader::plan(std::unique_ptr<Fetch> fetch, Place place, Fetch::Done done) {
+  if (fetch->plan_locally()) return run(std::move(fetch), place, std::move(done));
+  tier2_threads_->post([this, fetch = std::move(fetch), done = std::move(done)]() mutable {
+    // Reads that wait for a network hold an eighth of the memory at most, and queued ones none.
+    fetch->plan_with_tier2(sources_.store.is_remote()
+                               ? memory_.capacity_bytes() / 8 / remote_reader_threads
+                               : SIZE_MAX);
+    run(std::move(fetch), Place::tier2_thread, std::move(done));
+  });
+}
+
+void Reader::run(std::unique_ptr<Fetch> fetch, Place place, Fetch::Done done) {
   const auto needed_bytes = [&] {
     return std::min(fetch->copy_bytes(), memory_.largest_wait_bytes());
   };
   auto reservation = needed_bytes() == 0 ? Reservation() : memory_.try_reserve(needed_bytes());
   if (reservation &&
-      (may_block || (!fetch->is_cold() && needed_bytes() <= max_inline_copy_bytes))) {
+      (place != Place::shard || (!fetch->is_cold() && needed_bytes() <= max_inline_copy_bytes))) {
     return finish(*fetch, std::move(*reservation), std::move(done));
   }
   if (!reservation) fetch->do_without_cache();
   const size_t bytes = needed_bytes();
-  auto finish_on_own_thread = [this, threads = std::weak_ptr(threads_), fetch = std::move(fetch),
-                               done = std::move(done)](Reservation granted) mutable {
-    const auto alive = threads.lock();
-    if (!alive) return;
-    alive->post([this, fetch = std::move(fetch), done = std::move(done),
-                 granted = std::move(granted)]() mutable {
-      finish(*fetch, std::move(granted), std::move(done));
-    });
-  };
+  auto finish_on_own_thread =
+      [this, threads = std::weak_ptr(place == Place::tier2_thread ? tier2_threads_ : threads_),
+       fetch = std::move(fetch), done = std::move(done)](Reservation granted) mutable {
+        const auto alive = threads.lock();
+        if (!alive) return;
+        alive->post([this, fetch = std::move(fetch), done = std::move(done),
+                     granted = std::move(granted)]() mutable {
+          finish(*fetch, std::move(granted), std::move(done));
+        });
+      };
   if (reservation) return finish_on_own_thread(std::move(*reservation));
   memory_.reserve(bytes, std::move(finish_on_own_thread));
 }
@@ -134,13 +153,20 @@ void Reader::slice(std::vector<Result<Located>> partitions, size_t slice_bytes,
                    Callback<Result<std::vector<Slice>>> done) {
   threads_->post(
       [this, partitions = std::move(partitions), slice_bytes, done = std::move(done)]() mutable {
-        done(make_slices(sources_, partitions, slice_bytes));
+        Vicinity vicinity(sources_);
+        if (auto slices = make_slices(sources_, partitions, slice_bytes, &vicinity))
+          return done(std::move(*slices));
+        tier2_threads_->post([this, partitions = std::move(partitions), slice_bytes,
+                              done = std::move(done)]() mutable {
+          done(*make_slices(sources_, partitions, slice_bytes, nullptr));
+        });
       });
 }
 
 void Reader::find_timestamp(Located located, std::optional<Timestamp> least,
                             Callback<Result<std::optional<TimedOffset>>> done) {
-  threads_->post([this, located = std::move(located), least, done = std::move(done)]() mutable {
+  tier2_threads_->post([this, located = std::move(located), least,
+                        done = std::move(done)]() mutable {
     done(least ? first_at_or_after(sources_, located, *least) : first_greatest(sources_, located));
   });
 }

@@ -10,8 +10,8 @@
 namespace weir::shard {
 
 /// Turns what shards have located into verified batches, from the tail cache, the journal or
-/// tier 2. Anything slow runs on the reader's own threads, so that no commit waits for it.
-/// Thread-safe.
+/// tier 2. Anything slow runs on the reader's own threads, so that no commit waits for it, and
+/// whatever needs tier 2 on others again, so that no read of the tail does. Thread-safe.
 class Reader {
  public:
   Reader(const journal::Surroundings& journal, tier2::ObjectStore& store, MemoryBudget& memory);
@@ -50,7 +50,11 @@ class Reader {
     }
   };
 
-  void run(std::unique_ptr<Fetch> fetch, bool may_block, Fetch::Done done);
+  /// The thread that a step runs on.
+  enum class Place { shard, local_thread, tier2_thread };
+
+  void plan(std::unique_ptr<Fetch> fetch, Place place, Fetch::Done done);
+  void run(std::unique_ptr<Fetch> fetch, Place place, Fetch::Done done);
   void finish(Fetch& fetch, Reservation reservation, Fetch::Done done);
 
   Objects objects_;
@@ -60,6 +64,7 @@ class Reader {
   MemoryBudget& memory_;
   /// Shared with reservations that may be granted after the reader has gone.
   std::shared_ptr<Executor> threads_;
+  std::shared_ptr<Executor> tier2_threads_;
   std::unique_ptr<Executor> read_ahead_thread_;
   std::atomic<int> queued_read_aheads_ = 0;
   std::mutex generation_mutex_;

@@ -7,6 +7,7 @@
 #include "base/document.hpp"
 #include "shard/join.hpp"
 #include "shard/object_names.hpp"
+#include "streams/local_storage.hpp"
 
 namespace weir::streams {
 namespace {
@@ -48,10 +49,12 @@ std::shared_ptr<journal::TailCache> make_tail_cache(Runtime& runtime, MemoryBudg
 }  // namespace
 
 Result<std::unique_ptr<Storage>> Storage::open(Runtime& runtime, Disk& disk, MemoryBudget& memory,
-                                               const Options& options) {
+                                               Options& options) {
   WEIR_TRY(check(options));
   WEIR_LET(data, DataDirectory::open(runtime, disk, options));
+  WEIR_TRY(set_up_local_storage(runtime, disk, memory, options, data.store));
   std::unique_ptr<Storage> storage(new Storage(runtime, disk, memory, options, std::move(data)));
+  storage->directory_.backlog().set_limit(backlog_limit_bytes(options));
   WEIR_LET(points, storage->find_shards(options.shard_count));
   WEIR_TRY(storage->open_shards(points));
   // A new shard is in a manifest before it takes a write, so that its loss cannot go unnoticed.

@@ -14,10 +14,11 @@ namespace weir::streams {
 /// The shards of one data directory and what they share. Thread-safe once it is open.
 class Storage {
  public:
-  /// Recovers every shard that is wanted or that holds data, side by side. Blocks.
+  /// Recovers every shard that is wanted or that holds data, side by side. It lowers the sizes
+  /// in `options` that do not fit the local storage. Blocks.
   [[nodiscard]] static Result<std::unique_ptr<Storage>> open(Runtime& runtime, Disk& disk,
                                                              MemoryBudget& memory,
-                                                             const Options& options);
+                                                             Options& options);
   ~Storage();
 
   [[nodiscard]] const Identity& identity() const { return data_.identity; }

@@ -39,14 +39,16 @@ DirectoryStore::DirectoryStore(Disk& disk, const std::string& root)
 Status DirectoryStore::put(const std::string& name, ByteView contents) {
   const Pin under_way = puts_.begin(name);
   WEIR_TRY(make_folder_of(name));
-  return disk_.replace_file(describe(name), contents);
+  Status stored = disk_.replace_file(describe(name), contents);
+  close(name);
+  return stored;
 }
 
 Status DirectoryStore::put_file(const std::string& name, const std::string& path) {
   const Pin under_way = puts_.begin(name);
   WEIR_LET(folder, make_folder_of(name));
   const std::string target = describe(name);
-  WEIR_TRY(disk_.remove(target));
+  WEIR_TRY(remove(name));
   Status linked = disk_.link(path, target);
   if (linked) return disk_.sync_directory(folder);
   if (linked.error().code != ErrorCode::unsupported) return linked;
@@ -143,6 +145,11 @@ Status DirectoryStore::sweep(const std::string& folder) {
 
 Status DirectoryStore::remove(const std::string& name) {
   WEIR_TRY(disk_.remove(describe(name)));
+  close(name);
+  return {};
+}
+
+void DirectoryStore::close(const std::string& name) {
   // An open file keeps its space. Closing it frees that, which is too slow to do under the lock.
   std::shared_ptr<OpenObject> closed;
   const std::scoped_lock lock(mutex_);
@@ -151,7 +158,6 @@ Status DirectoryStore::remove(const std::string& name) {
     closed = std::move(*found);
     open_objects_.erase(found);
   }
-  return {};
 }
 
 std::string DirectoryStore::describe(const std::string& name) const { return root_ + "/" + name; }

@@ -45,6 +45,7 @@ class DirectoryStore final : public ObjectStore {
   /// Makes the folder that holds `name`, and returns its path.
   Result<std::string> make_folder_of(const std::string& name);
   Result<std::shared_ptr<OpenObject>> open(const std::string& name);
+  void close(const std::string& name);
   /// Every file under the folder, drafts included, named from there.
   Result<std::vector<std::string>> files_under(const std::string& folder);
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "sim/remote_store.hpp"
 #include "sim/workload.hpp"
 
 namespace weir::sim {
@@ -38,6 +39,8 @@ void live(Machine& machine, Workload& workload) {
 
 void end_life(Machine& machine, FaultReport& report, bool must_lose_power) {
   machine.crash();
+  if (machine.options.remote_tier2)
+    machine.options.remote_tier2 = std::make_shared<RemoteStore>(machine.disk);
   machine.disk.should_fail = nullptr;
   machine.disk.capacity_bytes = std::numeric_limits<uint64_t>::max();
   machine.disk.resume();
@@ -66,7 +69,12 @@ Status start_through_faults(Machine& machine, FaultReport& report) {
 
 FaultReport run_with_faults(uint64_t seed, bool disk_ignores_syncs) {
   FaultReport report;
-  Machine machine(seed);
+  const bool is_remote = seed % 4 == 0;
+  Machine machine(seed, is_remote ? 64 * mib : 256 * kib);
+  if (is_remote) {
+    machine.options.remote_tier2 = std::make_shared<RemoteStore>(machine.disk);
+    machine.options.local_storage_bytes = 512 * kib;
+  }
   machine.options.journal_file_bytes = machine.random.between(2, 16) * sector_bytes;
   machine.options.journal_file_age = std::chrono::seconds(2);
   machine.options.rewrite_interval = std::chrono::seconds(1);

@@ -18,7 +18,8 @@ struct FaultReport {
 
 /// Runs writers, readers and stream creation and deletion on a simulated machine through a few
 /// lives, each with its own shard count. A life may meet a full disk or failing syncs, and ends in
-/// a power loss, a crash or a clean stop at a random point. Then the history is checked.
+/// a power loss, a crash or a clean stop at a random point. Then the history is checked. With
+/// every fourth seed tier 2 is remote, behind a small cache and a small backlog.
 [[nodiscard]] FaultReport run_with_faults(uint64_t seed, bool disk_ignores_syncs = false);
 
 }  // namespace weir::sim

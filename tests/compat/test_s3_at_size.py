@@ -1,0 +1,38 @@
+"""The trials of tests/system/test_s3.py at full size."""
+
+import shutil
+
+import pytest
+from s3_trials import outgrow_the_disk, survive_an_outage
+
+from tools.minio import Minio, Prefix
+from tools.server import Weir
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    with Minio(tmp_path) as server:
+        yield Prefix(server)
+    shutil.rmtree(server.data_dir)
+
+
+@pytest.fixture
+def start(prefix, tmp_path):
+    weir = Weir(tmp_path, environment={**prefix.environment, "WEIR_TIER2": prefix.url})
+
+    def started(*flags):
+        weir.start(*flags)
+        return weir
+
+    yield started
+    prefix.server.resume()
+    weir.stop()
+    shutil.rmtree(weir.data_dir)
+
+
+def test_ten_gibibytes_pass_through_one_of_disk_and_one_of_memory(start, prefix):
+    outgrow_the_disk(start, prefix, local_mib=1024, written_mib=10 * 1024, memory_mib=1024)
+
+
+def test_a_minute_without_the_store_loses_nothing(start, prefix):
+    survive_an_outage(start, prefix, seconds=60)

@@ -1,0 +1,1 @@
+weir_test(tier2 weir::sim)
