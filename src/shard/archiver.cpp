@@ -109,7 +109,7 @@ void Archiver::absorb(Round round) {
       needs_manifest_ = true;
     }
     track.position = position;
-    for (PartitionImage& image : changes) track.changes[image.key] = std::move(image.state);
+    track.changes.add(std::move(changes));
   }
   if (round.time != Timestamp()) time_ = round.time;
   if (round.done) waiting_.push_back(std::move(round.done));
@@ -164,7 +164,7 @@ Status Archiver::publish() {
       // The manifest names a file that exists, so that recovery can tell when the newest is lost.
       WEIR_TRY(directory_.create(track.position.next_file));
       WEIR_TRY(track.checkpoints.extend(track.position, track.changes));
-      track.changes.clear();
+      track.changes = {};
     }
     shards.push_back(track.checkpoints.point());
   }

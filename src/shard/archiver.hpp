@@ -20,7 +20,7 @@ class Shard;
 /// bring its last part up to the state there.
 struct Sealed {
   journal::Position position;
-  std::vector<PartitionImage> changes;
+  Changes changes;
 };
 
 /// Advances tier 2's restore point. In a *round* all shards seal their files. The files then go to
@@ -77,7 +77,7 @@ class Archiver {
     Checkpoints checkpoints;
     /// While tier 2 fails, rounds merge here, so a backlog costs no more memory than the state.
     journal::Position position;
-    Images changes;
+    Changes changes;
     /// The first file that still has its local name.
     journal::FileId next_to_remove;
   };

@@ -1,16 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
 
-#include "shard/partition_key.hpp"
+#include "shard/changes.hpp"
 #include "shard/restore_point.hpp"
 
 namespace weir::shard {
-
-/// Partition states by key. In a change, an empty state means that the partition is gone.
-using Images = std::map<PartitionKey, Bytes>;
 
 [[nodiscard]] std::string checkpoint_name(ShardId shard, const Link& link);
 
@@ -26,15 +22,14 @@ class Checkpoints {
       : store_(store), point_(std::move(point)) {}
 
   /// Reads the state that the chain holds.
-  [[nodiscard]] Status load();
-  [[nodiscard]] const Images& images() const { return images_; }
+  [[nodiscard]] Result<ImageTable> load();
   /// What a manifest may say of the shard.
   [[nodiscard]] const ShardPoint& point() const { return point_; }
   [[nodiscard]] std::string describe() const;
 
-  /// Stores the state at `position`, which is in a later file than the last. After a failure, call
-  /// it again with these changes and any later ones.
-  [[nodiscard]] Status extend(const journal::Position& position, const Images& changes);
+  /// Stores the state at `position`, which is in a later file than the last. `changes` must have
+  /// come through `Changes::add`. After a failure, call it again with any later ones added.
+  [[nodiscard]] Status extend(const journal::Position& position, const Changes& changes);
   /// Removes the checkpoints that merges have replaced. `point` must be in a confirmed manifest.
   [[nodiscard]] Status remove_replaced();
 
@@ -43,8 +38,6 @@ class Checkpoints {
 
   tier2::ObjectStore& store_;
   ShardPoint point_;
-  /// Merging from here and not from tier 2 also replaces links that have been damaged meanwhile.
-  Images images_;
   bool has_replaced_ = false;
 };
 

@@ -13,6 +13,9 @@ using journal::Room;
 /// The entry's own header, a partition key and two timestamps.
 constexpr size_t max_prefix_bytes = journal::entry_header_bytes + 4 * max_varint_bytes;
 constexpr std::chrono::milliseconds producer_lifetime = std::chrono::days(1);
+/// Replay takes as long to open and close a partition as to read this much, so a file that touches
+/// very many is sealed early.
+constexpr size_t file_bytes_per_change = 1 * kib;
 
 }  // namespace
 
@@ -244,6 +247,8 @@ Room Committer::make_room(size_t bytes, Priority priority) {
     archiver_.request_round(rounds_seen_);
     return Room::pending;
   }
+  if (state_.partitions.changed_count() > surroundings_.file_bytes / file_bytes_per_change)
+    archiver_.request_round(rounds_seen_);
   const Room room = writer_.make_room(bytes, priority);
   if (starts_file && room == Room::ready) {
     owner_.post_after(settings_.file_age, [this, file = writer_.file()] {

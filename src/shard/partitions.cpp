@@ -6,6 +6,7 @@ namespace weir::shard {
 namespace {
 
 constexpr size_t max_revisions = 8;
+constexpr size_t max_updates_per_checkpoint = 1024;
 
 std::unexpected<Error> inconsistent(const PartitionKey& key, std::string_view what) {
   return fail(ErrorCode::damaged, "{} for partition {} of stream {}", what, key.partition,
@@ -107,14 +108,17 @@ void Partitions::close_surplus() {
       closing_order_.push_back(key);
       continue;
     }
-    if (partition.is_image_outdated) {
-      partition.producers.forget_idle_since(idle_cutoff_);
-      images_.update({{{key, encode_partition(partition), partition.changed}}});
-    }
+    if (partition.is_dirty) partition.producers.forget_idle_since(idle_cutoff_);
+    if (partition.is_image_outdated) update_image(key, partition);
     closed_tombstones_time_ = std::max(closed_tombstones_time_, partition.tombstones_time);
     open_.erase(found);
   }
   closing_tries_ = 0;
+}
+
+void Partitions::update_image(const PartitionKey& key, Partition& partition) {
+  images_.update({{{key, encode_partition(partition), partition.changed}}});
+  partition.is_image_outdated = false;
 }
 
 std::vector<StreamId> Partitions::changed_after(LogicalTime since) const {
@@ -325,18 +329,26 @@ PartitionImage Partitions::image_of(const PartitionKey& key) const {
   return {key, encode_partition(*found->second)};
 }
 
-std::vector<PartitionImage> Partitions::take_changes(Timestamp idle_cutoff) {
+Changes Partitions::take_changes(Timestamp idle_cutoff) {
   idle_cutoff_ = idle_cutoff;
-  std::vector<PartitionImage> images;
-  images.reserve(dirty_.size());
-  for (const PartitionKey& key : std::exchange(dirty_, {})) {
-    if (const auto found = open_.find(key); found != open_.end()) {
-      found->second->is_dirty = false;
-      found->second->producers.forget_idle_since(idle_cutoff);
+  Changes changes{std::exchange(dirty_, {})};
+  if (changes.keys.empty()) return changes;
+  // Changing the table costs more than encoding, and commits wait meanwhile. So it takes just a few
+  // of those that have gone quiet, which later checkpoints then need not encode.
+  size_t updates_left = max_updates_per_checkpoint;
+  for (const auto& [key, partition] : open_) {
+    if (!partition->is_image_outdated) continue;
+    if (std::exchange(partition->is_dirty, false)) {
+      partition->producers.forget_idle_since(idle_cutoff);
+    } else if (updates_left > 0) {
+      --updates_left;
+      update_image(key, *partition);
+      continue;
     }
-    images.push_back(image_of(key));
+    changes.newer.push_back({key, encode_partition(*partition)});
   }
-  return images;
+  changes.images = images_;
+  return changes;
 }
 
 void Partitions::mark_dirty(const PartitionKey& key, Partition& partition) {

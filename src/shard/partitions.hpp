@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "journal/recovery.hpp"
+#include "shard/changes.hpp"
 #include "shard/entries.hpp"
 #include "shard/extent_map.hpp"
-#include "shard/image_table.hpp"
 #include "shard/producers.hpp"
 #include "shard/transactions.hpp"
 
@@ -52,14 +52,6 @@ struct Partition {
 
 /// From its state in a checkpoint. Fails as `damaged`.
 [[nodiscard]] Result<Partition> decode_partition(const PartitionKey& key, ByteView state);
-
-/// A partition's whole state as bytes, for a checkpoint or another shard. Empty if it is gone.
-struct PartitionImage {
-  PartitionKey key;
-  Bytes state;
-
-  void fields(this auto& self, auto& visit) { visit(self.key, self.state); }
-};
 
 /// The state that a shard's journal describes: a state machine with no I/O. Live appends and replay
 /// change it through the same calls. A partition that was never written to has no entry.
@@ -103,7 +95,9 @@ class Partitions {
 
   [[nodiscard]] PartitionImage image_of(const PartitionKey& key) const;
   /// What has changed since the last call. Producers idle since before `idle_cutoff` are dropped.
-  [[nodiscard]] std::vector<PartitionImage> take_changes(Timestamp idle_cutoff);
+  [[nodiscard]] Changes take_changes(Timestamp idle_cutoff);
+  /// Roughly how many partitions that would be.
+  [[nodiscard]] size_t changed_count() const { return dirty_.size(); }
   /// Roughly the size of the batches that have been trimmed, compacted or released since the last
   /// call.
   [[nodiscard]] uint64_t take_discarded_bytes() { return std::exchange(discarded_bytes_, 0); }
@@ -112,6 +106,7 @@ class Partitions {
   /// Null if it has no image.
   Partition* open(const PartitionKey& key);
   Partition& add_open(const PartitionKey& key, Partition partition);
+  void update_image(const PartitionKey& key, Partition& partition);
   void mark_dirty(const PartitionKey& key, Partition& partition);
   void mark_changed(Partition& partition, LogicalTime time);
   void note_transactions(const PartitionKey& key, const Partition& partition);

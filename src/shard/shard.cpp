@@ -19,11 +19,7 @@ Holding holding_of(const Partition& partition) {
 
 Result<std::unique_ptr<Shard>> Shard::open(const Services& services, ShardId id) {
   Checkpoints& checkpoints = services.archiver.checkpoints(id);
-  WEIR_TRY(checkpoints.load());
-  ImageTable images;
-  std::vector<Image> listed;
-  for (const auto& [key, state] : checkpoints.images()) listed.push_back({key, state});
-  images.update(listed);
+  WEIR_LET(images, checkpoints.load());
   Result<Partitions> restored =
       Partitions::restore(std::move(images), checkpoints.point().position.time,
                           services.journal.file_bytes / file_bytes_per_open_partition);
