@@ -1,3 +1,3 @@
 weir_module(catalog
-  PUBLIC weir::record absl::btree absl::flat_hash_map
+  PUBLIC weir::record absl::btree
   PRIVATE absl::flat_hash_set absl::strings absl::time)

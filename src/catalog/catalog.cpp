@@ -1,12 +1,16 @@
 #include "catalog/catalog.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/encoding.hpp"
 #include "catalog/broker_configs.hpp"
+#include "catalog/name_order.hpp"
 
 namespace weir::catalog {
 namespace {
+
+constexpr size_t max_remembered_edits = 65'536;
 
 /// Starts each key. A new layout of a value gets a new kind.
 enum class Kind : uint8_t {
@@ -20,7 +24,7 @@ enum class Kind : uint8_t {
 };
 
 /// Reads the config, the time of the drop as a list of one or none, and any declaration.
-bool decode_after_segments(ByteView bytes, Kind kind, Stream& stream) {
+bool decode_after_segments(ByteView bytes, Kind kind, StreamConfig& last_config, Stream& stream) {
   if (kind == Kind::stream_without_config) return bytes.empty();
   Settings settings;
   std::vector<Timestamp> dropped_at;
@@ -33,9 +37,30 @@ bool decode_after_segments(ByteView bytes, Kind kind, Stream& stream) {
   }
   if (!decoder.ok() || !decoder.at_end() || dropped_at.size() > 1) return false;
   if (!dropped_at.empty()) stream.dropped_at = dropped_at.front();
-  auto config = reconfigure(stream.config, reset_to(std::move(settings)));
-  if (config) stream.config = std::move(*config);
-  return config.has_value();
+  if (settings.empty()) return true;
+  if (settings != last_config.settings) {
+    auto config = reconfigure(StreamConfig(), reset_to(std::move(settings)));
+    if (!config) return false;
+    last_config = std::move(*config);
+  }
+  stream.config = last_config;
+  return true;
+}
+
+/// Empty if the name has none.
+std::string_view namespace_of(std::string_view name) {
+  const size_t dot = name.find('.');
+  return dot == std::string_view::npos || dot + 1 == name.size() ? "" : name.substr(0, dot);
+}
+
+size_t least_stored_bytes(const Stream& stream) {
+  constexpr size_t least_other_bytes = 20;
+  return stream.name.size() + least_other_bytes;
+}
+
+std::vector<StreamHandle> handles_of(const Catalog::ById& by_id) {
+  const auto handles = std::views::values(by_id);
+  return {handles.begin(), handles.end()};
 }
 
 bool has_cleanup(const StreamConfig& config) {
@@ -93,11 +118,15 @@ Status Catalog::apply(ByteView key, std::optional<ByteView> value) {
   ByteView group;
   Object object;
   bool is_read = false;
+  ++version_;
+  if (edits_.size() == max_remembered_edits) edits_.pop_front();
+  edits_.push_back(catalog_stream_id);
   if (decode(key, kind) && kind == Kind::counters) {
     is_read = value && decode(*value, counters_);
   } else if (decode(key, kind, id) &&
              (kind == Kind::stream || kind == Kind::stream_without_config ||
               kind == Kind::declared_stream)) {
+    edits_.back() = id;
     is_read = apply_stream(id, value, std::to_underlying(kind));
   } else if (decode(key, kind, tenant, object.kind, object.name) && kind == Kind::object) {
     is_read = apply_object(tenant, std::move(object), value);
@@ -110,20 +139,64 @@ Status Catalog::apply(ByteView key, std::optional<ByteView> value) {
 }
 
 bool Catalog::apply_stream(StreamId id, std::optional<ByteView> value, uint8_t kind) {
-  remove(id);
+  const bool is_newest = by_id_.empty() || by_id_.rbegin()->first < id;
+  auto place = is_newest ? by_id_.end() : by_id_.lower_bound(id);
+  if (place != by_id_.end() && place->first == id) {
+    remove(*place->second);
+    place = by_id_.erase(place);
+  }
   if (!value) return true;
   auto stream = std::make_shared<Stream>();
   Decoder decoder(*value);
   decoder(stream->id, stream->tenant, stream->name, stream->segments);
-  if (!decoder.ok() || !decode_after_segments(decoder.rest(), Kind{kind}, *stream)) return false;
-  if (stream->dropped_at) {
-    dropped_[{*stream->dropped_at, id}] = stream;
-  } else {
-    by_name_[{stream->tenant, stream->name}] = stream;
-    if (has_cleanup(stream->config)) with_cleanup_[id] = stream;
-  }
-  by_id_[id] = std::move(stream);
+  if (!decoder.ok() || !decode_after_segments(decoder.rest(), Kind{kind}, last_config_, *stream))
+    return false;
+  add(by_id_.emplace_hint(place, id, std::move(stream))->second);
   return true;
+}
+
+void Catalog::add(const StreamHandle& stream) {
+  least_snapshot_bytes_ += least_stored_bytes(*stream);
+  if (stream->dropped_at) {
+    dropped_[{*stream->dropped_at, stream->id}] = stream;
+    dropped_names_.emplace(stream->tenant, stream->name, stream->id);
+    return;
+  }
+  if (has_cleanup(stream->config)) with_cleanup_[stream->id] = stream;
+  if (!is_loading_) add_name(stream);
+}
+
+void Catalog::add_name(StreamHandle stream) {
+  // Loading adds them in order, so the end is the place to try first.
+  if (const std::string_view space = namespace_of(stream->name); !space.empty())
+    namespaces_.insert(namespaces_.end(), {stream->tenant, std::string(space)});
+  const std::pair<TenantId, std::string_view> key(stream->tenant, stream->name);
+  by_name_.try_emplace(by_name_.end(), key, std::move(stream));
+}
+
+void Catalog::end_loading() {
+  is_loading_ = false;
+  std::vector<StreamHandle> live;
+  live.reserve(by_id_.size());
+  for (const auto& [id, stream] : by_id_) {
+    if (!stream->dropped_at) live.push_back(stream);
+  }
+  sort_by_name(live);
+  for (StreamHandle& stream : live) add_name(std::move(stream));
+}
+
+void Catalog::remove(const Stream& stream) {
+  least_snapshot_bytes_ -= least_stored_bytes(stream);
+  if (stream.dropped_at) {
+    dropped_names_.erase({stream.tenant, stream.name, stream.id});
+    dropped_.erase({*stream.dropped_at, stream.id});
+    return;
+  }
+  by_name_.erase({stream.tenant, stream.name});
+  with_cleanup_.erase(stream.id);
+  const std::string space(namespace_of(stream.name));
+  if (!space.empty() && list(stream.tenant, space + '.', space + '.', 1).empty())
+    namespaces_.erase({stream.tenant, space});
 }
 
 bool Catalog::apply_group(TenantId tenant, std::string_view group, std::optional<ByteView> value) {
@@ -161,9 +234,31 @@ std::vector<ObjectHandle> Catalog::list(TenantId tenant, Object::Kind kind) cons
   return listed;
 }
 
-std::vector<Change> Catalog::snapshot() const {
+std::optional<std::vector<StreamId>> Catalog::edited_after(uint64_t version) const {
+  if (version_ - version > edits_.size()) return std::nullopt;
+  std::vector<StreamId> edited(edits_.end() - static_cast<ptrdiff_t>(version_ - version),
+                               edits_.end());
+  std::erase(edited, catalog_stream_id);
+  return edited;
+}
+
+std::vector<Change> Catalog::snapshot(Bookmark& bookmark, size_t max_streams) const {
+  if (!std::exchange(bookmark.has_begun, true)) {
+    bookmark.end = by_id_.empty() ? StreamId() : by_id_.rbegin()->first + 1;
+    return snapshot_but_streams();
+  }
+  std::vector<Change> changes;
+  for (auto entry = by_id_.lower_bound(bookmark.next);
+       entry != by_id_.end() && entry->first < bookmark.end && changes.size() < max_streams;
+       ++entry) {
+    changes.push_back(put(*entry->second));
+    bookmark.next = entry->first + 1;
+  }
+  return changes;
+}
+
+std::vector<Change> Catalog::snapshot_but_streams() const {
   std::vector<Change> changes{put(counters_)};
-  for (const StreamHandle& stream : all()) changes.push_back(put(*stream));
   for (const auto& [tenant, groups] : groups_) {
     for (const auto& [group, config] : groups) changes.push_back(put(tenant, group, *config));
   }
@@ -176,6 +271,16 @@ std::vector<Change> Catalog::snapshot() const {
 StreamHandle Catalog::find(StreamId id) const {
   const auto found = by_id_.find(id);
   return found == by_id_.end() ? nullptr : found->second;
+}
+
+StreamHandle Catalog::find_by_short_id(uint32_t short_id) const {
+  constexpr uint64_t low_bits = UINT32_MAX;
+  for (auto range = by_id_.begin(); range != by_id_.end();
+       range = by_id_.upper_bound(StreamId(range->first.value | low_bits))) {
+    if (StreamHandle stream = find(StreamId((range->first.value & ~low_bits) | short_id)))
+      return stream;
+  }
+  return nullptr;
 }
 
 StreamHandle Catalog::find(TenantId tenant, std::string_view name) const {
@@ -196,29 +301,26 @@ std::vector<StreamHandle> Catalog::list(TenantId tenant, std::string_view prefix
   return streams;
 }
 
-std::vector<StreamHandle> Catalog::all() const {
-  std::vector<StreamHandle> streams;
-  streams.reserve(by_id_.size());
-  for (const auto& [name, stream] : by_name_) streams.push_back(stream);
-  for (const auto& [time, stream] : dropped_) streams.push_back(stream);
-  return streams;
+std::vector<std::string> Catalog::namespaces(TenantId tenant, std::string_view after,
+                                             size_t limit) const {
+  std::vector<std::string> names;
+  for (auto entry = namespaces_.upper_bound({tenant, std::string(after)});
+       entry != namespaces_.end() && entry->first == tenant && names.size() < limit; ++entry) {
+    names.push_back(entry->second);
+  }
+  return names;
 }
 
-std::vector<StreamHandle> Catalog::with_cleanup() const {
-  std::vector<StreamHandle> streams;
-  streams.reserve(with_cleanup_.size());
-  for (const auto& [id, stream] : with_cleanup_) streams.push_back(stream);
-  return streams;
-}
+std::vector<StreamHandle> Catalog::all() const { return handles_of(by_id_); }
+
+std::vector<StreamHandle> Catalog::with_cleanup() const { return handles_of(with_cleanup_); }
 
 StreamHandle Catalog::find_dropped(TenantId tenant, std::string_view name) const {
   // Namesakes are dropped in the order of their ids, which holds even if the clock is set back.
-  StreamHandle latest;
-  for (const auto& [time, stream] : dropped_) {
-    if (stream->tenant != tenant || stream->name != name) continue;
-    if (!latest || stream->id > latest->id) latest = stream;
-  }
-  return latest;
+  const auto next = dropped_names_.upper_bound({tenant, name, StreamId::max()});
+  if (next == dropped_names_.begin()) return nullptr;
+  const auto& [its_tenant, its_name, id] = *std::prev(next);
+  return its_tenant == tenant && its_name == name ? find(id) : nullptr;
 }
 
 GroupConfigHandle Catalog::group_config(TenantId tenant, std::string_view group) const {
@@ -235,18 +337,6 @@ std::vector<std::string> Catalog::configured_groups(TenantId tenant) const {
     for (const auto& [name, config] : groups->second) names.push_back(name);
   }
   return names;
-}
-
-void Catalog::remove(StreamId id) {
-  const auto node = by_id_.extract(id);
-  if (!node) return;
-  const Stream& stream = *node.mapped();
-  if (stream.dropped_at) {
-    dropped_.erase({*stream.dropped_at, id});
-  } else {
-    by_name_.erase({stream.tenant, stream.name});
-    with_cleanup_.erase(id);
-  }
 }
 
 }  // namespace weir::catalog

@@ -12,6 +12,11 @@ class Directory {
 
   /// Changes whenever another answer may have.
   [[nodiscard]] virtual uint64_t version() const = 0;
+  /// The streams whose answers may have changed since that version, if that is known.
+  [[nodiscard]] virtual std::optional<std::vector<StreamId>> edited_after(
+      uint64_t /*version*/) const {
+    return std::nullopt;
+  }
   /// Null if there is no such stream.
   [[nodiscard]] virtual StreamHandle find(TenantId tenant, ByteView name) const = 0;
   [[nodiscard]] virtual StreamHandle find(TenantId tenant, StreamId id) const = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "streams/listing.hpp"
 #include "streams/topic_names.hpp"
 
 namespace weir::groups {
@@ -14,6 +15,9 @@ class StreamsDirectory : public Directory {
   explicit StreamsDirectory(const streams::Streams& streams) : streams_(streams) {}
 
   [[nodiscard]] uint64_t version() const override { return streams_.catalog_version(); }
+  [[nodiscard]] std::optional<std::vector<StreamId>> edited_after(uint64_t version) const override {
+    return streams::edited_after(streams_, version);
+  }
   [[nodiscard]] StreamHandle find(TenantId tenant, ByteView name) const override {
     return streams::find_topic(streams_, {tenant}, name);
   }

@@ -48,7 +48,17 @@ size_t size_of(const Subscription& subscription) {
   return bytes;
 }
 
-std::expected<Sources, Refusal> Subscriptions::match(const Subscription& subscription) const {
+std::vector<StreamHandle> Subscriptions::list(ByteView prefix, const Ids& candidates) const {
+  if (!candidates) return directory_.list(tenant_, prefix);
+  std::vector<StreamHandle> streams;
+  for (const StreamId id : *candidates) {
+    if (StreamHandle stream = directory_.find(tenant_, id)) streams.push_back(std::move(stream));
+  }
+  return streams;
+}
+
+std::expected<Sources, Refusal> Subscriptions::match(const Subscription& subscription,
+                                                     const Ids& candidates) const {
   Sources sources;
   for (const std::string& name : subscription.names) {
     if (const StreamHandle stream = directory_.find(tenant_, name)) {
@@ -62,7 +72,7 @@ std::expected<Sources, Refusal> Subscriptions::match(const Subscription& subscri
     options.set_max_mem(2 * mib);
     const RE2 pattern(subscription.pattern, options);
     if (!pattern.ok()) return bad_pattern(pattern.error());
-    for (const StreamHandle& stream : directory_.list(tenant_, fixed_prefix(pattern))) {
+    for (const StreamHandle& stream : list(fixed_prefix(pattern), candidates)) {
       if (RE2::FullMatch(stream->name, pattern))
         sources.emplace_back(stream->id, stream->partition_count());
     }
@@ -110,6 +120,8 @@ void Subscriptions::remove(const Subscription& subscription) {
 Subscriptions::Change Subscriptions::refresh(bool may_grow) {
   const uint64_t version = directory_.version();
   if (version == version_ && !(awaits_memory_ && may_grow)) return Change::none;
+  // Trying a pattern on every stream, each time that one is created, would stall all the groups.
+  const Ids edited = version_ && !is_behind_ ? directory_.edited_after(*version_) : std::nullopt;
   if (!std::exchange(version_, version)) {
     for (Shared& restored : shared_ | std::views::values) {
       sort_and_merge(restored.sources);
@@ -120,7 +132,11 @@ Subscriptions::Change Subscriptions::refresh(bool may_grow) {
   std::vector<std::pair<Sources*, Sources>> replaced;
   size_t matches = 0;
   for (auto& [subscription, shared] : shared_) {
-    Sources sources = match(subscription).value_or(Sources());
+    Ids candidates = subscription.pattern.empty() ? std::nullopt : edited;
+    if (candidates) {
+      for (const Source& source : shared.sources) candidates->push_back(source.stream);
+    }
+    Sources sources = match(subscription, candidates).value_or(Sources());
     matches += sources.size();
     if (sources != shared.sources)
       replaced.emplace_back(&shared.sources, std::exchange(shared.sources, std::move(sources)));
@@ -128,7 +144,8 @@ Subscriptions::Change Subscriptions::refresh(bool may_grow) {
   }
   awaits_memory_ = !may_grow && count_partitions(all()) > old_partitions;
   Change change = replaced.empty() ? Change::none : Change::some;
-  if (awaits_memory_ || !is_within_limits()) {
+  is_behind_ = awaits_memory_ || matches > max_matches || !is_within_limits();
+  if (is_behind_) {
     for (auto& [place, old] : replaced) *place = std::move(old);
     drop_deleted();
     change = Change::too_large;

@@ -57,7 +57,11 @@ class Subscriptions {
     Sources sources;
   };
 
-  [[nodiscard]] std::expected<Sources, Refusal> match(const Subscription& subscription) const;
+  using Ids = std::optional<std::vector<StreamId>>;
+  /// With `candidates`, the pattern is tried on those alone.
+  [[nodiscard]] std::expected<Sources, Refusal> match(const Subscription& subscription,
+                                                      const Ids& candidates = {}) const;
+  [[nodiscard]] std::vector<StreamHandle> list(ByteView prefix, const Ids& candidates) const;
   void drop_deleted();
   [[nodiscard]] size_t count_matches() const;
   [[nodiscard]] bool is_within_limits() const;
@@ -67,6 +71,8 @@ class Subscriptions {
   TenantId tenant_;
   std::map<Subscription, Shared> shared_;
   std::optional<uint64_t> version_;
+  /// Whether the sources leave out streams that matched at `version_`.
+  bool is_behind_ = false;
   bool awaits_memory_ = false;
   size_t bytes_ = 0;
 };

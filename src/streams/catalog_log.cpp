@@ -42,11 +42,23 @@ std::unexpected<Error> no_such_stream(StreamId id) {
 CatalogLog::CatalogLog(Streams& streams, Executor& owner)
     : streams_(streams),
       owner_(owner),
-      log_(streams, catalog_stream(), PartitionId(0), owner,
-           [this] { return to_state_changes(catalog_.snapshot()); }) {}
+      log_(streams, catalog_stream(), PartitionId(0), owner, [this] { return begin_snapshot(); }) {}
+
+PagedStateLog::NextPage CatalogLog::begin_snapshot() const {
+  // A page is a small part of a journal file, so the appends that share its sync hardly notice.
+  constexpr size_t file_bytes_per_stream = 16 * kib;
+  const size_t max_streams = 1 + streams_.options().journal_file_bytes / file_bytes_per_stream;
+  return [this, max_streams, bookmark = Catalog::Bookmark()]() mutable {
+    return to_state_changes(catalog_.snapshot(bookmark, max_streams));
+  };
+}
 
 Status CatalogLog::load() {
+  catalog_.begin_loading();
   WEIR_TRY(log_.load([this](ByteView key, auto value) { return catalog_.apply(key, value); }));
+  catalog_.end_loading();
+  log_.expect_live_bytes(catalog_.least_snapshot_bytes());
+  version_ = catalog_.version();
   counters_ = catalog_.counters();
   if (counters_.next_producer == ProducerId()) {
     // Were a client of another data directory to hold an id that is given out here, one's batches
@@ -151,7 +163,7 @@ void CatalogLog::write(std::vector<catalog::Change> changes, Callback<Status> do
                if (status) {
                  const std::scoped_lock lock(mutex_);
                  for (const auto& [key, value] : changes) WEIR_ASSERT(catalog_.apply(key, value));
-                 ++version_;
+                 version_ = catalog_.version();
                }
                done(std::move(status));
              });

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "catalog/catalog.hpp"
-#include "streams/state_log.hpp"
+#include "streams/paged_state_log.hpp"
 
 namespace weir::streams {
 
@@ -30,7 +30,7 @@ class CatalogLog {
   [[nodiscard]] StreamHandle find(StreamId id) const {
     return view([id](const catalog::Catalog& catalog) { return catalog.find(id); });
   }
-  /// Rises with every change.
+  /// The catalog's, with no lock.
   [[nodiscard]] uint64_t version() const { return version_; }
 
   void create(TenantId tenant, std::string name, int32_t partition_count,
@@ -57,13 +57,14 @@ class CatalogLog {
   void with_name(Name name, Job change);
   void release_name(const Name& name);
   void hand_out_producer_ids();
+  [[nodiscard]] PagedStateLog::NextPage begin_snapshot() const;
 
   Streams& streams_;
   Executor& owner_;
   mutable std::shared_mutex mutex_;
   catalog::Catalog catalog_;
   std::atomic<uint64_t> version_ = 0;
-  StateLog log_;
+  PagedStateLog log_;
 
   /// Ahead of the catalog's while changes are under way. An id is never tried twice.
   catalog::Counters counters_;

@@ -13,6 +13,7 @@ using catalog::Segment;
 using Decision = CatalogLog::Decision;
 
 constexpr auto purge_retry_delay = std::chrono::minutes(1);
+constexpr size_t max_purges_at_once = 1024;
 
 /// Calls `tell(shard, range, segment, callback)` for each segment. The catalog has decided by now,
 /// so a shard that cannot take note does so at the next start.
@@ -52,6 +53,30 @@ void purge_stream(const Dropping& dropping, const Stream& stream, StreamHandle o
   dropping.catalog.change(stream.tenant, stream.name, std::move(decide), std::move(forget));
 }
 
+Duration time_left(const Dropping& dropping, Timestamp dropped_at) {
+  return catalog::restorable_for - catalog::Milliseconds(dropping.runtime.wall_time() - dropped_at);
+}
+
+void purge_those_due(const Dropping& dropping, Callback<Status> done) {
+  std::vector<StreamHandle> due;
+  dropping.catalog.view([&](const Catalog& catalog) {
+    for (const auto& [when, stream] : catalog.dropped()) {
+      if (due.size() == max_purges_at_once || time_left(dropping, when.first) > Duration::zero())
+        break;
+      due.push_back(stream);
+    }
+  });
+  const auto purge = [&](unsigned index, Callback<Status> purged) {
+    purge_stream(dropping, *due[index], due[index],
+                 [purged = std::move(purged)](const Status& status) mutable {
+                   const bool is_spared =
+                       !status && status.error().code == ErrorCode::unknown_stream;
+                   purged(is_spared ? Status() : status);
+                 });
+  };
+  shard::join_all(due.size(), purge, std::move(done));
+}
+
 }  // namespace
 
 void Dropping::drop(const Stream& stream, Callback<Status> done) const {
@@ -68,7 +93,6 @@ void Dropping::drop(const Stream& stream, Callback<Status> done) const {
     const StreamHandle dropped = catalog.find(id);
     log::info("dropped a stream, which can be restored for a day",
               {{"stream", dropped->name}, {"id", id}});
-    purge_when_due(dropped);
     const auto tell = [](shard::Shard& shard, auto range, const Segment& segment,
                          Callback<Status> told) {
       shard.suspend(range, segment.leader_epoch, std::move(told));
@@ -112,15 +136,17 @@ void Dropping::restore(TenantId tenant, std::string name,
   catalog.change(tenant, std::move(name), std::move(decide), std::move(answer));
 }
 
-void Dropping::purge_when_due(StreamHandle dropped, Duration least_delay) const {
-  const catalog::Milliseconds age(runtime.wall_time() - *dropped->dropped_at);
-  const Duration delay = std::max<Duration>(catalog::restorable_for - age, least_delay);
-  owner.post_after(delay, [*this, dropped = std::move(dropped)] {
-    purge_stream(*this, *dropped, dropped, [*this, dropped](const Status& status) {
-      if (status || status.error().code == ErrorCode::unknown_stream) return;
-      log::warning("cannot purge a dropped stream yet",
-                   {{"stream", dropped->name}, {"error", status.error().message}});
-      purge_when_due(dropped, purge_retry_delay);
+void Dropping::purge_when_due(Duration least_delay) const {
+  // One timer serves them all, since a stream that is dropped later is due later.
+  const Duration left = catalog.view([this](const Catalog& current) {
+    const Catalog::Dropped& dropped = current.dropped();
+    return time_left(*this, dropped.empty() ? runtime.wall_time() : dropped.begin()->first.first);
+  });
+  owner.post_after(std::clamp<Duration>(left, least_delay, catalog::restorable_for), [*this] {
+    purge_those_due(*this, [*this](const Status& status) {
+      if (status) return purge_when_due();
+      log::warning("cannot purge a dropped stream yet", {{"error", status.error().message}});
+      purge_when_due(purge_retry_delay);
     });
   });
 }

@@ -19,8 +19,8 @@ struct Dropping {
   void drop(const Stream& stream, Callback<Status> done) const;
   void purge(const Stream& stream, Callback<Status> done) const;
   void restore(TenantId tenant, std::string name, Callback<Result<StreamHandle>> done) const;
-  /// Purges a dropped stream once its day is over, unless it is restored by then.
-  void purge_when_due(StreamHandle dropped, Duration least_delay = {}) const;
+  /// From now on, purges each dropped stream once its day is over. Call it once.
+  void purge_when_due(Duration least_delay = {}) const;
 };
 
 }  // namespace weir::streams

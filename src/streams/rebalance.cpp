@@ -24,6 +24,25 @@ struct Plan {
   std::map<ShardId, std::vector<shard::Departure>> departures;
 };
 
+/// The streams that may have partitions to move.
+Result<std::vector<StreamHandle>> find_misplaced(const Catalog& catalog, unsigned stored_shards,
+                                                 unsigned shard_count) {
+  std::vector<StreamHandle> misplaced;
+  for (const auto& [id, stream] : catalog.by_id()) {
+    const ShardId last = std::ranges::max(stream->segments, {}, &catalog::Segment::shard).shard;
+    if (last.value >= stored_shards) {
+      return fail(ErrorCode::damaged,
+                  "stream {} is on shard {}, whose manifest and journal are missing; restore them "
+                  "from a backup",
+                  stream->name, last);
+    }
+    const LeaderEpoch epoch = stream->segments.front().leader_epoch;
+    if (stream->segments != catalog::place(id, stream->partition_count(), shard_count, epoch))
+      misplaced.push_back(stream);
+  }
+  return misplaced;
+}
+
 Plan plan_moves(std::span<const StreamHandle> streams, unsigned shard_count) {
   Plan plan;
   for (const StreamHandle& stream : streams) {
@@ -101,16 +120,9 @@ Status release_spare_copies(Runtime& runtime, Storage& storage, CatalogLog& cata
 
 Status rebalance(Runtime& runtime, Storage& storage, CatalogLog& catalog, unsigned shard_count) {
   WEIR_TRY(check_catalog_is_current(runtime, storage, catalog));
-  const std::vector<StreamHandle> streams = catalog.view(std::mem_fn(&Catalog::all));
-  for (const StreamHandle& stream : streams) {
-    const ShardId last = std::ranges::max(stream->segments, {}, &catalog::Segment::shard).shard;
-    if (last.value < storage.shard_count()) continue;
-    return fail(ErrorCode::damaged,
-                "stream {} is on shard {}, whose manifest and journal are missing; restore them "
-                "from a backup",
-                stream->name, last);
-  }
-
+  WEIR_LET(streams, catalog.view([&](const Catalog& current) {
+    return find_misplaced(current, storage.shard_count(), shard_count);
+  }));
   for (size_t first = 0; first < streams.size(); first += streams_per_step) {
     const size_t count = std::min(streams_per_step, streams.size() - first);
     Plan plan = plan_moves(std::span(streams).subspan(first, count), shard_count);

@@ -80,9 +80,7 @@ Result<std::unique_ptr<Streams>> Streams::open(Runtime& runtime, Disk& disk, Mem
   WEIR_TRY(rebalance(runtime, *state.storage, *state.catalog, state.options.shard_count));
   WEIR_TRY(create_internal_streams(runtime, *state.catalog));
   WEIR_TRY(finish_adoption(*streams));
-  for (StreamHandle& stream : state.catalog->view(std::mem_fn(&Catalog::all))) {
-    if (stream->dropped_at) dropping(state).purge_when_due(std::move(stream));
-  }
+  dropping(state).purge_when_due();
   state.start_rewriter();
   return streams;
 }
@@ -128,9 +126,18 @@ StreamHandle Streams::find(InternalStream which) const {
 
 std::vector<StreamHandle> Streams::list(const Caller& caller, std::string_view prefix,
                                         Page page) const {
-  return state_->catalog->view([&](const Catalog& catalog) {
-    return catalog.list(caller.tenant, prefix, page.after, page.limit);
-  });
+  // A change to the catalog waits for each view to end.
+  constexpr size_t streams_per_view = 4096;
+  std::vector<StreamHandle> streams;
+  while (true) {
+    const size_t limit = std::min(streams_per_view, page.limit - streams.size());
+    std::vector<StreamHandle> some = state_->catalog->view([&](const Catalog& catalog) {
+      return catalog.list(caller.tenant, prefix, page.after, limit);
+    });
+    std::ranges::move(some, std::back_inserter(streams));
+    if (some.size() < streams_per_view) return streams;
+    page.after = streams.back()->name;
+  }
 }
 
 std::vector<StreamHandle> Streams::list_dropped(const Caller& caller) const {

@@ -28,12 +28,13 @@ StreamHandle find_topic(const Streams& streams, const Caller& caller, StreamId i
 }
 
 std::vector<StreamHandle> list_topics(const Streams& streams, const Caller& caller,
-                                      std::string_view prefix) {
-  std::vector<StreamHandle> topics = streams.list(caller, prefix);
+                                      std::string_view prefix, Page page) {
+  std::vector<StreamHandle> topics = streams.list(caller, prefix, page);
   StreamHandle offsets = offsets_topic(streams, caller);
-  if (offsets && offsets_topic_name.starts_with(prefix)) {
+  if (offsets && offsets_topic_name.starts_with(prefix) && offsets_topic_name > page.after) {
     const auto place = std::ranges::lower_bound(topics, offsets->name, {}, &Stream::name);
     topics.insert(place, std::move(offsets));
+    if (topics.size() > page.limit) topics.pop_back();
   }
   return topics;
 }

@@ -19,7 +19,7 @@ constexpr std::string_view offsets_topic_name = "__consumer_offsets";
 [[nodiscard]] StreamHandle find_topic(const Streams& streams, const Caller& caller, StreamId id);
 /// Sorted by name.
 [[nodiscard]] std::vector<StreamHandle> list_topics(const Streams& streams, const Caller& caller,
-                                                    std::string_view prefix = {});
+                                                    std::string_view prefix = {}, Page page = {});
 
 /// Makes the offsets topic appear, unless it is there already.
 void create_offsets_topic(Streams& streams, Callback<Result<StreamHandle>> done);

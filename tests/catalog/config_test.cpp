@@ -158,8 +158,10 @@ TEST(StoredCatalog, KeepsTheBytesOfDeclarationsAndObjects) {
   Catalog first;
   for (const Change& change : {stream, view}) ASSERT_TRUE(first.apply(change.key, change.value));
   Catalog rebuilt;
-  for (const Change& change : first.snapshot())
-    ASSERT_TRUE(rebuilt.apply(change.key, change.value));
+  Catalog::Bookmark bookmark;
+  for (std::vector<Change> page; !(page = first.snapshot(bookmark, 1)).empty();) {
+    for (const Change& change : page) ASSERT_TRUE(rebuilt.apply(change.key, change.value));
+  }
   EXPECT_EQ(*rebuilt.find(TenantId(1), "s")->declaration, declaration);
   EXPECT_EQ(rebuilt.find(TenantId(1), Object::Kind::view, "v")->text, "text");
   EXPECT_EQ(rebuilt.find(TenantId(2), Object::Kind::view, "v"), nullptr);

@@ -1,6 +1,8 @@
+#include <map>
 #include <set>
 
 #include "machine_test.hpp"
+#include "streams/listing.hpp"
 
 namespace weir::sim {
 namespace {
@@ -98,6 +100,68 @@ TEST_F(ManyStreams, ARestingPartitionKeepsItsProducersAndTransactions) {
     for (int index = 1; index < count; ++index)
       EXPECT_EQ(machine.read(name(index), 0)->size(), round + 1);
   }
+}
+
+TEST_F(ManyStreams, TheCatalogSurvivesEditsAndCrashesInTheMiddleOfItsSnapshots) {
+  const auto contents = [this] {
+    std::map<StreamId, std::string> found;
+    for (const auto& stream : machine.streams->list({}))
+      found[stream->id] = stream->name + std::to_string(stream->partition_count());
+    for (const auto& stream : machine.streams->list_dropped({})) found[stream->id] = "dropped";
+    return found;
+  };
+  for (int round = 0; round < 30; ++round) {
+    for (uint64_t left = machine.random.below(60); left > 0; --left) {
+      const std::string chosen = name(machine.random.below(count));
+      const streams::StreamHandle stream = machine.streams->find({}, chosen);
+      const uint64_t action = machine.random.below(3);
+      ASSERT_OK(machine.runtime.await<Status>([&](Callback<Status> done) {
+        auto made = [&](Callback<Status>& then) {
+          return [then = std::move(then)](const auto& one) mutable {
+            then(one.transform([](auto&) {}));
+          };
+        };
+        if (stream && action == 0) {
+          machine.streams->add_partitions({}, stream->id, stream->partition_count() + 1, false,
+                                          std::move(done));
+        } else if (stream) {
+          const auto removal = action == 1 ? streams::Removal::purge : streams::Removal::restorable;
+          machine.streams->remove({}, stream->id, removal, std::move(done));
+        } else if (action > 0 && streams::find_dropped(*machine.streams, {}, chosen)) {
+          machine.streams->restore({}, chosen, made(done));
+        } else {
+          machine.streams->create({}, chosen, 1, {}, made(done));
+        }
+      }));
+    }
+    const auto before = contents();
+    if (machine.random.one_in(2)) idle();
+    machine.crash();
+    ASSERT_OK(machine.start());
+    ASSERT_EQ(contents(), before);
+  }
+}
+
+TEST_F(ManyStreams, NamesThatShareLongBeginningsAreInOrderAfterARestart) {
+  Names expected;
+  for (const auto& stream : machine.streams->list({})) expected.insert(stream->name);
+  for (int left = 100; left > 0; --left) {
+    std::string stream(machine.random.below(26), 'a');
+    stream += "-.Aa_"[machine.random.below(5)] + std::string(machine.random.below(3), 'a');
+    if (stream != "." && expected.insert(stream).second) ASSERT_OK(machine.create(stream));
+  }
+  restart();
+  EXPECT_TRUE(std::ranges::equal(machine.streams->list({}), expected, {}, &streams::Stream::name));
+}
+
+TEST_F(ManyStreams, ANamespaceIsListedWhileItHasAStream) {
+  const auto listed = [this] { return streams::list_namespaces(*machine.streams, {}, {}); };
+  for (const char* stream : {"a.x", "a.y.z", "a.", ".b", "a-b.c"})
+    ASSERT_OK(machine.create(stream));
+  ASSERT_OK(machine.remove("a.x"));
+  EXPECT_THAT(listed(), testing::ElementsAre("a", "a-b"));
+  ASSERT_OK(machine.remove("a.y.z"));
+  EXPECT_THAT(listed(), testing::ElementsAre("a-b"));
 }
 
 }  // namespace
