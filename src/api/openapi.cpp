@@ -28,7 +28,8 @@ constexpr std::string_view shapes = R"json({
   "sqlstate": {"type": "string"}, "hint": {"type": "string"}, "column": {"type": "string"},
   "position": {"type": "integer", "description": "The character of the SQL, counted from 1"}}},
 
-"Streams": {"type": "object", "required": ["streams"], "properties": {"streams": {
+"Streams": {"type": "object", "required": ["streams"], "properties": {
+  "more": {"type": "boolean", "description": "Present if there is another page"}, "streams": {
   "type": "array", "items": {"type": "object", "required": ["name", "partitions", "configs"],
     "properties": {"name": {"type": "string"}, "partitions": {"type": "integer"},
       "configs": {"type": "object", "additionalProperties": {"type": "string"}},

@@ -1,17 +1,26 @@
 #include "api/stream_lookup.hpp"
 
+#include <ranges>
+
 #include "api/data_routes.hpp"
 #include "streams/streams.hpp"
 
 namespace weir::api {
 namespace {
 
+constexpr int64_t max_listed_streams = 100'000;
+
 Answer<http::Response> list_streams(const Services& services, http::Exchange& exchange) {
   const http::Request& request = exchange.request();
   const std::string_view prefix = find(request.query, "prefix").value_or("");
+  const std::string_view after = find(request.query, "after").value_or("");
+  WEIR_LET(asked, number_of(request, "limit", 1, max_listed_streams));
+  const auto limit = static_cast<size_t>(asked.value_or(max_listed_streams));
+  const std::vector<streams::StreamHandle> listed =
+      services.streams.list(request.caller, prefix, {after, limit + 1});
   http::Response response{.body = R"({"streams":[)"};
   std::string& body = response.body;
-  for (const streams::StreamHandle& stream : services.streams.list(request.caller, prefix)) {
+  for (const streams::StreamHandle& stream : listed | std::views::take(limit)) {
     if (!body.ends_with('[')) body += ',';
     body += fmt::format(R"({{"name":"{}","partitions":{},"configs":{{)", stream->name,
                         stream->partition_count());
@@ -27,7 +36,7 @@ Answer<http::Response> list_streams(const Services& services, http::Exchange& ex
     }
     body += '}';
   }
-  body += "]}\n";
+  body += listed.size() > limit ? "],\"more\":true}\n" : "]}\n";
   return response;
 }
 
@@ -69,8 +78,10 @@ Answer<void> check_partition(const streams::Stream& stream, PartitionId partitio
 http::Route listing_route(const Services& services) {
   return {"GET",
           "/v1/streams",
-          "Lists the streams",
-          {{"prefix", "string", "Only those whose names start with this"}},
+          "Lists the streams, in order of name",
+          {{"prefix", "string", "Only those whose names start with this"},
+           {"after", "string", "Only those whose names follow this: the last of the page before"},
+           {"limit", "integer", "The most to list: 100000, or fewer"}},
           "",
           "Streams",
           answering(services, list_streams)};

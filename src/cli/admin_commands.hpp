@@ -19,6 +19,8 @@ struct AdminOptions {
   /// A legal name, or empty for all streams.
   std::string stream;
   std::string group;
+  std::string prefix;
+  std::optional<int64_t> limit;
   std::optional<int32_t> partition;
   std::optional<int32_t> partition_count;
   StartPosition position;

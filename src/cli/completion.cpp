@@ -31,8 +31,14 @@ constexpr std::string_view words_before_streams =
     R"(COPY DESCRIBE FROM INTO JOIN STREAM SUMMARIZE VACUUM VIEW \COPY \D \DT \DV)";
 /// With more, the columns of streams that a statement does not name yet are not offered.
 constexpr size_t few_streams = 20;
+/// With more, the server is asked for just the names that start as typed, in that case.
+constexpr size_t max_listed_names = 1000;
 
 std::vector<std::string> words_in(std::string_view list) { return absl::StrSplit(list, ' '); }
+
+bool precedes_stream(std::string_view word) {
+  return std::ranges::contains(words_in(words_before_streams), absl::AsciiStrToUpper(word));
+}
 
 bool is_in_name(char letter) {
   return absl::ascii_isalnum(letter) || !absl::ascii_isascii(letter) ||
@@ -64,13 +70,13 @@ std::vector<std::string> keywords_like(std::string_view typed) {
 
 Completions Completer::complete(std::string_view before, std::string_view after) {
   std::string_view typed = last_word(before);
-  const std::string previous = absl::AsciiStrToUpper(last_word(
-      absl::StripTrailingAsciiWhitespace(before.substr(0, before.size() - typed.size()))));
+  const std::string_view previous =
+      last_word(absl::StripTrailingAsciiWhitespace(before.substr(0, before.size() - typed.size())));
   std::vector<std::string> words;
   if (typed.starts_with('\\')) {
     words = words_in(command_names);
-  } else if (std::ranges::contains(words_in(words_before_streams), previous)) {
-    words = streams();
+  } else if (precedes_stream(previous)) {
+    words = streams_like(typed);
     if (absl::StartsWithIgnoreCase(typed, "std"))
       std::ranges::move(keywords_like(typed), std::back_inserter(words));
   } else {
@@ -102,14 +108,20 @@ void Completer::forget() {
 
 std::vector<std::string> Completer::columns_for(std::string_view statement) {
   std::vector<std::string> mentioned;
+  std::vector<std::string> in_streams_places;
   for (std::string_view rest = statement; !rest.empty();) {
     const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, [](char letter) {
                                   return is_in_name(letter) || letter == '-';
                                 }));
-    mentioned.push_back(absl::AsciiStrToLower(unquoted(word)));
+    if (!word.empty()) {
+      if (!mentioned.empty() && precedes_stream(mentioned.back()))
+        in_streams_places.emplace_back(word);
+      mentioned.push_back(absl::AsciiStrToLower(unquoted(word)));
+    }
     rest.remove_prefix(std::min(word.size() + 1, rest.size()));
   }
-  std::vector<std::string> named = streams();
+  std::vector<std::string> named =
+      streams().size() > max_listed_names ? in_streams_places : streams();
   std::erase_if(named, [&](const std::string& stream) {
     return !std::ranges::contains(mentioned, absl::AsciiStrToLower(unquoted(stream)));
   });
@@ -122,17 +134,41 @@ std::vector<std::string> Completer::columns_for(std::string_view statement) {
 }
 
 const std::vector<std::string>& Completer::streams() {
-  if (streams_) return *streams_;
-  streams_.emplace();
+  if (!streams_)
+    streams_ = list_streams("table_schema NOT IN ('pg_catalog', 'information_schema')");
+  return *streams_;
+}
+
+std::vector<std::string> Completer::streams_like(std::string_view typed) {
+  if (streams().size() <= max_listed_names) return streams();
+  const std::string text = unquoted(typed);
+  const size_t dot = text.find('.');
+  const bool is_qualified = dot != std::string::npos;
+  std::vector<std::string> names = list_streams(
+      "table_schema = $1 AND prefix(table_name, $2)",
+      {is_qualified ? text.substr(0, dot) : "public", is_qualified ? text.substr(dot + 1) : text});
+  if (!is_qualified) {
+    std::ranges::move(list_streams("table_schema <> 'public' AND prefix(table_schema, $1)", {text}),
+                      std::back_inserter(names));
+  }
+  // What the first of many have in common must not be filled in as if all had it.
+  if (names.size() > max_listed_names) names.emplace_back(typed);
+  return names;
+}
+
+std::vector<std::string> Completer::list_streams(std::string_view condition,
+                                                 const std::vector<std::string>& parameters) {
   const Rows rows =
-      ask("SELECT table_schema, table_name FROM information_schema.tables "
-          "WHERE table_schema NOT IN ('pg_catalog', 'information_schema')");
+      ask(absl::StrCat("SELECT table_schema, table_name FROM information_schema.tables WHERE ",
+                       condition, " LIMIT ", max_listed_names + 1),
+          parameters);
+  std::vector<std::string> names;
   for (int row = 0; row < PQntuples(rows.get()); ++row) {
     const std::string_view schema = PQgetvalue(rows.get(), row, 0);
-    streams_->push_back((schema == "public" ? "" : as_written(schema) + '.') +
-                        as_written(PQgetvalue(rows.get(), row, 1)));
+    names.push_back((schema == "public" ? "" : as_written(schema) + '.') +
+                    as_written(PQgetvalue(rows.get(), row, 1)));
   }
-  return *streams_;
+  return names;
 }
 
 const std::vector<std::string>& Completer::columns_of(const std::string& stream) {
@@ -145,7 +181,7 @@ const std::vector<std::string>& Completer::columns_of(const std::string& stream)
   return entry->second;
 }
 
-Rows Completer::ask(const std::string& statement) {
+Rows Completer::ask(const std::string& statement, const std::vector<std::string>& parameters) {
   if (!connection_ || connection_->is_lost()) {
     Result<SqlConnection> opened = SqlConnection::open(server_);
     if (!opened || !opened->query("SET statement_timeout = '2s'") ||
@@ -154,7 +190,7 @@ Rows Completer::ask(const std::string& statement) {
     }
     connection_ = std::move(*opened);
   }
-  return connection_->query(statement).value_or(nullptr);
+  return connection_->query(statement, parameters).value_or(nullptr);
 }
 
 }  // namespace weir::cli

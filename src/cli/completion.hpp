@@ -24,10 +24,15 @@ class Completer {
   void forget();
 
  private:
+  /// All of them, unless that is over `max_listed_names`.
   const std::vector<std::string>& streams();
+  /// At least those that start with `typed`, or some of them if there are very many.
+  std::vector<std::string> streams_like(std::string_view typed);
+  std::vector<std::string> list_streams(std::string_view condition,
+                                        const std::vector<std::string>& parameters = {});
   const std::vector<std::string>& columns_of(const std::string& stream);
   std::vector<std::string> columns_for(std::string_view statement);
-  Rows ask(const std::string& statement);
+  Rows ask(const std::string& statement, const std::vector<std::string>& parameters = {});
 
   net::Address server_;
   std::optional<SqlConnection> connection_;

@@ -319,8 +319,10 @@ class CommandLine {
   }
 
   void add_stream_lifecycle(CLI::App& noun) {
-    with_json(add_verb(noun, "list", "List streams", list_streams, {}))
-        .add_flag("--deleted", admin_.deleted, "List those that can be restored instead");
+    CLI::App& list = with_json(add_verb(noun, "list", "List streams", list_streams, {}));
+    list.add_flag("--deleted", admin_.deleted, "List those that can be restored instead");
+    add_text(list, "--prefix", "TEXT", admin_.prefix, "Only those whose names start with this");
+    add_count(list, "-n,--max", admin_.limit, 1, INT64_MAX, "Stop after this many");
     with_json(add_verb(noun, "describe", "Show a stream's retention and partitions",
                        describe_stream, Subject::stream));
     CLI::App& create = add_verb(noun, "create", "Create a stream", create_stream, Subject::stream);

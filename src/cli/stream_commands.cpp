@@ -67,10 +67,12 @@ Status list_streams(Admin& admin, const AdminOptions& options) {
                               : options.deleted ? "name, partitions, dropped_at, purge_at"
                                                 : "name, partitions, offsets, bytes, "
                                                   "cleanup_policy, retention";
-  WEIR_LET(rows, admin.query(fmt::format("SELECT {} FROM weir_streams WHERE state = $1 "
-                                         "ORDER BY name, dropped_at",
-                                         columns),
-                             {options.deleted ? "dropped" : "live"}));
+  WEIR_LET(rows,
+           admin.query(
+               fmt::format("SELECT {} FROM weir_streams WHERE state = $1 "
+                           "AND prefix(name, $2) ORDER BY name, dropped_at {}",
+                           columns, options.limit ? fmt::format("LIMIT {}", *options.limit) : ""),
+               {options.deleted ? "dropped" : "live", options.prefix}));
   admin.print(rows);
   return {};
 }

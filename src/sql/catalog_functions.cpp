@@ -48,13 +48,13 @@ constexpr NamedIds named_ids[] = {
     {"regclass", "relation", Condition::undefined_table,
      [](ClientContext& context, const std::string& written) -> std::optional<uint32_t> {
        const auto relations = Relations::of(context);
-       const NamedRelation* found = relations->find(written);
-       return found != nullptr ? std::optional(found->oid) : std::nullopt;
+       const Relations::Found found = relations->find(written);
+       return found ? std::optional(found->oid) : std::nullopt;
      },
      [](ClientContext& context, int64_t oid) -> std::optional<std::string> {
        const auto relations = Relations::of(context);
-       const NamedRelation* found = relations->find(oid);
-       if (found == nullptr) return std::nullopt;
+       const Relations::Found found = relations->find(oid);
+       if (!found) return std::nullopt;
        return (relations->is_visible(*found) ? "" : quote_identifier(found->schema) + ".") +
               quote_identifier(found->name);
      }},
@@ -66,14 +66,14 @@ constexpr NamedIds named_ids[] = {
      }},
     {"regnamespace", "schema", Condition::invalid_schema_name,
      [](ClientContext& context, const std::string& written) -> std::optional<uint32_t> {
-       const auto relations = Relations::of(context);
-       const auto found = relations->schemas().find(Lexer(written).next().value());
-       return found != relations->schemas().end() ? std::optional(found->second) : std::nullopt;
+       const std::string name = Lexer(written).next().value();
+       if (!Relations::of(context)->has_schema(name)) return std::nullopt;
+       return Relations::schema_oid(name);
      },
      [](ClientContext& context, int64_t oid) -> std::optional<std::string> {
        const auto relations = Relations::of(context);
-       for (const auto& [name, known] : relations->schemas()) {
-         if (known == oid) return quote_identifier(name);
+       for (const std::string& name : relations->schemas()) {
+         if (Relations::schema_oid(name) == oid) return quote_identifier(name);
        }
        return std::nullopt;
      }},
@@ -181,17 +181,17 @@ Value type_name(ClientContext& /*context*/, const std::vector<Value>& arguments)
 
 Value table_is_visible(ClientContext& context, const std::vector<Value>& arguments) {
   const auto relations = Relations::of(context);
-  const NamedRelation* found = relations->find(arguments[0].GetValue<int64_t>());
-  return found != nullptr ? Value::BOOLEAN(relations->is_visible(*found)) : Value();
+  const Relations::Found found = relations->find(arguments[0].GetValue<int64_t>());
+  return found ? Value::BOOLEAN(relations->is_visible(*found)) : Value();
 }
 
 /// Takes a view's id or its name.
 Value view_text(ClientContext& context, const std::vector<Value>& arguments) {
   const auto relations = Relations::of(context);
-  const NamedRelation* found = arguments[0].type().IsIntegral()
-                                   ? relations->find(arguments[0].GetValue<int64_t>())
-                                   : relations->find(arguments[0].ToString());
-  const std::optional<std::string> text = found != nullptr ? found->view_text() : std::nullopt;
+  const Relations::Found found = arguments[0].type().IsIntegral()
+                                     ? relations->find(arguments[0].GetValue<int64_t>())
+                                     : relations->find(arguments[0].ToString());
+  const std::optional<std::string> text = found ? found->view_text() : std::nullopt;
   return text ? Value(fmt::format(" {};", *text)) : Value();
 }
 
@@ -200,7 +200,7 @@ Value current_schemas(ClientContext& context, const std::vector<Value>& argument
   if (arguments[0].GetValue<bool>()) schemas.emplace_back(std::string(catalog_schema));
   const auto relations = Relations::of(context);
   for (const std::string& schema : published_settings(context).search_path()) {
-    if (relations->schemas().contains(schema)) schemas.emplace_back(schema);
+    if (relations->has_schema(schema)) schemas.emplace_back(schema);
   }
   return Value::LIST(LogicalType::VARCHAR, std::move(schemas));
 }

@@ -1,17 +1,17 @@
 #include <deque>
-#include <duckdb/execution/expression_executor.hpp>
 #include <duckdb/parser/parsed_data/create_table_function_info.hpp>
-#include <duckdb/planner/expression/bound_reference_expression.hpp>
-#include <duckdb/planner/table_filter.hpp>
+#include <duckdb/planner/expression.hpp>
 #include <duckdb/storage/statistics/node_statistics.hpp>
 
 #include "sql/conversion.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/pg_catalog.hpp"
 #include "sql/pg_types.hpp"
+#include "sql/psql_patterns.hpp"
 #include "sql/relations.hpp"
 #include "sql/settings.hpp"
 #include "sql/system_catalog.hpp"
+#include "sql_streams/pushed_filters.hpp"
 
 namespace weir::sql {
 namespace {
@@ -19,6 +19,7 @@ namespace {
 using duckdb::ClientContext;
 using duckdb::LogicalType;
 using duckdb::Value;
+using sql_streams::PushedFilters;
 
 using CatalogRow = std::vector<Value>;
 using CatalogRows = std::deque<CatalogRow>;
@@ -30,6 +31,16 @@ constexpr std::string_view listed_names[] = {"schemas", "relations", "columns", 
 
 /// The first columns of `columns` are those of `relations`.
 constexpr size_t relation_width = 7;
+enum RelationColumn {
+  oid_place,
+  schema_oid_place,
+  schema_place,
+  name_place,
+  kind_place,
+  builtin_place,
+  defaults_place
+};
+constexpr size_t name_place_of_schemas = 1;
 
 Heading heading_of(Listed listed) {
   const LogicalType text = LogicalType::VARCHAR;
@@ -85,7 +96,7 @@ CatalogRows column_rows(ClientContext& context, const NamedRelation& relation) {
   return rows;
 }
 
-CatalogRows first_rows(ClientContext& context, Listed listed) {
+CatalogRows fixed_rows(Listed listed) {
   CatalogRows rows;
   if (listed == Listed::types) {
     for (const PgType& type : pg_types()) {
@@ -97,18 +108,78 @@ CatalogRows first_rows(ClientContext& context, Listed listed) {
       rows.push_back({Value::BIGINT(type.array_oid), Value(array_name(type)), Value::SMALLINT(-1),
                       Value("A"), Value::BIGINT(type.oid), none, is_text});
     }
-  } else if (listed == Listed::settings) {
+  } else {
     for (size_t setting = 0; setting < Settings::count(); ++setting) {
       rows.push_back({Value(std::string(Settings::name(setting))), Value(Settings()[setting])});
     }
-  } else if (const auto relations = Relations::of(context); listed == Listed::schemas) {
-    for (const auto& [name, oid] : relations->schemas()) {
-      rows.push_back({Value::BIGINT(oid), Value(name)});
-    }
-  } else {
-    for (const NamedRelation& relation : relations->all()) rows.push_back(relation_row(relation));
   }
   return rows;
+}
+
+sql_streams::NameRange range_of(const sql_streams::Allowed<std::string>& names) {
+  if (!names.choices || names.choices->empty()) return {names.least.value_or(""), names.greatest};
+  return {*names.choices->begin(), *names.choices->rbegin()};
+}
+
+/// The ids of streams that may be wanted, if they are few.
+std::optional<std::set<int64_t>> few_stream_oids(const sql_streams::Allowed<int64_t>& oids) {
+  constexpr int64_t most = 10'000;
+  if (oids.choices)
+    return std::set(oids.choices->lower_bound(first_stream_oid), oids.choices->end());
+  const int64_t least = std::max<int64_t>(oids.least.value_or(0), first_stream_oid);
+  if (!oids.greatest || (*oids.greatest > least && *oids.greatest - least > most))
+    return std::nullopt;
+  std::set<int64_t> few;
+  for (int64_t oid = *oids.greatest; oid >= least; --oid) few.insert(oid);
+  return few;
+}
+
+/// Leaves out most of those that the filters would, and looks at few of them.
+std::generator<NamedRelation> wanted_streams(const Relations& relations,
+                                             const PushedFilters& wanted) {
+  if (!wanted.allowed<std::string>(kind_place).admits("r") ||
+      !wanted.allowed<int64_t>(builtin_place).admits(0)) {
+    co_return;
+  }
+  if (const auto oids = few_stream_oids(wanted.allowed<int64_t>(oid_place))) {
+    for (const int64_t oid : *oids) {
+      if (Relations::Found found = relations.find(oid)) co_yield std::move(*found);
+    }
+    co_return;
+  }
+  const auto schema_oids = wanted.allowed<int64_t>(schema_oid_place);
+  const auto schemas = wanted.allowed<std::string>(schema_place);
+  const auto names = wanted.allowed<std::string>(name_place);
+  const auto defaults = wanted.allowed<int64_t>(defaults_place);
+  for (const std::string& schema : relations.schemas(range_of(schemas))) {
+    if (!schemas.admits(schema) || !schema_oids.admits(Relations::schema_oid(schema))) continue;
+    for (NamedRelation relation : relations.streams(schema, range_of(names))) {
+      if (names.admits(relation.name) && defaults.admits(relation.has_defaults() ? 1 : 0))
+        co_yield std::move(relation);
+    }
+  }
+}
+
+std::generator<CatalogRow> first_rows(const PushedFilters& wanted, Listed listed) {
+  if (listed == Listed::types || listed == Listed::settings) {
+    for (CatalogRow& row : fixed_rows(listed)) co_yield std::move(row);
+    co_return;
+  }
+  const auto relations = Relations::of(wanted.context());
+  if (listed == Listed::schemas) {
+    const auto oids = wanted.allowed<int64_t>(oid_place);
+    for (const std::string& name :
+         relations->schemas(range_of(wanted.allowed<std::string>(name_place_of_schemas)))) {
+      const uint32_t oid = Relations::schema_oid(name);
+      if (!oids.admits(oid)) continue;
+      CatalogRow row{Value::BIGINT(oid), Value(name)};
+      co_yield std::move(row);
+    }
+    co_return;
+  }
+  for (const NamedRelation& other : relations->all_but_streams()) co_yield relation_row(other);
+  for (const NamedRelation& stream : wanted_streams(*relations, wanted))
+    co_yield relation_row(stream);
 }
 
 struct ListingPlan final : duckdb::TableFunctionData {
@@ -120,39 +191,52 @@ struct ListingPlan final : duckdb::TableFunctionData {
 class Listing final : public duckdb::GlobalTableFunctionState {
  public:
   Listing(ClientContext& context, const duckdb::TableFunctionInitInput& input)
-      : context_(context), column_ids_(input.column_ids) {
-    const Listed listed = input.bind_data->Cast<ListingPlan>().listed;
-    const Heading heading = heading_of(listed);
-    for (const duckdb::column_t id : column_ids_) types_.push_back(heading[id].second);
-    if (input.filters) {
-      for (const auto& [place, filter] : input.filters->filters) {
-        filters_.emplace(
-            place, filter->ToExpression(duckdb::BoundReferenceExpression(types_[place], place)));
-      }
-    }
-    (listed == Listed::columns ? undescribed_ : ready_) = keep_matches(first_rows(context, listed));
-  }
+      : listed_(input.bind_data->Cast<ListingPlan>().listed),
+        wanted_(context, input, types_of(listed_)) {}
 
-  /// Describes one relation at a time, as the query may want no more.
+  /// Lists a chunk, and describes a relation, at a time, as the query may want no more.
   void next(duckdb::DataChunk& output) {
-    for (; ready_.empty() && !undescribed_.empty(); undescribed_.pop_front()) {
-      if (context_.IsInterrupted()) throw duckdb::InterruptException();
-      const auto relations = Relations::of(context_);
-      const NamedRelation* relation = relations->find(undescribed_.front()[0].GetValue<int64_t>());
-      ready_ = keep_matches(column_rows(context_, *relation));
+    while (ready_.empty() && !(undescribed_.empty() && next_ == rows_.end())) {
+      if (wanted_.context().IsInterrupted()) throw duckdb::InterruptException();
+      if (undescribed_.empty()) {
+        list_more();
+      } else {
+        describe_next();
+      }
     }
     const auto count = static_cast<ptrdiff_t>(fill(output, ready_));
     ready_.erase(ready_.begin(), ready_.begin() + count);
   }
 
  private:
+  static duckdb::vector<LogicalType> types_of(Listed listed) {
+    duckdb::vector<LogicalType> types;
+    for (auto& [name, type] : heading_of(listed)) types.push_back(std::move(type));
+    return types;
+  }
+
+  void list_more() {
+    CatalogRows rows;
+    for (; rows.size() < STANDARD_VECTOR_SIZE && next_ != rows_.end(); ++next_)
+      rows.push_back(*next_);
+    (listed_ == Listed::columns ? undescribed_ : ready_) = keep_matches(std::move(rows));
+  }
+
+  void describe_next() {
+    const Relations::Found relation =
+        Relations::of(wanted_.context())->find(undescribed_.front()[oid_place].GetValue<int64_t>());
+    undescribed_.pop_front();
+    if (relation) ready_ = keep_matches(column_rows(wanted_.context(), *relation));
+  }
+
   /// Takes as many rows as fit. They may lack the last columns.
   size_t fill(duckdb::DataChunk& chunk, const CatalogRows& rows) const {
     chunk.SetCardinality(std::min<size_t>(rows.size(), STANDARD_VECTOR_SIZE));
-    for (size_t place = 0; place < column_ids_.size(); ++place) {
-      for (size_t row = 0; row < chunk.size() && column_ids_[place] < rows[row].size(); ++row) {
-        Value value = rows[row][column_ids_[place]];
-        value.Reinterpret(types_[place]);
+    const std::vector<duckdb::column_t>& columns = wanted_.columns();
+    for (size_t place = 0; place < columns.size(); ++place) {
+      for (size_t row = 0; row < chunk.size() && columns[place] < rows[row].size(); ++row) {
+        Value value = rows[row][columns[place]];
+        value.Reinterpret(wanted_.types()[place]);
         chunk.SetValue(place, row, value);
       }
     }
@@ -160,33 +244,23 @@ class Listing final : public duckdb::GlobalTableFunctionState {
   }
 
   [[nodiscard]] CatalogRows keep_matches(CatalogRows rows) const {
-    if (filters_.empty()) return rows;
+    if (!wanted_.has_filters()) return rows;
     CatalogRows kept;
     while (!rows.empty()) {
       duckdb::DataChunk chunk;
-      chunk.Initialize(context_, types_);
-      std::vector<bool> is_match(fill(chunk, rows), true);
-      for (const auto& [place, filter] : filters_) {
-        if (column_ids_[place] >= rows.front().size()) continue;
-        duckdb::Vector verdicts(LogicalType::BOOLEAN);
-        duckdb::ExpressionExecutor(context_, *filter).ExecuteExpression(chunk, verdicts);
-        for (size_t row = 0; row < is_match.size(); ++row) {
-          const Value verdict = verdicts.GetValue(row);
-          if (verdict.IsNull() || !duckdb::BooleanValue::Get(verdict)) is_match[row] = false;
-        }
-      }
-      for (const bool matches : is_match) {
-        if (matches) kept.push_back(std::move(rows.front()));
-        rows.pop_front();
-      }
+      chunk.Initialize(wanted_.context(), wanted_.types());
+      const auto count = static_cast<ptrdiff_t>(fill(chunk, rows));
+      for (const size_t row : wanted_.matches(chunk, rows.front().size()))
+        kept.push_back(std::move(rows[row]));
+      rows.erase(rows.begin(), rows.begin() + count);
     }
     return kept;
   }
 
-  ClientContext& context_;
-  std::vector<duckdb::column_t> column_ids_;
-  duckdb::vector<LogicalType> types_;
-  std::map<size_t, duckdb::unique_ptr<duckdb::Expression>> filters_;
+  const Listed listed_;
+  const PushedFilters wanted_;
+  std::generator<CatalogRow> rows_ = first_rows(wanted_, listed_);
+  std::ranges::iterator_t<std::generator<CatalogRow>> next_ = rows_.begin();
   CatalogRows undescribed_;
   CatalogRows ready_;
 };
@@ -232,6 +306,7 @@ void install_catalog_source(duckdb::DatabaseInstance& database) {
     return duckdb::make_uniq<duckdb::NodeStatistics>(is_costly ? 10'000'000 : 100);
   };
   SystemCatalog(database).add(duckdb::CreateTableFunctionInfo(std::move(function)));
+  install_psql_patterns(database);
 }
 
 }  // namespace weir::sql

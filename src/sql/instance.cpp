@@ -42,6 +42,8 @@ void configure(duckdb::DBConfig& config, size_t memory_bytes,
   for (const char* option : disabled_options) config.SetOptionByName(option, false);
   // Otherwise one internal error ends SQL for all sessions until a restart.
   config.SetOptionByName("disable_database_invalidation", true);
+  // To correct a typing mistake, DuckDB would list every schema. Weir's catalog looks in a few.
+  config.SetOptionByName("catalog_error_max_schemas", duckdb::Value::UBIGINT(0));
 }
 
 /// For COPY TO. DuckDB's own JSON spells some types in a way that COPY FROM would misread.

@@ -20,8 +20,6 @@ namespace {
 constexpr uint32_t catalog_schema_oid = 11;
 constexpr uint32_t standard_schema_oid = 13'000;
 constexpr uint32_t first_builtin_view_oid = 12'000;
-/// Those of views and schemas lie below this.
-constexpr uint32_t first_stream_oid = uint32_t{1} << 30;
 
 struct ListedRelations final : duckdb::ClientContextState {
   void QueryEnd(duckdb::ClientContext& /*context*/) override {
@@ -62,6 +60,15 @@ std::vector<Attribute> stream_attributes(duckdb::ClientContext& context,
     attributes[constraint->Cast<duckdb::NotNullConstraint>().index.index].is_required = true;
   }
   return attributes;
+}
+
+NamedRelation relation_of(const std::string& schema, sql_streams::NamedStream named) {
+  return {static_cast<uint32_t>(first_stream_oid + named.stream->id.value),
+          Relations::schema_oid(schema), schema, std::move(named.table), std::move(named.stream)};
+}
+
+bool is_builtin_schema(const std::string& name) {
+  return name == catalog_schema || name == standard_schema;
 }
 
 }  // namespace
@@ -113,34 +120,28 @@ std::shared_ptr<const Relations> Relations::of(duckdb::ClientContext& context) {
 }
 
 Relations::Relations(duckdb::ClientContext& context)
-    : schemas_{{std::string(catalog_schema), catalog_schema_oid},
-               {std::string(standard_schema), standard_schema_oid}},
+    : names_(sql_streams::Statement::current(context)->names()),
       search_path_(published_settings(context).search_path()) {
   search_path_.emplace(search_path_.begin(), catalog_schema);
   for (uint32_t view_oid = first_builtin_view_oid; const CatalogTable& table : catalog_tables()) {
     const std::string schema(table.schema);
-    all_.push_back({.oid = table.oid != 0 ? table.oid : view_oid++,
-                    .schema_oid = schemas_[schema],
-                    .schema = schema,
-                    .name = std::string(table.name),
-                    .builtin = &table});
+    others_.push_back({.oid = table.oid != 0 ? table.oid : view_oid++,
+                       .schema_oid = schema_oid(schema),
+                       .schema = schema,
+                       .name = std::string(table.name),
+                       .builtin = &table});
   }
-  const sql_streams::TableNames names = sql_streams::Statement::current(context)->names();
   duckdb::Catalog& database = duckdb::Catalog::GetCatalog(context, database_name);
-  database.ScanSchemas(context, [&](duckdb::SchemaCatalogEntry& schema) {
-    const auto schema_oid = static_cast<uint32_t>(schema.oid);
-    schemas_.emplace(schema.name, schema_oid);
-    for (auto& [table, stream] : names.tables(schema.name)) {
-      const auto oid = static_cast<uint32_t>(first_stream_oid + stream->id.value);
-      all_.push_back({oid, schema_oid, schema.name, std::move(table), std::move(stream)});
-    }
-    schema.Scan(context, duckdb::CatalogType::VIEW_ENTRY, [&](duckdb::CatalogEntry& view) {
-      all_.push_back({static_cast<uint32_t>(view.oid), schema_oid, schema.name, view.name, nullptr,
-                      &view.Cast<duckdb::ViewCatalogEntry>()});
+  for (const std::string& name : names_.schemas_with_views()) {
+    auto schema = database.GetSchema(context, name, duckdb::OnEntryNotFound::RETURN_NULL);
+    if (!schema) continue;
+    schema->Scan(context, duckdb::CatalogType::VIEW_ENTRY, [&](duckdb::CatalogEntry& view) {
+      others_.push_back({static_cast<uint32_t>(view.oid), schema_oid(name), name, view.name,
+                         nullptr, &view.Cast<duckdb::ViewCatalogEntry>()});
     });
-  });
-  std::ranges::stable_sort(all_, {}, &NamedRelation::oid);
-  for (uint32_t least = 0; NamedRelation& relation : all_) {
+  }
+  std::ranges::stable_sort(others_, {}, &NamedRelation::oid);
+  for (uint32_t least = 0; NamedRelation& relation : others_) {
     // The ids of views are hashes of their names, so two can be the same.
     relation.oid = std::max(relation.oid, least);
     least = relation.oid + 1;
@@ -148,46 +149,82 @@ Relations::Relations(duckdb::ClientContext& context)
   }
 }
 
-const NamedRelation* Relations::find(int64_t oid) const {
-  const auto found = std::ranges::lower_bound(all_, oid, {}, &NamedRelation::oid);
-  return found != all_.end() && found->oid == oid ? &*found : nullptr;
+std::generator<std::string> Relations::schemas(sql_streams::NameRange range) const {
+  co_yield std::string(standard_schema);
+  co_yield std::string(catalog_schema);
+  for (std::string name : names_.walk_schemas(std::move(range))) {
+    if (!is_builtin_schema(name)) co_yield std::move(name);
+  }
 }
 
-const NamedRelation* Relations::find(std::string_view written) const {
+bool Relations::has_schema(const std::string& name) const {
+  return is_builtin_schema(name) || names_.find_schema(name) == name;
+}
+
+uint32_t Relations::schema_oid(const std::string& name) {
+  if (name == catalog_schema) return catalog_schema_oid;
+  return name == standard_schema ? standard_schema_oid : sql_streams::oid_of_schema(name);
+}
+
+std::generator<NamedRelation> Relations::streams(std::string schema,
+                                                 sql_streams::NameRange range) const {
+  for (sql_streams::NamedStream named : names_.walk_tables(schema, std::move(range)))
+    co_yield relation_of(schema, std::move(named));
+}
+
+auto Relations::find(int64_t oid) const -> Found {
+  if (oid >= first_stream_oid && oid <= UINT32_MAX) {
+    auto place = names_.place_of(static_cast<uint32_t>(oid - first_stream_oid));
+    return place ? Found(relation_of(place->first, std::move(place->second))) : std::nullopt;
+  }
+  const auto found = std::ranges::lower_bound(others_, oid, {}, &NamedRelation::oid);
+  return found != others_.end() && found->oid == oid ? Found(*found) : std::nullopt;
+}
+
+auto Relations::find(std::string_view written) const -> Found {
   std::vector<std::string> parts;
   Lexer lexer(written);
   Token token;
   do {
     token = lexer.next();
-    if (token.kind > Token::Kind::quoted_name) return nullptr;
+    if (token.kind > Token::Kind::quoted_name) return std::nullopt;
     parts.push_back(token.kind == Token::Kind::word ? std::string(token.text) : token.value());
     token = lexer.next();
   } while (token.is(".") && parts.size() < 3);
   if (token.kind != Token::Kind::end || (parts.size() == 3 && parts[0] != database_name)) {
-    return nullptr;
+    return std::nullopt;
   }
   if (parts.size() > 1) return find_in(parts[parts.size() - 2], parts.back());
   for (const std::string& schema : search_path_) {
-    if (const NamedRelation* found = find_in(schema, parts[0])) return found;
+    if (Found found = find_in(schema, parts[0])) return found;
   }
-  return nullptr;
+  return std::nullopt;
+}
+
+auto Relations::find_exactly(const std::string& schema, const std::string& name) const -> Found {
+  if (const auto other = by_name_.find({schema, name}); other != by_name_.end())
+    return *other->second;
+  streams::StreamHandle stream = names_.listed_as(schema, name);
+  return stream ? Found(relation_of(schema, {name, std::move(stream)})) : std::nullopt;
 }
 
 /// As in a query: the exact case, or else the only name that differs in case alone.
-const NamedRelation* Relations::find_in(const std::string& schema, const std::string& name) const {
-  if (const auto exact = by_name_.find({schema, name}); exact != by_name_.end()) {
-    return exact->second;
-  }
-  const auto matches = [&](const NamedRelation& relation) {
+auto Relations::find_in(const std::string& schema, const std::string& name) const -> Found {
+  if (Found exact = find_exactly(schema, name)) return exact;
+  std::vector<NamedRelation> alike;
+  std::ranges::copy_if(others_, std::back_inserter(alike), [&](const NamedRelation& relation) {
     return equal_ignoring_case(relation.name, name) && equal_ignoring_case(relation.schema, schema);
-  };
-  return std::ranges::count_if(all_, matches) == 1 ? &*std::ranges::find_if(all_, matches)
-                                                   : nullptr;
+  });
+  for (const std::string& home : names_.schemas_like(schema)) {
+    for (sql_streams::NamedStream& named : names_.tables_like(home, name))
+      alike.push_back(relation_of(home, std::move(named)));
+  }
+  return alike.size() == 1 ? Found(alike.front()) : std::nullopt;
 }
 
 bool Relations::is_visible(const NamedRelation& relation) const {
   const auto home = std::ranges::find_if(search_path_, [&](const std::string& schema) {
-    return by_name_.contains({schema, relation.name});
+    return schema == relation.schema || find_exactly(schema, relation.name);
   });
   return home != search_path_.end() && *home == relation.schema;
 }

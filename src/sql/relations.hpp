@@ -1,13 +1,14 @@
 #pragma once
 
 #include <duckdb/common/types.hpp>
+#include <generator>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "catalog/stream.hpp"
+#include "sql_streams/table_names.hpp"
 
 namespace duckdb {
 class ClientContext;
@@ -17,6 +18,9 @@ class ViewCatalogEntry;
 namespace weir::sql {
 
 struct CatalogTable;
+
+/// Those of views and schemas lie below this.
+constexpr uint32_t first_stream_oid = uint32_t{1} << 30;
 
 /// A stream, a view or one of the catalog's own tables. Its id is the same in every statement.
 struct NamedRelation {
@@ -47,34 +51,41 @@ struct Attribute {
 [[nodiscard]] std::vector<Attribute> attributes_of(duckdb::ClientContext& context,
                                                    const NamedRelation& relation);
 
-/// All that a statement can name, listed without reading any stream. Immutable, and valid until
-/// that statement ends.
+/// All that a statement can name, found without reading any stream. Streams and their schemas are
+/// looked up when they are asked for. Thread-safe, and valid until that statement ends.
 class Relations {
  public:
-  /// The first call in a statement makes the list. Thread-safe.
+  using Found = std::optional<NamedRelation>;
+
+  /// The first call in a statement lists the views.
   [[nodiscard]] static std::shared_ptr<const Relations> of(duckdb::ClientContext& context);
 
   explicit Relations(duckdb::ClientContext& context);
 
-  /// The id of each.
-  [[nodiscard]] const std::map<std::string, uint32_t>& schemas() const { return schemas_; }
-  /// In order of id, so the catalog's own come first.
-  [[nodiscard]] const std::vector<NamedRelation>& all() const { return all_; }
+  /// The catalog's own come first.
+  [[nodiscard]] std::generator<std::string> schemas(sql_streams::NameRange range = {}) const;
+  [[nodiscard]] bool has_schema(const std::string& name) const;
+  [[nodiscard]] static uint32_t schema_oid(const std::string& name);
 
-  /// These give null if there is none.
-  [[nodiscard]] const NamedRelation* find(int64_t oid) const;
+  /// In order of id, so the catalog's own come first.
+  [[nodiscard]] const std::vector<NamedRelation>& all_but_streams() const { return others_; }
+  /// In order of name.
+  [[nodiscard]] std::generator<NamedRelation> streams(std::string schema,
+                                                      sql_streams::NameRange range) const;
+
+  [[nodiscard]] Found find(int64_t oid) const;
   /// Takes a name as a query would have it, with or without its schema.
-  [[nodiscard]] const NamedRelation* find(std::string_view written) const;
+  [[nodiscard]] Found find(std::string_view written) const;
 
   /// Whether the search path finds it by its name alone.
   [[nodiscard]] bool is_visible(const NamedRelation& relation) const;
 
  private:
-  [[nodiscard]] const NamedRelation* find_in(const std::string& schema,
-                                             const std::string& name) const;
+  [[nodiscard]] Found find_exactly(const std::string& schema, const std::string& name) const;
+  [[nodiscard]] Found find_in(const std::string& schema, const std::string& name) const;
 
-  std::map<std::string, uint32_t> schemas_;
-  std::vector<NamedRelation> all_;
+  sql_streams::TableNames names_;
+  std::vector<NamedRelation> others_;
   std::map<std::pair<std::string_view, std::string_view>, const NamedRelation*> by_name_;
   std::vector<std::string> search_path_;
 };

@@ -9,6 +9,7 @@
 #include "sql/lexer.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql/stream_options.hpp"
+#include "streams/listing.hpp"
 #include "typing/layout.hpp"
 
 namespace weir::sql {
@@ -176,8 +177,7 @@ void undo_creation(const Services& services, const Caller& caller, StreamId id) 
   if (!stream || has_had_records(services.streams, caller, stream)) return;
   // A record may arrive just now, so it stays restorable, unless UNDROP would then take it for an
   // earlier stream of its name.
-  const bool shadows = std::ranges::contains(services.streams.list_dropped(caller), stream->name,
-                                             &catalog::Stream::name);
+  const bool shadows = streams::find_dropped(services.streams, caller, stream->name) != nullptr;
   const Status removed = drop_stream(services, caller, *stream, shadows);
   if (removed) return;
   log::warning("cannot roll back CREATE STREAM",

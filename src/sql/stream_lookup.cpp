@@ -4,6 +4,7 @@
 
 #include "sql/lexer.hpp"
 #include "sql_streams/table_names.hpp"
+#include "streams/listing.hpp"
 
 namespace weir::sql {
 namespace {
@@ -21,9 +22,7 @@ std::string spelled(const StreamName& name) {
 }
 
 StreamLookup::StreamLookup(const ActionContext& context)
-    : context_(context), streams_(context.engine.streams()) {
-  for (const auto& stream : streams_.list_dropped(context.caller)) dropped_[stream->name] = stream;
-}
+    : context_(context), streams_(context.engine.streams()) {}
 
 StreamLookup::Target StreamLookup::resolve(const StreamName& name, bool is_exact) const {
   if (name.is_topic) return of_topic(name.table.text);
@@ -107,7 +106,7 @@ std::vector<std::pair<std::string, std::string>> StreamLookup::readings(const St
 
 StreamLookup::Target StreamLookup::of_topic(const std::string& topic) const {
   return {streams_.find(context_.caller, topic),
-          dropped_.contains(topic) ? dropped_.at(topic) : nullptr};
+          streams::find_dropped(streams_, context_.caller, topic)};
 }
 
 }  // namespace weir::sql

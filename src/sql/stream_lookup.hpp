@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "sql/stream_actions.hpp"
 #include "streams/streams.hpp"
 
@@ -44,7 +42,6 @@ class StreamLookup {
 
   const ActionContext& context_;
   streams::Streams& streams_;
-  std::map<std::string, streams::StreamHandle> dropped_;
 };
 
 }  // namespace weir::sql

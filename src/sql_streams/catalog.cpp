@@ -11,6 +11,7 @@
 
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_view.hpp"
+#include "sql_streams/suggestion.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -18,12 +19,21 @@ namespace {
 using namespace duckdb;  // Nearly every name here is DuckDB's.
 using Entry = optional_ptr<CatalogEntry>;
 
+/// DuckDB's own listings keep an entry for each, outside the memory budget.
+constexpr size_t max_listed_entries = 100'000;
+
+void check_listed_count(size_t count, const char* noun) {
+  if (count <= max_listed_entries) return;
+  throw NotImplementedException(
+      "DuckDB's own listings take up to %llu %s; read information_schema or weir_streams instead",
+      max_listed_entries, noun);
+}
+
 class Namespace final : public SchemaCatalogEntry {
  public:
   Namespace(Catalog& parent, CreateSchemaInfo& info, Statement& statement)
       : SchemaCatalogEntry(parent, info), statement_(statement) {
-    // The same in every statement, and clear of DuckDB's ids and those of tables.
-    oid = uint32_t{1} << 29 | crc32c(name) >> 3;
+    oid = oid_of_schema(name);
   }
 
   Entry LookupEntry(CatalogTransaction transaction, const EntryLookupInfo& lookup) override {
@@ -41,7 +51,8 @@ class Namespace final : public SchemaCatalogEntry {
     if (!holds(kind)) return;
     for (const NamedView& named : statement_.names().views(name)) visit(view(context, named));
     if (kind != CatalogType::TABLE_ENTRY) return;
-    for (const NamedStream& named : statement_.names().tables(name)) {
+    for (const NamedStream& named : statement_.names().walk_tables(name)) {
+      check_listed_count(++statement_.listed_count, "streams");
       try {
         visit(statement_.needs_listed_columns ? table(context, named) : name_only(named));
       } catch (const Exception& failure) {
@@ -59,12 +70,9 @@ class Namespace final : public SchemaCatalogEntry {
   SimilarCatalogEntry GetSimilarEntry(CatalogTransaction, const EntryLookupInfo& lookup) override {
     SimilarCatalogEntry best;
     if (!holds(lookup.GetCatalogType())) return best;
-    for (const NamedStream& named : statement_.names().tables(name)) {
-      const double score = StringUtil::SimilarityRating(named.table, lookup.GetEntryName());
-      if (score <= best.score) continue;
-      best.score = score;
-      best.name = named.table;
-    }
+    const Suggestion found = suggest_table(statement_.names(), name, lookup.GetEntryName());
+    best.name = found.name;
+    best.score = found.score;
     return best;
   }
 
@@ -143,8 +151,11 @@ class StreamCatalog final : public Catalog {
   void ScanSchemas(ClientContext& context,
                    std::function<void(SchemaCatalogEntry&)> visit) override {
     Statement& statement = statement_of(context);
-    for (const std::string& name : statement.names().schemas())
+    size_t count = 0;
+    for (const std::string& name : statement.names().walk_schemas()) {
+      check_listed_count(++count, "schemas");
       visit(schema_entry(statement, name));
+    }
   }
 
   void Initialize(bool) override {}

@@ -30,8 +30,8 @@ T value_or_throw(const duckdb::ClientContext& context, Result<T> result) {
 /// Thread-safe.
 class Statement : public std::enable_shared_from_this<Statement> {
  public:
-  Statement(streams::Streams& streams, const registry::Service& registry, lake::Lake* lake, Summaries& summaries,
-            const Caller& caller, Staged staged)
+  Statement(streams::Streams& streams, const registry::Service& registry, lake::Lake* lake,
+            Summaries& summaries, const Caller& caller, Staged staged)
       : streams_(streams),
         registry_(registry),
         lake_(lake),
@@ -74,6 +74,8 @@ class Statement : public std::enable_shared_from_this<Statement> {
   std::atomic<bool> needs_listed_columns = true;
   /// See `choose_runs`.
   std::function<ScanPlan()> plan_chosen_runs;
+  /// How many streams have been given to DuckDB's own listings.
+  std::atomic<size_t> listed_count = 0;
 
  private:
   streams::Streams& streams_;

@@ -4,7 +4,9 @@
 #include <duckdb/function/table_function.hpp>
 #include <duckdb/parser/parsed_data/create_table_function_info.hpp>
 
+#include "sql_streams/pushed_filters.hpp"
 #include "sql_streams/statement.hpp"
+#include "streams/listing.hpp"
 #include "typing/layout.hpp"
 
 namespace weir::sql_streams {
@@ -20,10 +22,18 @@ using Row = std::vector<Value>;
 using Rows = SystemRows;
 
 /// Asking the shards about one small stream at a time would mostly be waiting.
-constexpr size_t partitions_per_call = 4096;
+constexpr size_t partitions_per_call = 1024;
+
+/// Places among the columns of `weir_streams`. The first is also that of `weir_partitions`.
+constexpr size_t name_column = 0;
+constexpr size_t state_column = 1;
+constexpr size_t offsets_column = 3;
+constexpr size_t bytes_column = 4;
+constexpr size_t configs_column = 9;
+constexpr size_t format_column = 12;
 
 struct Sources {
-  ClientContext& context;
+  const PushedFilters& wanted;
   streams::Streams& streams;
   const registry::Service& registry;
   const sql::GroupListing& groups;
@@ -35,7 +45,8 @@ struct Sources {
     std::vector<std::optional<Holding>> found;
     for (Result<Holding>& answer : ask_holdings(streams, caller, partitions)) {
       const bool has_gone = !answer && answer.error().code == ErrorCode::unknown_stream;
-      found.push_back(has_gone ? std::nullopt : std::optional(value_or_throw(context, answer)));
+      found.push_back(has_gone ? std::nullopt
+                               : std::optional(value_or_throw(wanted.context(), answer)));
     }
     return found;
   }
@@ -46,15 +57,48 @@ struct HeldStream {
   std::span<const std::optional<Holding>> partitions;
 };
 
-std::generator<HeldStream> with_holdings(Sources sources, std::vector<StreamHandle> listed) {
-  for (size_t first = 0, end = 0; first < listed.size(); first = end) {
+using Handles = std::generator<StreamHandle>;
+
+/// Those whose names may be wanted.
+Handles live_streams(Sources sources) {
+  Allowed<std::string> names = sources.wanted.allowed<std::string>(name_column);
+  if (names.choices) {
+    for (const std::string& name : *names.choices) {
+      if (StreamHandle stream = sources.streams.find(sources.caller, name))
+        co_yield std::move(stream);
+    }
+    co_return;
+  }
+  size_t count = 0;
+  for (StreamHandle stream :
+       streams::walk(sources.streams, sources.caller, {}, names.least.value_or(""))) {
+    if (++count % STANDARD_VECTOR_SIZE == 0)
+      names = sources.wanted.allowed<std::string>(name_column);
+    if (names.greatest && *names.greatest < stream->name) co_return;
+    co_yield std::move(stream);
+  }
+}
+
+Handles live_and_dropped_streams(Sources sources) {
+  const auto states = sources.wanted.allowed<std::string>(state_column);
+  if (states.admits("live")) co_yield std::ranges::elements_of(live_streams(sources));
+  if (!states.admits("dropped")) co_return;
+  const auto names = sources.wanted.allowed<std::string>(name_column);
+  for (StreamHandle& stream : sources.streams.list_dropped(sources.caller)) {
+    if (names.admits(stream->name)) co_yield std::move(stream);
+  }
+}
+
+std::generator<HeldStream> with_holdings(Sources sources, Handles listed) {
+  for (auto next = listed.begin(); next != listed.end();) {
+    std::vector<StreamHandle> some;
     std::vector<streams::PartitionRef> partitions;
-    while (end < listed.size() && partitions.size() < partitions_per_call) {
-      add_partitions_of(*listed[end++], partitions);
+    for (; next != listed.end() && partitions.size() < partitions_per_call; ++next) {
+      add_partitions_of(*some.emplace_back(*next), partitions);
     }
     const std::vector<std::optional<Holding>> holdings = sources.holdings(partitions);
     std::span rest(holdings);
-    for (const StreamHandle& stream : std::span(listed).subspan(first, end - first)) {
+    for (const StreamHandle& stream : some) {
       const auto count = static_cast<size_t>(stream->partition_count());
       co_yield HeldStream{*stream, rest.first(count)};
       rest = rest.subspan(count);
@@ -129,23 +173,26 @@ Row stream_row(const Sources& sources, const HeldStream& held) {
           config.deletes && config.retention ? interval(*config.retention) : Value(),
           config.deletes && config.retention_bytes ? number(*config.retention_bytes) : Value(),
           Value::BOOLEAN(config.deletes && config.drops_consumed),
-          settings_map(config.settings),
+          sources.wanted.wants(configs_column) ? settings_map(config.settings) : Value(),
           dropped ? moment(*dropped) : Value(),
           dropped ? moment(*dropped + catalog::restorable_for.count()) : Value(),
-          format_of(sources, stream),
+          sources.wanted.wants(format_column) ? format_of(sources, stream) : Value(),
           Value::BOOLEAN(stream.declaration != nullptr)};
 }
 
 Rows stream_rows(Sources sources) {
-  std::vector<StreamHandle> listed = sources.streams.list(sources.caller);
-  std::ranges::move(sources.streams.list_dropped(sources.caller), std::back_inserter(listed));
+  Handles listed = live_and_dropped_streams(sources);
+  if (!sources.wanted.wants(offsets_column) && !sources.wanted.wants(bytes_column)) {
+    for (const StreamHandle& stream : listed) co_yield stream_row(sources, {*stream});
+    co_return;
+  }
   for (const HeldStream& held : with_holdings(sources, std::move(listed))) {
     co_yield stream_row(sources, held);
   }
 }
 
 Rows partition_rows(Sources sources) {
-  for (const HeldStream& held : with_holdings(sources, sources.streams.list(sources.caller))) {
+  for (const HeldStream& held : with_holdings(sources, live_streams(sources))) {
     for (size_t index = 0; index < held.partitions.size(); ++index) {
       const std::optional<Holding>& holding = held.partitions[index];
       if (!holding) continue;
@@ -193,9 +240,9 @@ Rows group_rows(Sources sources) {
 
 std::vector<SystemTable> system_tables(const sql::Services& services) {
   const auto from = [&services](Rows (*rows)(Sources)) {
-    return [&services, rows](ClientContext& context) {
-      return rows({context, services.streams, services.registry, services.groups,
-                   Statement::current(context)->caller()});
+    return [&services, rows](const PushedFilters& wanted) {
+      return rows({wanted, services.streams, services.registry, services.groups,
+                   Statement::current(wanted.context())->caller()});
     };
   };
   using enum duckdb::LogicalTypeId;
@@ -248,9 +295,18 @@ struct Plan final : duckdb::TableFunctionData {
   const Definition& definition;
 };
 
-struct Scan final : duckdb::GlobalTableFunctionState {
-  explicit Scan(Rows all) : rows(std::move(all)) {}
+duckdb::vector<LogicalType> types_of(const SystemTable& table) {
+  duckdb::vector<LogicalType> types;
+  for (const auto& [name, type] : table.columns) types.push_back(type);
+  return types;
+}
 
+struct Scan final : duckdb::GlobalTableFunctionState {
+  Scan(ClientContext& context, const duckdb::TableFunctionInitInput& input,
+       const SystemTable& table)
+      : wanted(context, input, types_of(table)), rows(table.rows(wanted)) {}
+
+  PushedFilters wanted;
   Rows rows;
   std::ranges::iterator_t<Rows> next = rows.begin();
 };
@@ -260,36 +316,49 @@ duckdb::unique_ptr<duckdb::FunctionData> bind(ClientContext& /*context*/,
                                               duckdb::vector<LogicalType>& types,
                                               duckdb::vector<std::string>& names) {
   const auto& definition = input.info->Cast<Definition>();
-  for (const auto& [name, type] : definition.table.columns) {
-    names.push_back(name);
-    types.push_back(type);
-  }
+  for (const auto& [name, type] : definition.table.columns) names.push_back(name);
+  types = types_of(definition.table);
   return duckdb::make_uniq<Plan>(definition);
 }
 
 duckdb::unique_ptr<duckdb::GlobalTableFunctionState> start(ClientContext& context,
                                                            duckdb::TableFunctionInitInput& input) {
   const Definition& definition = input.bind_data->Cast<Plan>().definition;
-  return duckdb::make_uniq<Scan>(definition.table.rows(context));
+  return duckdb::make_uniq<Scan>(context, input, definition.table);
 }
 
-void fill(ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb::DataChunk& chunk) {
-  auto& scan = input.global_state->Cast<Scan>();
+void take_rows(Scan& scan, duckdb::DataChunk& chunk) {
+  const std::vector<duckdb::column_t>& columns = scan.wanted.columns();
   size_t count = 0;
   for (; count < STANDARD_VECTOR_SIZE && scan.next != scan.rows.end(); ++count, ++scan.next) {
-    Row row = *scan.next;
-    row.resize(chunk.ColumnCount());
-    for (size_t column = 0; column < row.size(); ++column) {
-      chunk.SetValue(column, count, row[column]);
+    const Row row = *scan.next;
+    for (size_t place = 0; place < columns.size(); ++place) {
+      chunk.SetValue(place, count, columns[place] < row.size() ? row[columns[place]] : Value());
     }
   }
   chunk.SetCardinality(count);
+}
+
+void fill(ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& chunk) {
+  auto& scan = input.global_state->Cast<Scan>();
+  // An empty chunk would end the scan.
+  while (chunk.size() == 0 && scan.next != scan.rows.end()) {
+    if (context.IsInterrupted()) throw duckdb::InterruptException();
+    chunk.Reset();
+    take_rows(scan, chunk);
+    const std::vector<size_t> rows = scan.wanted.matches(chunk);
+    duckdb::SelectionVector selection(chunk.size());
+    for (size_t index = 0; index < rows.size(); ++index) selection.set_index(index, rows[index]);
+    chunk.Slice(selection, rows.size());
+  }
 }
 
 }  // namespace
 
 void install_system_table(duckdb::DatabaseInstance& instance, SystemTable table) {
   duckdb::TableFunction function(table.name, {}, fill, bind, start);
+  function.projection_pushdown = true;
+  function.filter_pushdown = true;
   function.function_info = duckdb::make_shared_ptr<Definition>(std::move(table));
   duckdb::CreateTableFunctionInfo info(function);
   info.internal = true;

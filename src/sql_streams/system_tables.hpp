@@ -7,19 +7,21 @@
 #include "sql_streams/services.hpp"
 
 namespace duckdb {
-class ClientContext;
 class DatabaseInstance;
-}  // namespace duckdb
+}
 
 /// Tables about the server itself. They show the present, not a cut.
 namespace weir::sql_streams {
+
+class PushedFilters;
 
 /// A row that is short of columns ends in NULLs.
 using SystemRows = std::generator<std::vector<duckdb::Value>>;
 
 struct SystemTable {
   const char* name;
-  std::function<SystemRows(duckdb::ClientContext&)> rows;
+  /// May leave out the rows and values that are not wanted.
+  std::function<SystemRows(const PushedFilters&)> rows;
   duckdb::child_list_t<duckdb::LogicalType> columns;
 };
 

@@ -3,8 +3,10 @@
 #include <absl/strings/match.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "sql_streams/stream_database.hpp"
+#include "streams/listing.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -53,59 +55,211 @@ std::vector<streams::StreamHandle> claimants(const StreamFinder& find, const std
   return found;
 }
 
+/// The name without a clash's suffix, and which of the claimants it means.
+std::pair<std::string, size_t> split_rank(const std::string& table) {
+  if (!table.ends_with(clash_suffix)) return {table, 0};
+  return {table.substr(0, table.size() - clash_suffix.size()), 1};
+}
+
+bool can_be_namespace(const std::string& schema) { return home_of(schema + ".x").schema == schema; }
+
+/// The streams that are their own tables' names, which are in the default schema.
+std::generator<NamedStream> walk_unqualified(const streams::Streams& streams, Caller caller,
+                                             NameRange range) {
+  // Beginning again behind a namespace costs as much as passing this many of its streams.
+  constexpr size_t most_passed = 100;
+  for (std::optional<std::string> first = range.least; first;) {
+    size_t passed = 0;
+    for (streams::StreamHandle stream :
+         streams::walk(streams, caller, {}, *std::exchange(first, std::nullopt))) {
+      if (range.ends_before(stream->name)) co_return;
+      const Home home = home_of(stream->name);
+      if (home.table.size() == stream->name.size()) {
+        NamedStream named{stream->name, stream};
+        co_yield std::move(named);
+      } else if (++passed == most_passed) {
+        first = std::string(home.schema) + static_cast<char>('.' + 1);
+        break;
+      }
+    }
+  }
+}
+
+std::generator<NamedStream> walk_qualified(const streams::Streams& streams, Caller caller,
+                                           std::string schema, NameRange range) {
+  if (!can_be_namespace(schema)) co_return;
+  const std::string prefix = schema + ".";
+  for (streams::StreamHandle stream :
+       streams::walk(streams, caller, prefix, prefix + range.least)) {
+    NamedStream named{stream->name.substr(prefix.size()), stream};
+    if (range.ends_before(named.table)) co_return;
+    if (!named.table.empty()) co_yield std::move(named);
+  }
+}
+
+/// Merges the two kinds of name that the default schema has, and settles their clashes.
+std::generator<NamedStream> walk_default_schema(const streams::Streams& streams, Caller caller,
+                                                NameRange range) {
+  auto qualified = walk_qualified(streams, caller, sql::default_schema, range);
+  auto other = qualified.begin();
+  for (NamedStream named : walk_unqualified(streams, caller, range)) {
+    for (; other != qualified.end() && (*other).table < named.table; ++other) co_yield *other;
+    if (other != qualified.end() && (*other).table == named.table) {
+      NamedStream older = *other;
+      ++other;
+      if (named.stream->id < older.stream->id) std::swap(named, older);
+      named.table += clash_suffix;
+      co_yield std::move(older);
+    }
+    co_yield std::move(named);
+  }
+  for (; other != qualified.end(); ++other) co_yield *other;
+}
+
+std::generator<NamedStream> walk_schema(const streams::Streams& streams, Caller caller,
+                                        std::string schema, NameRange range) {
+  // A name with a clash's suffix may be in the range although its stream's is not.
+  const auto unsuffixed = std::ranges::find_if(range.least, [](char letter) {
+    return static_cast<unsigned char>(letter) <= static_cast<unsigned char>(clash_suffix.front());
+  });
+  const NameRange wider{{range.least.begin(), unsuffixed}, range.greatest};
+  auto all = schema == sql::default_schema ? walk_default_schema(streams, caller, wider)
+                                           : walk_qualified(streams, caller, schema, wider);
+  for (NamedStream named : all) {
+    if (named.table >= range.least && !range.ends_before(named.table)) co_yield std::move(named);
+  }
+}
+
+/// `names` and the streams' namespaces.
+std::generator<std::string> walk_namespaces(const streams::Streams& streams, Caller caller,
+                                            std::set<std::string> names, NameRange range) {
+  constexpr size_t page_names = 256;
+  for (std::string after = range.least;;) {
+    const std::vector<std::string> page =
+        streams::list_namespaces(streams, caller, {after, page_names});
+    std::ranges::copy_if(page, std::inserter(names, names.end()), can_be_namespace);
+    const bool is_last = page.size() < page_names;
+    if (!is_last) after = page.back();
+    while (!names.empty() && (is_last || *names.begin() <= after)) {
+      std::string name = std::move(names.extract(names.begin()).value());
+      if (range.ends_before(name)) co_return;
+      if (name >= range.least) co_yield std::move(name);
+    }
+    if (is_last) co_return;
+  }
+}
+
 }  // namespace
 
 std::string full_name(const std::string& schema, const std::string& table) {
   return schema == sql::default_schema ? table : schema + "." + table;
 }
 
+uint32_t oid_of_schema(std::string_view name) { return uint32_t{1} << 29 | crc32c(name) >> 3; }
+
 streams::StreamHandle find_exactly(const StreamFinder& find, const std::string& schema,
                                    const std::string& table) {
-  const size_t rank = table.ends_with(clash_suffix) ? 1 : 0;
-  const auto rivals =
-      claimants(find, schema, table.substr(0, table.size() - rank * clash_suffix.size()));
+  const auto [claimed, rank] = split_rank(table);
+  const auto rivals = claimants(find, schema, claimed);
   if (rank < rivals.size()) return rivals[rank];
   return schema == sql::default_schema ? find(table) : nullptr;
 }
 
 std::set<std::string> TableNames::schemas() const {
-  std::set<std::string> names{sql::default_schema};
-  for (const streams::StreamHandle& stream : streams_.list(caller_)) {
-    names.emplace(home_of(stream->name).schema);
+  std::set<std::string> names;
+  for (std::string name : walk_schemas()) names.insert(names.end(), std::move(name));
+  return names;
+}
+
+std::vector<NamedStream> TableNames::tables(const std::string& schema, streams::Page page) const {
+  std::vector<NamedStream> listed;
+  for (NamedStream named : walk_tables(schema, {std::string(page.after)})) {
+    if (listed.size() == page.limit) break;
+    if (named.table != page.after) listed.push_back(std::move(named));
   }
+  return listed;
+}
+
+std::generator<std::string> TableNames::walk_schemas(NameRange range) const {
+  std::set<std::string> names = standing_schemas();
+  if (has_streams(range.least)) names.insert(range.least);
+  return walk_namespaces(streams_, caller_, std::move(names), std::move(range));
+}
+
+std::generator<NamedStream> TableNames::walk_tables(std::string schema, NameRange range) const {
+  return walk_schema(streams_, caller_, std::move(schema), std::move(range));
+}
+
+bool TableNames::has_streams(const std::string& schema) const {
+  const std::string prefix = schema + ".";
+  return can_be_namespace(schema) && !streams_.list(caller_, prefix, {prefix, 1}).empty();
+}
+
+std::set<std::string> TableNames::standing_schemas() const {
+  std::set<std::string> names = schemas_with_views();
+  names.insert(sql::default_schema);
   for (const auto& schema : streams_.list(caller_, streams::Object::Kind::schema)) {
     names.insert(schema->name);
   }
+  return names;
+}
+
+std::set<std::string> TableNames::schemas_with_views() const {
+  std::set<std::string> names;
   for (const auto& view : streams_.list(caller_, streams::Object::Kind::view)) {
     names.emplace(home_of(view->name).schema);
   }
   return names;
 }
 
-std::vector<NamedStream> TableNames::tables(const std::string& schema) const {
+std::set<std::string> TableNames::schemas_like(const std::string& name) const {
+  std::set<std::string> names = standing_schemas();
+  std::erase_if(names, [&](const auto& schema) { return !absl::EqualsIgnoreCase(schema, name); });
+  for (std::string& schema : streams::beginnings_like(streams_, caller_, name + ".")) {
+    schema.pop_back();
+    if (has_streams(schema)) names.insert(schema);
+  }
+  return names;
+}
+
+std::vector<NamedStream> TableNames::tables_like(const std::string& schema,
+                                                 const std::string& name) const {
+  const std::string claimed = split_rank(name).first;
+  std::set<std::string> spellings;
+  const auto add_spellings = [&](const std::string& prefix) {
+    for (const std::string& found : streams::beginnings_like(streams_, caller_, prefix + claimed))
+      spellings.insert(found.substr(prefix.size()) + name.substr(claimed.size()));
+  };
+  add_spellings(schema + ".");
+  if (schema == sql::default_schema) add_spellings("");
   std::vector<NamedStream> named;
-  const std::string prefix = schema == sql::default_schema ? "" : schema + ".";
-  for (streams::StreamHandle& stream : streams_.list(caller_, prefix)) {
-    const Home home = home_of(stream->name);
-    if (home.schema != schema) continue;
-    std::string table(home.table);
-    const std::vector<streams::StreamHandle> rivals = claimants(finder(), schema, table);
-    if (rivals.size() > 1 && rivals.back()->id == stream->id) table += clash_suffix;
-    named.push_back({std::move(table), std::move(stream)});
+  for (const std::string& table : spellings) {
+    if (streams::StreamHandle stream = listed_as(schema, table)) named.push_back({table, stream});
   }
   return named;
 }
 
+streams::StreamHandle TableNames::listed_as(const std::string& schema,
+                                            const std::string& name) const {
+  const auto [claimed, rank] = split_rank(name);
+  const auto rivals = claimants(finder(), schema, claimed);
+  return rank < rivals.size() ? rivals[rank] : nullptr;
+}
+
+std::optional<std::pair<std::string, NamedStream>> TableNames::place_of(uint32_t short_id) const {
+  const streams::StreamHandle stream = streams::find_by_short_id(streams_, caller_, short_id);
+  if (!stream) return std::nullopt;
+  const Home home = home_of(stream->name);
+  std::pair place(std::string(home.schema), NamedStream{std::string(home.table), stream});
+  const streams::StreamHandle first = listed_as(place.first, place.second.table);
+  if (first && first->id != stream->id) place.second.table += clash_suffix;
+  return place;
+}
+
 std::optional<std::string> TableNames::find_schema(const std::string& name) const {
-  const auto lives_there = [&](const streams::StreamHandle& stream) {
-    return home_of(stream->name).schema == name;
-  };
-  if (name == sql::default_schema ||
-      std::ranges::any_of(streams_.list(caller_, name + "."), lives_there)) {
-    return name;
-  }
-  const std::set<std::string> all = schemas();
-  return all.contains(name) ? name : only_match(all, name, std::identity());
+  if (name == sql::default_schema || has_streams(name)) return name;
+  const std::set<std::string> alike = schemas_like(name);
+  return alike.contains(name) ? name : only_match(alike, name, std::identity());
 }
 
 std::optional<NamedStream> TableNames::find_table(const std::string& schema,
@@ -115,7 +269,7 @@ std::optional<NamedStream> TableNames::find_table(const std::string& schema,
   }
   if (streams_.find(caller_, streams::Object::Kind::view, full_name(schema, name)))
     return std::nullopt;
-  return only_match(tables(schema), name, &NamedStream::table);
+  return only_match(tables_like(schema, name), name, &NamedStream::table);
 }
 
 std::vector<NamedView> TableNames::views(const std::string& schema) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <generator>
 #include <optional>
 #include <set>
 #include <string>
@@ -20,8 +21,21 @@ struct NamedView {
   streams::ObjectHandle view;
 };
 
+/// Both ends are included.
+struct NameRange {
+  std::string least;
+  std::optional<std::string> greatest;
+
+  [[nodiscard]] bool ends_before(std::string_view name) const {
+    return greatest && *greatest < name;
+  }
+};
+
 /// What a new stream or view of this schema and table is called in the catalog.
 [[nodiscard]] std::string full_name(const std::string& schema, const std::string& table);
+
+/// The same in every statement, and clear of DuckDB's ids and those of tables.
+[[nodiscard]] uint32_t oid_of_schema(std::string_view name);
 
 /// Gives the stream that has this name in Kafka, or null.
 using StreamFinder = std::function<streams::StreamHandle(const std::string&)>;
@@ -39,18 +53,39 @@ class TableNames {
       : streams_(streams), caller_(caller) {}
 
   [[nodiscard]] std::set<std::string> schemas() const;
-  [[nodiscard]] std::vector<NamedStream> tables(const std::string& schema) const;
+  /// In order of their tables' names, which is also what the page goes by.
+  [[nodiscard]] std::vector<NamedStream> tables(const std::string& schema,
+                                                streams::Page page = {}) const;
+  /// These are in order, look no further than they are read, and may outlive this object.
+  [[nodiscard]] std::generator<std::string> walk_schemas(NameRange range = {}) const;
+  [[nodiscard]] std::generator<NamedStream> walk_tables(std::string schema,
+                                                        NameRange range = {}) const;
+
+  /// These give every name that is the same but for case.
+  [[nodiscard]] std::set<std::string> schemas_like(const std::string& name) const;
+  [[nodiscard]] std::vector<NamedStream> tables_like(const std::string& schema,
+                                                     const std::string& name) const;
+  /// The stream that is listed under just this name, or null.
+  [[nodiscard]] streams::StreamHandle listed_as(const std::string& schema,
+                                                const std::string& name) const;
+  /// The schema and table of the stream whose id has these low 32 bits.
+  [[nodiscard]] std::optional<std::pair<std::string, NamedStream>> place_of(
+      uint32_t short_id) const;
 
   [[nodiscard]] std::optional<std::string> find_schema(const std::string& name) const;
   [[nodiscard]] std::optional<NamedStream> find_table(const std::string& schema,
                                                       const std::string& name) const;
 
+  [[nodiscard]] std::set<std::string> schemas_with_views() const;
   [[nodiscard]] std::vector<NamedView> views(const std::string& schema) const;
   [[nodiscard]] std::optional<NamedView> find_view(const std::string& schema,
                                                    const std::string& name) const;
 
  private:
   [[nodiscard]] StreamFinder finder() const;
+  [[nodiscard]] bool has_streams(const std::string& schema) const;
+  /// Those that exist whether or not they have streams.
+  [[nodiscard]] std::set<std::string> standing_schemas() const;
 
   const streams::Streams& streams_;
   Caller caller_;

@@ -2,6 +2,7 @@
 #include <absl/container/btree_set.h>
 
 #include <filesystem>
+#include <ranges>
 
 #include "kafka/error_codes.hpp"
 #include "kafka/handlers.hpp"
@@ -23,9 +24,10 @@ struct Chosen {
 };
 
 Chosen choose_all(const Exchange& exchange) {
-  Chosen chosen{exchange.streams().list(exchange.caller())};
+  const size_t most = exchange.broker().limits.max_metadata_partitions;
+  Chosen chosen{exchange.streams().list(exchange.caller(), {}, {.limit = most + 1})};
   for (const streams::StreamHandle& stream : chosen.streams) {
-    if (chosen.partitions.size() > exchange.broker().limits.max_metadata_partitions) break;
+    if (chosen.partitions.size() > most) break;
     for (int32_t index = 0; index < stream->partition_count(); ++index) {
       chosen.partitions.push_back({stream.get(), PartitionId(index)});
     }
@@ -55,8 +57,16 @@ Handling describe_log_dirs(Exchange exchange, DescribeLogDirsRequest request) {
   if (chosen.partitions.size() > exchange.broker().limits.max_metadata_partitions) {
     co_return exchange.respond(DescribeLogDirsResponse{.error_code = Code::policy_violation});
   }
-  const auto held = co_await exchange.ask<std::vector<Result<streams::Holding>>>(
-      [&](auto done) { streams.offsets(exchange.caller(), chosen.partitions, std::move(done)); });
+  // A shard commits nothing while it answers.
+  constexpr size_t partitions_per_call = 1024;
+  std::vector<Result<streams::Holding>> held;
+  held.reserve(chosen.partitions.size());
+  for (const auto some : chosen.partitions | std::views::chunk(partitions_per_call)) {
+    auto found = co_await exchange.ask<std::vector<Result<streams::Holding>>>([&](auto done) {
+      streams.offsets(exchange.caller(), {some.begin(), some.end()}, std::move(done));
+    });
+    std::ranges::move(found, std::back_inserter(held));
+  }
 
   std::error_code ignored;
   const std::string path =

@@ -51,9 +51,9 @@ std::vector<Asked> find_topics(const Exchange& exchange, const MetadataRequest& 
   std::vector<Asked> topics;
   // Version 0 has no null, and asks for every topic by naming none.
   if (!request.topics || (exchange.version() == 0 && request.topics->empty())) {
-    for (auto& stream : streams::list_topics(exchange.streams(), exchange.caller())) {
-      topics.push_back({.topic = {std::move(stream)}});
-    }
+    auto streams = streams::list_topics(exchange.streams(), exchange.caller());
+    topics.reserve(streams.size());
+    for (auto& stream : streams) topics.push_back({.topic = {std::move(stream)}});
     return topics;
   }
   absl::flat_hash_set<std::tuple<ByteView, uint64_t, uint64_t>> seen;
@@ -92,6 +92,7 @@ void respond_with(Exchange& exchange, const MetadataRequest& request,
     response.cluster_authorized_operations = cluster_operations;
   }
   size_t partitions = 0;
+  response.topics.reserve(topics.size());
   for (const Asked& asked : topics) {
     const streams::StreamHandle& stream = asked.topic.stream;
     if (!stream) {
@@ -154,14 +155,19 @@ Handling metadata(Exchange exchange, MetadataRequest request) {
 }
 
 using Page = DescribeTopicPartitionsResponse;
+constexpr int32_t max_page_partitions = 2'000;
 
-/// Sorted by name, from `first` on.
+/// Sorted by name, from `first` on, and enough for a page.
 std::vector<Asked> find_topics(const Exchange& exchange,
                                const DescribeTopicPartitionsRequest& request, ByteView first) {
   std::vector<Asked> topics;
   if (request.topics.empty()) {
-    for (auto& stream : streams::list_topics(exchange.streams(), exchange.caller())) {
-      if (stream->name >= first) topics.push_back({stream->name, {}, {stream}});
+    if (auto stream = streams::find_topic(exchange.streams(), exchange.caller(), first))
+      topics.push_back({stream->name, {}, {stream}});
+    // One more than can fit gives the next page its cursor.
+    for (auto& stream : streams::list_topics(exchange.streams(), exchange.caller(), {},
+                                             {first, max_page_partitions + 1})) {
+      topics.push_back({stream->name, {}, {stream}});
     }
     return topics;
   }
@@ -202,7 +208,6 @@ void add_to_page(const Exchange& exchange, const streams::Stream& stream, int32_
 
 Handling describe_topic_partitions(Exchange exchange, DescribeTopicPartitionsRequest request) {
   if (lacks_offsets_topic(exchange, request.topics)) co_await create_offsets_topic(exchange);
-  constexpr int32_t max_page_partitions = 2'000;
   const auto [first_name, first_partition] =
       request.cursor.value_or(DescribeTopicPartitionsRequest::Cursor());
   const std::vector<Asked> topics = find_topics(exchange, request, first_name);
