@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.catch_up import catching_up
 from bench.conditional import conditional_appends
 from bench.formats import format_queries
+from bench.many_streams import many_streams
 from bench.query import queries
 from bench.queues import queues
 from bench.restart import restarts
@@ -20,7 +21,7 @@ from bench.traffic import traffic
 from bench.transactions import transactions
 
 ROOT = Path(__file__).resolve().parent.parent
-GOALS = ("H3", "I1", "I2", "I3", "I4", "I5", "I6", "Q1", "Q2", "Q3", "T1", "T2")
+GOALS = ("H3", "H5", "I1", "I2", "I3", "I4", "I5", "I6", "Q1", "Q2", "Q3", "T1", "T2")
 PARTITIONS = [1, 16, 1000]
 
 
@@ -37,14 +38,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--duration", type=float, default=3, help="of one measurement, in seconds")
     add("--partitions", type=int, nargs="+", default=PARTITIONS, help="for I1")
     add("--stored-gib", type=float, default=10, help="for I5")
+    add("--streams", type=int, default=1_000_000, help="for H5")
     add("--weir-only", action="store_true", help="start no other server; leave the page alone")
     add("--quick", action="store_true", help="one round of 0.3 s; leave the page alone")
     add("--weir-flags", default="", help="for `weir serve`, as in --weir-flags='--shards 1'")
     add("--folder", type=Path, default=ROOT / "build", help="on the disk to measure")
     add("--page", type=Path, default=ROOT / "docs" / "performance.md", help="holds the table")
     arguments = parser.parse_args()
-    if min(arguments.rounds, arguments.duration, arguments.stored_gib) <= 0:
-        parser.error("--rounds, --duration and --stored-gib must be above zero")
+    if min(arguments.rounds, arguments.duration, arguments.stored_gib, arguments.streams) <= 0:
+        parser.error("--rounds, --duration, --stored-gib and --streams must be above zero")
     if arguments.quick:
         arguments.rounds, arguments.duration = 1, 0.3
     return arguments
@@ -78,6 +80,8 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
         yield from conditional_appends(options)
     if "H3" in goals:
         yield from catching_up(options)
+    if "H5" in goals:
+        yield from many_streams(options)
 
 
 def main() -> None:
@@ -93,6 +97,7 @@ def main() -> None:
             weir_flags=shlex.split(arguments.weir_flags),
             partitions=arguments.partitions,
             stored_gib=arguments.stored_gib,
+            streams=arguments.streams,
             folder=Path(folder),
         )
         for row in measure(goals, options):

@@ -2,13 +2,14 @@
 
 import contextlib
 import random
+import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from bench.brokers import Broker, fresh_weir
 from bench.bulk_client import BulkClient
-from bench.restart import QUICK_REJOIN, start_empty
+from bench.restart import QUICK_REJOIN, restart
 from bench.run import Figures, Medians, Options, Row
 from tools.peers import ApacheKafka
 
@@ -45,40 +46,27 @@ def fill(broker: Broker, names: Sequence[str]) -> None:
             client.append(names, b'{"reading":%d,"unit":"kPa"}' % offset, offset)
 
 
-def restart(broker: Broker, end: Callable[[], None]) -> float:
-    end()
-    launched = time.monotonic()
-    broker.server.start()
-    return time.monotonic() - launched
-
-
 def weir_round(options: Options) -> Figures:
     names = stream_names(options.streams, options.seed)
     with fresh_weir(options) as broker:
-        server = broker.server
         idle_bytes = broker.resident_bytes()
         figures = {"streams/s": create(broker, names)}
         for state in (EMPTY, FILLED):
             if state == FILLED:
                 fill(broker, names)
             most_bytes = broker.resident_bytes()
-            figures[f"killed, {state}: s"] = restart(broker, server.kill)
-            figures[f"stopped, {state}: s"] = restart(broker, partial(stop, broker))
+            figures[f"killed, {state}: s"] = restart(broker, signal.SIGKILL)
+            figures[f"stopped, {state}: s"] = restart(broker, signal.SIGTERM)
             most_bytes = max(most_bytes, broker.resident_bytes())
             figures[f"{state}: KiB"] = (most_bytes - idle_bytes) / len(names) / 1024
     return figures
-
-
-def stop(broker: Broker) -> None:
-    broker.server.process.terminate()
-    broker.server.process.wait()
 
 
 def kafka_round(options: Options) -> Figures:
     names = stream_names(min(options.streams, KAFKA_TOPICS), options.seed)
     with ApacheKafka(QUICK_REJOIN, options.folder) as kafka:
         broker = Broker(kafka, options.seed)
-        seconds = start_empty(broker)["s"]
+        seconds = restart(broker, signal.SIGTERM)
         with connect(broker) as client:
             warm_up = [f"warm-{index}" for index in range(100)]
             client.create(warm_up)

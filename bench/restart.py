@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import time
 from functools import partial
 
@@ -16,12 +17,17 @@ ONE_RECORD = ("--records", 1, "--records-per-request", 1)
 QUICK_REJOIN = {"broker.session.timeout.ms": 1500, "broker.heartbeat.interval.ms": 200}
 
 
-def start_empty(broker: Broker) -> Figures:
-    broker.server.process.terminate()
+def restart(broker: Broker, how: signal.Signals) -> float:
+    """The seconds from the launch until it is ready."""
+    broker.server.process.send_signal(how)
     broker.server.process.wait()
     launched = time.monotonic()
     broker.server.start()
-    seconds = time.monotonic() - launched
+    return time.monotonic() - launched
+
+
+def start_empty(broker: Broker) -> Figures:
+    seconds = restart(broker, signal.SIGTERM)
     broker.settled_cpu_seconds()
     return {"s": seconds, "MiB": broker.resident_bytes() / 2**20}
 

@@ -21,6 +21,7 @@ class Options:
     weir_flags: Sequence[str]
     partitions: Sequence[int]
     stored_gib: float
+    streams: int
     # Where servers keep their data.
     folder: Path
 
