@@ -30,9 +30,8 @@ constexpr std::string_view table_hint = "CREATE STREAM makes a table that can be
 /// What users of other databases are likely to try, and what to do instead.
 constexpr std::pair<std::string_view, std::string_view> replaced_statements[] = {
     {"UPDATE", changing_hint},
-    {"DELETE", changing_hint},
     {"MERGE", changing_hint},
-    {"TRUNCATE", "DROP STREAM and CREATE STREAM start afresh, and retention trims a stream."},
+    {"TRUNCATE", "DELETE without WHERE erases every record, and DROP STREAM the stream itself."},
     {"CREATE TABLE", table_hint},
     {"CREATE TEMP TABLE", table_hint},
     {"CREATE TEMPORARY TABLE", table_hint},

@@ -4,6 +4,7 @@
 
 #include <duckdb/main/config.hpp>
 #include <duckdb/main/database.hpp>
+#include <duckdb/parser/parsed_data/create_table_function_info.hpp>
 #include <filesystem>
 
 #include "sql/activity.hpp"
@@ -18,6 +19,7 @@
 #include "sql/sandbox.hpp"
 #include "sql/system_catalog.hpp"
 #include "sql/value_memory.hpp"
+#include "sql_streams/erasure_scan.hpp"
 #include "sql_streams/stream_database.hpp"
 
 namespace weir::sql {
@@ -92,6 +94,8 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
     install_casts(database);
     install_functions(database);
     SystemCatalog(database).add(record_json_function());
+    SystemCatalog(database).add(
+        duckdb::CreateTableFunctionInfo(sql_streams::erasure_scan_function()));
     install_catalog_functions(database);
     install_recursion_guards(database);
     install_sandbox(database);

@@ -47,6 +47,7 @@ Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
   };
   const Token first = Lexer(text).next();
   if (is_insert(text)) return keep(read_insert(text));
+  if (is_delete(text)) return keep(read_delete(text));
   if (first.is("copy")) return keep(read_copy(text));
   if (first.is("declare")) return keep(read_declare(text));
   if (first.is("fetch") || first.is("move")) return keep(read_fetch(text));
@@ -63,6 +64,7 @@ Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
 size_t PreparedStatement::parameter_count() const {
   if (const auto* query = std::get_if<Query>(&body)) return query->parameter_count;
   if (const auto* declare = std::get_if<Declare>(&body)) return declare->query.parameter_count;
+  if (const auto* erase = std::get_if<Delete>(&body)) return erase->source.parameter_count;
   const auto* insert = std::get_if<Insert>(&body);
   return insert != nullptr ? insert->parameter_count : 0;
 }

@@ -8,6 +8,7 @@
 
 #include "sql/command.hpp"
 #include "sql/cursor_statement.hpp"
+#include "sql/delete_statement.hpp"
 #include "sql/engine.hpp"
 #include "sql/query.hpp"
 #include "sql/values.hpp"
@@ -20,7 +21,9 @@ struct InsertPlan;
 /// A statement that is ready to run any number of times.
 struct PreparedStatement {
   /// Nothing, for a text without a statement.
-  std::variant<std::monostate, Command, Query, Insert, Copy, Declare, Fetch, Prepare, Execute> body;
+  std::variant<std::monostate, Command, Query, Insert, Delete, Copy, Declare, Fetch, Prepare,
+               Execute>
+      body;
   /// Its start, for `weir_queries`.
   std::string text;
   /// How many characters of the client's text come before this statement.

@@ -431,6 +431,10 @@ Outcome<duckdb::DataChunk*> Runner::fetch_chunk() {
   });
 }
 
+Outcome<void> Runner::alongside(const std::function<void(ClientContext&)>& work) {
+  return state_->guarded({}, [&] { work(state_->context); });
+}
+
 Outcome<void> Runner::hold_rest() {
   State& state = *state_;
   WEIR_TRY(state.guarded(state.query->text, [&] {

@@ -80,6 +80,8 @@ class Runner {
                                            size_t max_rows = SIZE_MAX);
   /// The same as DuckDB has them.
   [[nodiscard]] Outcome<duckdb::DataChunk*> fetch_chunk();
+  /// Runs `work` in the statement of the query that was started, where a cancel can reach it.
+  [[nodiscard]] Outcome<void> alongside(const std::function<void(duckdb::ClientContext&)>& work);
   /// Runs the query to its end and keeps the rest of its rows, which may spill, for fetching.
   [[nodiscard]] Outcome<void> hold_rest();
   /// Lets go of the cut. Fetching then fails, unless the rest has been held.

@@ -19,7 +19,7 @@ constexpr std::string_view allowed_table_functions[] = {
     // Rows made from the arguments.
     "generate_series", "json_each", "json_tree", "range", "repeat", "repeat_row", "unnest",
     // Every stored version of a stream's rows.
-    "history",
+    "history", "weir_erasure_scan",
     // The tenant's catalog, which DESCRIBE, information_schema and pg_catalog are views of.
     "duckdb_columns", "duckdb_constraints", "duckdb_databases", "duckdb_dependencies",
     "duckdb_functions", "duckdb_indexes", "duckdb_keywords", "duckdb_schemas", "duckdb_sequences",

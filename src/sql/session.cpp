@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sql/copy_in.hpp"
+#include "sql/delete.hpp"
 #include "sql/insert.hpp"
 
 namespace weir::sql {
@@ -74,6 +75,9 @@ Outcome<void> Session::infer_parameters(PreparedStatement& statement,
   } else if (is_open && std::holds_alternative<Insert>(statement.body)) {
     WEIR_LET(types, infer_insert_parameters(workspace_, statement, std::move(declared)));
     statement.parameter_types = std::move(types);
+  } else if (is_open && std::holds_alternative<Delete>(statement.body)) {
+    WEIR_LET(types, infer_delete_parameters(workspace_, statement, std::move(declared)));
+    statement.parameter_types = std::move(types);
   } else {
     for (const auto& type : declared)
       statement.parameter_types.push_back(type.value_or(Type::text));
@@ -121,6 +125,11 @@ Session::Started Session::start(const StatementHandle& statement, std::vector<Ar
     return QueryCursor::open(workspace_, statement, *query, arguments, statement->columns);
   }
   if (std::holds_alternative<Insert>(body)) return start_insert(statement, std::move(arguments));
+  if (std::holds_alternative<Delete>(body)) {
+    return defer({}, [this, statement, arguments = std::move(arguments)] {
+      return check_usable().and_then([&] { return run_delete(workspace_, *statement, arguments); });
+    });
+  }
   if (const auto* fetch = std::get_if<Fetch>(&body)) return cursors_.start(*fetch);
   if (const auto* execute = std::get_if<Execute>(&body)) return start_execute(*execute);
   if (const auto* prepare = std::get_if<Prepare>(&body)) {

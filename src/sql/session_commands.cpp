@@ -1,6 +1,5 @@
 #include "sql/session.hpp"
 #include "sql/stream_actions.hpp"
-#include "sql/writes.hpp"
 
 /// The statements about a session's transaction and settings, and those that change streams.
 namespace weir::sql {
@@ -69,13 +68,7 @@ Outcome<void> Session::perform(const Command& command) {
 Outcome<void> Session::change_streams(const Command& command) {
   WEIR_LET(runner, workspace_.borrow_reader());
   // A rollback could not undo it, and it could pull a stream from under the rows that wait.
-  if (!runs_in_block(command.on_streams) &&
-      (status() != TransactionStatus::idle || workspace_.writes().staging().count() > 0)) {
-    return std::unexpected(
-        Failure{.condition = Condition::active_sql_transaction,
-                .message = std::string(command.tag) + " cannot run inside a transaction block",
-                .hint = "COMMIT first, or turn autocommit on."});
-  }
+  if (!runs_in_block(command.on_streams)) WEIR_TRY(workspace_.check_outside_block(command.tag));
   WEIR_LET(effects, run_stream_statement(command.on_streams,
                                          {workspace_.engine(), *runner, workspace_.caller(),
                                           settings(), workspace_.cancel()}));

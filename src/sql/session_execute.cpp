@@ -28,11 +28,12 @@ Outcome<void> Session::run_prepare(const Prepare& statement) {
   }
   WEIR_LET(prepared, prepare(statement.name, statement.text, std::move(declared)));
   if (std::holds_alternative<Query>(prepared->body) ||
-      std::holds_alternative<Insert>(prepared->body)) {
+      std::holds_alternative<Insert>(prepared->body) ||
+      std::holds_alternative<Delete>(prepared->body)) {
     return {};
   }
   deallocate(statement.name);
-  return refuse(Condition::syntax_error, "only a query or an INSERT can be prepared");
+  return refuse(Condition::syntax_error, "only a query, an INSERT or a DELETE can be prepared");
 }
 
 Session::Started Session::start_execute(const Execute& execute) {

@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "sql_streams/stream_database.hpp"
+
 namespace weir::sql {
 namespace {
 
@@ -33,6 +35,8 @@ Outcome<void> vacuum(const ActionContext& context, const streams::StreamHandle& 
 
 Outcome<void> vacuum_fully(const ActionContext& context, const streams::StreamHandle& stream) {
   WEIR_TRY(vacuum_storage(context, stream, streams::Vacuum::full));
+  WEIR_TRY(
+      context.engine.database().forget_removed(context.caller, stream).transform_error(to_failure));
   return take_steps(context, context.engine.services().full_vacuum_steps, stream);
 }
 

@@ -63,6 +63,14 @@ Outcome<void> Workspace::check_writable(std::string_view statement) const {
                 "cannot execute {} in a read-only transaction", statement);
 }
 
+Outcome<void> Workspace::check_outside_block(std::string_view statement) {
+  if (status() == TransactionStatus::idle && writes().staging().count() == 0) return {};
+  return std::unexpected(
+      Failure{.condition = Condition::active_sql_transaction,
+              .message = std::string(statement) + " cannot run inside a transaction block",
+              .hint = "COMMIT first, or turn autocommit on."});
+}
+
 Writes& Workspace::writes() {
   if (!writes_) writes_ = std::make_unique<Writes>(engine_.services());
   return *writes_;

@@ -51,6 +51,9 @@ class Workspace {
 
   /// Refuses `statement`, which writes, if the transaction is read-only.
   [[nodiscard]] Outcome<void> check_writable(std::string_view statement) const;
+  /// Refuses `statement`, which no rollback can undo, in a block or after rows that have been
+  /// flushed and wait for the commit.
+  [[nodiscard]] Outcome<void> check_outside_block(std::string_view statement);
   [[nodiscard]] Writes& writes();
   /// When the transaction began, in microseconds since 1970.
   [[nodiscard]] int64_t start_time();

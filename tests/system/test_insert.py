@@ -243,7 +243,6 @@ def test_what_a_stream_cannot_do_is_refused_with_a_hint(pair):
     pair.create("n int")
     for statement in (
         "UPDATE @ SET n = 1",
-        "DELETE FROM @",
         "TRUNCATE @",
         "INSERT INTO @ VALUES (1) ON CONFLICT DO NOTHING",
         "INSERT INTO @ SELECT 1 ON CONFLICT (n) DO NOTHING",
