@@ -54,7 +54,11 @@ class Compactor final : public Editor {
     aborts_ = std::move(aborts);
     if (limit <= end_) return {};
     size_t key_bytes = 0;
-    return sources.for_each_batch(partition.extents, {.selection = {{end_, limit}}},
+    // Erasure may have left no batch below the limit, and then the gap itself is clean.
+    const Offset first = end_;
+    if (!partition.extents.empty())
+      end_ = std::max(first, std::min(limit, partition.extents.back().offsets.end));
+    return sources.for_each_batch(partition.extents, {.selection = {{first, limit}}},
                                   [&](const Extent& extent) -> Result<bool> {
                                     WEIR_TRY(site_.go_on());
                                     WEIR_LET(bytes, sources.load(extent));
