@@ -25,16 +25,18 @@ class Backlog {
   [[nodiscard]] bool is_full() const { return is_full_.load(std::memory_order_relaxed); }
 
  private:
-  struct Sealed {
+  struct Size {
     uint64_t bytes = 0;
-    bool is_stored = false;
+    uint64_t unstored_bytes = 0;
   };
 
+  void set(FileId file, Size size);
   void review();
 
   std::mutex mutex_;
   uint64_t limit_bytes_ = UINT64_MAX;
-  std::map<FileId, Sealed> files_;
+  std::map<FileId, Size> files_;
+  Size total_;
   std::atomic<bool> is_full_ = false;
   bool has_warned_ = false;
 };

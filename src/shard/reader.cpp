@@ -12,6 +12,9 @@ constexpr unsigned reader_threads = 4;
 constexpr unsigned remote_reader_threads = 8;
 /// With more waiting, the readers would get there first.
 constexpr int max_queued_read_aheads = 8;
+/// Each partition has a place of its own in the packs. With more, what is decompressed ahead would
+/// leave the history cache unread.
+constexpr ptrdiff_t max_places_unpacked_ahead = 2;
 /// The most that a shard's thread copies for a reader.
 constexpr size_t max_inline_copy_bytes = 256 * kib;
 
@@ -138,11 +141,15 @@ void Reader::run(std::unique_ptr<Fetch> fetch, Place place, Fetch::Done done) {
 
 void Reader::finish(Fetch& fetch, Reservation reservation, Fetch::Done done) {
   // The disk works on the next call while this one is copied, verified and sent.
+  const bool is_spread =
+      std::ranges::count_if(fetch.upcoming(), is_compressed, &journal::Location::file) >
+      max_places_unpacked_ahead;
+  const Access access = is_spread ? Access::scattered : Access::sequential;
   for (const journal::Location& next : fetch.upcoming()) {
     if (queued_read_aheads_ >= max_queued_read_aheads) break;
     ++queued_read_aheads_;
-    read_ahead_thread_->post([this, next] {
-      sources_.read_ahead(next, Access::sequential);
+    read_ahead_thread_->post([this, next, access] {
+      sources_.read_ahead(next, access);
       --queued_read_aheads_;
     });
   }

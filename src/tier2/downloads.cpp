@@ -11,11 +11,15 @@ constexpr size_t max_urgent_wishes = 256;
 constexpr size_t max_wishes = 8 * kib;
 /// A reader of many ranges waits for a store that is down once, and not for each.
 constexpr auto outage_memory = std::chrono::milliseconds(100);
+/// A reader that has not come for a range by then is slow enough to have it from the disk.
+constexpr auto reader_patience = std::chrono::seconds(1);
 
 }  // namespace
 
 struct Downloads::Download {
   const Range range;
+  /// Until then it stays in memory for its reader, and further wishes wait.
+  const Instant awaited_until;
   /// Held while it is fetched.
   std::mutex mutex;
   /// Set once the three below are final.
@@ -70,7 +74,7 @@ Result<size_t> Downloads::read_some(const std::string& name, uint64_t position,
     if (!download) {
       Range range = pattern_.note_miss(name, position, into.size());
       std::ignore = make_room(range.bytes, true, evicted);
-      download = add(std::move(range));
+      download = add(std::move(range), Need::now);
     }
     lock.unlock();
   }
@@ -166,7 +170,8 @@ void Downloads::add_wish(Range range, Need need) {
 void Downloads::grant_wishes() {
   Handles evicted;
   const std::scoped_lock lock(mutex_);
-  for (std::deque<Range>* const wishes : {&needed_now_, &needed_soon_}) {
+  for (const Need need : {Need::now, Need::soon}) {
+    std::deque<Range>* const wishes = need == Need::now ? &needed_now_ : &needed_soon_;
     while (!wishes->empty() && granted_count_ < max_fetchers) {
       Range range = wishes->front();
       const bool is_wanted = is_lacking(range);
@@ -174,7 +179,7 @@ void Downloads::grant_wishes() {
       wishes->pop_front();
       if (!is_wanted) continue;
       ++granted_count_;
-      fetchers_->post([this, download = add(std::move(range))] {
+      fetchers_->post([this, download = add(std::move(range), need)] {
         // A reader that needs the range tries again, and reports what fails.
         if (!download->is_outdated) std::ignore = load(download);
         --granted_count_;
@@ -205,13 +210,14 @@ auto Downloads::find(const Range& range) const -> Handle {
   return found == downloads_.end() ? nullptr : *found;
 }
 
-auto Downloads::add(Range range) -> Handle {
+auto Downloads::add(Range range, Need need) -> Handle {
   // Otherwise the range might be fetched again after it has been read.
   const auto is_met = std::bind_front(&Range::covers, &range);
   std::erase_if(needed_now_, is_met);
   std::erase_if(needed_soon_, is_met);
   held_bytes_ += range.bytes;
-  return downloads_.emplace_back(std::make_shared<Download>(std::move(range)));
+  const Instant awaited_until = need == Need::now ? runtime_.now() + reader_patience : Instant();
+  return downloads_.emplace_back(std::make_shared<Download>(std::move(range), awaited_until));
 }
 
 bool Downloads::make_room(size_t bytes, bool is_forced, Handles& evicted) {
@@ -223,8 +229,13 @@ bool Downloads::make_room(size_t bytes, bool is_forced, Handles& evicted) {
     }
   };
   evict_those([](const Download& download) { return download.is_spent(); });
-  evict_those([](const Download& download) { return download.is_saved.load(); });
-  if (is_forced) evict_those([](const Download& download) { return download.is_loaded.load(); });
+  evict_those([now = runtime_.now()](const Download& download) {
+    return download.is_saved && (download.served_bytes > 0 || now >= download.awaited_until);
+  });
+  if (is_forced) {
+    evict_those([](const Download& download) { return download.is_saved.load(); });
+    evict_those([](const Download& download) { return download.is_loaded.load(); });
+  }
   return held_bytes_ + bytes <= capacity_bytes_;
 }
 

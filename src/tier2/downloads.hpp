@@ -52,7 +52,7 @@ class Downloads {
   /// These need `mutex_`. What they take out goes to `evicted`, to be destroyed without the lock,
   /// because giving memory back may run other code.
   [[nodiscard]] Handle find(const Range& range) const;
-  [[nodiscard]] Handle add(Range range);
+  [[nodiscard]] Handle add(Range range, Need need);
   [[nodiscard]] bool make_room(size_t bytes, bool is_forced, Handles& evicted);
   void evict(Handles::iterator download, Handles& evicted);
   [[nodiscard]] bool is_lacking(const Range& range);
