@@ -105,6 +105,20 @@ TEST_F(Adoption, StopsAnIdleOwnerAndLeavesItsJournal) {
   EXPECT_THAT(former->store().put("lake/x", ""), FailsWith(ErrorCode::not_owner, "adopted"));
 }
 
+TEST_F(Adoption, BeginsAboveEveryNumberThatTheFormerOwnerCanUse) {
+  const std::unique_ptr<streams::Streams> former = std::move(machine.streams);
+  const auto put = [&](const std::string& number) {
+    return former->store().put("objects/0000-" + number + ".journal", "");
+  };
+  ASSERT_OK(put("0000005500"));
+  ASSERT_OK(start_in("/new"));
+  EXPECT_THAT(machine.disk.files("/new/journal/0"),
+              testing::Each(testing::Ge("/new/journal/0000-0000006000")));
+  // It has not noticed yet.
+  ASSERT_OK(put("0000005999"));
+  EXPECT_THAT(put("0000006000"), FailsWith(ErrorCode::not_owner, "adopted"));
+}
+
 TEST_F(Adoption, IsRefusedForADirectoryThatHasOnlyLostItsJournal) {
   ASSERT_OK(machine.stop());
   for (const std::string& path : machine.disk.files("/data/journal/"))
