@@ -3,8 +3,7 @@
 #include <map>
 
 #include "sim/machine.hpp"
-#include "tier2/directory_store.hpp"
-#include "tier2/forwarding_store.hpp"
+#include "sim/remote_store.hpp"
 
 namespace weir::sim {
 
@@ -15,7 +14,10 @@ class SharedTier2 {
   class Link final : public tier2::ForwardingStore {
    public:
     Link(SharedTier2& shared, Machine& machine, int rank)
-        : ForwardingStore(shared.store), shared_(shared), machine_(machine), rank_(rank) {}
+        : ForwardingStore(static_cast<ObjectStore&>(shared.store)),
+          shared_(shared),
+          machine_(machine),
+          rank_(rank) {}
 
     Status put(const std::string& name, ByteView contents) override;
     Status put_file(const std::string& name, const std::string& path) override;
@@ -60,7 +62,7 @@ class SharedTier2 {
   std::vector<Put> late_puts_;
 
  public:
-  tier2::DirectoryStore store{disk_, "/shared"};
+  RemoteStore store{disk_, "/shared"};
   /// A name that two machines have written, or a removal of a later machine's object.
   std::vector<std::string> violations;
 };

@@ -106,6 +106,7 @@ TEST_F(Adoption, StopsAnIdleOwnerAndLeavesItsJournal) {
 }
 
 TEST_F(Adoption, BeginsAboveEveryNumberThatTheFormerOwnerCanUse) {
+  ASSERT_OK(checkpoint_on(machine));
   const std::unique_ptr<streams::Streams> former = std::move(machine.streams);
   const auto put = [&](const std::string& number) {
     return former->store().put("objects/0000-" + number + ".journal", "");

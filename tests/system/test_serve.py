@@ -6,6 +6,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import signal
 import socket
 from pathlib import Path
@@ -131,9 +132,11 @@ def test_a_port_in_use_is_reported_before_storage_is_opened(start_weir, tmp_path
 
 
 def test_directories_are_locked_against_a_second_server(start_weir, tmp_path):
-    first = start_weir("--tier2", tmp_path)
+    tier2 = ("--tier2", tmp_path / "tier2")
+    first = start_weir(*tier2)
     assert "locked by another Weir server" in refusal(start_weir, data_dir=first.data_dir)
-    assert "locked by another Weir server" in refusal(start_weir, "--tier2", tmp_path)
+    copy = shutil.copytree(first.data_dir, tmp_path / "copy", ignore=lambda *_: ["reserve"])
+    assert "locked by another Weir server" in refusal(start_weir, *tier2, data_dir=copy)
     run_weir(first, "produce", "events", input=b"{}")
 
 

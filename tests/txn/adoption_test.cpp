@@ -24,7 +24,7 @@ struct Contents {
 /// A server and its clients, who stay with it whatever happens to tier 2.
 struct Owner {
   Owner(uint64_t seed, sim::SharedTier2& tier2, const std::vector<Target>& targets)
-      : server(seed), link(tier2.connect(machine)), targets(targets) {
+      : server(seed, 64 * mib), link(tier2.connect(machine)), targets(targets) {
     machine.options.shard_count = random.between(1, 4);
     machine.options.journal_file_bytes = random.between(4, 32) * sector_bytes;
     machine.options.journal_file_age = 2s;

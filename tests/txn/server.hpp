@@ -8,7 +8,8 @@ namespace weir::txn {
 
 /// Storage, groups and transactions on a simulated machine.
 struct SimulatedServer {
-  explicit SimulatedServer(uint64_t seed) : machine(seed, 1 * mib) {}
+  explicit SimulatedServer(uint64_t seed, size_t memory_bytes = 1 * mib)
+      : machine(seed, memory_bytes) {}
   ~SimulatedServer() { crash(); }
 
   [[nodiscard]] Status start() {
