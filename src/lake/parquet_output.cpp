@@ -47,6 +47,18 @@ duckdb::ChildFieldIDs ids_of(std::span<const Field> fields) {
   return ids;
 }
 
+/// Iceberg's readers go by ids, but refuse a file in which a name spells a nested field's path.
+std::vector<Field> with_distinct_paths(std::span<const Field> columns) {
+  std::vector<Field> renamed(columns.begin(), columns.end());
+  for (Field& column : renamed) {
+    const auto is_parent = [&](const Field& other) {
+      return !other.children.empty() && column.name.starts_with(other.name + ".");
+    };
+    if (std::ranges::any_of(columns, is_parent)) column.name += "#" + std::to_string(column.id);
+  }
+  return renamed;
+}
+
 size_t leaves_in(std::span<const Field> fields) {
   size_t count = 0;
   for (const Field& field : fields) count += std::max<size_t>(1, leaves_in(field.children));
@@ -83,7 +95,7 @@ ParquetOutput::ParquetOutput(duckdb::ClientContext& context, std::span<const Fie
                              size_t expected_bytes, bool has_dictionaries)
     : state_(std::make_unique<State>()) {
   State& state = *state_;
-  state.columns.assign(columns.begin(), columns.end());
+  columns = state.columns = with_distinct_paths(columns);
   state.files.contents.reserve(expected_bytes);
   duckdb::vector<duckdb::LogicalType> types;
   duckdb::vector<std::string> names;
@@ -93,20 +105,22 @@ ParquetOutput::ParquetOutput(duckdb::ClientContext& context, std::span<const Fie
     state.gathered.push_back({{.id = column.id, .kind = column.kind}});
   }
   // The first version's encodings are those that Spark's vectorised reader has.
-  state.writer.emplace(context, state.files, "parquet", types, std::move(names),
-                       duckdb_parquet::CompressionCodec::ZSTD, ids_of(columns),
-                       duckdb::ShreddingType(), duckdb::vector<std::pair<std::string, std::string>>(),
-                       nullptr, has_dictionaries ? duckdb::optional_idx() : duckdb::optional_idx(0),
-                       std::clamp(all_dictionaries_bytes / leaves_in(columns), 4 * kib, mib), false,
-                       0.01, zstd_level, duckdb::ParquetVersion::V1,
-                       duckdb::GeoParquetVersion::NONE);
+  state.writer.emplace(
+      context, state.files, "parquet", types, std::move(names),
+      duckdb_parquet::CompressionCodec::ZSTD, ids_of(columns), duckdb::ShreddingType(),
+      duckdb::vector<std::pair<std::string, std::string>>(), nullptr,
+      has_dictionaries ? duckdb::optional_idx() : duckdb::optional_idx(0),
+      std::clamp(all_dictionaries_bytes / leaves_in(columns), 4 * kib, mib), false, 0.01,
+      zstd_level, duckdb::ParquetVersion::V1, duckdb::GeoParquetVersion::NONE);
   state.open.emplace(context, std::move(types));
   state.open->InitializeAppend(state.appending);
 }
 
 ParquetOutput::~ParquetOutput() = default;
 
-void ParquetOutput::append(duckdb::DataChunk& rows) { state_->open->Append(state_->appending, rows); }
+void ParquetOutput::append(duckdb::DataChunk& rows) {
+  state_->open->Append(state_->appending, rows);
+}
 size_t ParquetOutput::open_rows() const { return state_->open->Count(); }
 size_t ParquetOutput::open_bytes() const { return state_->open->SizeInBytes(); }
 size_t ParquetOutput::written_bytes() const { return state_->files.contents.size(); }

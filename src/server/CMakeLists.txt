@@ -1,5 +1,5 @@
 weir_module(server PUBLIC weir::base
-            PRIVATE weir::api weir::groups weir::http weir::ingest weir::kafka weir::lake_builder
+            PRIVATE weir::api weir::groups weir::http weir::iceberg weir::ingest weir::kafka weir::lake_builder
                     weir::pgwire weir::queues weir::s3 weir::sql
                     weir::streams weir::txn absl::strings
                     nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

@@ -6,6 +6,7 @@
 #include "api/backup_routes.hpp"
 #include "groups/service.hpp"
 #include "http/server.hpp"
+#include "iceberg/routes.hpp"
 #include "ingest/committer.hpp"
 #include "kafka/server.hpp"
 #include "lake/lake.hpp"
@@ -45,6 +46,14 @@ Status connect_tier2(streams::Options& storage) {
   WEIR_LET(store, s3::open(std::exchange(storage.tier2_directory, {})));
   storage.remote_tier2 = store;
   return tier2::probe(*store, system_runtime().random());
+}
+
+/// Iceberg's settings for finding tier 2. Clients bring their own credentials.
+http::Fields iceberg_storage(const streams::Options& storage) {
+  if (!storage.remote_tier2) return {};
+  const auto [region, endpoint] = s3::service_of(*storage.remote_tier2);
+  if (endpoint.empty()) return {{"client.region", region}};
+  return {{"client.region", region}, {"s3.endpoint", endpoint}, {"s3.path-style-access", "true"}};
 }
 
 /// The parts of a running server, each declared after those that it uses.
@@ -87,6 +96,7 @@ class Node {
     WEIR_TRY(keep(pgwire_, pgwire::Server::start(*engine_, std::move(sql_listener))));
     http::Routes routes = status_routes(advertisement);
     api::add_backup_routes(routes, *streams_, *lake_);
+    iceberg::add_routes(routes, *streams_, *iceberg_, iceberg_storage(settings_.storage));
     api::add_routes(routes,
                     {*streams_, *registry_, *committer_, *engine_, settings_.creates_on_first_use},
                     version());
@@ -103,6 +113,7 @@ class Node {
     if (pgwire_) pgwire_->stop();
     if (queues_) queues_->prepare_to_stop();
     if (kafka_) kafka_->stop();
+    if (iceberg_) iceberg_->stop();
     if (builder_) builder_->stop();
     if (engine_) engine_->stop();
     if (queues_) queues_->stop();
@@ -125,18 +136,25 @@ class Node {
     const auto building = [this](auto step) -> sql::Upkeep {
       return [this, step](const auto&... arguments) { return (*builder_.*step)(arguments...); };
     };
+    const auto publishing = [this](auto step) -> sql::Upkeep {
+      return [this, step](const auto&... arguments) { return (*iceberg_.*step)(arguments...); };
+    };
     engine_ = std::make_unique<sql::Engine>(sql::Services{
         .streams = *streams_,
         .registry = *registry_,
         .committer = *committer_,
         .groups = group_listing(system_runtime(), *groups_, *queues_),
-        .checkpoint_steps = {building(&Builder::checkpoint)},
-        .full_vacuum_steps = {building(&Builder::scrub), building(&Builder::delete_superseded)},
+        .checkpoint_steps = {building(&Builder::checkpoint),
+                             publishing(&iceberg::Service::checkpoint)},
+        .full_vacuum_steps = {building(&Builder::scrub), publishing(&iceberg::Service::scrub),
+                              building(&Builder::delete_superseded)},
         .lake = lake_.get()});
     // This replaces DuckDB's allocator, which must not happen while the builder uses it.
     sql::limit_value_memory(memory_.query_bytes());
     builder_ = std::make_unique<Builder>(*streams_, *registry_, engine_->database(), *lake_,
                                          settings_.parquet);
+    WEIR_TRY(keep(iceberg_, iceberg::Service::open({*streams_, *lake_, *builder_, *engine_},
+                                                   settings_.iceberg)));
     builder_->start();
     return {};
   }
@@ -165,6 +183,7 @@ class Node {
   std::unique_ptr<lake::Lake> lake_;
   std::unique_ptr<sql::Engine> engine_;
   std::unique_ptr<lake_builder::Builder> builder_;
+  std::unique_ptr<iceberg::Service> iceberg_;
   std::unique_ptr<kafka::Server> kafka_;
   std::unique_ptr<pgwire::Server> pgwire_;
   std::unique_ptr<http::Server> http_;

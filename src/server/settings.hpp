@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/log.hpp"
+#include "iceberg/options.hpp"
 #include "lake_builder/builder.hpp"
 #include "net/address.hpp"
 #include "server/serve.hpp"
@@ -23,6 +24,7 @@ struct Settings {
   log::Level log_level = log::Level::info;
   streams::Options storage;
   lake_builder::Options parquet;
+  iceberg::Options iceberg;
 };
 
 /// Takes each setting from its flag, or else its `WEIR_*` variable, or else the file that the

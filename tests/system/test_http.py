@@ -50,7 +50,8 @@ def test_every_route_is_described_and_answers_as_described(weir, described):
     # Writes come first, so that reads find something, and the widest deletes come last.
     for method in ("put", "post", "get", "delete"):
         for path, operations in reversed(described["paths"].items()):
-            if not (operation := operations.get(method)):
+            # The Iceberg catalog's own tests cover its routes.
+            if not (operation := operations.get(method)) or "Iceberg" in operation["tags"]:
                 continue
             # Their answers are not JSON documents. test_backup.py and test_verify.py read them.
             if operation["tags"] == ["Backup"]:
