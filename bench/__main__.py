@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.catch_up import catching_up
 from bench.conditional import conditional_appends
 from bench.formats import format_queries
+from bench.history import history_queries
 from bench.many_streams import many_streams
 from bench.query import queries
 from bench.queues import queues
@@ -21,7 +22,7 @@ from bench.traffic import traffic
 from bench.transactions import transactions
 
 ROOT = Path(__file__).resolve().parent.parent
-GOALS = ("H3", "H5", "I1", "I2", "I3", "I4", "I5", "I6", "Q1", "Q2", "Q3", "T1", "T2")
+GOALS = ("H1", "H3", "H5", "I1", "I2", "I3", "I4", "I5", "I6", "Q1", "Q2", "Q3", "T1", "T2")
 PARTITIONS = [1, 16, 1000]
 
 
@@ -78,6 +79,8 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
     if "T2" in goals:
         yield from queues(options)
         yield from conditional_appends(options)
+    if "H1" in goals:
+        yield from history_queries(options)
     if "H3" in goals:
         yield from catching_up(options)
     if "H5" in goals:

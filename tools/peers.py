@@ -107,6 +107,13 @@ def flink_classpath() -> str:
     return maven_classpath(f"flink-{FLINK_VERSION}", FLINK_ARTIFACTS)
 
 
+def flink_sql_classpath() -> str:
+    """A class path that runs Flink SQL over JSON in Kafka, in one process."""
+    modules = ("table-api-java-bridge", "table-planner-loader", "table-runtime", "json")
+    artifacts = [f"org.apache.flink:flink-{name}:{FLINK_VERSION}" for name in modules]
+    return maven_classpath(f"flink-sql-{FLINK_VERSION}", [*FLINK_ARTIFACTS, *artifacts])
+
+
 def spark_packages() -> Path:
     """A folder for PYTHONPATH with PySpark, and Iceberg's runtime among its jars."""
 
