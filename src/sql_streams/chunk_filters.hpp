@@ -12,8 +12,10 @@ namespace weir::sql_streams {
 class ChunkFilters {
  public:
   /// The filters outlive this.
-  ChunkFilters(duckdb::ClientContext& context, duckdb::optional_ptr<duckdb::TableFilterSet> filters);
+  ChunkFilters(duckdb::ClientContext& context,
+               duckdb::optional_ptr<duckdb::TableFilterSet> filters);
 
+  [[nodiscard]] bool is_empty() const { return filters_.empty(); }
   /// Null if the column has none.
   [[nodiscard]] const duckdb::TableFilter* on(size_t place) const;
   /// Leaves the rows that pass. The columns at `filtered` are known to.

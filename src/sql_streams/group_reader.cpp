@@ -89,22 +89,38 @@ Timestamp to_milliseconds(duckdb::timestamp_t timestamp) {
 class RowGroupReader final : public GroupReader {
  public:
   RowGroupReader(duckdb::ClientContext& context, const GroupRequest& request,
-                 const Portion& portion)
-      : context_(context), request_(request), runs_(portion.stored), file_(*runs_.front().file) {
+                 std::span<const lake::UsableRun> runs)
+      : context_(context), request_(request), runs_(runs), file_(*runs_.front().file) {
     find_checks();
     for (size_t place = 0; place < request.columns.size(); ++place) {
       sources_.push_back(request.parquet.place_in(file_, place));
     }
+  }
+
+  void start_reading() {
     if (!checks_rows_ && std::ranges::none_of(sources_, &std::optional<size_t>::has_value)) return;
     open_file();
     choose_columns();
-    if (rows_left_ < rows_in_group_of(runs_.front())) {
-      reader_->deletion_filter = duckdb::make_uniq<RunRows>(runs_);
+    if (checks_rows_) choose_checked_columns();
+    start_scan();
+  }
+
+  std::set<PartitionId> find_matching() {
+    for (size_t place = 0; place < sources_.size(); ++place) {
+      if (request_.filters.on(place) == nullptr) sources_[place].reset();
     }
-    reader_->InitializeScan(context, scan_, {runs_.front().run->row_group});
-    // The first call only consults statistics, and fetches what is sure to be needed.
-    reader_->Scan(context, scan_, read_);
-    is_skipped_ = scan_.offset_in_group > 0;
+    open_file();
+    choose_columns();
+    partitions_ = include(SystemField::partition);
+    start_scan();
+    std::set<PartitionId> matching;
+    while (const idx_t count = read_more()) {
+      const auto* const partitions = values_at<int32_t>(partitions_);
+      for (idx_t row = 0; row < count; ++row) {
+        if (row == 0 || partitions[row] != partitions[row - 1]) matching.emplace(partitions[row]);
+      }
+    }
+    return matching;
   }
 
   bool next(duckdb::DataChunk& rows) override {
@@ -184,20 +200,31 @@ class RowGroupReader final : public GroupReader {
         sources_[place] = include(duckdb::ColumnIndex(stored));
       }
     }
-    if (checks_rows_) {
-      const Visibility* const visibility = request_.plan.visibility.get();
-      const bool truncates = visibility != nullptr && !visibility->truncations.is_empty();
-      partitions_ = include(SystemField::partition);
-      offsets_ = include(SystemField::offset);
-      if (checks_timestamps_ || truncates) timestamps_ = include(SystemField::timestamp);
-      if (truncates) times_ = include(SystemField::time);
-      if (checks_errors_) errors_ = include(SystemField::error);
-    }
+  }
+
+  void choose_checked_columns() {
+    const Visibility* const visibility = request_.plan.visibility.get();
+    const bool truncates = visibility != nullptr && !visibility->truncations.is_empty();
+    partitions_ = include(SystemField::partition);
+    offsets_ = include(SystemField::offset);
+    if (checks_timestamps_ || truncates) timestamps_ = include(SystemField::timestamp);
+    if (truncates) times_ = include(SystemField::time);
+    if (checks_errors_) errors_ = include(SystemField::error);
+  }
+
+  void start_scan() {
     duckdb::vector<duckdb::LogicalType> types;
     for (const duckdb::ColumnIndex& column : reader_->column_indexes) {
       types.push_back(reader_->columns[column.GetPrimaryIndex()].type);
     }
     read_.Initialize(context_, types);
+    if (rows_left_ < rows_in_group_of(runs_.front())) {
+      reader_->deletion_filter = duckdb::make_uniq<RunRows>(runs_);
+    }
+    reader_->InitializeScan(context_, scan_, {runs_.front().run->row_group});
+    // The first call only consults statistics, and fetches what is sure to be needed.
+    reader_->Scan(context_, scan_, read_);
+    is_skipped_ = scan_.offset_in_group > 0;
   }
 
   void push_filter(size_t place) {
@@ -338,7 +365,15 @@ class RowGroupReader final : public GroupReader {
 std::unique_ptr<GroupReader> GroupReader::open(duckdb::ClientContext& context,
                                                const GroupRequest& request,
                                                const Portion& portion) {
-  return std::make_unique<RowGroupReader>(context, request, portion);
+  auto reader = std::make_unique<RowGroupReader>(context, request, portion.stored);
+  reader->start_reading();
+  return reader;
+}
+
+std::set<PartitionId> GroupReader::find_matching(duckdb::ClientContext& context,
+                                                 const GroupRequest& request,
+                                                 std::span<const lake::UsableRun> runs) {
+  return RowGroupReader(context, request, runs).find_matching();
 }
 
 }  // namespace weir::sql_streams

@@ -25,6 +25,10 @@ class GroupReader {
   [[nodiscard]] static std::unique_ptr<GroupReader> open(duckdb::ClientContext& context,
                                                          const GroupRequest& request,
                                                          const Portion& portion);
+  /// The partitions in which these runs of one row group may have a row that passes the filters.
+  [[nodiscard]] static std::set<PartitionId> find_matching(duckdb::ClientContext& context,
+                                                           const GroupRequest& request,
+                                                           std::span<const lake::UsableRun> runs);
   virtual ~GroupReader() = default;
 
   /// Fills `rows` with some that pass the filters. False, with none, at the end.

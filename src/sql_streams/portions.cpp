@@ -10,6 +10,7 @@ namespace {
 
 /// A row group is decompressed whole, at about this many rows for the cost of decoding one record.
 constexpr double rows_per_record = 32;
+constexpr size_t least_shared_visits = 3;
 
 using GroupPlace = std::tuple<Offset, const lake::File*, uint32_t>;
 
@@ -42,6 +43,7 @@ class Division {
   }
 
   std::vector<Portion> finish() {
+    if (!plan_.is_unordered && plan_.purpose != ScanPlan::Purpose::runs) share_groups();
     for (Portion& portion : portions_) {
       if (!portion.stored.empty() && !is_worth_a_row_group(portion, *parquet_)) {
         portion.stored.clear();
@@ -60,6 +62,23 @@ class Division {
  private:
   [[nodiscard]] const streams::Holding& held_in(PartitionId partition) const {
     return held_[static_cast<size_t>(partition.value)];
+  }
+
+  void share_groups() {
+    std::map<GroupPlace, std::vector<Portion*>> visits;
+    for (Portion& portion : portions_) {
+      const auto decodes = [](const lake::UsableRun& one) { return one.run->undecodable == 0; };
+      if (portion.stored.empty() || !std::ranges::all_of(portion.stored, decodes)) continue;
+      visits[place_of_group(portion.stored.front())].push_back(&portion);
+    }
+    for (const auto& [place, portions] : visits) {
+      if (portions.size() < least_shared_visits) continue;
+      const auto group = std::make_shared<SharedGroup>();
+      for (Portion* const portion : portions) {
+        std::ranges::copy(portion->stored, std::back_inserter(group->runs));
+        portion->shared_group = group;
+      }
+    }
   }
 
   /// Cuts the run by the partition's mean size of a record. The index would do better, but it

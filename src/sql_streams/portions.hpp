@@ -6,6 +6,7 @@
 namespace weir::sql_streams {
 
 class ParquetHistory;
+struct SharedGroup;
 
 /// A thread's next piece of work.
 struct Portion {
@@ -14,10 +15,22 @@ struct Portion {
   /// Unless this is empty, one row group has the same records, and these are its runs. They are
   /// in the file's order, with the offsets of `runs`.
   std::vector<lake::UsableRun> stored;
+  /// Set if the scan comes to the row group of these records many times, even if `stored` is empty.
+  std::shared_ptr<SharedGroup> shared_group;
   /// `runs` are the two parts of one slice, and the first has its best rows.
   bool is_split = false;
   /// Rises from one portion to the next.
   size_t number = 0;
+};
+
+/// A row group that has many partitions, in a scan that keeps their order. One pass over it finds
+/// those that have any row for the scan's filters, which spares reading it again for the others.
+struct SharedGroup {
+  /// Those of all its portions. Every record in them decodes, so none needs counting.
+  std::vector<lake::UsableRun> runs;
+  std::once_flag searched;
+  /// Unset if the search failed.
+  std::optional<std::set<PartitionId>> matching;
 };
 
 [[nodiscard]] inline streams::OffsetRange common_part(streams::OffsetRange left,

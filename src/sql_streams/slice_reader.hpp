@@ -36,6 +36,8 @@ struct Source {
   Staged staged;
   /// Unless this is empty, each partition seems to end where it says.
   std::vector<Offset> ends;
+  /// Inference passes over damaged batches, which fail only a scan that needs them.
+  bool infers_around_damage = false;
 
   /// What each partition holds now, which may be more than the cut does.
   [[nodiscard]] Result<std::vector<streams::Holding>> held() const;

@@ -55,7 +55,9 @@ Source Statement::source(duckdb::ClientContext& context, streams::StreamHandle s
           std::move(stream),
           *cut_,
           [&context] { return context.interrupted.load(); },
-          staged_};
+          staged_,
+          {},
+          true};
 }
 
 duckdb::SchemaCatalogEntry& Statement::schema(const std::string& name, const SchemaMaker& make) {

@@ -22,6 +22,8 @@ constexpr size_t max_suspect_ranges = 64;
 constexpr uint64_t least_stored_bytes = 4 * mib;
 /// Less than this costs a query less than a summary of every such stream would cost in memory.
 constexpr uint64_t least_prepared_bytes = 64 * kib;
+/// A summary is stored this often, or sooner if it has taken in this much.
+constexpr uint64_t most_unstored_bytes = 64 * mib;
 constexpr Duration storing_period = std::chrono::minutes(1);
 
 uint64_t total_bytes(const std::vector<streams::Holding>& held) {
@@ -127,7 +129,9 @@ class Summaries::Entry {
   };
 
   Entry(const streams::Stream& stream, const Limits& limits)
-      : of_changes(is_change_feed(stream)), limits_(limits), found_{.coverage = Coverage(stream.id)} {}
+      : of_changes(is_change_feed(stream)),
+        limits_(limits),
+        found_{.coverage = Coverage(stream.id)} {}
 
   Result<Backlog> backlog(const Source& source) {
     WEIR_LET(held, source.held());
@@ -171,6 +175,23 @@ class Summaries::Entry {
     return {};
   }
 
+  /// Summarises a slice a batch at a time, and gives those that are damaged.
+  Result<std::vector<OffsetRange>> summarize_around_damage(const Source& source,
+                                                           const Slice& slice) {
+    WEIR_LET(batches, source.slices({.offsets = slice.offsets}, 1));
+    std::vector<OffsetRange> damaged;
+    Offset first = slice.offsets.first;
+    for (Slice& batch : batches) {
+      if (batch.partition != slice.partition) continue;
+      batch.offsets.first = std::exchange(first, batch.offsets.end);
+      const Status outcome = summarize(source, batch);
+      if (outcome) continue;
+      if (outcome.error().code != ErrorCode::damaged) return std::unexpected(outcome.error());
+      damaged.push_back(batch.offsets);
+    }
+    return damaged;
+  }
+
   /// The outcome of a backlog that has been worked off, unless it has to be done again.
   std::optional<Inferred> conclude(const Backlog& backlog) {
     const std::scoped_lock lock(mutex_);
@@ -198,12 +219,14 @@ class Summaries::Entry {
     }
     Inferred inferred = columns_in(inference.summary(), limits_, of_changes);
     inferred.suspect = std::move(stored.suspect);
+    inferred.damaged = std::move(stored.damaged);
+    inferred.damage = std::move(stored.damage);
     return inferred;
   }
 
-  [[nodiscard]] bool is_worth_storing() const {
+  [[nodiscard]] uint64_t unstored_bytes() const {
     const std::scoped_lock lock(mutex_);
-    return unstored_bytes_ >= least_stored_bytes && !incomplete_;
+    return incomplete_ ? 0 : unstored_bytes_;
   }
 
   /// One call at a time.
@@ -283,12 +306,26 @@ Result<Inferred> Summaries::infer(const Source& source) {
   entry->queried = true;
   while (true) {
     WEIR_LET(backlog, entry->backlog(source));
-    const Status outcome = run_on_all_cores(backlog.slices.size(), [&](size_t index) {
-      return entry->summarize(source, backlog.slices[index]);
+    std::mutex noting;
+    std::map<PartitionId, OffsetSet> damaged;
+    std::optional<Error> damage;
+    const Status outcome = run_on_all_cores(backlog.slices.size(), [&](size_t index) -> Status {
+      const Slice& slice = backlog.slices[index];
+      const Status whole = entry->summarize(source, slice);
+      if (whole || whole.error().code != ErrorCode::damaged || !source.infers_around_damage) {
+        return whole;
+      }
+      WEIR_LET(ranges, entry->summarize_around_damage(source, slice));
+      const std::scoped_lock lock(noting);
+      for (const OffsetRange& range : ranges) damaged[slice.partition].add(range);
+      if (!ranges.empty()) damage = whole.error();
+      return {};
     });
     account_for(source.stream->id, *entry);
     if (!outcome) return std::unexpected(outcome.error());
     if (std::optional<Inferred> inferred = entry->conclude(backlog)) {
+      inferred->damaged = std::move(damaged);
+      inferred->damage = std::move(damage);
       return entry->add_staged(source, *std::move(inferred));
     }
   }
@@ -316,8 +353,11 @@ Status Summaries::store_one_due(const std::function<bool()>& cancelled) {
   const std::scoped_lock storing(storing_mutex_);
   std::unique_lock lock(mutex_);
   const Instant now = streams_.runtime().now();
-  const auto due = std::ranges::find_if(
-      unstored_, [&](StreamId stream) { return kept_[stream].next_storing <= now; });
+  const auto due = std::ranges::find_if(unstored_, [&](StreamId stream) {
+    const Kept& kept = kept_[stream];
+    return kept.next_storing <= now ||
+           (!kept.has_failed && kept.entry->unstored_bytes() >= most_unstored_bytes);
+  });
   if (due == unstored_.end()) return {};
   const StreamId id = unstored_.extract(due).value();
   Kept& kept = kept_[id];
@@ -329,6 +369,8 @@ Status Summaries::store_one_due(const std::function<bool()>& cancelled) {
   if (!stream || is_change_feed(*stream) != entry->of_changes) return {};
   Status outcome = entry->store({&streams_, caller, stream, {}, cancelled});
   account_for(id, *entry);
+  lock.lock();
+  if (const auto found = kept_.find(id); found != kept_.end()) found->second.has_failed = !outcome;
   return outcome;
 }
 
@@ -376,7 +418,7 @@ std::shared_ptr<Summaries::Entry> Summaries::entry_for(const streams::Stream& st
 
 void Summaries::account_for(StreamId stream, const Entry& entry) {
   const size_t bytes = entry.size_bytes();
-  const bool is_worth_storing = entry.is_worth_storing();
+  const bool is_worth_storing = entry.unstored_bytes() >= least_stored_bytes;
   const std::scoped_lock lock(mutex_);
   const auto found = kept_.find(stream);
   if (found == kept_.end()) return;

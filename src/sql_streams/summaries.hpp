@@ -20,6 +20,9 @@ struct Inferred {
   bool overflowed = false;
   /// Records outside these offsets are known to decode.
   std::map<PartitionId, OffsetSet> suspect;
+  /// The batches that could not be read, which the columns need not fit, and the error of one.
+  std::map<PartitionId, OffsetSet> damaged;
+  std::optional<Error> damage;
 };
 
 /// Keeps each stream's summary and the offsets that it covers, so that a record is inferred from
@@ -37,7 +40,7 @@ class Summaries {
   /// Extends the summary on this thread alone, if that is likely to spare a query the work.
   [[nodiscard]] Status prepare(const Source& source);
 
-  /// Stores a summary that has grown much, unless it was stored within the last minute. Blocks.
+  /// Stores a summary that has grown much, if one is due. Blocks.
   [[nodiscard]] Status store_one_due(const std::function<bool()>& cancelled);
 
   /// Removes the summaries of the streams that `is_unwanted` picks from memory and from tier 2.
@@ -52,6 +55,8 @@ class Summaries {
     Reservation memory;
     TenantId tenant;
     Instant next_storing;
+    /// At its last storing.
+    bool has_failed = false;
   };
 
   std::shared_ptr<Entry> entry_for(const streams::Stream& stream);

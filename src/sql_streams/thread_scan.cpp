@@ -30,6 +30,11 @@ bool is_list(const duckdb::LogicalType& type) {
   return type.InternalType() == duckdb::PhysicalType::LIST;
 }
 
+const OffsetSet* offsets_in(const std::map<PartitionId, OffsetSet>& sets, PartitionId partition) {
+  const auto found = sets.find(partition);
+  return found == sets.end() ? nullptr : &found->second;
+}
+
 duckdb::vector<duckdb::LogicalType> types_of(const StreamTable& table,
                                              std::span<const duckdb::ColumnIndex> columns) {
   duckdb::vector<duckdb::LogicalType> types;
@@ -133,6 +138,7 @@ void ThreadScan::next_rows(ClientContext& context, duckdb::DataChunk& rows) {
     } else if (auto next = value_or_throw(context, shared_.queue->next())) {
       portion_ = *std::move(next);
       next_run_ = 0;
+      if (!may_match(context)) portion_ = {.number = portion_.number};
     } else {
       return;
     }
@@ -151,10 +157,7 @@ bool ThreadScan::read_group(ClientContext& context, duckdb::DataChunk& rows) {
       has_rows = group_->next(rows);
     } catch (const std::exception& failure) {
       group_.reset();
-      if (context.interrupted) throw;
-      log::debug("parquet_not_read", {{"stream", plan_.table.source().stream->name},
-                                      {"error", duckdb::ErrorData(failure).RawMessage()}});
-      ++plan_.tally->groups_unreadable;
+      note_unreadable(failure);
       portion_.stored.clear();
       return false;
     }
@@ -166,6 +169,29 @@ bool ThreadScan::read_group(ClientContext& context, duckdb::DataChunk& rows) {
   portion_.stored.clear();
   portion_.runs.clear();
   return false;
+}
+
+bool ThreadScan::may_match(ClientContext& context) const {
+  if (!portion_.shared_group || filters_.is_empty()) return true;
+  SharedGroup& group = *portion_.shared_group;
+  std::call_once(group.searched, [&] {
+    try {
+      group.matching = GroupReader::find_matching(context, *request_, group.runs);
+      if (group.matching->empty()) ++plan_.tally->groups_skipped;
+    } catch (const std::exception& failure) {
+      note_unreadable(failure);
+    }
+  });
+  return !group.matching || std::ranges::any_of(portion_.runs, [&](const HistoryRun& run) {
+    return group.matching->contains(run.partition);
+  });
+}
+
+/// Whatever the failure, decoding the records either succeeds or fails for a reason of its own.
+void ThreadScan::note_unreadable(const std::exception& failure) const {
+  log::debug("parquet_not_read", {{"stream", plan_.table.source().stream->name},
+                                  {"error", duckdb::ErrorData(failure).RawMessage()}});
+  ++plan_.tally->groups_unreadable;
 }
 
 void ThreadScan::tally_group() const {
@@ -212,9 +238,9 @@ void ThreadScan::open_next_run() {
     selection.offsets = plan_.visibility->latest->narrow(row_.partition, selection.offsets);
   }
   reader_.open(row_.partition, selection);
-  const auto& suspect = plan_.table.shape().inferred.suspect;
-  const auto found = suspect.find(row_.partition);
-  suspect_ = found == suspect.end() ? nullptr : &found->second;
+  const Inferred& inferred = plan_.table.shape().inferred;
+  suspect_ = offsets_in(inferred.suspect, row_.partition);
+  uninferred_ = offsets_in(inferred.damaged, row_.partition);
   if (selection.offsets.first < selection.offsets.end) {
     const std::scoped_lock lock(plan_.tally->mutex);
     plan_.tally->partitions.insert(row_.partition);
@@ -244,6 +270,10 @@ bool ThreadScan::next_batch(ClientContext& context) {
   if (!value_or_throw(context, reader_.next_batch())) return false;
   const streams::StoredBatch& stored = reader_.batch();
   const record::Batch batch(stored.bytes);
+  // Its damage has been mended since, but the columns may not fit its records.
+  if (uninferred_ != nullptr && uninferred_->overlaps({batch.base_offset(), batch.end_offset()})) {
+    throw_error(context, *plan_.table.shape().inferred.damage);
+  }
   row_.is_suspect =
       suspect_ != nullptr && suspect_->overlaps({batch.base_offset(), batch.end_offset()});
   row_.time = stored.time;

@@ -24,7 +24,8 @@ struct SharedScan final : duckdb::GlobalTableFunctionState {
 /// One thread's part in a scan.
 class ThreadScan final : public duckdb::LocalTableFunctionState {
  public:
-  ThreadScan(duckdb::ClientContext& context, const duckdb::TableFunctionInitInput& input, SharedScan& shared);
+  ThreadScan(duckdb::ClientContext& context, const duckdb::TableFunctionInitInput& input,
+             SharedScan& shared);
 
   /// Fills `chunk` from one portion. An empty chunk means that none is left.
   void next_chunk(duckdb::ClientContext& context, duckdb::DataChunk& chunk);
@@ -42,6 +43,8 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
   [[nodiscard]] bool wants(SystemColumn column) const;
   void next_rows(duckdb::ClientContext& context, duckdb::DataChunk& rows);
   bool read_group(duckdb::ClientContext& context, duckdb::DataChunk& rows);
+  [[nodiscard]] bool may_match(duckdb::ClientContext& context) const;
+  void note_unreadable(const std::exception& failure) const;
   void tally_group() const;
   bool read_run(duckdb::ClientContext& context, duckdb::DataChunk& rows);
   void open_next_run();
@@ -75,6 +78,7 @@ class ThreadScan final : public duckdb::LocalTableFunctionState {
   Offset passes_below_;
   Timestamp greatest_passed_;
   const OffsetSet* suspect_ = nullptr;
+  const OffsetSet* uninferred_ = nullptr;
   SystemRow row_;
 };
 
