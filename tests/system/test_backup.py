@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+import pyarrow.parquet
 import pytest
 from backups import (
     STILL,
@@ -168,6 +169,21 @@ def test_a_restored_server_has_schemas_views_configs_and_groups(weir, restored, 
     server.restart()
     assert sql(server, "SELECT id, _offset FROM orders") == [(1, 0), (2, 1), (4, 2)]
     assert snapshot(tmp_path / "backup") == untouched
+
+
+def test_a_restored_server_builds_its_parquet_again(weir, restored, tmp_path):
+    sql(weir, "CREATE STREAM numbers (n BIGINT)")
+    sql(weir, "INSERT INTO numbers SELECT * FROM range(1000)")
+    sql(weir, "CHECKPOINT")
+    assert list(weir.data_dir.rglob("*.parquet")) != []
+    command("backup", tmp_path / "backup", server=weir)
+    assert not any("parquet" in path.name for path in files(tmp_path / "backup"))
+
+    server = restored(tmp_path / "backup")
+    assert outcome("verify", server=server).damage == []
+    (path,) = wait_until(lambda: list(server.data_dir.rglob("*.parquet")))
+    assert pyarrow.parquet.read_table(path)["n"].to_pylist() == list(range(1000))
+    assert sql(server, "SELECT sum(n) FROM numbers") == [(499_500,)]
 
 
 def test_a_later_backup_copies_what_is_new_and_drops_what_was_erased(

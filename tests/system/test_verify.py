@@ -12,6 +12,7 @@ from backups import (
     damaged_objects,
     files,
     find,
+    flip,
     flipped,
     missing,
     outcome,
@@ -185,3 +186,24 @@ def test_objects_in_s3_are_read_from_there_and_not_from_the_cache(start_on_s3, m
         assert damaged_objects(offline) == damaged_objects(online)
         assert ("new", 1, 3) in affected(offline)
     assert (minio.sizes(), files(weir.data_dir)) == before
+
+
+def test_parquet_is_checked_and_then_built_again(start_weir):
+    weir = start_weir(*STILL)
+    sql(weir, "CREATE STREAM numbers (n BIGINT)")
+    sql(weir, "INSERT INTO numbers SELECT hash(range) >> 1 FROM range(1000)")
+    sql(weir, "CHECKPOINT")
+    weir.stop()
+    (path,) = (weir.data_dir / "tier2").rglob("*.parquet")
+    with missing(path):
+        assert damaged_objects(outcome("verify", weir.data_dir)) == [str(path)]
+    flip(path, 1000)
+    offline = outcome("verify", weir.data_dir)
+    assert [(one["object"], one["derived"]) for one in offline.damage] == [(str(path), True)]
+    assert affected(offline) >= {("numbers", 0, offset) for offset in range(1000)}
+
+    weir.start()
+    assert outcome("verify", server=weir).damage == offline.damage
+    sql(weir, "CHECKPOINT")
+    assert damaged_objects(outcome("verify", server=weir)) == []
+    assert set((weir.data_dir / "tier2").rglob("*.parquet")) - {path}
