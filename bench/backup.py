@@ -10,6 +10,8 @@ from pathlib import Path
 from tools.server import WEIR, Weir
 
 RECORD_BYTES = 100
+# Regrouping would take a share of the time, and change what the second backup copies.
+NO_REWRITING = ("--rewrite-interval", "1h")
 
 
 def measure(name: str, *arguments: object) -> None:
@@ -21,24 +23,35 @@ def measure(name: str, *arguments: object) -> None:
     print(f"| {name} | {time.monotonic() - started:.2f} s | {usage.ru_maxrss >> 10} MiB |")
 
 
+def regroup(weir: Weir) -> None:
+    weir.restart("--regroup-delay", "10ms", "--rewrite-interval", "10ms")
+    objects = weir.data_dir / "tier2" / "objects"
+    while any(objects.glob("*.journal")):
+        time.sleep(0.1)
+    weir.restart(*NO_REWRITING)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.backup", description=__doc__)
     parser.add_argument("--stored-gib", type=float, default=1)
     parser.add_argument("--partitions", type=int, default=16)
+    parser.add_argument("--packed", action="store_true", help="JSON events, once regrouped")
     parser.add_argument("--folder", type=Path, default=WEIR.parents[2], help="on the disk to use")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="bench-", dir=options.folder) as name:
         folder = Path(name)
         backup = folder / "backup"
-        # Regrouping would take a share of the time, and change what the second backup copies.
-        weir = Weir(folder, "--rewrite-interval", "1h")
+        weir = Weir(folder, *NO_REWRITING)
         weir.start()
         try:
             server = ("--server", weir.http)
             records = int(options.stored_gib * 2**30 / RECORD_BYTES)
             print("| Command | Time | Its peak memory |\n|---|---|---|")
             load = ("--partitions", options.partitions, "--records", records)
-            measure("writing the records", "bench", "produce", *load, *server)
+            shape = ("--events",) if options.packed else ()
+            measure("writing the records", "bench", "produce", *load, *shape, *server)
+            if options.packed:
+                regroup(weir)
             measure("verify, running", "verify", *server)
             measure("backup, first", "backup", backup, *server)
             measure("backup, nothing new", "backup", backup, *server)

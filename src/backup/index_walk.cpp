@@ -76,7 +76,7 @@ Status IndexWalk::follow(const Pending& page, const shard::Extent& child) {
   const Pending next{child, page.key, page.start};
   if (child.offsets.end <= page.start) {
     walked_bytes_ += child.bytes;
-  } else if (pending_.size() + for_next_sweep_.size() >= max_pending_) {
+  } else if (is_full() || (!child.is_page() && is_only_paged(child.location.file))) {
     return visit(next);
   } else if (next < page) {
     pending_.push(next);
@@ -84,6 +84,11 @@ Status IndexWalk::follow(const Pending& page, const shard::Extent& child) {
     for_next_sweep_.push_back(next);
   }
   return {};
+}
+
+bool IndexWalk::is_only_paged(journal::FileId file) const {
+  const auto found = objects_.find(file);
+  return found != objects_.end() && found->second.depth == Depth::pages;
 }
 
 auto IndexWalk::open(journal::FileId file) -> Result<const Object*> {
@@ -105,11 +110,13 @@ Result<std::vector<shard::Extent>> IndexWalk::check(const shard::Extent& extent,
   const journal::Location& location = extent.location;
   // Pages alone are far apart, and so is what is visited out of turn.
   const bool is_sweeping =
-      object.depth == Depth::batches && (shard::is_compressed(location.file) ||
-                                         pending_.size() + for_next_sweep_.size() < max_pending_);
+      object.depth == Depth::batches && (shard::is_compressed(location.file) || !is_full());
   store_.set_window_bytes(is_sweeping ? WindowedStore::wide_bytes : WindowedStore::narrow_bytes);
   if (bytes_.size() < location.length) bytes_.resize(location.length);
-  WEIR_TRY(contents_.read(location, bytes_.data()));
+  // Going by the name spares making it anew for each of millions of small batches.
+  WEIR_TRY(shard::is_compressed(location.file)
+               ? contents_.read(location, bytes_.data())
+               : store_.read(object.name, location.position, {bytes_.data(), location.length}));
   const ByteView bytes(bytes_.data(), location.length);
 
   ++(extent.is_page() ? findings_.totals.pages : findings_.totals.batches);

@@ -55,6 +55,11 @@ class IndexWalk {
   [[nodiscard]] Result<std::vector<shard::Extent>> check(const shard::Extent& extent,
                                                          const Object& object);
   [[nodiscard]] Status follow(const Pending& page, const shard::Extent& child);
+  [[nodiscard]] bool is_full() const {
+    return pending_.size() + for_next_sweep_.size() >= max_pending_;
+  }
+  /// Whether the object's batches are known to need no reading, and so no turn.
+  [[nodiscard]] bool is_only_paged(journal::FileId file) const;
 
   WindowedStore store_;
   shard::Objects contents_;

@@ -37,7 +37,7 @@ std::unexpected<Error> not_empty(const Place& place, std::string_view entry) {
 Result<std::vector<std::string>> check_vacant(const Place& data, const Place& tier2) {
   WEIR_LET(local, list_occupants(data, tier2));
   if (!local.empty()) return not_empty(data, local.front());
-  WEIR_LET(entries, list_occupants(tier2, tier2));
+  WEIR_LET(entries, list_occupants(tier2, data));
   const auto marker = tier2.store().get(unfinished_restore_name);
   const bool is_unfinished = marker == frame_document(unfinished_kind, {});
   for (const std::string& entry : entries) {
@@ -81,18 +81,20 @@ Status restore_copy(const Place& backup, const Copy& copy, const Place& tier2, b
     if (checked || !is_fault_of_object(checked.error())) return checked;
     if (allows_damage) return findings.note(description, checked);
     return Status(fail(ErrorCode::damaged,
-                       "{} is missing or damaged; `weir verify` on the backup says what that "
-                       "affects, and --allow-damage restores the rest",
-                       description));
+                       "{}; `weir verify` on the backup says what that affects, and "
+                       "--allow-damage restores the rest",
+                       checked.error().message));
   };
   const Result<uint64_t> bytes = backup.store().size(stored);
   if (!bytes) return judge(std::unexpected(bytes.error()));
-  return tier2.receive(*bytes, std::bind_front(&tier2::ObjectStore::read, &backup.store(), stored),
-                       restore_scratch_name, [&](uint32_t checksum) -> Result<std::string> {
-                         if (checksum != copy.checksum || *bytes != copy.bytes)
-                           WEIR_TRY(judge(damaged(description, "its checksum is wrong")));
-                         return copy.name;
-                       });
+  return tier2.receive(
+      *bytes, std::bind_front(&tier2::ObjectStore::read, &backup.store(), stored),
+      restore_scratch_name, [&](uint32_t checksum) -> Result<std::string> {
+        if (checksum != copy.checksum || *bytes != copy.bytes)
+          WEIR_TRY(
+              judge(fail(ErrorCode::damaged, "{} is damaged: its checksum is wrong", description)));
+        return copy.name;
+      });
 }
 
 Result<Report> restore_copies(const Place& backup, const Manifest& manifest, const Place& tier2,

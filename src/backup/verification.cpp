@@ -100,6 +100,9 @@ Status Verification::check_objects(std::span<const tier2::Listed> objects,
 Status Verification::check_parquet(const lake::Table& table) {
   for (const lake::FileHandle& file : table.files) {
     WEIR_TRY(progress_(file->object.name, 1));
+    // The server knows that it is not there, as after a restore, and is building another.
+    if (file->is_damaged && !store_.size(file->object.name)) continue;
+    const Reservation memory = memory_.overdraw(file->object.size_bytes);
     ++findings_.totals.objects;
     findings_.totals.bytes += file->object.size_bytes;
     const Status checked = lake::check_file(store_, *file);

@@ -23,6 +23,7 @@
 #include "server/units.hpp"
 #include "sql/engine.hpp"
 #include "sql/value_memory.hpp"
+#include "streams/adoption.hpp"
 #include "streams/local_storage.hpp"
 #include "tier2/probe.hpp"
 #include "txn/service.hpp"
@@ -132,6 +133,8 @@ class Node {
   Status start_sql() {
     using lake_builder::Builder;
     WEIR_TRY(keep(lake_, lake::Lake::open(*streams_)));
+    // A restored tier 2 has none of the files, which neither a query nor a check should trip on.
+    if (streams::generation(*streams_) > 0) WEIR_TRY(lake_->sweep());
     // The builder needs the engine, so it comes after the steps that call it.
     const auto building = [this](auto step) -> sql::Upkeep {
       return [this, step](const auto&... arguments) { return (*builder_.*step)(arguments...); };

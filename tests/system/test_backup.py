@@ -195,9 +195,9 @@ def test_a_later_backup_copies_what_is_new_and_drops_what_was_erased(
     records += fill(weir, count=1)
     assert 20_000 < outcome("backup", backup, server=weir).copied_bytes < 100_000
 
-    erased = records.pop(0)
+    erased = records.pop(7)
     find(backup, erased)
-    command("stream", "trim", "events", "--before", 1, server=weir)
+    sql(weir, "DELETE FROM events WHERE _offset = 7")
     sql(weir, "VACUUM FULL events")
     assert outcome("backup", backup, server=weir).removed_objects > 0
     assert not any(erased.value[:32] in path.read_bytes() for path in files(backup))
@@ -278,7 +278,7 @@ def test_damage_in_a_backup_is_found_refused_and_mended(start_weir, tmp_path):
     path, position = find(backup, records[5])
     flip(path, position)
     assert affected(outcome("verify", backup)) == {("events", 0, 5)}
-    assert f"{path} is missing or damaged" in refusal("restore", backup, "--data-dir", target)
+    assert f"{path} is damaged" in refusal("restore", backup, "--data-dir", target)
     with pytest.raises(StartFailure, match="restore"):
         start_weir(data_dir=target)
     assert "has not finished" in refusal("verify", target)

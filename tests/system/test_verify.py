@@ -207,3 +207,18 @@ def test_parquet_is_checked_and_then_built_again(start_weir):
     sql(weir, "CHECKPOINT")
     assert damaged_objects(outcome("verify", server=weir)) == []
     assert set((weir.data_dir / "tier2").rglob("*.parquet")) - {path}
+
+
+def test_every_batch_is_reached_with_little_memory_and_after_partitions_have_moved(start_weir):
+    """There are more extents than the walk can hold, and pages that list another shard's batches."""
+    partitions, rounds = 1000, 50
+    weir = start_weir("--memory", "64MiB", "--shards", 3, "--rewrite-interval", "1h")
+    load = ("--partitions", partitions, "--records-per-request", partitions)
+    for shards in (2, 1):
+        command("bench", "produce", *load, "--records", partitions * rounds, server=weir)
+        weir.restart("--memory", "64MiB", "--shards", shards, "--rewrite-interval", "1h")
+    online = outcome("verify", server=weir)
+    assert damaged_objects(online) == []
+    assert online.pages == partitions * (2 * rounds // 32)
+    # The rest are the catalog's.
+    assert 0 < online.batches - 2 * partitions * rounds < 32
