@@ -15,19 +15,38 @@ constexpr size_t least_pooled_bytes = 128 * kib;
 constexpr size_t max_spares = 48;
 
 std::align_val_t alignment_for(size_t bytes) {
-  if (bytes < sector_bytes) return std::align_val_t(alignof(std::max_align_t));
-  return std::align_val_t(bytes >= huge_page_bytes ? huge_page_bytes : sector_bytes);
+  return std::align_val_t(bytes < sector_bytes ? alignof(std::max_align_t) : sector_bytes);
+}
+
+/// Not from the heap: to align a block, malloc looks for a larger one than was freed, so a heap in
+/// which these come and go keeps growing.
+char* map_huge_pages(size_t bytes) {
+  const size_t kept_bytes = round_up(bytes, sector_bytes);
+  void* const mapped = ::mmap(nullptr, kept_bytes + huge_page_bytes, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const size_t lead = -reinterpret_cast<uintptr_t>(mapped) % huge_page_bytes;
+  char* const data = static_cast<char*>(mapped) + lead;
+  if (lead > 0) ::munmap(mapped, lead);
+  ::munmap(data + kept_bytes, huge_page_bytes - lead);
+  ::madvise(data, kept_bytes, MADV_HUGEPAGE);
+  return data;
 }
 
 }  // namespace
 
 Buffer::Buffer(size_t bytes)
-    : data_(static_cast<char*>(::operator new(bytes, alignment_for(bytes))), Release{bytes}) {
-  if (bytes >= huge_page_bytes) ::madvise(data(), bytes, MADV_HUGEPAGE);
-}
+    : data_(bytes >= huge_page_bytes
+                ? map_huge_pages(bytes)
+                : static_cast<char*>(::operator new(bytes, alignment_for(bytes))),
+            Release{bytes}) {}
 
 void Buffer::Release::operator()(char* data) const {
-  ::operator delete(data, alignment_for(bytes));
+  if (bytes >= huge_page_bytes) {
+    ::munmap(data, bytes);
+  } else {
+    ::operator delete(data, alignment_for(bytes));
+  }
 }
 
 std::shared_ptr<const Buffer> BufferPool::take(size_t bytes) {
