@@ -9,7 +9,7 @@ namespace weir {
 namespace {
 
 TEST(Buffer, LargeOnesThatComeAndGoDoNotGrowTheHeap) {
-  const size_t heap_bytes = ::mallinfo2().arena;
+  const int heap_bytes = ::mallinfo().arena;
   std::vector<Buffer> large(4);
   std::vector<Bytes> lasting;
   for (size_t turn = 0; turn < 64; ++turn) {
@@ -18,7 +18,7 @@ TEST(Buffer, LargeOnesThatComeAndGoDoNotGrowTheHeap) {
     buffer.data()[0] = buffer.data()[buffer.size() - 1] = 1;
     lasting.emplace_back(1000, 'x');
   }
-  EXPECT_LT(::mallinfo2().arena, heap_bytes + 2 * mib);
+  EXPECT_LT(::mallinfo().arena - heap_bytes, static_cast<int>(2 * mib));
 }
 
 }  // namespace
