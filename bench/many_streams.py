@@ -10,7 +10,7 @@ from functools import partial
 from bench.brokers import Broker, fresh_weir
 from bench.bulk_client import BulkClient
 from bench.restart import QUICK_REJOIN, restart
-from bench.run import Figures, Medians, Options, Row
+from bench.run import Figures, Medians, Options, Row, rounded
 from tools.peers import ApacheKafka
 
 # Kafka keeps three files open for each, and slows down as they grow in number.
@@ -54,11 +54,11 @@ def weir_round(options: Options) -> Figures:
         for state in (EMPTY, FILLED):
             if state == FILLED:
                 fill(broker, names)
-            most_bytes = broker.resident_bytes()
+            running_bytes = broker.resident_bytes()
             figures[f"killed, {state}: s"] = restart(broker, signal.SIGKILL)
             figures[f"stopped, {state}: s"] = restart(broker, signal.SIGTERM)
-            most_bytes = max(most_bytes, broker.resident_bytes())
-            figures[f"{state}: KiB"] = (most_bytes - idle_bytes) / len(names) / 1024
+            for when, used in (("running", running_bytes), ("started", broker.resident_bytes())):
+                figures[f"{when}, {state}: KiB"] = (used - idle_bytes) / len(names) / 1024
     return figures
 
 
@@ -84,8 +84,11 @@ def many_streams(options: Options) -> list[Row]:
     medians = Medians(count, options.rounds, sides)
     rows = [medians.row("H5", f"Creating {count}", "streams/s", "Kafka", at_least=20)]
     for state in (EMPTY, FILLED):
-        memory = medians.weir(f"{state}: KiB")
-        rows.append(Row("H5", f"Memory for each, {state}", "KiB", memory, "goal", 1, 1, False))
+        memory = medians.weir(f"started, {state}: KiB")
+        running = rounded(medians.weir(f"running, {state}: KiB"))
+        note = f"{running} just after writing, with the caches"
+        work = f"Memory for each stream, {state}"
+        rows.append(Row("H5", work, "KiB", memory, "goal", 1, 1, False, note))
         for how, words in (("stopped", "Start-up"), ("killed", "Restart after `kill -9`")):
             work = f"{words}, {count}, {state}, against none"
             rows.append(medians.row("H5", work, f"{how}, {state}: s", "Kafka", at_most=1))

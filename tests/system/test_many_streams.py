@@ -3,12 +3,14 @@
 import contextlib
 import json
 import time
+import timeit
+from functools import partial
 
 import psycopg
 import pytest
 from confluent_kafka import Consumer
 from helpers import kcat, on_terminal, read_until, run, run_weir, wait_until
-from http_client import call, ok
+from http_client import call, ok, sql
 from kafka_protocol import Client
 
 from bench.brokers import Broker, cpu_seconds
@@ -41,6 +43,15 @@ def table_of(name):
     if not schema or not table or schema == "pg_catalog":
         return ("public", name)
     return (schema, table + "$1" if name == "public.s00001" else table)
+
+
+def least_seconds(ask, query):
+    return min(timeit.repeat(lambda: ask(query), number=1, repeat=3))
+
+
+@pytest.fixture(scope="module")
+def listing_seconds(server):
+    return least_seconds(partial(sql, server), "SELECT sum(bytes) FROM weir_streams")
 
 
 def test_http_pages_through_every_stream(server):
@@ -124,17 +135,9 @@ def test_a_filter_on_the_name_loses_no_row(ask, condition, holds):
         ("SELECT count(*) FROM mixedcase, SHOP300.orders", [(0,)]),
     ],
 )
-def test_a_narrow_query_costs_far_less_than_a_listing(ask, query, rows):
-    def least_seconds(text):
-        timings = []
-        for _ in range(3):
-            began = time.monotonic()
-            ask(text)
-            timings.append(time.monotonic() - began)
-        return min(timings)
-
+def test_a_narrow_query_costs_far_less_than_a_listing(ask, listing_seconds, query, rows):
     assert ask(query) == rows
-    assert least_seconds(query) < least_seconds("SELECT sum(bytes) FROM weir_streams") / 2
+    assert least_seconds(ask, query) < listing_seconds / 2
 
 
 @pytest.mark.parametrize(
