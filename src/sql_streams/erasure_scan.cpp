@@ -77,23 +77,20 @@ struct Form {
   const char* condition;
 };
 
-/// Each condition names `_value`, which only raw batches have, as they alone have a `before`.
 std::optional<Form> form_of(const StreamTable& table, const std::string& name) {
   const TableShape& shape = table.shape();
   const bool is_feed = shape.is_change_feed;
   if (name == stored_rows && has_versions(*table.source().stream)) {
     return Form{with_after,
-                is_feed ? "_value IS NOT NULL AND (_op IN ('c', 'r', 'u') OR _error IS NOT NULL)"
-                        : "_value IS NOT NULL"};
+                is_feed ? "_op IN ('c', 'r', 'u') OR _error IS NOT NULL" : "_value IS NOT NULL"};
   }
   if (name == stored_removals) {
     const bool has_fields = shape.layout.key.definition != nullptr && !shape.columns.empty();
     return Form{has_fields ? with_key_fields : with_after,
-                is_feed ? "_value IS NULL OR _op = 'd' OR (_op IS NULL AND _error IS NULL)"
-                        : "_value IS NULL"};
+                is_feed ? "_op = 'd' OR (_op IS NULL AND _error IS NULL)" : "_value IS NULL"};
   }
   if (name == stored_befores) {
-    return Form{with_before, is_feed ? "_value IS NOT NULL AND _op IN ('u', 'd')" : "false"};
+    return Form{with_before, is_feed ? "_op IN ('u', 'd')" : "false"};
   }
   return std::nullopt;
 }
@@ -139,6 +136,8 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_erasure_scan(
   names = table.GetColumns().GetColumnNames();
   auto plan = duckdb::make_uniq<ScanPlan>(table, ScanPlan::Purpose::history);
   plan->image = wanted == with_before ? Image::before : Image::after;
+  // Parquet has the columns as `history` gives them.
+  if (keyed || found.shape().is_change_feed) plan->reads_parquet = false;
   // A plan keeps its table alive through its statement.
   if (keyed) plan->statement = std::shared_ptr<Statement>(keyed, keyed->statement.get());
   return plan;
