@@ -60,6 +60,7 @@ def test_only_listed_table_functions_run(connection):
         if result.error_field(psycopg.pq.DiagnosticField.SQLSTATE) != b"42501":
             allowed.add(name.removeprefix("duckdb_"))
     assert allowed == {
+        "weir_erasure_scan",
         *("generate_series", "json_each", "json_tree", "range", "repeat", "repeat_row", "unnest"),
         *("columns", "constraints", "databases", "dependencies", "functions", "indexes"),
         *("keywords", "schemas", "sequences", "tables", "types", "views"),
