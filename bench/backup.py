@@ -23,10 +23,18 @@ def measure(name: str, *arguments: object) -> None:
     print(f"| {name} | {time.monotonic() - started:.2f} s | {usage.ru_maxrss >> 10} MiB |")
 
 
+def is_large(path: Path) -> bool:
+    try:
+        return path.stat().st_size > 2**24
+    except FileNotFoundError:
+        return False
+
+
 def regroup(weir: Weir) -> None:
-    weir.restart("--regroup-delay", "10ms", "--rewrite-interval", "10ms")
+    weir.restart("--regroup-delay", "10ms", "--rewrite-interval", "1s", "--journal-file-age", "1s")
     objects = weir.data_dir / "tier2" / "objects"
-    while any(objects.glob("*.journal")):
+    # It is not worth the rewriter's while to regroup a few small files.
+    while any(is_large(path) for path in objects.glob("*.journal")):
         time.sleep(0.1)
     weir.restart(*NO_REWRITING)
 
