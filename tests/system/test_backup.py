@@ -28,6 +28,7 @@ from backups import (
 from confluent_kafka import TopicPartition
 from helpers import spawn_weir, wait_until
 from http_client import call, ok, opened
+from iceberg_tables import check_table
 from kafka_protocol import crc32c
 from stored import (
     EAGER_REWRITER,
@@ -171,19 +172,22 @@ def test_a_restored_server_has_schemas_views_configs_and_groups(weir, restored, 
     assert snapshot(tmp_path / "backup") == untouched
 
 
-def test_a_restored_server_builds_its_parquet_again(weir, restored, tmp_path):
+def test_a_restored_server_builds_its_parquet_and_iceberg_tables_again(weir, restored, tmp_path):
     sql(weir, "CREATE STREAM numbers (n BIGINT)")
     sql(weir, "INSERT INTO numbers SELECT * FROM range(1000)")
     sql(weir, "CHECKPOINT")
-    assert list(weir.data_dir.rglob("*.parquet")) != []
+    check_table(weir, "numbers", 1000)
     command("backup", tmp_path / "backup", server=weir)
     assert not any("parquet" in path.name for path in files(tmp_path / "backup"))
+    weir.stop()
+    shutil.rmtree(weir.data_dir)
 
-    server = restored(tmp_path / "backup")
+    server = restored(tmp_path / "backup", "--parquet-interval", "1s")
     assert outcome("verify", server=server).damage == []
     (path,) = wait_until(lambda: list(server.data_dir.rglob("*.parquet")))
     assert pyarrow.parquet.read_table(path)["n"].to_pylist() == list(range(1000))
     assert sql(server, "SELECT sum(n) FROM numbers") == [(499_500,)]
+    check_table(server, "numbers", 1000)
 
 
 def test_a_later_backup_copies_what_is_new_and_drops_what_was_erased(

@@ -210,7 +210,7 @@ def test_parquet_is_checked_and_then_built_again(start_weir):
 
 
 def test_every_batch_is_reached_with_little_memory_and_after_partitions_have_moved(start_weir):
-    """There are more extents than the walk can hold, and pages that list another shard's batches."""
+    """There are more extents than the walk can hold, and pages list another shard's batches."""
     partitions, rounds = 1000, 50
     weir = start_weir("--memory", "64MiB", "--shards", 3, "--rewrite-interval", "1h")
     load = ("--partitions", partitions, "--records-per-request", partitions)
