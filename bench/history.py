@@ -37,7 +37,7 @@ OTHER_QUERIES = {
 }
 
 
-def timed(session: Any, query: str, repeats: int = REPEATS) -> tuple[float, Answer]:
+def timed(session: Any, query: str, repeats: int = REPEATS) -> tuple[float, tpch.Rows]:
     """The median of a query's seconds, and its answer."""
     seconds = []
     for _ in range(repeats):
@@ -60,7 +60,10 @@ def rate_of(session: Any, query: str, count: int, expected: Answer) -> Callable[
 def flink_on_kafka(
     path: Path, count: int, expected: Answer, options: Options
 ) -> Iterator[Callable[[], Figures]]:
-    """Loads the events into Kafka, and yields what times the grouped query in a warm Flink."""
+    """Loads the events into Kafka, and yields what times the grouped query in a warm Flink.
+
+    The time includes starting the job, as it does for anyone who sends Flink a query.
+    """
     source = Path(__file__).with_name("FlinkGroups.java")
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
     command = ["java", "-Xmx3g", quiet, "-cp", flink_sql_classpath(), str(source)]
@@ -149,7 +152,7 @@ def tpch_queries(options: Options) -> Iterator[Row]:
 
         def measure(side: Any) -> Figures:
             results = [timed(side, query, repeats=1) for query in queries]
-            if not all(map(tpch.agree, (list(rows) for _, rows in results), expected)):
+            if not all(map(tpch.agree, (rows for _, rows in results), expected)):
                 raise RuntimeError("the answers to TPC-H differ")
             return {figure: 1000 * statistics.geometric_mean(it for it, _ in results)}
 
