@@ -11,6 +11,7 @@ from bench.conditional import conditional_appends
 from bench.formats import format_queries
 from bench.history import history_queries
 from bench.many_streams import many_streams
+from bench.parquet import building, stored_bytes
 from bench.query import queries
 from bench.queues import queues
 from bench.restart import restarts
@@ -22,7 +23,24 @@ from bench.traffic import traffic
 from bench.transactions import transactions
 
 ROOT = Path(__file__).resolve().parent.parent
-GOALS = ("H1", "H3", "H5", "I1", "I2", "I3", "I4", "I5", "I6", "Q1", "Q2", "Q3", "T1", "T2")
+GOALS = (
+    "H1",
+    "H2",
+    "H3",
+    "H4",
+    "H5",
+    "I1",
+    "I2",
+    "I3",
+    "I4",
+    "I5",
+    "I6",
+    "Q1",
+    "Q2",
+    "Q3",
+    "T1",
+    "T2",
+)
 PARTITIONS = [1, 16, 1000]
 
 
@@ -81,8 +99,12 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
         yield from conditional_appends(options)
     if "H1" in goals:
         yield from history_queries(options)
+    if "H2" in goals:
+        yield from building(options)
     if "H3" in goals:
         yield from catching_up(options)
+    if "H4" in goals:
+        yield from stored_bytes(options)
     if "H5" in goals:
         yield from many_streams(options)
 

@@ -37,8 +37,14 @@ struct Lake::State {
     /// Null until it is first needed.
     std::shared_ptr<const Schema> schema;
   };
-  /// Objects that are in no table, and what needs each for as long as it lives.
-  using Loose = std::map<std::string, std::weak_ptr<const void>>;
+  /// Of an object that is in no table.
+  struct Need {
+    /// The object stays while this lives.
+    std::weak_ptr<const void> holder;
+    /// It is on its way into a table.
+    bool is_new = false;
+  };
+  using Loose = std::map<std::string, Need>;
 
   streams::Streams& streams;
   std::function<void(StreamId)> changed;
@@ -72,7 +78,7 @@ struct Lake::State {
                                    streams.runtime().random(), streams.runtime().random(), ending);
     {
       const std::scoped_lock lock(mutex);
-      loose[stream][name] = need;
+      loose[stream][name] = {need, true};
     }
     WEIR_TRY(streams.store().put(name, contents));
     return name;
@@ -100,7 +106,7 @@ struct Lake::State {
     Loose& objects = loose[stream];
     if (entry.table) {
       objects[entry.table->progress.schema_object] = {};
-      for (const FileHandle& file : entry.table->files) objects[file->object.name] = file;
+      for (const FileHandle& file : entry.table->files) objects[file->object.name] = {file};
     }
     if (next.table) {
       release_names_of(*next.table, objects);
@@ -131,7 +137,13 @@ struct Lake::State {
     std::unique_lock lock(mutex);
     const auto found = loose.find(stream);
     if (found == loose.end()) return {};
-    for (const auto& [name, need] : found->second) (need.expired() ? unused : left).push_back(name);
+    for (const auto& [name, need] : found->second) {
+      if (need.holder.expired()) {
+        unused.push_back(name);
+      } else if (!need.is_new) {
+        left.push_back(name);
+      }
+    }
     lock.unlock();
     if (unused.empty()) return {};
     // Asked second, since whoever names a file holds it until then.
@@ -196,8 +208,8 @@ Result<std::shared_ptr<const Schema>> Lake::schema_of(const Table& table) {
   const std::string& name = table.progress.schema_object;
   const auto cached = [&]() -> std::shared_ptr<const Schema>* {
     const auto found = state_->entries.find(table.stream);
-    const bool is_current = found != state_->entries.end() &&
-                            found->second.table->progress.schema_object == name;
+    const bool is_current =
+        found != state_->entries.end() && found->second.table->progress.schema_object == name;
     return is_current ? &found->second.schema : nullptr;
   };
   std::unique_lock lock(state_->mutex);
@@ -209,7 +221,8 @@ Result<std::shared_ptr<const Schema>> Lake::schema_of(const Table& table) {
       Schema{.version = version, .next_id = table.progress.next_id, .usable_since = version + 1});
   if (name.empty()) return empty;
   const Result<Bytes> stored = state_->streams.store().get(name);
-  if (!stored && stored.error().code != ErrorCode::not_found) return std::unexpected(stored.error());
+  if (!stored && stored.error().code != ErrorCode::not_found)
+    return std::unexpected(stored.error());
   Result<Schema> parsed = parse_document<Schema>(schema_kind, stored.value_or(""), name);
   if (!parsed) return empty;
   const auto loaded = std::make_shared<const Schema>(*std::move(parsed));

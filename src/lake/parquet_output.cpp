@@ -9,9 +9,12 @@
 namespace weir::lake {
 namespace {
 
-/// For the dictionaries of one row group's strings together.
+/// For the dictionaries of one row group together.
 constexpr size_t all_dictionaries_bytes = 16 * mib;
-constexpr int zstd_level = 1;
+/// A column with more values than this allows gains little, and finding that out misses the cache.
+constexpr size_t bytes_per_entry = 128;
+/// Without entropy coding of literals, it is read as fast as Snappy and is a quarter smaller.
+constexpr int zstd_level = -1;
 
 /// Gives DuckDB's writer one file, which is a string.
 class StringSystem final : public duckdb::FileSystem {
@@ -104,13 +107,14 @@ ParquetOutput::ParquetOutput(duckdb::ClientContext& context, std::span<const Fie
     names.push_back(column.name);
     state.gathered.push_back({{.id = column.id, .kind = column.kind}});
   }
+  const size_t dictionary_bytes =
+      std::clamp(all_dictionaries_bytes / leaves_in(columns), 4 * kib, mib);
   // The first version's encodings are those that Spark's vectorised reader has.
   state.writer.emplace(
       context, state.files, "parquet", types, std::move(names),
       duckdb_parquet::CompressionCodec::ZSTD, ids_of(columns), duckdb::ShreddingType(),
       duckdb::vector<std::pair<std::string, std::string>>(), nullptr,
-      has_dictionaries ? duckdb::optional_idx() : duckdb::optional_idx(0),
-      std::clamp(all_dictionaries_bytes / leaves_in(columns), 4 * kib, mib), false, 0.01,
+      has_dictionaries ? dictionary_bytes / bytes_per_entry : 0, dictionary_bytes, false, 0.01,
       zstd_level, duckdb::ParquetVersion::V1, duckdb::GeoParquetVersion::NONE);
   state.open.emplace(context, std::move(types));
   state.open->InitializeAppend(state.appending);

@@ -47,7 +47,8 @@ Result<bool> may_have_columns(Workshop& workshop, const streams::StreamHandle& s
     WEIR_LET(has_batch, reader.next_batch());
     if (!has_batch) return false;
     while (reader.next_record(record)) {
-      if (absl::StripLeadingAsciiWhitespace(record.value.value_or("")).starts_with('{')) return true;
+      if (absl::StripLeadingAsciiWhitespace(record.value.value_or("")).starts_with('{'))
+        return true;
     }
   }
 }
@@ -64,7 +65,8 @@ bool Pace::must_pause() {
   const Instant now = streams_.runtime().now();
   if (const std::chrono::duration<double> elapsed = now - sampled_at_; elapsed >= sample_period) {
     const uint64_t before = std::exchange(sampled_bytes_, streams_.appended_bytes());
-    is_busy_ = static_cast<double>(sampled_bytes_ - before) > busy_bytes_per_second * elapsed.count();
+    is_busy_ =
+        static_cast<double>(sampled_bytes_ - before) > busy_bytes_per_second * elapsed.count();
     sampled_at_ = now;
   }
   return is_busy_ && now.time_since_epoch() % pace_period >= pace_period / 10;
@@ -123,7 +125,8 @@ Status Background::find_changed() {
 void Background::note_large(std::span<const streams::StreamHandle> streams) {
   // A caller is of one tenant, and neighbours in the list need not be.
   std::map<TenantId, std::vector<streams::PartitionRef>> by_tenant;
-  for (const auto& stream : streams) sql_streams::add_partitions_of(*stream, by_tenant[stream->tenant]);
+  for (const auto& stream : streams)
+    sql_streams::add_partitions_of(*stream, by_tenant[stream->tenant]);
   std::map<StreamId, uint64_t> sizes;
   for (const auto& [tenant, partitions] : by_tenant) {
     const auto answers = sql_streams::ask_holdings(workshop_.streams, {tenant}, partitions);
@@ -143,9 +146,8 @@ void Background::note_large(std::span<const streams::StreamHandle> streams) {
 Status Background::look_after_folder() {
   streams::Streams& streams = workshop_.streams;
   const bool sweeps = streams.runtime().now() >= next_sweep_;
-  if (std::exchange(catalog_version_, streams.catalog_version()) != catalog_version_ || sweeps) {
-    WEIR_TRY(compare_tables());
-  }
+  const uint64_t version = streams.catalog_version();
+  if (std::exchange(catalog_version_, version) != version || sweeps) WEIR_TRY(compare_tables());
   if (!sweeps) return {};
   next_sweep_ = streams.runtime().now() +
                 std::max<Duration>(intervals_per_sweep * options_.interval,
@@ -216,7 +218,8 @@ bool Background::visit(const Caller& caller, StreamId stream) {
       watched_.erase(stream);
       return false;
     }
-    log::warning("cannot build Parquet", {{"stream", found->name}, {"error", outcome.error().message}});
+    log::warning("cannot build Parquet",
+                 {{"stream", found->name}, {"error", outcome.error().message}});
     // An outage passes, and whatever else fails will fail again.
     if (outcome.error().code != ErrorCode::unavailable) {
       watched.failed_until = runtime.now() + intervals_per_sweep * options_.interval;

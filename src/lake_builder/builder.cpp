@@ -25,6 +25,11 @@ struct Builder::State {
   std::atomic<bool> is_stopping = false;
   std::optional<Background> background;
 
+  std::mutex mutex;
+  /// The objects that were still in use when one stream or all were last scrubbed. Files that leave
+  /// a table later have nothing to hide, and Iceberg may keep them for long.
+  std::map<std::optional<StreamId>, std::set<std::string>> superseded;
+
   [[nodiscard]] Cancelled or_stopping(const Cancelled& is_cancelled) const {
     return [this, &is_cancelled] { return is_stopping || is_cancelled(); };
   }
@@ -118,24 +123,28 @@ Status Builder::scrub(const Caller& caller, const streams::StreamHandle& stream,
   for (const StreamId id : ids) {
     WEIR_TRY(remove_if_dropped(state_->workshop, state_->gate, id, true, gives_up));
   }
+  WEIR_TRY(state_->workshop.lake.sweep());
+  WEIR_LET(in_use, state_->workshop.lake.collect(id_of(stream)));
+  const std::scoped_lock lock(state_->mutex);
+  state_->superseded[id_of(stream)] = {in_use.begin(), in_use.end()};
   return {};
 }
 
 Status Builder::delete_superseded(const Caller& /*caller*/, const streams::StreamHandle& stream,
                                   const Cancelled& is_cancelled) {
   const Cancelled gives_up = state_->or_stopping(is_cancelled);
-  lake::Lake& lake = state_->workshop.lake;
-  WEIR_TRY(lake.sweep());
-  WEIR_LET(in_use, lake.collect(id_of(stream)));
-  const std::set<std::string> superseded(in_use.begin(), in_use.end());
-  const auto is_superseded = [&](const std::string& name) { return superseded.contains(name); };
-  for (auto pause = patience; std::ranges::any_of(in_use, is_superseded);) {
+  std::unique_lock lock(state_->mutex);
+  const std::set<std::string> superseded = state_->superseded[id_of(stream)];
+  lock.unlock();
+  for (auto pause = patience;; pause = std::min(2 * pause, 20 * patience)) {
+    WEIR_LET(in_use, state_->workshop.lake.collect(id_of(stream)));
+    if (std::ranges::none_of(in_use, [&](auto& name) { return superseded.contains(name); })) break;
     if (gives_up()) return given_up();
     std::this_thread::sleep_for(pause);
-    pause = std::min(2 * pause, 20 * patience);
-    WEIR_LET(left, lake.collect(id_of(stream)));
-    in_use = std::move(left);
   }
+  lock.lock();
+  if (state_->superseded[id_of(stream)] == superseded) state_->superseded.erase(id_of(stream));
+  lock.unlock();
   return state_->workshop.streams.store().sweep(lake::folder);
 }
 

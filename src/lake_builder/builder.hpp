@@ -71,8 +71,8 @@ class Builder {
   /// Makes the streams that have Parquet `scrubbed`. With all, dropped ones lose their files.
   [[nodiscard]] Status scrub(const Caller& caller, const streams::StreamHandle& stream,
                              const Cancelled& is_cancelled);
-  /// Returns once every object that is in no table now has been deleted, for which it waits until
-  /// running queries end and `Lake::keep_named` lets go.
+  /// Returns once every object that `scrub` left in no table has been deleted, for which it waits
+  /// until running queries end and `Lake::keep_named` lets go.
   [[nodiscard]] Status delete_superseded(const Caller& caller, const streams::StreamHandle& stream,
                                          const Cancelled& is_cancelled);
 

@@ -7,6 +7,7 @@
 #include <duckdb/main/database.hpp>
 #include <thread>
 
+#include "lake_builder/spare_memory.hpp"
 #include "sql_streams/stream_database.hpp"
 
 namespace weir::lake_builder {
@@ -33,9 +34,13 @@ duckdb::DuckDB& Workshop::duckdb() {
     config.options.load_extensions = false;
     config.SetOptionByName("enable_external_access", false);
     config.SetOptionByName("disable_database_invalidation", true);
+    auto spare = duckdb::make_uniq<SpareMemory>(2 * width * row_group_bytes);
+    SpareMemory* const kept = spare.get();
+    config.allocator = SpareMemory::allocator_of(std::move(spare));
     duckdb_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
     // Each statement here names its own tenant.
     database.attach(*duckdb_->instance, TenantId());
+    spare_ = kept;
   });
   return *duckdb_;
 }
@@ -46,6 +51,7 @@ Result<Pin> Workshop::admit(const Cancelled& is_cancelled) {
   }
   // The tasks' share is their own, so requests that have borrowed it are the ones to wait.
   return Pin(new Reservation(streams.memory().overdraw(task_bytes())), [this](Reservation* memory) {
+    if (SpareMemory* const spare = spare_) spare->clear();
     delete memory;
     free_places_.release();
   });

@@ -11,6 +11,8 @@ class DuckDB;
 
 namespace weir::lake_builder {
 
+class SpareMemory;
+
 /// What all building shares, and the limits on it. Thread-safe.
 class Workshop {
  public:
@@ -40,6 +42,8 @@ class Workshop {
   std::counting_semaphore<> free_places_;
   std::once_flag started_;
   std::unique_ptr<duckdb::DuckDB> duckdb_;
+  /// DuckDB owns it.
+  std::atomic<SpareMemory*> spare_ = nullptr;
 };
 
 [[nodiscard]] inline std::unexpected<Error> given_up() {

@@ -97,6 +97,7 @@ constexpr CatalogTable defined_tables[] = {
     {catalog_schema, "weir_streams", 0, "SELECT * FROM weir_streams()"},
     {catalog_schema, "weir_partitions", 0, "SELECT * FROM weir_partitions()"},
     {catalog_schema, "weir_groups", 0, "SELECT * FROM weir_groups()"},
+    {catalog_schema, "weir_parquet", 0, "SELECT * FROM weir_parquet()"},
     {catalog_schema, "weir_queries", 0, "SELECT * FROM weir_queries()"},
 
     {standard_schema, "schemata", 0, R"(

@@ -16,6 +16,7 @@
 #include "sql_streams/lake_files.hpp"
 #include "sql_streams/listing.hpp"
 #include "sql_streams/name_resolution.hpp"
+#include "sql_streams/parquet_listing.hpp"
 #include "sql_streams/ranking.hpp"
 #include "sql_streams/run_scan.hpp"
 #include "sql_streams/scan_report.hpp"
@@ -47,7 +48,9 @@ Status StreamDatabase::forget_removed(const Caller& caller, const streams::Strea
 void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
   sql_streams::install_lake_files(instance);
   sql_streams::install_system_tables(instance, state_->services);
-  for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function(), sql_streams::runs_function()}) {
+  sql_streams::install_parquet_listing(instance, state_->services);
+  for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function(),
+                               sql_streams::runs_function()}) {
     duckdb::CreateTableFunctionInfo info(function);
     info.internal = true;
     duckdb::Catalog::GetSystemCatalog(instance).CreateFunction(
@@ -90,9 +93,10 @@ void StreamDatabase::allow_parquet(duckdb::ClientContext& context, bool is_allow
 void StreamDatabase::begin_statement(duckdb::ClientContext& context, const Caller& caller,
                                      const ingest::Staging* staged) {
   const sql_streams::Staged own{staged, staged == nullptr ? 0 : staged->count()};
-  sql_streams::Statement::begin(context, std::make_shared<sql_streams::Statement>(
-                                             state_->services.streams, state_->services.registry,
-                                             state_->services.lake, state_->summaries, caller, own));
+  sql_streams::Statement::begin(
+      context, std::make_shared<sql_streams::Statement>(
+                   state_->services.streams, state_->services.registry, state_->services.lake,
+                   state_->summaries, caller, own));
 }
 
 void StreamDatabase::resolve_names(duckdb::ClientContext& context,
