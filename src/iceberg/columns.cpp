@@ -64,8 +64,6 @@ class FieldWriter {
         return R"("timestamptz")";
       case Kind::string:
         return R"("string")";
-      case Kind::uuid:
-        return R"("uuid")";
       case Kind::binary:
         return R"("binary")";
       case Kind::structure:
@@ -99,8 +97,7 @@ Metrics metrics_of(const lake::CheckedFile& file, std::span<const lake::Field> c
     if (!std::ranges::contains(columns, field.id, &lake::Field::id)) continue;
     metrics.value_counts[field.id] = static_cast<int64_t>(file.file().rows());
     metrics.null_counts[field.id] = static_cast<int64_t>(field.nulls);
-    // Java orders UUIDs as signed numbers, and would skip files that have the wanted one.
-    if (!field.has_bounds || field.kind == Kind::uuid) continue;
+    if (!field.has_bounds) continue;
     metrics.lower_bounds[field.id] = field.least;
     metrics.upper_bounds[field.id] = field.greatest;
     if (field.kind == Kind::float32 || field.kind == Kind::float64)

@@ -43,12 +43,11 @@ Kind kind_of(LogicalTypeId type) {
       return Kind::timestamp;
     case LogicalTypeId::TIMESTAMP_TZ:
       return Kind::timestamp_with_zone;
-    case LogicalTypeId::UUID:
-      return Kind::uuid;
     case LogicalTypeId::BLOB:
       return Kind::binary;
     default:
-      // TIME too, since Spark cannot load a table that has Iceberg's type for it.
+      // TIME too, since Spark cannot load a table that has Iceberg's type for it, and UUID,
+      // since its filters on that type lose rows.
       return Kind::string;
   }
 }
@@ -176,8 +175,6 @@ LogicalType stored_type(const Field& field) {
       return LogicalType::TIMESTAMP_TZ;
     case Kind::string:
       return LogicalType::VARCHAR;
-    case Kind::uuid:
-      return LogicalType::UUID;
     case Kind::binary:
       return LogicalType::BLOB;
     case Kind::list:

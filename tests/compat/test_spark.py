@@ -53,7 +53,7 @@ def rows_of(frame):
 
 def check(spark, weir, stream, rows, where="true"):
     found = rows_of(spark.sql(f"SELECT * FROM weir.public.{stream} WHERE {where}"))
-    assert found == selected(weir, stream, where)
+    assert found == selected(weir, stream, where), where
     assert len(found) == rows
 
 

@@ -57,15 +57,17 @@ def trim(server, stream, before):
     run_weir(server, "stream", "trim", stream, "--before", before)
 
 
-def test_every_type_reads_as_in_sql_and_bounds_skip_files(shared_weir):
-    fill_with_every_type(shared_weir, "typed")
-    table = check_table(shared_weir, "typed", 4)
+def test_every_type_reads_as_in_sql_and_bounds_skip_files(start_weir):
+    # No merge may put two of the rows in one file.
+    server = start_weir("--parquet-interval", "1h")
+    fill_with_every_type(server, "typed")
+    table = check_table(server, "typed", 4)
     assert table.metadata.format_version == 2
     first = table.snapshots()[3].snapshot_id
     for column, value in HIGH_VALUES.items():
         for expression, sign in ((GreaterThanOrEqual, ">="), (LessThan, "<")):
             scan = {"row_filter": expression(column, value), "snapshot_id": first}
-            expected = selected(shared_weir, "typed", f"\"{column}\" {sign} '{value}'")
+            expected = selected(server, "typed", f"\"{column}\" {sign} '{value}'")
             assert scanned(table, **scan) == expected
             assert len(list(table.scan(**scan).plan_files())) == len(expected), column
     assert len(list(table.scan(IsNull("words"), snapshot_id=first).plan_files())) == 1

@@ -181,7 +181,7 @@ STORED = [
     ),
     ("JSON", """'{"a":1}'""", "string", '{"a":1}'),
     ("BYTEA", "'\\x00ff'", "binary", b"\0\xff"),
-    ("UUID", f"'{uuid.UUID(int=7)}'", "extension<arrow.uuid>", uuid.UUID(int=7)),
+    ("UUID", f"'{uuid.UUID(int=7)}'", "string", str(uuid.UUID(int=7))),
     (
         "INTERVAL",
         "'-1 month 2 days 3 microseconds'",
