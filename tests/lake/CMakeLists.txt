@@ -1,0 +1,1 @@
+weir_test(lake weir::lake weir::sim)
