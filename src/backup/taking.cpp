@@ -1,5 +1,6 @@
 #include "backup/taking.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "backup/destination.hpp"
@@ -10,17 +11,26 @@ namespace {
 
 constexpr size_t fingerprinted_bytes = 16 * kib;
 
+/// What one round of copying tells the next.
+struct Suspicions {
+  /// The stored names of copies that were in place and are bad.
+  std::set<std::string> distrusted;
+  /// The objects that are bad or missing, for which the earlier backup's copy is worth a try.
+  std::set<std::string> lost;
+
+  [[nodiscard]] size_t count() const { return distrusted.size() + lost.size(); }
+};
+
 /// The backup that is being made. An object is copied into it when it is first needed.
 class Mirror final : public BackupView {
  public:
-  /// It reuses no copy of the objects that are `distrusted`.
-  Mirror(Origin& origin, const Place& place, Inventory inventory,
-         const std::set<std::string>& distrusted, Taken& taken)
+  Mirror(Origin& origin, const Place& place, Inventory inventory, Suspicions& suspicions,
+         Taken& taken)
       : BackupView(place, {origin.point()}),
         origin_(origin),
         place_(place),
         inventory_(std::move(inventory)),
-        distrusted_(distrusted),
+        suspicions_(suspicions),
         taken_(taken) {}
 
   Result<Bytes> get(const std::string& name) override {
@@ -43,7 +53,23 @@ class Mirror final : public BackupView {
     return found != copies().end() && found->second.is_sound ? Depth::pages : Depth::batches;
   }
 
-  [[nodiscard]] bool has_reused(const std::string& name) const { return reused_.contains(name); }
+  /// Decides what the next round tries for each object that has failed its checks.
+  void learn_from(const Findings& findings, bool allows_damage) {
+    const auto has_failed = [&](const std::string& name) { return findings.has(describe(name)); };
+    for (const std::string& name : reused_) {
+      if (has_failed(name)) suspicions_.distrusted.insert(copies().at(name).stored_name());
+    }
+    if (!allows_damage) return;
+    for (const auto& [name, copy] : inventory_.earlier) {
+      if (copy.is_sound && has_failed(name)) suspicions_.lost.insert(name);
+    }
+  }
+
+  /// Whether the earlier backup's copy stands in for the server's object.
+  [[nodiscard]] bool is_rescued(const std::string& name) const {
+    return suspicions_.lost.contains(name) && inventory_.earlier.contains(name) &&
+           !suspicions_.distrusted.contains(inventory_.earlier.at(name).stored_name());
+  }
 
  private:
   /// A journal file starts and ends with stamped records. A pack starts, and a checkpoint ends,
@@ -63,7 +89,7 @@ class Mirror final : public BackupView {
     const std::string prefix = is_in_force ? earlier->second.stored_name() : wanted.stored_prefix();
     const auto stored = inventory_.stored.lower_bound(prefix);
     if (stored == inventory_.stored.end() || !stored->first.starts_with(prefix) ||
-        stored->second != wanted.bytes || distrusted_.contains(wanted.name)) {
+        stored->second != wanted.bytes || suspicions_.distrusted.contains(stored->first)) {
       return std::nullopt;
     }
     wanted.checksum = Copy::checksum_in(stored->first).value_or(0);
@@ -72,6 +98,13 @@ class Mirror final : public BackupView {
   }
 
   Result<Copy> find_or_copy(const std::string& name) {
+    if (is_rescued(name)) {
+      reused_.insert(name);
+      Copy earlier = inventory_.earlier.at(name);
+      // The name may have come to stand for other bytes, so every batch must be checked.
+      earlier.is_sound = false;
+      return earlier;
+    }
     WEIR_LET(copy, identify(name));
     if (auto stored = find_stored(copy)) {
       reused_.insert(name);
@@ -96,19 +129,18 @@ class Mirror final : public BackupView {
   Origin& origin_;
   const Place& place_;
   const Inventory inventory_;
-  const std::set<std::string>& distrusted_;
+  Suspicions& suspicions_;
   Taken& taken_;
   std::set<std::string> reused_;
 };
 
-/// Copies and checks all that the point leads to. A copy that it found in place and that turns out
-/// damaged joins `distrusted`.
-Result<Manifest> fill(Origin& origin, const std::string& location,
-                      std::set<std::string>& distrusted, Taken& taken, const Progress& progress) {
+/// Copies and checks all that the point leads to, and adds to the suspicions.
+Result<Manifest> fill(Origin& origin, const std::string& location, bool allows_damage,
+                      Suspicions& suspicions, Taken& taken, const Progress& progress) {
   // A store of its own, which has no file open that has since been replaced.
   WEIR_LET(place, Place::open(location));
   WEIR_LET(inventory, claim_destination(place, origin.point().cluster_id));
-  Mirror mirror(origin, place, std::move(inventory), distrusted, taken);
+  Mirror mirror(origin, place, std::move(inventory), suspicions, taken);
   MemoryBudget memory(offline_memory_bytes);
   Findings findings;
   IndexWalk walk(mirror, memory, findings, std::bind_front(&Mirror::bring, &mirror), progress);
@@ -120,7 +152,6 @@ Result<Manifest> fill(Origin& origin, const std::string& location,
   for (const auto& [name, copy] : mirror.copies()) {
     const bool is_sound = !findings.has(mirror.describe(name));
     manifest.copies.emplace_back(copy).is_sound = is_sound;
-    if (!is_sound && mirror.has_reused(name)) distrusted.insert(name);
     ++findings.totals.objects;
     findings.totals.bytes += copy.bytes;
   }
@@ -131,6 +162,14 @@ Result<Manifest> fill(Origin& origin, const std::string& location,
       if (!copy.is_sound && mirror.describe(copy.name) == damage.object) damage.object = copy.name;
     }
   }
+  for (const Copy& copy : manifest.copies) {
+    if (copy.is_sound && mirror.is_rescued(copy.name)) {
+      taken.report.damage.push_back(
+          {copy.name, "the server's is damaged or missing, so the earlier copy was kept"});
+    }
+  }
+  std::ranges::sort(taken.report.damage, {}, &Damage::object);
+  mirror.learn_from(findings, allows_damage);
   return manifest;
 }
 
@@ -145,20 +184,22 @@ Result<Taken> take_backup(Origin& origin, const std::string& location, bool allo
 
   Taken taken;
   Manifest manifest;
-  std::set<std::string> distrusted;
+  Suspicions suspicions;
   // A damaged page hides what is under it, so a round may bring more bad copies to light.
-  for (std::optional<size_t> known; known != distrusted.size();) {
-    known = distrusted.size();
-    WEIR_LET(filled, fill(origin, location, distrusted, taken, progress));
+  for (std::optional<size_t> known; known != suspicions.count();) {
+    known = suspicions.count();
+    WEIR_LET(filled, fill(origin, location, allows_damage, suspicions, taken, progress));
     manifest = std::move(filled);
   }
   if (!taken.report.damage.empty() && !allows_damage) return taken;
 
   WEIR_TRY(origin.confirm());
   WEIR_TRY(write_manifest(place, manifest));
+  taken.is_finished = true;
+  // Damage may hide objects from the walk, of which these may be the only copies.
+  if (!taken.report.damage.empty()) return taken;
   WEIR_LET(removed, prune_destination(place, manifest));
   taken.removed_objects = removed;
-  taken.is_finished = true;
   return taken;
 }
 

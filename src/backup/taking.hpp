@@ -33,7 +33,9 @@ struct Taken {
 
 /// Makes the place a backup of the origin's point, if it is empty or a backup of the same server.
 /// It copies what the point's indexes lead to and the place lacks, and checks that against them.
-/// Only then does it replace the earlier backup, and remove what just that one needed. Blocks.
+/// Only then does it replace the earlier backup, and remove what just that one needed.
+/// Where damage is allowed, the earlier copies stand in for what they can, and nothing is removed.
+/// Blocks.
 [[nodiscard]] Result<Taken> take_backup(Origin& origin, const std::string& location,
                                         bool allows_damage, const Progress& progress);
 

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import os
 import shutil
 import threading
 import time
@@ -268,6 +269,32 @@ def test_damage_on_the_server_does_not_replace_a_good_backup(start_weir, restore
     flip(path, position)
     assert outcome("backup", backup, server=weir).damage == []
     assert held(restored(backup), "events") == [*records, late]
+
+
+@pytest.mark.parametrize("fault", ["missing", "cut short", "flipped"])
+def test_allowing_damage_keeps_the_earlier_copy_of_what_the_server_has_lost(
+    start_weir, restored, tmp_path, fault
+):
+    weir, backup = start_weir(*STILL), tmp_path / "backup"
+    records = fill(weir)
+    command("backup", backup, server=weir)
+    earlier = set(files(backup))
+    records += fill(weir, count=1)
+    path, position = find(weir.data_dir / "tier2", records[0])
+    if fault == "missing":
+        path.unlink()
+    elif fault == "cut short":
+        os.truncate(path, position)
+    else:
+        flip(path, position)
+
+    for _ in range(2):
+        taken = outcome("backup", backup, "--allow-damage", server=weir)
+        assert (taken.status, affected(taken)) == (0, set())
+        assert [one["object"] for one in taken.damage] == [f"objects/{path.name}"]
+    assert earlier <= set(files(backup))
+    assert outcome("verify", backup).damage == []
+    assert held(restored(backup), "events") == records
 
 
 def test_damage_in_a_backup_is_found_refused_and_mended(start_weir, tmp_path):
