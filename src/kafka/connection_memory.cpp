@@ -5,10 +5,11 @@
 
 namespace weir::kafka {
 
-bool ConnectionMemory::admits(Share share, size_t held_bytes) {
+bool ConnectionMemory::admits(Share share, size_t held_bytes, Purpose purpose) {
   const bool server_is_spent = server_.used_bytes() > server_.capacity_bytes();
-  return budget(share).used_bytes() - held_bytes <=
-         (server_is_spent ? 0 : budget(share).capacity_bytes());
+  const size_t share_bytes = budget(share).capacity_bytes();
+  const size_t limit_bytes = purpose == Purpose::write ? share_bytes / 4 * 3 : share_bytes;
+  return budget(share).used_bytes() - held_bytes <= (server_is_spent ? 0 : limit_bytes);
 }
 
 size_t ConnectionMemory::free_bytes() const {
@@ -16,10 +17,10 @@ size_t ConnectionMemory::free_bytes() const {
 }
 
 std::shared_ptr<Block> BlockPool::take(size_t bytes, ConnectionMemory::Share share,
-                                       const Block* held) {
+                                       const Block* held, ConnectionMemory::Purpose purpose) {
   const bool is_large = bytes > small_bytes;
   const size_t held_bytes = held && held->share == share ? held->charge.of_share.bytes() : 0;
-  if (is_large && !memory_.admits(share, held_bytes)) return nullptr;
+  if (is_large && !memory_.admits(share, held_bytes, purpose)) return nullptr;
   wanted_ = true;
   const bool recyclable = bytes <= largest_spare_bytes;
   const size_t size = recyclable ? std::bit_ceil(std::max(bytes, small_bytes)) : bytes;

@@ -20,6 +20,9 @@ class ConnectionMemory {
     return frame_bytes > 2 * mib ? Share::bulk : Share::ordinary;
   }
 
+  /// Writes may wait for as long as tier 2 is down, so they leave a part of each share to the rest.
+  enum class Purpose { write, other };
+
   struct Charge {
     Reservation of_share;
     Reservation of_server;
@@ -33,13 +36,15 @@ class ConnectionMemory {
   /// Whether a connection that holds `held_bytes` of a share may take more. What it holds is left
   /// out and what it takes may overdraw, so the last to be admitted can always finish its frame:
   /// connections cannot deadlock on half-read frames, and a share is passed by one frame at most.
-  [[nodiscard]] bool admits(Share share, size_t held_bytes);
+  [[nodiscard]] bool admits(Share share, size_t held_bytes, Purpose purpose);
   [[nodiscard]] Charge charge(size_t bytes) {
     return {ordinary_.overdraw(bytes), server_.overdraw(bytes)};
   }
 
   /// Connections that hold memory and make no progress must now give way.
-  [[nodiscard]] bool is_short() { return !admits(Share::ordinary, 0) || !admits(Share::bulk, 0); }
+  [[nodiscard]] bool is_short() {
+    return !admits(Share::ordinary, 0, Purpose::write) || !admits(Share::bulk, 0, Purpose::write);
+  }
   /// These two are of the ordinary share.
   [[nodiscard]] size_t free_bytes() const;
   [[nodiscard]] bool is_far_overdrawn() const {
@@ -78,7 +83,8 @@ class BlockPool {
   /// A block of `bytes` or more to replace `held`, or null if the caller must try again later.
   [[nodiscard]] std::shared_ptr<Block> take(
       size_t bytes, ConnectionMemory::Share share = ConnectionMemory::Share::ordinary,
-      const Block* held = nullptr);
+      const Block* held = nullptr,
+      ConnectionMemory::Purpose purpose = ConnectionMemory::Purpose::other);
   /// Frees the spare blocks if none was wanted since the last call.
   void trim();
 

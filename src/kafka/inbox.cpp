@@ -14,6 +14,8 @@ using kafka_wire::frame_length_bytes;
 constexpr size_t lookahead_bytes = 512;
 constexpr size_t least_room_bytes = 2 * kib;
 constexpr size_t max_trusted_bytes = 4 * mib;
+/// A request starts with the key of its API.
+constexpr int16_t produce_key = 0;
 
 }  // namespace
 
@@ -60,8 +62,12 @@ bool Inbox::change_block(size_t frame_bytes) {
     const size_t earned = 4 * std::max(arrived, std::min(largest_frame_bytes_, max_trusted_bytes));
     size = std::clamp(earned, size, frame_bytes + lookahead_bytes);
   }
-  std::shared_ptr<Block> next =
-      pool_.take(size, ConnectionMemory::share_for(frame_bytes), block_.get());
+  const bool may_be_write =
+      arrived < frame_length_bytes + sizeof(produce_key) ||
+      load_big_endian<int16_t>(block_->bytes.get() + begin_ + frame_length_bytes) == produce_key;
+  using enum ConnectionMemory::Purpose;
+  std::shared_ptr<Block> next = pool_.take(size, ConnectionMemory::share_for(frame_bytes),
+                                           block_.get(), may_be_write ? write : other);
   if (!next && begin_ > 0) next = pool_.take(BlockPool::small_bytes);
   if (!next) return false;
   if (block_) std::copy_n(block_->bytes.get() + begin_, arrived, next->bytes.get());

@@ -279,8 +279,7 @@ void Fetch::load(const Run& run, char*& next, Holdings& holdings) {
       is_damaged |= verified.error().code == ErrorCode::damaged;
     }
   }
-  // The object may be mended, or the bytes may have gone wrong on their way here.
-  if (is_damaged) sources_.store.forget(object_name(location.file));
+  if (is_damaged) sources_.forget(location.file);
 }
 
 void Fetch::deliver(const Wanted& wanted, ByteView bytes) {

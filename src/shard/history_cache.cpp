@@ -93,6 +93,15 @@ void HistoryCache::read_ahead(const journal::Location& location) {
   }
 }
 
+void HistoryCache::forget(journal::FileId file) {
+  std::vector<std::shared_ptr<Window>> evicted;
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(oldest_first_, [&](const Key& key) {
+    if (key.first == file) evicted.push_back(std::move(windows_.extract(key).mapped()));
+    return key.first == file;
+  });
+}
+
 auto HistoryCache::find_or_add(const Key& key) -> std::shared_ptr<Window> {
   // Declared before the lock, because giving memory back may run other code.
   std::vector<std::shared_ptr<Window>> evicted;

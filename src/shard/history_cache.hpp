@@ -39,6 +39,8 @@ class HistoryCache {
   [[nodiscard]] bool holds(const journal::Location& location);
   /// Loads the start of a range that may pass the object's end. A failure is left for `read`.
   void read_ahead(const journal::Location& location);
+  /// The next reader loads the object's windows afresh.
+  void forget(journal::FileId file);
 
  private:
   static constexpr size_t max_window_chunks = 16;

@@ -34,6 +34,11 @@ Status Sources::verify(const Extent& extent, ByteView bytes) const {
                              extent.offsets.first, extent.offsets.end + -1));
 }
 
+void Sources::forget(journal::FileId file) const {
+  store.forget(object_name(file));
+  history.forget(file);
+}
+
 Result<bool> Sources::walk(std::span<const Extent> extents, const Filter& filter,
                            const std::function<Step(const Extent&)>& visit) const {
   const auto is_before = [&](const Extent& extent) {
@@ -68,8 +73,10 @@ Status Sources::for_each_batch(std::span<const Extent> extents, const Filter& fi
 Result<Bytes> Sources::load(const Extent& extent, Access access) const {
   if (const auto block = tail.find(extent.location)) return Bytes(block->view(extent.location));
   Bytes bytes(extent.location.length, '\0');
-  WEIR_TRY(read(extent.location, bytes.data(), access));
-  WEIR_TRY(verify(extent, bytes));
+  Status loaded =
+      read(extent.location, bytes.data(), access).and_then([&] { return verify(extent, bytes); });
+  if (!loaded && loaded.error().code == ErrorCode::damaged) forget(extent.location.file);
+  WEIR_TRY(loaded);
   return bytes;
 }
 

@@ -34,6 +34,9 @@ struct Sources {
   void read_ahead(const journal::Location& location, Access access) const;
   /// Fails, naming the file, unless `bytes` are the extent's.
   [[nodiscard]] Status verify(const Extent& extent, ByteView bytes) const;
+  /// Drops all copies of an object that looks damaged: it may be mended, or the bytes may have
+  /// gone wrong on their way here.
+  void forget(journal::FileId file) const;
   /// A verified copy of one extent's bytes, from wherever they are.
   [[nodiscard]] Result<Bytes> load(const Extent& extent, Access access = Access::scattered) const;
   /// What a page lists. It goes through no cache.

@@ -40,7 +40,7 @@ Status DirectoryStore::put(const std::string& name, ByteView contents) {
   const Pin under_way = puts_.begin(name);
   WEIR_TRY(make_folder_of(name));
   Status stored = disk_.replace_file(describe(name), contents);
-  close(name);
+  forget(name);
   return stored;
 }
 
@@ -145,11 +145,18 @@ Status DirectoryStore::sweep(const std::string& folder) {
 
 Status DirectoryStore::remove(const std::string& name) {
   WEIR_TRY(disk_.remove(describe(name)));
-  close(name);
+  forget(name);
   return {};
 }
 
-void DirectoryStore::close(const std::string& name) {
+ObjectStore& DirectoryStore::uncached() {
+  std::vector<std::shared_ptr<OpenObject>> closed;
+  const std::scoped_lock lock(mutex_);
+  closed.swap(open_objects_);
+  return *this;
+}
+
+void DirectoryStore::forget(const std::string& name) {
   // An open file keeps its space. Closing it frees that, which is too slow to do under the lock.
   std::shared_ptr<OpenObject> closed;
   const std::scoped_lock lock(mutex_);

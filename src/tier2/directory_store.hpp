@@ -32,6 +32,9 @@ class DirectoryStore final : public ObjectStore {
   Status remove(const std::string& name) override;
   Status sweep(const std::string& folder) override;
   [[nodiscard]] std::string describe(const std::string& name) const override;
+  /// These close open files, which may have been replaced by hand.
+  ObjectStore& uncached() override;
+  void forget(const std::string& name) override;
 
  private:
   struct OpenObject {
@@ -45,7 +48,6 @@ class DirectoryStore final : public ObjectStore {
   /// Makes the folder that holds `name`, and returns its path.
   Result<std::string> make_folder_of(const std::string& name);
   Result<std::shared_ptr<OpenObject>> open(const std::string& name);
-  void close(const std::string& name);
   /// Every file under the folder, drafts included, named from there.
   Result<std::vector<std::string>> files_under(const std::string& folder);
 

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import os
 import socket
 import time
 
@@ -9,9 +10,18 @@ import psycopg
 import pytest
 from helpers import create_stream, kcat, wait_until
 from history import History
+from kafka_protocol import (
+    Client,
+    base_offsets,
+    batch,
+    partitions_of,
+    produce_fields,
+    request,
+)
 from s3_relay import Answer, relay
-from s3_trials import MIB, Noise, outgrow_the_disk, survive_an_outage
+from s3_trials import BEHIND, MIB, Noise, outgrow_the_disk, survive_an_outage
 from stored import sql
+from transaction_protocol import codes_in
 
 from tools.minio import SECRET_KEY
 from tools.server import StartFailure
@@ -216,3 +226,62 @@ def test_a_bucket_with_versioning_keeps_no_erased_byte(start_on_s3, minio):
     assert all(version["IsLatest"] for version in listing.get("Versions", []))
     assert journal not in minio.sizes("objects/")
     assert not any(b"needle" in path.read_bytes() for path in (server.data_dir / "cache").iterdir())
+
+
+@pytest.mark.parametrize("is_remote", [True, False], ids=["bucket", "directory"])
+def test_a_long_run_is_served_once_its_object_is_put_back(
+    start_weir, start_on_s3, minio, is_remote
+):
+    server = (start_on_s3 if is_remote else start_weir)("--shards", 1, *UNTOUCHED)
+    client = Client(server)
+    client.create("events")
+    values = [os.urandom(100_000) for _ in range(12)]
+    for value in values:
+        client.produce("events", batch(value))
+    server.stop()
+    if is_remote:
+        [name] = minio.sizes("objects/")
+        intact = minio.get(name)
+    else:
+        [path] = (server.data_dir / "tier2" / "objects").iterdir()
+        intact = path.read_bytes()
+
+    def put(contents):
+        if is_remote:
+            minio.put(name, contents)
+        else:
+            path.unlink()
+            path.write_bytes(contents)
+
+    def fetch():
+        return partitions_of(Client(server).fetch("events", {0: 5}))[0]
+
+    put(intact.replace(values[5], values[5][::-1]))
+    server.start()
+    assert fetch()["error_code"]
+    put(intact)
+    assert base_offsets(wait_until(lambda: not (got := fetch())["error_code"] and got, 10))[0] == 5
+
+
+def test_waiting_writes_leave_memory_for_other_large_requests(start_on_s3, minio):
+    server = start_on_s3("--shards", 1, "--local-storage", "16MiB", "--memory", "64MiB")
+    client = Client(server)
+    client.create("events")
+    client.create("wide", 2000)
+    minio.server.stop()
+    write = request("Produce", 9, 1, **produce_fields("events", batch(os.urandom(900_000))))
+    writers = [Client(server) for _ in range(25)]
+    for writer in writers:
+        writer.socket.settimeout(0.05)
+        with contextlib.suppress(TimeoutError):
+            writer.socket.sendall(write)
+    wait_until(lambda: BEHIND in server.log)
+    offsets = [
+        {"partition_index": index, "committed_offset": 0, "committed_metadata": ""}
+        for index in range(2000)
+    ]
+    topics = [{"name": "wide", "partitions": offsets}]
+    answer = client.call(
+        "OffsetCommit", 8, group_id="group", generation_id_or_member_epoch=-1, topics=topics
+    )
+    assert set(codes_in(answer)) == {0}
