@@ -11,7 +11,7 @@ namespace weir::journal {
 /// Names a journal file, and the tier-2 object that it becomes.
 struct FileId {
   ShardId shard;
-  /// Counts from 0 within the shard, with no gaps.
+  /// Rises within the shard, by one except at an adoption.
   uint32_t number = 0;
 
   [[nodiscard]] std::string name() const;

@@ -13,6 +13,7 @@ void add(Usage& usage, const auto& more) {
 
 Result<Usage> Census::take() {
   Usage usage;
+  ++census_number_;
   for (ShardId shard; shard.value < site_.shards.size(); shard = shard + 1) {
     WEIR_TRY(site_.survey_all(shard, [&](const std::vector<Surveyed>& partitions) -> Status {
       for (const Surveyed& partition : partitions) {
@@ -21,6 +22,14 @@ Result<Usage> Census::take() {
       }
       return {};
     }));
+  }
+  if (memory_bytes_ > max_memory_bytes() / 4) {
+    // These have gone under other pages, or are no longer in any index.
+    std::erase_if(pages_, [this](const auto& page) {
+      const bool is_stale = page.second.last_met != census_number_;
+      if (is_stale) memory_bytes_ -= page.second.memory.bytes();
+      return is_stale;
+    });
   }
   return usage;
 }
@@ -32,6 +41,7 @@ Status Census::count(const Extent& extent, Offset start, Usage& usage, bool is_r
   if (extent.offsets.first < start) return count_children(extent, start, usage);
   if (const auto known = pages_.find(extent.location); known != pages_.end()) {
     add(usage, known->second.summary);
+    known->second.last_met = census_number_;
     return {};
   }
   // Most pages are of the lowest level, and once under another they are seldom asked about.
@@ -39,7 +49,9 @@ Status Census::count(const Extent& extent, Offset start, Usage& usage, bool is_r
   Usage under;
   WEIR_TRY(count_children(extent, start, under));
   add(usage, under);
-  remember(extent.location, under);
+  // The last of the memory is kept for the pages that spare the most reading.
+  const size_t eighths = !is_root ? 2 : std::min(8, 3 + 2 * extent.level);
+  if (memory_bytes_ < max_memory_bytes() / 8 * eighths) remember(extent.location, under);
   return {};
 }
 
@@ -51,12 +63,8 @@ Status Census::count_children(const Extent& page, Offset start, Usage& usage) {
 }
 
 void Census::remember(const journal::Location& page, const Usage& usage) {
-  if (memory_bytes_ > site_.memory.capacity_bytes() / 64) {
-    pages_.clear();
-    memory_bytes_ = 0;
-  }
   const size_t bytes = bytes_per_remembered_page + usage.size() * sizeof(Summary::value_type);
-  pages_[page] = {{usage.begin(), usage.end()}, site_.memory.overdraw(bytes)};
+  pages_[page] = {{usage.begin(), usage.end()}, site_.memory.overdraw(bytes), census_number_};
   memory_bytes_ += bytes;
 }
 

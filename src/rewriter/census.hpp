@@ -21,7 +21,8 @@ using Usage = std::map<journal::FileId, Use>;
 
 /// Finds out from the indexes themselves what is in use, so that no count that is kept along the
 /// way can be wrong and get an object deleted. Pages never change, so it remembers what lies under
-/// the higher ones, and a later census reads only what is new. Not thread-safe.
+/// the higher ones, as far as its memory goes, and a later census reads only the rest. Not
+/// thread-safe.
 class Census {
  public:
   explicit Census(const Site& site) : site_(site) {}
@@ -39,14 +40,17 @@ class Census {
   struct Remembered {
     Summary summary;
     Reservation memory;
+    uint64_t last_met = 0;
   };
 
   [[nodiscard]] Status count_children(const Extent& page, Offset start, Usage& usage);
+  [[nodiscard]] size_t max_memory_bytes() const { return site_.memory.capacity_bytes() / 32; }
   void remember(const journal::Location& page, const Usage& usage);
 
   const Site& site_;
   std::map<journal::Location, Remembered> pages_;
   size_t memory_bytes_ = 0;
+  uint64_t census_number_ = 0;
 };
 
 }  // namespace weir::rewriter

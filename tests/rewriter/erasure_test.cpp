@@ -166,6 +166,8 @@ void erase_through_power_loss(uint64_t seed, size_t& erased_count) {
   ASSERT_OK(erase_from(machine, doomed));
   ASSERT_OK(vacuum_fully(machine));
   EXPECT_TRUE(machine.read("s", 0).value() == others);
+  machine.crash();
+  machine.disk.lose_power();
   EXPECT_FALSE(is_on_disk(machine.disk, "secret"));
 }
 

@@ -80,6 +80,22 @@ TEST_F(ReclaimTest, AnIdleServerComesToRest) {
   EXPECT_EQ(machine.disk.written_bytes(), written_bytes);
 }
 
+TEST_F(ReclaimTest, ACensusThatCannotRememberEveryPageStillSparesMostReading) {
+  constexpr int32_t partition_count = 12;
+  ASSERT_OK(machine.create("wide", partition_count));
+  for (int index = 0; index < 3 * 32 * partition_count; ++index)
+    ASSERT_OK(machine.append("wide", index % partition_count, batch_of({"w"})));
+  ASSERT_OK(machine.vacuum());
+  restart();
+  std::ignore = machine.disk.take_read_count();
+  ASSERT_OK(machine.vacuum());
+  const uint64_t first_reads = machine.disk.take_read_count();
+  ASSERT_OK(machine.vacuum());
+  const uint64_t reads = machine.disk.take_read_count();
+  EXPECT_GT(reads, 0);
+  EXPECT_LT(reads, first_reads / 2);
+}
+
 TEST_F(ReclaimTest, AFullDiskIsFreedAndWritesResume) {
   machine.disk.capacity_bytes = machine.disk.used_bytes();
   while (machine.append("bulk", 0, batch_of({std::string(14'000, 'b')}))) idle();

@@ -33,6 +33,7 @@ class SimulatedDisk::OpenFile final : public File {
 
   Status read(uint64_t position, std::span<char> into) override {
     check_alignment(position, {into.data(), into.size()});
+    ++disk_.read_count_;
     if (position + into.size() > node_->visible.size()) {
       return fail(ErrorCode::damaged, "{} ends too soon", path_);
     }

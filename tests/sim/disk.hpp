@@ -50,6 +50,7 @@ class SimulatedDisk final : public Disk {
 
   [[nodiscard]] uint64_t used_bytes() const;
   [[nodiscard]] uint64_t written_bytes() const { return written_bytes_; }
+  [[nodiscard]] uint64_t take_read_count() { return std::exchange(read_count_, 0); }
   /// The paths of the files that contain `part`, sorted.
   [[nodiscard]] std::vector<std::string> files(std::string_view part = {}) const;
   /// Durably changes a file behind the back of whoever uses it.
@@ -86,6 +87,7 @@ class SimulatedDisk final : public Disk {
   std::map<std::string, std::weak_ptr<const void>> locks_;
   uint64_t changes_until_halt_ = never;
   uint64_t written_bytes_ = 0;
+  uint64_t read_count_ = 0;
 };
 
 }  // namespace weir::sim
