@@ -7,7 +7,7 @@
 #include <duckdb/main/database.hpp>
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
 
-#include "sql/bound_casts.hpp"
+#include "sql/bound_amendments.hpp"
 #include "sql/conversion.hpp"
 #include "sql/decimal.hpp"
 #include "sql/duckdb_errors.hpp"
@@ -229,7 +229,7 @@ void install_casts(duckdb::DatabaseInstance& database) {
   }
   casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::LIST(LogicalType::ANY),
                              bind_text_to_list);
-  amend_bound_casts<add_detour>(database);
+  amend_bound<duckdb::ExpressionClass::BOUND_CAST, add_detour>(database);
 }
 
 void cast_text(duckdb::ClientContext& context, Vector& texts, Vector& result, size_t count) {

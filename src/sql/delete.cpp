@@ -69,6 +69,21 @@ sql_streams::StreamTable& table_read(duckdb::ClientContext& context, const Delet
   return *table;
 }
 
+/// Records that an open transaction has stored may be older versions of the erased ones, and would
+/// take their place once it commits.
+void check_none_can_surface(const sql_streams::Source& source, const ErasureSet& records) {
+  for (const streams::OpenTransaction& open : *source.cut.undecided) {
+    if (open.key.stream != source.stream->id ||
+        !records.has_after(open.key.partition, open.first_offset))
+      continue;
+    raise(refuse(
+        Condition::serialization_failure,
+        R"(a transaction is open in partition {} of stream "{}", and may hold older versions of )"
+        "the records to erase; nothing was erased, so run the DELETE again once it has ended",
+        open.key.partition, source.stream->name));
+  }
+}
+
 /// The runner must have started the plan's query.
 Outcome<ErasureSet> find_records(Runner& runner, const DeletePlan& plan) {
   std::optional<ErasureSet> records;
@@ -79,7 +94,9 @@ Outcome<ErasureSet> find_records(Runner& runner, const DeletePlan& plan) {
     WEIR_TRY(catching([&] { add_matches(*records, *chunk); }));
   }
   WEIR_TRY(runner.alongside([&](duckdb::ClientContext& context) {
-    records->complete(context, table_read(context, plan));
+    sql_streams::StreamTable& table = table_read(context, plan);
+    records->complete(context, table);
+    if (plan.described.has_versions) check_none_can_surface(table.source(), *records);
   }));
   return *std::move(records);
 }

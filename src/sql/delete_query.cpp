@@ -33,6 +33,20 @@ class ColumnVisitor final : public TreeWalker {
   std::function<void(duckdb::vector<std::string>&)> visit_;
 };
 
+/// Finds out whether a NULL can be what makes a condition true.
+class NullTestFinder final : public TreeWalker {
+ public:
+  bool has_found = false;
+
+ private:
+  void leave_expression(ExpressionSlot& slot) override {
+    using enum duckdb::ExpressionType;
+    constexpr std::array tests{OPERATOR_IS_NULL, OPERATOR_NOT, CASE_EXPR, COMPARE_DISTINCT_FROM,
+                               COMPARE_NOT_DISTINCT_FROM};
+    has_found |= std::ranges::contains(tests, slot->GetExpressionType());
+  }
+};
+
 duckdb::unique_ptr<duckdb::SelectStatement> select_one(ExpressionSlot item, TableSlot table) {
   auto select = duckdb::make_uniq<duckdb::SelectNode>();
   select->select_list.push_back(std::move(item));
@@ -128,11 +142,16 @@ class MatchQuery {
       for (ExpressionSlot& part : conjunction->children) require_known_values(part);
       return;
     }
+    NullTestFinder null_tests;
+    null_tests.walk(*select_one(condition->Copy(), duckdb::make_uniq<duckdb::EmptyTableRef>()));
+    // Otherwise one column can settle it, as in `coalesce(owner, buyer) = 7`.
+    const auto needed = null_tests.has_found ? duckdb::ExpressionType::CONJUNCTION_AND
+                                             : duckdb::ExpressionType::CONJUNCTION_OR;
     ExpressionSlot is_known;
     for (const std::string& name : columns_tested_by(*condition)) {
       ExpressionSlot test = duckdb::make_uniq<duckdb::OperatorExpression>(
           duckdb::ExpressionType::OPERATOR_IS_NOT_NULL, column(name));
-      if (is_known) test = join(duckdb::ExpressionType::CONJUNCTION_OR, is_known, test);
+      if (is_known) test = join(needed, is_known, test);
       is_known = std::move(test);
     }
     if (is_known) condition = join(duckdb::ExpressionType::CONJUNCTION_AND, is_known, condition);

@@ -13,7 +13,18 @@
 namespace weir::sql {
 namespace {
 
-bool at_delete(TokenReader ahead) { return ahead.accept("delete from"); }
+/// Stops at the word that says what the statement does. Further on, `delete` may name a column.
+void skip_definitions(TokenReader& tokens) {
+  if (!tokens.token().is("with")) return;
+  for (size_t depth = 0; tokens.token().kind != Token::Kind::end;) {
+    const Token passed = tokens.advance();
+    if (passed.is("(")) ++depth;
+    if (!passed.is(")") || depth == 0 || --depth > 0) continue;
+    const Token& next = tokens.token();
+    if (!next.is(",") && !next.is("as") && !next.is("using")) return;
+  }
+}
+
 bool at_returning(TokenReader ahead) { return ahead.token().is("returning"); }
 
 bool ends_target(const Token& token) {
@@ -54,7 +65,7 @@ class DeleteReader {
   explicit DeleteReader(std::string_view text) : text_(text), query_(text), tokens_(text) {}
 
   Outcome<Delete> read() {
-    if (tokens_.token().is("with")) skip_balanced(tokens_, at_delete);
+    skip_definitions(tokens_);
     overwrite(tokens_.advance(), "");
     if (!tokens_.accept("from")) return tokens_.unexpected_token();
     WEIR_TRY(read_target());
@@ -108,9 +119,8 @@ class DeleteReader {
 
 bool is_delete(std::string_view text) {
   TokenReader tokens(text);
-  if (!tokens.token().is("with")) return tokens.token().is("delete");
-  skip_balanced(tokens, at_delete);
-  return at_delete(tokens);
+  skip_definitions(tokens);
+  return tokens.token().is("delete");
 }
 
 Outcome<Delete> read_delete(std::string_view text) { return DeleteReader(text).read(); }

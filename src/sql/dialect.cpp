@@ -89,18 +89,6 @@ ExpressionSlot listed_operand(duckdb::ParsedExpression& any) {
   return call("list_value", any.Cast<duckdb::SubqueryExpression>().child->Copy());
 }
 
-/// Where only some rows reach a TRY, as in a CASE or after another filter, DuckDB 1.5.1 gives them
-/// the results of other rows, or memory that was never written. A lambda gets just its own rows.
-void isolate_try(ExpressionSlot& slot) {
-  const auto one = [] { return duckdb::make_uniq<ConstantExpression>(duckdb::Value::BIGINT(1)); };
-  ExpressionSlot attempt = slot->Copy();
-  attempt->ClearAlias();
-  auto lambda = duckdb::make_uniq<duckdb::LambdaExpression>(
-      duckdb::vector<std::string>{"each attempt"}, std::move(attempt));
-  replace(slot, call("list_extract",
-                     call("list_transform", call("list_value", one()), std::move(lambda)), one()));
-}
-
 class Adapter final : public TreeWalker {
  public:
   explicit Adapter(std::string_view source) : source_(source) {}
@@ -150,7 +138,6 @@ class Adapter final : public TreeWalker {
       auto* match = as<FunctionExpression>(*slot->Cast<OperatorExpression>().children[0]);
       if (match != nullptr && !match->GetQueryLocation().IsValid()) adapt_match(*match, *slot);
     }
-    if (slot->GetExpressionType() == ExpressionType::OPERATOR_TRY) isolate_try(slot);
   }
 
   /// DuckDB reads both `~` and SIMILAR TO as a regular expression for the whole string.

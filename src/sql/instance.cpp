@@ -18,6 +18,7 @@
 #include "sql/recursion_guards.hpp"
 #include "sql/sandbox.hpp"
 #include "sql/system_catalog.hpp"
+#include "sql/try_guard.hpp"
 #include "sql/value_memory.hpp"
 #include "sql_streams/erasure_scan.hpp"
 #include "sql_streams/stream_database.hpp"
@@ -98,6 +99,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
         duckdb::CreateTableFunctionInfo(sql_streams::erasure_scan_function()));
     install_catalog_functions(database);
     install_recursion_guards(database);
+    install_try_guard(database);
     install_sandbox(database);
     install_activity_functions(database, activities, tenant);
     streams.attach(database, tenant);

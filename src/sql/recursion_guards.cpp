@@ -7,7 +7,7 @@
 #include <duckdb/function/scalar/string_common.hpp>
 #include <duckdb/main/client_context.hpp>
 
-#include "sql/bound_casts.hpp"
+#include "sql/bound_amendments.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/kernels.hpp"
 #include "sql/system_catalog.hpp"
@@ -192,7 +192,7 @@ void install_recursion_guards(duckdb::DatabaseInstance& database) {
         "json_extract_path_text", "json_extract_string", "json_keys", "json_type", "json_value"}) {
     for (auto& overload : catalog.overloads(name)) check_strings(overload, 1, check_json_path);
   }
-  amend_bound_casts<check_target>(database);
+  amend_bound<duckdb::ExpressionClass::BOUND_CAST, check_target>(database);
   for (const char* name : {"~~", "!~~", "~~*", "!~~*", "like_escape", "not_like_escape",
                            "ilike_escape", "not_ilike_escape"}) {
     for (auto& overload : catalog.overloads(name)) guard_like(overload);

@@ -3,7 +3,7 @@
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
 
 #include "sql/arithmetic.hpp"
-#include "sql/bound_casts.hpp"
+#include "sql/bound_amendments.hpp"
 #include "sql/decimal.hpp"
 #include "sql/duckdb_errors.hpp"
 #include "sql/kernels.hpp"
@@ -77,7 +77,7 @@ void guard(duckdb::ClientContext& context, BoundSlot& slot) {
 
 void install_rounding_guard(duckdb::DatabaseInstance& database) {
   SystemCatalog(database).add(places_check());
-  amend_bound_casts<guard>(database);
+  amend_bound<duckdb::ExpressionClass::BOUND_CAST, guard>(database);
 }
 
 }  // namespace weir::sql

@@ -204,6 +204,11 @@ void ErasureSet::complete(duckdb::ClientContext& context, StreamTable& table) {
   if (shape.dedupe_column) last_ = shown;
 }
 
+bool ErasureSet::has_after(PartitionId partition, Offset offset) const {
+  const streams::OffsetRange later = erased_->narrow(partition, {offset});
+  return later.first < later.end;
+}
+
 void ErasureSet::for_each_portion(
     const std::function<void(std::vector<streams::Erasure>)>& take) const {
   for (const bool is_last : {false, true}) {

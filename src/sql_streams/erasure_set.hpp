@@ -32,6 +32,9 @@ class ErasureSet {
   /// How many records match but stay, because a row that does not match would go with them.
   [[nodiscard]] uint64_t kept_count() const { return kept_count_; }
 
+  /// Whether any of the records follows this offset.
+  [[nodiscard]] bool has_after(PartitionId partition, Offset offset) const;
+
   /// Gives the records in portions of a bounded size. What a record hides comes no later than that
   /// record, so stopping halfway brings nothing back.
   void for_each_portion(const std::function<void(std::vector<streams::Erasure>)>& take) const;

@@ -115,6 +115,34 @@ def test_what_it_cannot_do_is_refused_and_erases_nothing(db):
     assert refused.value.diag.statement_position == "28"
 
 
+def test_a_query_with_a_column_called_delete_erases_nothing(db):
+    db.session.execute("CREATE STREAM marks (n int, delete int); INSERT INTO marks VALUES (1, 2)")
+    for start in ["WITH c AS (SELECT 1)", "WITH c(a) AS (SELECT 1), delete AS (SELECT 2)"]:
+        assert db.rows(f"{start} SELECT *, delete FROM marks") == [(1, 2, 2)]
+        assert db.rows(f"{start} SELECT (n) AS delete FROM marks") == [(1,)]
+    assert db.session.execute(f"{start} DELETE FROM marks WHERE delete = 2").rowcount == 1
+
+
+def test_an_open_transaction_cannot_bring_an_older_version_back(db):
+    db.session.execute("CREATE STREAM versions (n int) WITH (key = 'n', compact = true)")
+    writer = Writer(db.server, unique_name("versions"))
+    db.send("versions", {"n": 0}, key="earlier")
+    writer.write("versions", ("k", {"n": 1}))
+    db.send("versions", {"n": 7}, key="k")
+    assert delete(db, "versions WHERE n = 0") == 1
+    with pytest.raises(errors.SerializationFailure):
+        delete(db, "versions WHERE n = 7")
+    writer.commit()
+    assert delete(db, "versions WHERE n = 7") == 1
+    assert db.rows("FROM history(versions)") == []
+
+
+def test_records_that_do_not_decode_are_searched_as_text(db):
+    db.create("garbled")
+    db.send("garbled", {"n": 1}, b"\xff" + '"jürgen"'.encode())
+    assert delete(db, """garbled WHERE contains(decode(_value, 'replace'), '"jürgen"')""") == 1
+
+
 def test_names_system_columns_and_http(db):
     db.create("db1.shop.items", 2)
     db.send("db1.shop.items", *({"id": n, "ID": -n} for n in range(6)), partition=1)
@@ -162,6 +190,12 @@ def test_a_compacted_stream_loses_old_versions_and_tombstones(db, key):
     write(5, "d")
     write(5, None)
     assert delete(db, f"{name} WHERE email IS NULL OR email NOT IN ('a', 'b', 'c', 'd')") == 0
+    for condition in [
+        "NOT (id < 0 OR email IS NOT NULL)",
+        "CASE WHEN id > 0 THEN email IS NULL END",
+        f"NOT EXISTS (FROM history({name}) h(i, r, e) WHERE i = u.id AND e = u.email)",
+    ]:
+        assert delete(db, f"{name} u WHERE {condition}") == 0
     assert offsets(db, name) == list(range(9))
     assert delete(db, f"{name} WHERE email = 'b'") == 1
     assert offsets(db, name) == [3, 6, 7, 8]
