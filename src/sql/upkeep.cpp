@@ -19,12 +19,15 @@ Outcome<void> vacuum_storage(const ActionContext& context, const streams::Stream
 /// The steps note their work in the log, and a server that starts from tier 2 alone must find that.
 Outcome<void> take_steps(const ActionContext& context, const std::vector<Upkeep>& steps,
                          const streams::StreamHandle& stream) {
+  // One stream's failure must not keep the later steps from the other streams.
+  Status outcome;
   for (const Upkeep& step : steps) {
-    const Status taken = step(context.caller, stream, [&] { return !context.cancel.check(); });
+    Status taken = step(context.caller, stream, [&] { return !context.cancel.check(); });
     WEIR_TRY(context.cancel.check());
-    WEIR_TRY(taken.transform_error(to_failure));
+    if (outcome) outcome = std::move(taken);
   }
-  return await_tier2(context.engine.streams(), context.cancel);
+  WEIR_TRY(await_tier2(context.engine.streams(), context.cancel));
+  return outcome.transform_error(to_failure);
 }
 
 }  // namespace
@@ -34,10 +37,14 @@ Outcome<void> vacuum(const ActionContext& context, const streams::StreamHandle& 
 }
 
 Outcome<void> vacuum_fully(const ActionContext& context, const streams::StreamHandle& stream) {
-  WEIR_TRY(vacuum_storage(context, stream, streams::Vacuum::full));
+  // Damage in any object fails this, and is no reason to keep erased records in the others.
+  const Outcome<void> vacuumed = vacuum_storage(context, stream, streams::Vacuum::full);
+  WEIR_TRY(context.cancel.check());
   WEIR_TRY(
       context.engine.database().forget_removed(context.caller, stream).transform_error(to_failure));
-  return take_steps(context, context.engine.services().full_vacuum_steps, stream);
+  const Outcome<void> derived =
+      take_steps(context, context.engine.services().full_vacuum_steps, stream);
+  return vacuumed ? derived : vacuumed;
 }
 
 Outcome<void> checkpoint(const ActionContext& context) {

@@ -205,8 +205,12 @@ void ErasureSet::complete(duckdb::ClientContext& context, StreamTable& table) {
 }
 
 bool ErasureSet::has_after(PartitionId partition, Offset offset) const {
+  // The set narrows to blocks, of which the last has a record.
   const streams::OffsetRange later = erased_->narrow(partition, {offset});
-  return later.first < later.end;
+  for (Offset next = later.end; next > later.first; next = next + -1) {
+    if (erased_->contains(partition, next + -1)) return true;
+  }
+  return false;
 }
 
 void ErasureSet::for_each_portion(

@@ -45,6 +45,19 @@ std::optional<lake::SystemField> field_for(SystemColumn column) {
   std::unreachable();
 }
 
+/// The time that DuckDB takes to read a Parquet list doubles with each level of lists around it.
+constexpr size_t max_parquet_list_depth = 6;
+
+size_t list_depth(const duckdb::LogicalType& type) {
+  if (type.InternalType() == duckdb::PhysicalType::LIST)
+    return 1 + list_depth(duckdb::ListType::GetChildType(type));
+  if (type.InternalType() != duckdb::PhysicalType::STRUCT) return 0;
+  size_t depth = 0;
+  for (const auto& [name, field] : duckdb::StructType::GetChildTypes(type))
+    depth = std::max(depth, list_depth(field));
+  return depth;
+}
+
 }  // namespace
 
 bool ParquetHistory::exists_for(const StreamTable& table) {
@@ -113,7 +126,10 @@ bool ParquetHistory::serves(const lake::File& file) const {
   }
   const std::vector<lake::Field>& fields = view_.present.schema.columns;
   return std::ranges::all_of(columns_, [&](duckdb::column_t id) {
-    if (id < plan_.table.shape().columns.size()) return lake::Present::knows(file, fields[id]);
+    if (id < plan_.table.shape().columns.size()) {
+      return lake::Present::knows(file, fields[id]) &&
+             list_depth(plan_.table.shape().columns[id].type) <= max_parquet_list_depth;
+    }
     const std::optional<SystemColumn> system = plan_.table.system_column(id);
     if (!system || system == SystemColumn::is_shown) return true;
     const std::optional<lake::SystemField> field = field_for(*system);

@@ -70,7 +70,7 @@ std::generator<NamedStream> walk_unqualified(const streams::Streams& streams, Ca
   constexpr size_t most_passed = 100;
   for (std::optional<std::string> first = range.least; first;) {
     size_t passed = 0;
-    for (streams::StreamHandle stream :
+    for (const streams::StreamHandle& stream :
          streams::walk(streams, caller, {}, *std::exchange(first, std::nullopt))) {
       if (range.ends_before(stream->name)) co_return;
       const Home home = home_of(stream->name);
@@ -89,7 +89,7 @@ std::generator<NamedStream> walk_qualified(const streams::Streams& streams, Call
                                            std::string schema, NameRange range) {
   if (!can_be_namespace(schema)) co_return;
   const std::string prefix = schema + ".";
-  for (streams::StreamHandle stream :
+  for (const streams::StreamHandle& stream :
        streams::walk(streams, caller, prefix, prefix + range.least)) {
     NamedStream named{stream->name.substr(prefix.size()), stream};
     if (range.ends_before(named.table)) co_return;
