@@ -71,11 +71,17 @@ def building(options: Options) -> Iterator[Row]:
 
     def ingest(flags: tuple[str, ...]) -> Callable[[], Figures]:
         def measure() -> Figures:
-            with fresh_weir(with_flags(options, flags)) as broker:
+            with (
+                fresh_weir(with_flags(options, flags)) as broker,
+                psycopg.connect(broker.dsn, autocommit=True) as session,
+            ):
                 stream = broker.create(16)
-                stream.produce(*BULK, "--duration", "0.5s", "--records", MOST_RECORDS // 5)
-                limits = ("--duration", f"{options.seconds}s", "--records", MOST_RECORDS)
-                return {"M records/s": stream.produce(*BULK, *limits).records_per_second / 1e6}
+                events = (*BULK, "--events")
+                stream.produce(*events, "--duration", "0.5s", "--records", MOST_RECORDS // 10)
+                limits = ("--duration", f"{options.seconds}s", "--records", MOST_RECORDS // 2)
+                rate = stream.produce(*events, *limits).records_per_second
+                [(built,)] = session.execute("SELECT sum(rows) FROM weir_parquet").fetchall()
+                return {"M records/s": rate / 1e6, "M rows built": (built or 0) / 1e6}
 
         return measure
 
@@ -84,9 +90,10 @@ def building(options: Options) -> Iterator[Row]:
     yield medians.row("H2", work, RATE, PEER, at_least=1.5)
     work = "Ingest while Parquet is built"
     sides = {"Weir": ingest(AT_ONCE), "without": ingest(NEVER_UNASKED)}
-    yield Medians(work, options.rounds, sides).row(
-        "H2", work, "M records/s", "without", at_least=0.8
-    )
+    medians = Medians(work, options.rounds, sides)
+    row = medians.row("H2", work, "M records/s", "without", at_least=0.8)
+    built = rounded(medians.weir("M rows built"))
+    yield dataclasses.replace(row, note=f"{built} M rows reached Parquet meanwhile")
 
 
 def bytes_in(folder: Path, pattern: str) -> int:

@@ -17,6 +17,8 @@ from tools.peers import free_port
 ACCESS_KEY = "weir-tests"
 SECRET_KEY = "only-on-loopback"
 REGION = "us-east-1"
+# Clients in this process, PyArrow's among them, must not look for credentials beyond the machine.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 class Minio:

@@ -88,11 +88,8 @@ Result<uint64_t> prune_destination(const Place& place, const Manifest& manifest)
   std::erase_if(unused, [](const auto& stored) { return !Copy::checksum_in(stored.first); });
   for (const auto& [name, bytes] : unused) WEIR_TRY(place.store().remove(name));
   WEIR_TRY(place.store().remove(partial_copy_name));
-  for (const char* const folder : {copies_folder, own_folder}) {
+  for (const char* const folder : {copies_folder, own_folder})
     WEIR_TRY(place.store().sweep(folder));
-    // Erased bytes must not come back after a crash.
-    if (place.is_directory()) WEIR_TRY(place.store().settle(fmt::format("{}/", folder)));
-  }
   return unused.size();
 }
 

@@ -106,9 +106,6 @@ Status Rewriter::run_vacuum(const Streams& streams, const Consumption& consumpti
   }
   WEIR_TRY(site_.go_on());
   note(outcome, reclaim(goal).transform([](bool) {}));
-  // A power cut must not bring a deleted object back.
-  if (is_full)
-    note(outcome, site_.sources().store.settle(std::string(shard::objects_folder) + "/"));
   return outcome;
 }
 

@@ -146,7 +146,8 @@ Status DirectoryStore::sweep(const std::string& folder) {
 Status DirectoryStore::remove(const std::string& name) {
   WEIR_TRY(disk_.remove(describe(name)));
   forget(name);
-  return {};
+  // A power cut must not bring erased records back.
+  return settle(name);
 }
 
 ObjectStore& DirectoryStore::uncached() {

@@ -7,11 +7,14 @@ import psycopg
 import pytest
 import stored
 from group_protocol import BareMember
-from helpers import list_streams
+from helpers import list_streams, run, run_weir
 from http_client import ok
+from iceberg_tables import check_table
 from kafka_protocol import Client
 from share_protocol import Member, progress
 from transaction_protocol import Transactor, fetch_offset, read_committed
+
+from tools.server import WEIR
 
 GOLDEN = Path(__file__).parent.parent / "streams" / "golden"
 
@@ -94,3 +97,26 @@ def test_schemas_declarations_and_views_open_whole(open_golden):
     assert "deleted" in set(ok(weir, "GET", "/subjects?deleted=true")) - set(
         ok(weir, "GET", "/subjects")
     )
+
+
+def check_people(weir, ids):
+    assert stored.sql(weir, "FROM people ORDER BY id") == [(n, f"name {n}") for n in ids]
+    assert stored.sql(weir, "FROM latest ORDER BY id") == [(1, 3), (2, 2)]
+    assert run_weir(weir, "verify").returncode == 0
+    check_table(weir, "people", len(ids))
+    check_table(weir, "latest", 2)
+
+
+@pytest.mark.parametrize("shards", [2, 3])
+def test_format_3_opens_whole(open_golden, shards):
+    """It has been adopted, and has compressed packs, revisions, Parquet and Iceberg tables. The
+    last erasure is only in its journal, and later than its Parquet."""
+    weir = open_golden("v3", shards)
+    [(path,)] = stored.sql(weir, "SELECT path FROM weir_parquet WHERE stream = 'latest'")
+    assert (GOLDEN / "v3" / "tier2" / "lake" / Path(path).name).exists()
+    check_people(weir, [n for n in range(42) if n not in (7, 8)])
+
+
+def test_a_backup_of_format_3_restores_whole(start_weir, tmp_path):
+    run(WEIR, "restore", GOLDEN / "v3-backup", "--data-dir", tmp_path / "restored")
+    check_people(start_weir(data_dir=tmp_path / "restored"), [n for n in range(40) if n != 7])
