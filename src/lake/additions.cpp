@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_split.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -35,7 +36,8 @@ bool only_adds_protobuf_fields(const schema::Definition& earlier, const schema::
   const std::vector<ByteView> after = absl::StrSplit(later.text(), '\n');
   size_t matched = 0;
   for (const ByteView line : after) {
-    if (line.starts_with("import ") && !line.contains("\"google/") && !line.contains("\"confluent/"))
+    if (line.starts_with("import ") && !line.contains("\"google/") &&
+        !line.contains("\"confluent/"))
       return false;
     if (matched < before.size() && line == before[matched]) ++matched;
   }
@@ -43,11 +45,20 @@ bool only_adds_protobuf_fields(const schema::Definition& earlier, const schema::
          after.size() + earlier.columns().size() == before.size() + later.columns().size();
 }
 
+/// A record that lacks such a column has an error, and is NULL in all the others too.
+bool adds_required_column(const schema::Definition& earlier, const schema::Definition& later) {
+  return std::ranges::any_of(later.columns(), [&](const schema::Column& column) {
+    return column.is_required && column.fallback.IsNull() &&
+           !std::ranges::contains(earlier.columns(), column.key, &schema::Column::key);
+  });
+}
+
 }  // namespace
 
 bool only_adds_columns(const schema::Definition& earlier, const schema::Definition& later) {
   if (earlier.format() != later.format() || !earlier.is_record() || !later.is_record())
     return false;
+  if (adds_required_column(earlier, later) || !later.objections_to(earlier).empty()) return false;
   switch (later.format()) {
     case schema::Format::avro:
       return only_adds_avro_fields(earlier, later);

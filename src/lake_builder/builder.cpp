@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/log.hpp"
 #include "lake/lake.hpp"
 #include "lake_builder/background.hpp"
 #include "lake_builder/turn.hpp"
@@ -13,6 +14,14 @@ namespace {
 
 std::optional<StreamId> id_of(const streams::StreamHandle& stream) {
   return stream ? std::optional(stream->id) : std::nullopt;
+}
+
+/// A stream whose files cannot be completed is, to a publisher, like one that SQL cannot read as a
+/// table. A full vacuum then withdraws what was published, rather than leave erased rows in it.
+Error as_no_table(Error error) {
+  if (error.code == ErrorCode::limit_exceeded || error.code == ErrorCode::damaged)
+    error.code = ErrorCode::invalid_config;
+  return error;
 }
 
 }  // namespace
@@ -44,6 +53,20 @@ struct Builder::State {
                 outcome.error().message);
   }
 
+  /// Files that cannot be scrubbed go. The others go with them, since a table has no gaps.
+  Status build_or_drop(const streams::Stream& stream, Depth depth, const Cancelled& is_cancelled) {
+    const Result<Built> built = build(stream, depth, is_cancelled);
+    if (built) return {};
+    const lake::TableHandle table = workshop.lake.find(stream.id);
+    if (depth != Depth::scrubbed || built.error().code == ErrorCode::unavailable || !table ||
+        is_cancelled()) {
+      return std::unexpected(built.error());
+    }
+    log::warning("dropping Parquet files that cannot be rewritten",
+                 {{"stream", stream.name}, {"error", built.error().message}});
+    return drop_files(workshop, *table);
+  }
+
   /// A stream that fails holds up no other. Only `exact` gives a stream its first files.
   Status build_each(const Caller& caller, const std::set<StreamId>& ids, Depth depth,
                     const Cancelled& is_cancelled) {
@@ -54,7 +77,7 @@ struct Builder::State {
       WEIR_TRY(entered);
       const streams::StreamHandle stream = workshop.streams.find(caller, id);
       if (!stream || (depth != Depth::exact && !workshop.lake.find(id))) continue;
-      const Result<Built> built = build(*stream, depth, is_cancelled);
+      const Status built = build_or_drop(*stream, depth, is_cancelled);
       if (!built && outcome && workshop.streams.find(caller, id))
         outcome = std::unexpected(built.error());
     }
@@ -93,7 +116,7 @@ Result<Built> Builder::bring_up_to_date(const streams::StreamHandle& stream, Dep
   const Cancelled gives_up = state_->or_stopping(is_cancelled);
   const Result<Pin> entered = state_->gate.enter(stream->id, gives_up);
   WEIR_TRY(entered);
-  WEIR_LET(built, state_->build(*stream, depth, gives_up));
+  WEIR_LET(built, state_->build(*stream, depth, gives_up).transform_error(as_no_table));
   if (!built.table->files.empty()) state_->gate.note_published(stream->id, built.cut.time);
   return std::move(built);
 }
@@ -111,23 +134,26 @@ Status Builder::checkpoint(const Caller& caller, const streams::StreamHandle& st
       ids.insert(written->id);
     }
   }
-  WEIR_TRY(state_->build_each(caller, ids, Depth::exact, gives_up));
-  return state_->workshop.lake.collect(id_of(stream)).transform([](auto&&) {});
+  Status outcome = state_->build_each(caller, ids, Depth::exact, gives_up);
+  WEIR_TRY(state_->workshop.lake.collect(id_of(stream)));
+  return outcome;
 }
 
 Status Builder::scrub(const Caller& caller, const streams::StreamHandle& stream,
                       const Cancelled& is_cancelled) {
   const Cancelled gives_up = state_->or_stopping(is_cancelled);
   const std::set<StreamId> ids = state_->with_parquet(stream);
-  WEIR_TRY(state_->build_each(caller, ids, Depth::scrubbed, gives_up));
+  Status outcome = state_->build_each(caller, ids, Depth::scrubbed, gives_up);
   for (const StreamId id : ids) {
-    WEIR_TRY(remove_if_dropped(state_->workshop, state_->gate, id, true, gives_up));
+    if (gives_up()) return given_up();
+    Status removed = remove_if_dropped(state_->workshop, state_->gate, id, true, gives_up);
+    if (outcome) outcome = std::move(removed);
   }
   WEIR_TRY(state_->workshop.lake.sweep());
   WEIR_LET(in_use, state_->workshop.lake.collect(id_of(stream)));
   const std::scoped_lock lock(state_->mutex);
   state_->superseded[id_of(stream)] = {in_use.begin(), in_use.end()};
-  return {};
+  return outcome;
 }
 
 Status Builder::delete_superseded(const Caller& /*caller*/, const streams::StreamHandle& stream,

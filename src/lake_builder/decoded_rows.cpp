@@ -1,5 +1,6 @@
 #include "lake_builder/decoded_rows.hpp"
 
+#include <duckdb/common/error_data.hpp>
 #include <duckdb/storage/buffer_manager.hpp>
 
 #include "lake/additions.hpp"
@@ -55,18 +56,19 @@ class WriterCheck {
 
 class RowDecoder {
  public:
-  RowDecoder(duckdb::ClientContext& context, const Material& material)
+  RowDecoder(duckdb::ClientContext& context, const Material& material, size_t chunk_rows)
       : material_(material),
         shape_(material.shape),
         reader_(material.source),
         writers_(shape_.layout),
+        chunk_rows_(chunk_rows),
         max_list_bytes_(material.source.streams->memory().query_bytes() / 4 + 8 * mib) {
     duckdb::vector<duckdb::LogicalType> types;
     for (const auto& column : shape_.columns) types.push_back(column.type);
     for (const lake::SystemField field : material.system_fields) {
       types.push_back(type_of(system_columns_.emplace_back(column_of(field))));
     }
-    chunk_.Initialize(duckdb::BufferAllocator::Get(context), types);
+    chunk_.Initialize(duckdb::BufferAllocator::Get(context), types, chunk_rows);
     add_part(Part::value);
     add_part(Part::key);
   }
@@ -74,9 +76,10 @@ class RowDecoder {
   Status decode(const Span& span, FileSeries& series) {
     reader_.open(span.partition, {.offsets = span.offsets});
     row_.partition = span.partition;
+    unread_ = span.offsets.first;
     for (bool has_more = true; has_more && !series.needs_plain_files();) {
       begin_chunk();
-      WEIR_LET(is_full, fill_chunk());
+      WEIR_LET(is_full, try_to_fill_chunk());
       for (const Decoding& part : parts_) part.reader->finish();
       WEIR_TRY(series.add(chunk_));
       has_more = is_full;
@@ -116,7 +119,20 @@ class RowDecoder {
     chunk_.Reset();
     for (const Decoding& part : parts_) part.reader->begin(part.vectors);
     system_vector(partition_place).Reference(duckdb::Value::INTEGER(row_.partition.value));
-    duckdb::FlatVector::Validity(system_vector(error_place)).SetAllInvalid(STANDARD_VECTOR_SIZE);
+    duckdb::FlatVector::Validity(system_vector(error_place)).SetAllInvalid(chunk_rows_);
+  }
+
+  /// Says where it fails.
+  Result<bool> try_to_fill_chunk() {
+    try {
+      const Result<bool> is_full = fill_chunk();
+      if (is_full) return *is_full;
+      return fail(is_full.error().code, "partition {}, from offset {}: {}", row_.partition.value,
+                  unread_.value, is_full.error().message);
+    } catch (const duckdb::OutOfMemoryException& thrown) {
+      return fail(ErrorCode::limit_exceeded, "partition {}, offset {}: {}", row_.partition.value,
+                  row_.record.offset.value, duckdb::ErrorData(thrown).RawMessage());
+    }
   }
 
   /// False once the span has no more records.
@@ -126,10 +142,10 @@ class RowDecoder {
     size_t record_bytes = 0;
     size_t list_bytes = 0;
     bool has_more = true;
-    while (has_more && rows < STANDARD_VECTOR_SIZE &&
-           record_bytes + list_bytes < most_chunk_bytes) {
+    while (has_more && rows < chunk_rows_ && record_bytes + list_bytes < most_chunk_bytes) {
       if (reader_.next_record(row_.record)) {
         list_bytes = write_row(rows++);
+        unread_ = record.offset + 1;
         record_bytes += record.key.value_or("").size() + record.value.value_or("").size();
         continue;
       }
@@ -175,18 +191,21 @@ class RowDecoder {
   const sql_streams::TableShape& shape_;
   sql_streams::SliceReader reader_;
   WriterCheck writers_;
+  const size_t chunk_rows_;
+  /// As a query's, so what `SELECT *` can read can be built.
   const size_t max_list_bytes_;
   std::vector<SystemColumn> system_columns_;
   duckdb::DataChunk chunk_;
   std::vector<Decoding> parts_;
   sql_streams::SystemRow row_;
+  Offset unread_;
 };
 
 }  // namespace
 
 Result<Findings> decode_rows(duckdb::ClientContext& context, const Material& material,
                              std::span<const Span> spans, FileSeries& series) {
-  RowDecoder decoder(context, material);
+  RowDecoder decoder(context, material, series.chunk_rows());
   for (const Span& span : spans) WEIR_TRY(decoder.decode(span, series));
   return decoder.findings;
 }

@@ -32,6 +32,7 @@ FileSeries::FileSeries(Workshop& workshop, duckdb::ClientContext& context, Strea
       context_(context),
       stream_(stream),
       column_count_(layout.columns.size()),
+      breadth_(layout.columns),
       has_dictionaries_(layout.has_dictionaries),
       fields_(layout.columns.begin(), layout.columns.end()),
       spans_(spans),
@@ -48,7 +49,7 @@ FileSeries::FileSeries(Workshop& workshop, duckdb::ClientContext& context, Strea
   }
   duckdb::vector<duckdb::LogicalType> types;
   for (const lake::Field& field : fields_) types.push_back(lake::stored_type(field));
-  stored_.Initialize(duckdb::BufferAllocator::Get(context), types);
+  stored_.Initialize(duckdb::BufferAllocator::Get(context), types, chunk_rows());
 }
 
 Status FileSeries::add(duckdb::DataChunk& rows) {
@@ -65,8 +66,7 @@ Status FileSeries::add(duckdb::DataChunk& rows) {
 
   const bool starts_span = !is_in_span(0);
   while (!is_in_span(0)) leave_span();
-  if (output_ && (output_->open_rows() + rows.size() > most_group_rows ||
-                  output_->open_bytes() >= workshop_.row_group_bytes ||
+  if (output_ && (!has_room_in_group(rows.size()) ||
                   (starts_span && output_->open_rows() >= least_rows_to_end_with_span))) {
     WEIR_TRY(end_row_group());
   }
@@ -98,6 +98,15 @@ bool FileSeries::is_in_span(size_t row) {
              span.offsets.end.value;
 }
 
+/// Its first vectors are counted apart, since a single row takes them.
+bool FileSeries::has_room_in_group(size_t rows) const {
+  const size_t open_rows = output_->open_rows();
+  const bool begins_vectors = open_rows + rows > round_up(open_rows, size_t{STANDARD_VECTOR_SIZE});
+  return open_rows + rows <= most_group_rows &&
+         output_->open_bytes() <
+             workshop_.row_group_bytes + (begins_vectors ? 0 : breadth_.vector_bytes());
+}
+
 void FileSeries::note_runs() {
   for (size_t first = 0; first < stored_.size();) {
     while (!is_in_span(first)) leave_span();
@@ -111,8 +120,8 @@ void FileSeries::extend_run(size_t first_row, size_t end_row) {
   const auto* const offsets = FlatVector::GetData<int64_t>(system_column(SystemField::offset));
   WEIR_ASSERT(offsets[first_row] >= unclaimed_.value);
   const PartitionId partition = spans_.front().partition;
-  if (runs_.empty() || runs_.back().row_group != row_group_ || runs_.back().partition != partition ||
-      runs_.back().offsets.end != unclaimed_) {
+  if (runs_.empty() || runs_.back().row_group != row_group_ ||
+      runs_.back().partition != partition || runs_.back().offsets.end != unclaimed_) {
     runs_.push_back({.partition = partition,
                      .offsets = {unclaimed_},
                      .timestamps = {Timestamp::max(), Timestamp::min()},
@@ -128,13 +137,15 @@ void FileSeries::extend_run(size_t first_row, size_t end_row) {
   run.timestamps = {std::min(run.timestamps.least, from_sql(least)),
                     std::max(run.timestamps.greatest, from_sql(greatest))};
   const duckdb::ValidityMask& errors = FlatVector::Validity(system_column(SystemField::error));
-  run.undecodable += static_cast<uint32_t>(errors.CountValid(end_row) - errors.CountValid(first_row));
+  run.undecodable +=
+      static_cast<uint32_t>(errors.CountValid(end_row) - errors.CountValid(first_row));
 }
 
 /// The span's last run takes in the offsets after its last record, so that readers find no gap.
 void FileSeries::leave_span() {
   const Span& span = spans_.front();
-  if (!runs_.empty() && unclaimed_ > span.offsets.first) runs_.back().offsets.end = span.offsets.end;
+  if (!runs_.empty() && unclaimed_ > span.offsets.first)
+    runs_.back().offsets.end = span.offsets.end;
   spans_ = spans_.subspan(1);
   if (!spans_.empty()) unclaimed_ = spans_.front().offsets.first;
 }
@@ -143,7 +154,9 @@ Status FileSeries::end_row_group() {
   const size_t before = output_->written_bytes();
   output_->end_row_group();
   ++row_group_;
-  const bool has_room = 2 * output_->written_bytes() - before <= workshop_.file_bytes;
+  const size_t footer_bytes = (row_group_ + 1) * breadth_.footer_bytes(workshop_.file_bytes);
+  const bool has_room =
+      2 * output_->written_bytes() - before + footer_bytes <= workshop_.file_bytes;
   return has_room ? Status() : end_file();
 }
 

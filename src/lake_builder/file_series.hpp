@@ -22,6 +22,8 @@ class FileSeries {
   FileSeries(Workshop& workshop, duckdb::ClientContext& context, StreamId stream,
              std::span<const Span> spans, const Layout& layout);
 
+  /// The most rows that `add` takes at once.
+  [[nodiscard]] size_t chunk_rows() const { return breadth_.chunk_rows(workshop_.row_group_bytes); }
   /// Takes the next rows of the spans: the columns and then the system's, in their SQL types.
   /// Does nothing once it `needs_plain_files`.
   [[nodiscard]] Status add(duckdb::DataChunk& rows);
@@ -33,6 +35,7 @@ class FileSeries {
  private:
   [[nodiscard]] duckdb::Vector& system_column(lake::SystemField field);
   [[nodiscard]] bool is_in_span(size_t row);
+  [[nodiscard]] bool has_room_in_group(size_t rows) const;
   void note_runs();
   void extend_run(size_t first_row, size_t end_row);
   void leave_span();
@@ -43,6 +46,7 @@ class FileSeries {
   duckdb::ClientContext& context_;
   const StreamId stream_;
   const size_t column_count_;
+  const Breadth breadth_;
   const bool has_dictionaries_;
   std::vector<lake::Field> fields_;
   duckdb::DataChunk stored_;

@@ -43,6 +43,13 @@ Status Patrol::walk(std::optional<StreamId> only, const Cancelled& is_cancelled)
   return {};
 }
 
+Status drop_files(Workshop& workshop, const lake::Table& table) {
+  // Its field ids must never be given out again.
+  const lake::Progress& progress = table.progress;
+  const lake::Schema empty{.version = progress.schema_version + 1, .next_id = progress.next_id};
+  return workshop.lake.commit({table.stream, {progress.tenant}}, &empty).transform([](auto&&) {});
+}
+
 Status remove_if_dropped(Workshop& workshop, Gate& gate, StreamId stream, bool also_restorable,
                          const Cancelled& is_cancelled) {
   const Result<Pin> entered = gate.enter(stream, is_cancelled);
@@ -52,12 +59,7 @@ Status remove_if_dropped(Workshop& workshop, Gate& gate, StreamId stream, bool a
   const Caller owner{table->progress.tenant};
   const bool is_restorable = workshop.streams.is_restorable(owner, stream);
   if (workshop.streams.find(owner, stream) || (is_restorable && !also_restorable)) return {};
-  if (is_restorable) {
-    // Its field ids must never be given out again.
-    const lake::Progress& progress = table->progress;
-    const lake::Schema empty{.version = progress.schema_version + 1, .next_id = progress.next_id};
-    return workshop.lake.commit({stream, {owner.tenant}}, &empty).transform([](auto&&) {});
-  }
+  if (is_restorable) return drop_files(workshop, *table);
   gate.note_published(stream, LogicalTime());
   return workshop.lake.remove(stream);
 }

@@ -19,8 +19,12 @@ class Patrol {
   std::string last_checked_;
 };
 
-/// Removes the table of a stream that no longer exists, and with `also_restorable` that of one which
-/// could still come back. Blocks.
+/// Leaves a table without files or columns, to be built from the start. The caller has entered the
+/// gate. Blocks.
+[[nodiscard]] Status drop_files(Workshop& workshop, const lake::Table& table);
+
+/// Removes the table of a stream that no longer exists, and with `also_restorable` that of one
+/// which could still come back. Blocks.
 [[nodiscard]] Status remove_if_dropped(Workshop& workshop, Gate& gate, StreamId stream,
                                        bool also_restorable, const Cancelled& is_cancelled);
 

@@ -25,27 +25,47 @@ std::pair<PartitionId, Offset> start_of(const Span& span) {
 class Planner {
  public:
   Planner(const lake::Table& table, const lake::Present& present, const Goal& goal)
-      : table_(table), present_(present), goal_(goal) {}
+      : table_(table), present_(present), goal_(goal), step_{.ends = table.progress.ends} {
+    step_.ends.resize(goal.targets.size());
+  }
 
-  Step plan() && {
+  Step repair() && {
     if (present_.schema.columns.empty()) return {.dropped = table_.files};
-    std::vector<FileHandle> small;
     for (const FileHandle& file : table_.files) {
       if (kept_spans({file}).empty()) {
         if (step_.dropped.size() < most_dropped) step_.dropped.push_back(file);
       } else if (const std::optional<bool> copies = repair_of(*file)) {
         if (step_.tasks.size() < goal_.width) add_task({file}, *copies);
-      } else if (file->object.size_bytes < goal_.file_bytes / 8 &&
-                 !is_revised(table_, present_, *file)) {
-        small.push_back(file);
       }
     }
+    return std::move(step_);
+  }
+
+  Step grow() && {
+    if (present_.schema.columns.empty()) return {};
     add_new_records();
-    if (step_.is_empty() && goal_.depth != Depth::complete) add_merge(small);
+    if (step_.is_empty() && goal_.depth != Depth::complete) add_merge(small_files());
     return std::move(step_);
   }
 
  private:
+  /// How much of `Goal::file_bytes` it took to write.
+  [[nodiscard]] uint64_t weight_of(const File& file) const {
+    return file.object.size_bytes + file.runs.back().row_group * goal_.footer_bytes;
+  }
+
+  /// Those that need no repair.
+  [[nodiscard]] std::vector<FileHandle> small_files() const {
+    std::vector<FileHandle> small;
+    for (const FileHandle& file : table_.files) {
+      if (weight_of(*file) < goal_.file_bytes / 8 && !kept_spans({file}).empty() &&
+          !repair_of(*file).has_value() && !is_revised(table_, present_, *file)) {
+        small.push_back(file);
+      }
+    }
+    return small;
+  }
+
   /// Whether the file's rows can be copied, if it has to be built again.
   [[nodiscard]] std::optional<bool> repair_of(const File& file) const {
     const auto is_known = [&](const lake::Field& column) {
@@ -119,8 +139,6 @@ class Planner {
 
   /// As much as one step can build, from the partitions that are furthest behind.
   std::vector<Span> choose_new_spans(double most_bytes) {
-    step_.ends = table_.progress.ends;
-    step_.ends.resize(goal_.targets.size());
     std::vector<Span> backlog;
     for (size_t index = 0; index < goal_.targets.size(); ++index) {
       const Offset first = std::max(step_.ends[index], present_.firsts[index]);
@@ -171,7 +189,7 @@ class Planner {
       size_t count = 0;
       for (size_t index = 0; index < std::min(small.size(), most_merged); ++index) {
         const File& file = *small[index];
-        bytes += file.object.size_bytes;
+        bytes += weight_of(file);
         if (bytes > goal_.file_bytes / 4 * 3 ||
             is_published != (file.visible_at <= goal_.published))
           break;
@@ -197,8 +215,12 @@ bool is_revised(const lake::Table& table, const lake::Present& present, const Fi
       file.runs, [&](const lake::Run& run) { return present.is_revised(table, file, run); });
 }
 
-Step next_step(const lake::Table& table, const lake::Present& present, const Goal& goal) {
-  return Planner(table, present, goal).plan();
+Step next_repair(const lake::Table& table, const lake::Present& present, const Goal& goal) {
+  return Planner(table, present, goal).repair();
+}
+
+Step next_growth(const lake::Table& table, const lake::Present& present, const Goal& goal) {
+  return Planner(table, present, goal).grow();
 }
 
 }  // namespace weir::lake_builder

@@ -47,6 +47,8 @@ struct Goal {
   /// hide from its incremental readers which rows are new.
   LogicalTime published;
   size_t file_bytes = 0;
+  /// What each row group takes of that, besides its values.
+  size_t footer_bytes = 0;
   /// How many tasks can run at once.
   size_t width = 1;
 };
@@ -55,8 +57,14 @@ struct Goal {
 [[nodiscard]] bool is_revised(const lake::Table& table, const lake::Present& present,
                               const lake::File& file);
 
-/// Empty once the table meets the goal.
-[[nodiscard]] Step next_step(const lake::Table& table, const lake::Present& present,
-                             const Goal& goal);
+// Both are empty once the table meets the goal. They are apart so that a new record which cannot be
+// built keeps no file from being repaired.
+
+/// Drops files, and builds again those that are out of date.
+[[nodiscard]] Step next_repair(const lake::Table& table, const lake::Present& present,
+                               const Goal& goal);
+/// Adds new records, or else merges small files.
+[[nodiscard]] Step next_growth(const lake::Table& table, const lake::Present& present,
+                               const Goal& goal);
 
 }  // namespace weir::lake_builder

@@ -26,7 +26,9 @@ class Attempt {
 
   /// Nothing if the files must do without dictionaries.
   Result<std::optional<std::vector<lake::FileHandle>>> run() {
-    sql_streams::StreamTable* const table = task_.copies ? open_unchanged() : nullptr;
+    // Copying is a query, whose chunks are always full.
+    const bool copies = task_.copies && !workshop_.is_broad(material_.breadth);
+    sql_streams::StreamTable* const table = copies ? open_unchanged() : nullptr;
     if (table != nullptr && findings_of_copy().has_transactions) {
       std::erase(layout_.system_fields, SystemField::commit_time);
     }
@@ -104,6 +106,8 @@ class Attempt {
 
 Result<std::vector<lake::FileHandle>> run_task(Workshop& workshop, const Material& material,
                                                const Task& task) {
+  const Result<Pin> room = workshop.admit_columns(material.breadth, material.source.cancelled);
+  WEIR_TRY(room);
   const Result<Pin> place = workshop.admit(material.source.cancelled);
   WEIR_TRY(place);
   try {

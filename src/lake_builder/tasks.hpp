@@ -12,6 +12,7 @@ struct Material {
   sql_streams::TableShape shape;
   lake::Present present;
   std::vector<lake::SystemField> system_fields;
+  Breadth breadth;
 };
 
 /// Builds and stores the task's files, on the calling thread. Blocks.

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "base/log.hpp"
 #include "lake/lake.hpp"
 #include "lake_builder/tasks.hpp"
 #include "sql_streams/lake_columns.hpp"
@@ -30,12 +31,14 @@ Status advance_to_cut(const sql_streams::Source& source, std::vector<Target>& ta
   std::vector<streams::Read> reads;
   for (size_t index = 0; index < targets.size(); ++index) {
     if (held[index].end == targets[index].end) continue;
-    reads.push_back({{source.stream.get(), PartitionId(static_cast<int32_t>(index))},
-                     {{targets[index].end}}});
+    reads.push_back(
+        {{source.stream.get(), PartitionId(static_cast<int32_t>(index))}, {{targets[index].end}}});
   }
   while (!reads.empty()) {
-    auto answers = source.streams->runtime().await<std::vector<Result<streams::Fetched>>>(
-        [&](auto done) { source.streams->read(source.caller, reads, {source.cut}, std::move(done)); });
+    auto answers =
+        source.streams->runtime().await<std::vector<Result<streams::Fetched>>>([&](auto done) {
+          source.streams->read(source.caller, reads, {source.cut}, std::move(done));
+        });
     bool has_moved = false;
     for (size_t index = 0; index < reads.size(); ++index) {
       WEIR_LET(fetched, std::move(answers[index]));
@@ -97,8 +100,8 @@ class Turn {
   Status prepare(const Caller& caller, StreamId id) {
     sql_streams::Source& source = material_.source;
     // Another turn may have seen a later declaration than the caller did.
-    source = {&workshop_.streams, caller, workshop_.streams.find(caller, id), {},
-              request_.is_cancelled};
+    source = {
+        &workshop_.streams, caller, workshop_.streams.find(caller, id), {}, request_.is_cancelled};
     if (!source.stream) return fail(ErrorCode::unknown_stream, "the stream has been dropped");
     WEIR_LET(targets, take_targets(source));
     goal_.targets = std::move(targets);
@@ -116,25 +119,51 @@ class Turn {
     WEIR_LET(present, workshop_.lake.present_of(*table_, *source.stream, source.cut.time,
                                                 lake_columns(material_.shape)));
     material_.present = std::move(present);
+    material_.breadth = Breadth(material_.present.schema.columns);
+    goal_.footer_bytes = material_.breadth.footer_bytes(goal_.file_bytes);
+    if (workshop_.is_broad(material_.breadth)) goal_.width = 1;
     return {};
   }
 
+  /// Repairs and growth take turns, so that neither starves the other.
   Status work(Outcome& outcome) {
-    Runtime& runtime = workshop_.streams.runtime();
-    Step step = next_step(*table_, material_.present, goal_);
-    if (step.is_empty() && has_news()) WEIR_TRY(carry_out(step));
-    while (!step.is_empty()) {
-      const bool revises = std::ranges::any_of(step.tasks, [&](const Task& task) {
-        return has_revised(*table_, task.replaced);
-      });
-      const Instant start = runtime.now();
-      WEIR_TRY(carry_out(step));
-      if (revises) outcome.revising += runtime.now() - start;
-      step = next_step(*table_, material_.present, goal_);
+    const lake::Present& present = material_.present;
+    const lake::TableHandle at_start = table_;
+    Status grown;
+    Step repair = next_repair(*table_, present, goal_);
+    Step growth = next_growth(*table_, present, goal_);
+    while (!repair.is_empty() || !growth.is_empty()) {
+      if (!repair.is_empty()) {
+        WEIR_TRY(carry_out_repair(repair, outcome));
+        if (grown) growth = next_growth(*table_, present, goal_);
+      }
+      if (!growth.is_empty()) grown = carry_out(growth);
+      repair = next_repair(*table_, present, goal_);
+      growth = grown ? next_growth(*table_, present, goal_) : Step();
       if (request_.must_end()) break;
     }
-    outcome.is_done = step.is_empty();
+    if (!grown) WEIR_TRY(excuse(grown.error()));
+    if (table_ == at_start && has_news()) WEIR_TRY(carry_out(repair));
+    outcome.is_done = repair.is_empty() && growth.is_empty();
     outcome.has_revised = has_revised(*table_, table_->files);
+    return {};
+  }
+
+  Status carry_out_repair(const Step& step, Outcome& outcome) {
+    Runtime& runtime = workshop_.streams.runtime();
+    const bool revises = std::ranges::any_of(
+        step.tasks, [&](const Task& task) { return has_revised(*table_, task.replaced); });
+    const Instant start = runtime.now();
+    WEIR_TRY(carry_out(step));
+    if (revises) outcome.revising += runtime.now() - start;
+    return {};
+  }
+
+  /// Records that are in no file leave nothing to scrub.
+  [[nodiscard]] Status excuse(const Error& error) const {
+    if (goal_.depth != Depth::scrubbed || request_.is_cancelled()) return std::unexpected(error);
+    log::warning("cannot build Parquet",
+                 {{"stream", material_.source.stream->name}, {"error", error.message}});
     return {};
   }
 

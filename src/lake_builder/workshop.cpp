@@ -57,6 +57,25 @@ Result<Pin> Workshop::admit(const Cancelled& is_cancelled) {
   });
 }
 
+Result<Pin> Workshop::admit_columns(const Breadth& breadth, const Cancelled& is_cancelled) {
+  MemoryBudget& budget = streams.memory();
+  const size_t bytes = breadth.writing_bytes();
+  if (bytes > budget.largest_wait_bytes()) {
+    return fail(ErrorCode::limit_exceeded,
+                "its {} columns and nested fields take {} MiB to write, which is over a quarter of "
+                "the memory; raise --memory",
+                breadth.leaves(), bytes / mib);
+  }
+  const bool is_alone = is_broad(breadth);
+  while (is_alone && !broad_place_.try_acquire_for(patience)) {
+    if (is_cancelled()) return given_up();
+  }
+  return Pin(new Reservation(budget.overdraw(bytes)), [this, is_alone](Reservation* memory) {
+    delete memory;
+    if (is_alone) broad_place_.release();
+  });
+}
+
 void lower_priority() {
   constexpr int niceness = 10;
   // On Linux this is of the thread alone. It fails only if the thread is lower already.

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <semaphore>
 
+#include "lake_builder/breadth.hpp"
 #include "lake_builder/builder.hpp"
 
 namespace duckdb {
@@ -24,6 +25,12 @@ class Workshop {
   [[nodiscard]] duckdb::DuckDB& duckdb();
   /// Waits until one more task may run, and counts its memory while the pin lives.
   [[nodiscard]] Result<Pin> admit(const Cancelled& is_cancelled);
+  /// The same for what a task's columns take. Fails as `limit_exceeded` if they can never fit.
+  [[nodiscard]] Result<Pin> admit_columns(const Breadth& breadth, const Cancelled& is_cancelled);
+  /// Whether full chunks of these columns are too large. One such task runs at a time.
+  [[nodiscard]] bool is_broad(const Breadth& breadth) const {
+    return breadth.vector_bytes() > row_group_bytes;
+  }
 
   streams::Streams& streams;
   const registry::Service& registry;
@@ -40,6 +47,7 @@ class Workshop {
   [[nodiscard]] size_t task_bytes() const { return file_bytes + 2 * row_group_bytes; }
 
   std::counting_semaphore<> free_places_;
+  std::binary_semaphore broad_place_{1};
   std::once_flag started_;
   std::unique_ptr<duckdb::DuckDB> duckdb_;
   /// DuckDB owns it.

@@ -5,11 +5,13 @@ import decimal
 import json
 import math
 import random
+import re
 import shutil
 import uuid
 from pathlib import Path
 
 import duckdb
+import psycopg
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -358,6 +360,48 @@ def test_a_new_protobuf_version_keeps_files_only_if_it_just_adds_nulls(
     lake.check(stream)
 
 
+PROTO2 = 'syntax = "proto2"; message M {{ optional int64 n = 1; {} }}'
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "payload", "second"),
+    [
+        ("AVRO", avro(NUMBER), b"\x02", avro(NUMBER, {"name": "added", "type": ["null", "int"]})),
+        (
+            "PROTOBUF",
+            PROTO2.format(""),
+            FIRST_MESSAGE + b"\x08\x01",
+            PROTO2.format("required int32 added = 2;"),
+        ),
+        (
+            "JSON",
+            {"type": "object", "properties": {"n": {"type": "integer"}}},
+            b'{"n": 1}',
+            {
+                "type": "object",
+                "properties": {"n": {"type": "integer"}, "added": {"type": "integer"}},
+                "required": ["added"],
+            },
+        ),
+    ],
+    ids=["avro", "protobuf", "json"],
+)
+def test_a_new_field_that_old_records_must_have_fails_them_in_files_too(
+    lake, stream, kind, first, payload, second
+):
+    set_level(lake.server, f"{stream}-value", "NONE")
+    lake.send(stream, lake.register(f"{stream}-value", first, kind) + payload)
+    before = lake.built(stream)
+    assert lake.values(stream, "n") == [1]
+    lake.register(f"{stream}-value", second, kind)
+    with Tables(lake.server) as usual:
+        [(number, error)] = usual.rows(f"SELECT n, _error FROM {stream}")
+    assert number is None
+    assert "added" in error
+    assert not before & lake.built(stream)
+    lake.check(stream)
+
+
 def test_a_record_decodes_once_its_schema_is_registered(lake, stream):
     lake.register_avro(f"{stream}-value", avro(NUMBER))
     lake.send(stream, frame(900_000, b"\x0e"))
@@ -424,6 +468,68 @@ def test_full_vacuum_leaves_no_erased_value_or_key(lake, stream):
     assert lake.values(stream, "n") == [2, 3]
     assert not [path for path in lake.on_disk() if b"of_one" in Path(path).read_bytes()]
     lake.check(stream)
+
+
+def test_deep_lists_are_read_merged_and_rewritten_quickly(lake, stream):
+    deep = json.loads("[" * 40 + "1" + "]" * 40)
+    for number in range(4):
+        lake.send(stream, {"n": number, "deep": deep})
+        files = lake.built(stream)
+    assert len(files) == 1
+    lake.trim(stream, 1)
+    lake.do(f"VACUUM FULL {stream}")
+    assert not files & lake.paths(stream)
+    with Tables(lake.server) as usual:
+        texts = usual.column(f"SELECT to_json(deep)::TEXT FROM {stream}")
+        assert [json.loads(text) for text in texts] == [deep] * 3
+        assert usual.scans(f"SELECT n FROM {stream}")[0]["Parquet Rows"][0] == 3
+
+
+def numbers_on_disk(lake):
+    tables = [pyarrow.parquet.read_table(path) for path in lake.on_disk("*.parquet")]
+    return sorted(
+        n for table in tables if "n" in table.column_names for n in table["n"].to_pylist()
+    )
+
+
+def test_a_record_that_cannot_be_built_does_not_hold_up_erasure(start_weir):
+    with Lake(start_weir(*ONLY_ASKED, "--memory", "128MiB")) as lake:
+        lake.send("stuck", *events(0, 3))
+        lake.send("other", *events(10, 3))
+        lake.do("CHECKPOINT")
+        entries = [{f"k{key}": "x" for key in range(190)}] + [{}] * 10_000
+        lake.send("stuck", {"n": 3}, {"n": 4, "entries": entries})
+        with pytest.raises(psycopg.Error, match=r'"stuck": partition 0, offset 4: .* arrays'):
+            lake.do("CHECKPOINT")
+        lake.do("DELETE FROM stuck WHERE n = 1")
+        lake.do("DELETE FROM other WHERE n = 11")
+        lake.do("VACUUM FULL")
+        assert numbers_on_disk(lake) == [0, 2, 10, 12]
+        lake.do("DELETE FROM stuck WHERE n = 4")
+        lake.do("CHECKPOINT")
+        assert lake.values("stuck", "n") == [0, 2, 3]
+
+
+def test_many_fields_are_built_within_memory_or_refused_and_still_erased(start_weir):
+    broad = {f"c{column}": {f"f{field}": "x" for field in range(5)} for column in range(260)}
+    server = start_weir(*ONLY_ASKED, "--memory", "256MiB")
+    with Lake(server) as lake:
+        lake.send("broad", broad, *[{"n": n, "c1": {"f1": "y"}} for n in range(1, 12_000)])
+        files = sorted(lake.built("broad"))
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 256 << 10
+        figures = "SELECT count(c1.f1), count(c259.f4), sum(n) FROM "
+        assert duckdb.sql(f"{figures} read_parquet({files})").fetchall() == lake.rows(
+            f"{figures} broad"
+        )
+
+        lake.send("broad", {f"d{column}": broad["c0"] for column in range(20)})
+        with pytest.raises(psycopg.Error, match="1401 columns and nested fields .* raise --memory"):
+            lake.do("CHECKPOINT")
+        lake.do("DELETE FROM broad WHERE n = 1")
+        lake.do("VACUUM FULL broad")
+        assert lake.on_disk("*.parquet") == set()
+        assert lake.column("SELECT count(n) FROM broad") == [11_998]
 
 
 def test_files_follow_drop_undrop_and_purge_and_orphans_go(start_weir):
