@@ -72,7 +72,7 @@ Object seal(Bytes& parquet, const std::vector<Statistics>& statistics) {
 
 Result<std::shared_ptr<const CheckedFile>> CheckedFile::open(tier2::ObjectStore& store,
                                                              FileHandle file) {
-  const std::shared_ptr<CheckedFile> opened(new CheckedFile(store, std::move(file)));
+  std::shared_ptr<CheckedFile> opened(new CheckedFile(store, std::move(file)));
   const Object& object = opened->file_->object;
   opened->tail_.resize(object.size_bytes - object.tail_position);
   if (Status read = store.read(object.name, object.tail_position, opened->tail_); !read) {

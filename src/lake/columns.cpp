@@ -36,7 +36,7 @@ Decoding decoding_of(const catalog::Stream& stream, const Columns& columns, cons
   if (layout.value.definition == nullptr) {
     decoding.overflowed = columns.overflowed;
     for (const auto& [key, name, is_struct] : columns.spellings) {
-      if (key != name) decoding.respellings.push_back(key + '\0' + name);
+      if (key != name) decoding.respellings.emplace_back(key).append(1, '\0').append(name);
     }
     std::ranges::sort(decoding.respellings);
   }
@@ -119,7 +119,8 @@ class Evolution {
   }
 
   void add(const Column& column) {
-    const Field fresh = stored_as(column.name, column.type, is_inferred() && column.part == Part::value);
+    const Field fresh =
+        stored_as(column.name, column.type, is_inferred() && column.part == Part::value);
     Field field = fresh;
     const std::string fallback = column.fallback.IsNull() ? "" : column.fallback.ToString() + ";";
     const Field* const before = take_earlier(column);
@@ -165,7 +166,8 @@ class Evolution {
       if (!carry_ids(*found, child)) return false;
       ++carried;
     }
-    return carried == before.children.size() && (carried == field.children.size() || !is_protobuf());
+    return carried == before.children.size() &&
+           (carried == field.children.size() || !is_protobuf());
   }
 
   void give_ids(Field& field) {

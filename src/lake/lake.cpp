@@ -217,7 +217,7 @@ Result<std::shared_ptr<const Schema>> Lake::schema_of(const Table& table) {
   lock.unlock();
 
   const uint32_t version = table.progress.schema_version;
-  const auto empty = std::make_shared<const Schema>(
+  auto empty = std::make_shared<const Schema>(
       Schema{.version = version, .next_id = table.progress.next_id, .usable_since = version + 1});
   if (name.empty()) return empty;
   const Result<Bytes> stored = state_->streams.store().get(name);
@@ -225,7 +225,7 @@ Result<std::shared_ptr<const Schema>> Lake::schema_of(const Table& table) {
     return std::unexpected(stored.error());
   Result<Schema> parsed = parse_document<Schema>(schema_kind, stored.value_or(""), name);
   if (!parsed) return empty;
-  const auto loaded = std::make_shared<const Schema>(*std::move(parsed));
+  auto loaded = std::make_shared<const Schema>(*std::move(parsed));
   lock.lock();
   if (auto* schema = cached()) *schema = loaded;
   return loaded;
