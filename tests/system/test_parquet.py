@@ -472,17 +472,17 @@ def test_full_vacuum_leaves_no_erased_value_or_key(lake, stream):
 
 def test_deep_lists_are_read_merged_and_rewritten_quickly(lake, stream):
     deep = json.loads("[" * 40 + "1" + "]" * 40)
-    for number in range(4):
+    for number in range(5):
         lake.send(stream, {"n": number, "deep": deep})
         files = lake.built(stream)
-    assert len(files) == 1
+    assert len(files) == 2
     lake.trim(stream, 1)
     lake.do(f"VACUUM FULL {stream}")
-    assert not files & lake.paths(stream)
+    assert len(files & lake.paths(stream)) == 1
     with Tables(lake.server) as usual:
         texts = usual.column(f"SELECT to_json(deep)::TEXT FROM {stream}")
-        assert [json.loads(text) for text in texts] == [deep] * 3
-        assert usual.scans(f"SELECT n FROM {stream}")[0]["Parquet Rows"][0] == 3
+        assert [json.loads(text) for text in texts] == [deep] * 4
+        assert usual.scans(f"SELECT n FROM {stream}")[0]["Parquet Rows"][0] == 4
 
 
 def numbers_on_disk(lake):
