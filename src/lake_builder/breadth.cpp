@@ -11,8 +11,8 @@ namespace {
 
 /// The most that one value takes in a vector.
 constexpr size_t widest_slot_bytes = 16;
-/// Definition and repetition levels, a dictionary and a page.
-constexpr size_t encoder_bytes_per_leaf = 16 * kib;
+/// Levels, a dictionary, a page, and the vectors through which DuckDB reads a row group back.
+constexpr size_t encoder_bytes_per_leaf = 48 * kib;
 constexpr size_t footer_bytes_per_leaf = kib;
 constexpr size_t least_groups_in_file = 6;
 

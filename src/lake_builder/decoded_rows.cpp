@@ -130,8 +130,10 @@ class RowDecoder {
       return fail(is_full.error().code, "partition {}, from offset {}: {}", row_.partition.value,
                   unread_.value, is_full.error().message);
     } catch (const duckdb::OutOfMemoryException& thrown) {
+      // Further lines advise on settings that only DuckDB has.
+      const std::string reason = duckdb::ErrorData(thrown).RawMessage();
       return fail(ErrorCode::limit_exceeded, "partition {}, offset {}: {}", row_.partition.value,
-                  row_.record.offset.value, duckdb::ErrorData(thrown).RawMessage());
+                  row_.record.offset.value, reason.substr(0, reason.find('\n')));
     }
   }
 

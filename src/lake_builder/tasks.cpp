@@ -102,14 +102,8 @@ class Attempt {
   FileSeries::Layout layout_;
 };
 
-}  // namespace
-
-Result<std::vector<lake::FileHandle>> run_task(Workshop& workshop, const Material& material,
-                                               const Task& task) {
-  const Result<Pin> room = workshop.admit_columns(material.breadth, material.source.cancelled);
-  WEIR_TRY(room);
-  const Result<Pin> place = workshop.admit(material.source.cancelled);
-  WEIR_TRY(place);
+Result<std::vector<lake::FileHandle>> attempt_task(Workshop& workshop, const Material& material,
+                                                   const Task& task) {
   try {
     for (bool has_dictionaries = true;; has_dictionaries = false) {
       WEIR_LET(files, Attempt(workshop, material, task, has_dictionaries).run());
@@ -118,6 +112,21 @@ Result<std::vector<lake::FileHandle>> run_task(Workshop& workshop, const Materia
   } catch (const std::exception& thrown) {
     return fail(ErrorCode::io, "{}", duckdb::ErrorData(thrown).RawMessage());
   }
+}
+
+}  // namespace
+
+Result<std::vector<lake::FileHandle>> run_task(Workshop& workshop, const Material& material,
+                                               const Task& task) {
+  const Result<Pin> room = workshop.admit_columns(material.breadth, material.source.cancelled);
+  WEIR_TRY(room);
+  const Result<Pin> place = workshop.admit(material.source.cancelled);
+  WEIR_TRY(place);
+  if (!workshop.is_broad(material.breadth)) return attempt_task(workshop, material, task);
+  return workshop.streams.runtime().await<Result<std::vector<lake::FileHandle>>>([&](auto done) {
+    workshop.broad_thread().post(
+        [&, done = std::move(done)]() mutable { done(attempt_task(workshop, material, task)); });
+  });
 }
 
 }  // namespace weir::lake_builder

@@ -24,7 +24,9 @@ Workshop::Workshop(streams::Streams& all_streams, const registry::Service& schem
                                std::max(2U, std::thread::hardware_concurrency()))),
       free_places_(static_cast<ptrdiff_t>(width)) {}
 
-Workshop::~Workshop() = default;
+Workshop::~Workshop() {
+  if (broad_thread_) broad_thread_->stop();
+}
 
 duckdb::DuckDB& Workshop::duckdb() {
   std::call_once(started_, [this] {
@@ -60,10 +62,10 @@ Result<Pin> Workshop::admit(const Cancelled& is_cancelled) {
 Result<Pin> Workshop::admit_columns(const Breadth& breadth, const Cancelled& is_cancelled) {
   MemoryBudget& budget = streams.memory();
   const size_t bytes = breadth.writing_bytes();
-  if (bytes > budget.largest_wait_bytes()) {
+  if (bytes > budget.query_bytes()) {
     return fail(ErrorCode::limit_exceeded,
-                "its {} columns and nested fields take {} MiB to write, which is over a quarter of "
-                "the memory; raise --memory",
+                "its {} columns and nested fields take {} MiB to write, which is over three "
+                "eighths of the memory; raise --memory",
                 breadth.leaves(), bytes / mib);
   }
   const bool is_alone = is_broad(breadth);
@@ -74,6 +76,14 @@ Result<Pin> Workshop::admit_columns(const Breadth& breadth, const Cancelled& is_
     delete memory;
     if (is_alone) broad_place_.release();
   });
+}
+
+Executor& Workshop::broad_thread() {
+  if (!broad_thread_) {
+    broad_thread_ = streams.runtime().make_executor("weir-broad", 1);
+    broad_thread_->post(lower_priority);
+  }
+  return *broad_thread_;
 }
 
 void lower_priority() {

@@ -32,6 +32,10 @@ class Workshop {
     return breadth.vector_bytes() > row_group_bytes;
   }
 
+  /// For the task that `admit_columns` has let in as broad. The allocator keeps what a thread frees
+  /// for that thread, so a new one for each task would add up.
+  [[nodiscard]] Executor& broad_thread();
+
   streams::Streams& streams;
   const registry::Service& registry;
   sql::StreamDatabase& database;
@@ -48,6 +52,7 @@ class Workshop {
 
   std::counting_semaphore<> free_places_;
   std::binary_semaphore broad_place_{1};
+  std::unique_ptr<Executor> broad_thread_;
   std::once_flag started_;
   std::unique_ptr<duckdb::DuckDB> duckdb_;
   /// DuckDB owns it.

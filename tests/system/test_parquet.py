@@ -511,20 +511,22 @@ def test_a_record_that_cannot_be_built_does_not_hold_up_erasure(start_weir):
 
 
 def test_many_fields_are_built_within_memory_or_refused_and_still_erased(start_weir):
-    broad = {f"c{column}": {f"f{field}": "x" for field in range(5)} for column in range(260)}
+    broad = {f"c{column}": {f"f{field}": "x" for field in range(5)} for column in range(240)}
     server = start_weir(*ONLY_ASKED, "--memory", "256MiB")
     with Lake(server) as lake:
         lake.send("broad", broad, *[{"n": n, "c1": {"f1": "y"}} for n in range(1, 12_000)])
-        files = sorted(lake.built("broad"))
+        for _ in range(6):
+            lake.send("broad", {"c2": None})
+            files = sorted(lake.built("broad"))
         status = Path(f"/proc/{server.process.pid}/status").read_text()
         assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 256 << 10
-        figures = "SELECT count(c1.f1), count(c259.f4), sum(n) FROM "
+        figures = "SELECT count(c1.f1), count(c239.f4), sum(n) FROM "
         assert duckdb.sql(f"{figures} read_parquet({files})").fetchall() == lake.rows(
             f"{figures} broad"
         )
 
         lake.send("broad", {f"d{column}": broad["c0"] for column in range(20)})
-        with pytest.raises(psycopg.Error, match="1401 columns and nested fields .* raise --memory"):
+        with pytest.raises(psycopg.Error, match="1301 columns and nested fields .* raise --memory"):
             lake.do("CHECKPOINT")
         lake.do("DELETE FROM broad WHERE n = 1")
         lake.do("VACUUM FULL broad")
