@@ -136,7 +136,8 @@ Status Place::remove_folder(const std::string& folder) const {
     return system_disk().sync_directory(location_);
   }
   WEIR_LET(objects, store_->list_sizes(folder));
-  for (const auto& [name, bytes] : objects) WEIR_TRY(store_->remove(folder + "/" + name));
+  for (const auto& [name, bytes] : objects)
+    WEIR_TRY(store_->remove(fmt::format("{}/{}", folder, name)));
   return store_->sweep(folder);
 }
 

@@ -267,6 +267,10 @@ Result<bool> Rewriter::reclaim_if_due() {
 }
 
 Result<bool> Rewriter::reclaim(const Reclaimer::Goal& goal) {
+  // A remote store is swept by the hour, but only a crash leaves half a file in a directory.
+  tier2::ObjectStore& store = site_.sources().store;
+  if (!store.is_remote() && !has_swept_)
+    has_swept_ = store.sweep(shard::objects_folder).has_value();
   Result<bool> reclaimed = reclaimer_.run(goal);
   if (!reclaimed && reclaimed.error().code != ErrorCode::damaged) return reclaimed;
   // Damage seldom mends soon, so it is tried again only when the next turn is overdue.

@@ -95,6 +95,7 @@ class Rewriter {
   /// Since space was last freed. What earlier runs left is not known, so it starts above zero.
   shard::Waste waste_{.discarded_bytes = 1};
   Instant last_reclaimed_;
+  bool has_swept_ = false;
   Regrouping regrouping_;
   const std::shared_ptr<Holds> holds_ = std::make_shared<Holds>();
   /// Streams that compaction leaves alone until then, since each attempt would write in vain.

@@ -19,7 +19,8 @@ void skip_definitions(TokenReader& tokens) {
   for (size_t depth = 0; tokens.token().kind != Token::Kind::end;) {
     const Token passed = tokens.advance();
     if (passed.is("(")) ++depth;
-    if (!passed.is(")") || depth == 0 || --depth > 0) continue;
+    if (!passed.is(")") || depth == 0) continue;
+    if (--depth > 0) continue;
     const Token& next = tokens.token();
     if (!next.is(",") && !next.is("as") && !next.is("using")) return;
   }

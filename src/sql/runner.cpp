@@ -24,6 +24,7 @@
 #include "sql/priority.hpp"
 #include "sql/relation.hpp"
 #include "sql/view_parser.hpp"
+#include "sql_streams/statement.hpp"
 #include "sql_streams/stream_database.hpp"
 
 namespace weir::sql {
@@ -172,7 +173,16 @@ struct Runner::State {
     // Only the signal knows why.
     if (!outcome && outcome.error().condition == Condition::query_canceled)
       WEIR_TRY(cancel.check());
+    if (!outcome && outcome.error().condition == Condition::undefined_column)
+      explain_absence(outcome.error());
     return outcome;
+  }
+
+  /// What binding has noted, such as damaged records, may be why a column is missing.
+  void explain_absence(Failure& failure) {
+    sql_streams::Statement* const current = sql_streams::Statement::current(context);
+    if (current == nullptr) return;
+    for (const std::string& notice : current->take_notices()) failure.message += "\n" + notice;
   }
 
   /// The same for work that only binds, and leaves nothing that needs the cut.
@@ -308,7 +318,8 @@ Outcome<void> Runner::apply(const Settings& settings, int32_t process_id) {
       if (!schema.empty()) path.emplace_back(database_name, schema);
     }
     context.client_data->catalog_search_path->Set(path, duckdb::CatalogSetPathType::SET_DIRECTLY);
-    StreamDatabase::allow_parquet(context, settings[Settings::find("weir.parquet").value()] == "on");
+    StreamDatabase::allow_parquet(context,
+                                  settings[Settings::find("weir.parquet").value()] == "on");
     publish_session(context, settings, process_id);
     state_->settings = settings;
   });

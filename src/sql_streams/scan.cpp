@@ -22,10 +22,6 @@ unique_ptr<duckdb::GlobalTableFunctionState> start_scan(ClientContext& context,
   if (plan.table.shape().inferred.overflowed) {
     plan.statement->note_overflow(plan.table.source().stream->name);
   }
-  if (const std::optional<Error>& damage = plan.table.shape().inferred.damage) {
-    plan.statement->note("stream \"" + plan.table.source().stream->name +
-                         "\" may lack columns that only damaged records have: " + damage->message);
-  }
   const bool asks_shown = std::ranges::any_of(input.column_ids, [&](duckdb::column_t id) {
     return plan.table.system_column(id) == SystemColumn::is_shown;
   });

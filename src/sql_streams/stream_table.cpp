@@ -56,6 +56,10 @@ std::unique_ptr<StreamTable> StreamTable::make(duckdb::ClientContext& context, S
   if (horizon != nullptr) source.cut = horizon->cut;
   TableShape shape =
       value_or_throw(context, shape_of(source, statement.registry(), statement.summaries()));
+  if (const std::optional<Error>& damage = shape.inferred.damage) {
+    statement.note("stream \"" + source.stream->name +
+                   "\" may lack columns that only damaged records have: " + damage->message);
+  }
   if (horizon != nullptr) source.ends = horizon->ends;
   duckdb::CreateTableInfo info(parent, named.table);
   for (const StreamColumn& column : shape.columns) add_column(info, column);

@@ -115,8 +115,9 @@ bool CacheFiles::holds(const std::string& name, uint64_t position, uint64_t byte
 }
 
 auto CacheFiles::find(const std::string& name, uint64_t position) -> Places::iterator {
-  auto place = places_.upper_bound({name, position});
-  return place != places_.begin() && (--place)->first.first == name ? place : places_.end();
+  const auto after = places_.upper_bound({name, position});
+  if (after == places_.begin() || std::prev(after)->first.first != name) return places_.end();
+  return std::prev(after);
 }
 
 void CacheFiles::add(const std::string& name, uint64_t position, const Buffer& buffer, size_t bytes,

@@ -1,5 +1,7 @@
 #include "tier2/directory_store.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -122,7 +124,7 @@ Result<std::vector<Listed>> DirectoryStore::list_sizes(const std::string& folder
   std::vector<Listed> objects;
   for (std::string& name : names) {
     if (name.ends_with(draft_suffix)) continue;
-    auto bytes = size(folder + "/" + name);
+    auto bytes = size(fmt::format("{}/{}", folder, name));
     if (!bytes && bytes.error().code == ErrorCode::not_found) continue;
     WEIR_TRY(bytes);
     objects.push_back({std::move(name), *bytes});
@@ -188,12 +190,12 @@ Result<std::vector<std::string>> DirectoryStore::files_under(const std::string& 
   std::vector<std::string> files;
   for (const std::string& name : names) {
     // Only a folder can be listed.
-    if (!disk_.list(describe(folder + "/" + name))) {
+    if (!disk_.list(describe(fmt::format("{}/{}", folder, name)))) {
       files.push_back(name);
       continue;
     }
-    WEIR_LET(deeper, files_under(folder + "/" + name));
-    for (const std::string& file : deeper) files.push_back(name + "/" + file);
+    WEIR_LET(deeper, files_under(fmt::format("{}/{}", folder, name)));
+    for (const std::string& file : deeper) files.push_back(fmt::format("{}/{}", name, file));
   }
   return files;
 }

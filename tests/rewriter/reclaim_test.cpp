@@ -50,6 +50,8 @@ TEST_F(ReclaimTest, TrimmedRecordsLeaveAndTheRestStay) {
 
 TEST_F(ReclaimTest, WhatARestartForgotIsFreedToo) {
   ASSERT_OK(machine.remove("bulk"));
+  ASSERT_OK(machine.disk.replace_file("/data/tier2/objects/0000000099.zstd.pack.draft",
+                                      Bytes(little_bytes, 'd')));
   restart();
   machine.runtime.run_for(11min);
   EXPECT_LT(object_bytes(), little_bytes);

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import signal
+import sqlite3  # noqa: F401 - loads the toolchain's libstdc++ before a wheel loads the system's
 import subprocess
 import sys
 from pathlib import Path

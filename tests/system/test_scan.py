@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import shutil
 import random
 import threading
 from pathlib import Path
@@ -221,11 +222,17 @@ def bytes_read(server):
     return int(Path(f"/proc/{server.process.pid}/io").read_text().split()[1])
 
 
+def restart_without_summaries(server):
+    server.stop()
+    shutil.rmtree(server.data_dir / "tier2" / "inference", ignore_errors=True)
+    server.start()
+
+
 def test_history_is_read_for_inference_once_and_only_when_columns_are_needed(weir):
     size = 20_000_000
     with Tables(weir) as db:
         db.send("history", *({"n": n, "pad": "x" * (size // 200)} for n in range(200)))
-    weir.restart()
+    restart_without_summaries(weir)
     with Tables(weir) as db:
 
         def cost(query):
@@ -244,7 +251,7 @@ def test_inference_runs_in_the_background(weir):
     size = 20_000_000
     with Tables(weir) as db:
         db.send("waiting", *({"n": n, "pad": "x" * (size // 200)} for n in range(200)))
-    weir.restart()
+    restart_without_summaries(weir)
     before = bytes_read(weir)
     with Tables(weir) as db:
         db.send("waiting", {"later": 1})
