@@ -2,8 +2,8 @@
 
 import datetime
 import json
-import shutil
 import random
+import shutil
 import threading
 from pathlib import Path
 
