@@ -88,7 +88,7 @@ def building(options: Options) -> Iterator[Row]:
     work = "Building Parquet from JSON"
     medians = Medians(work, options.rounds, {"Weir": weir, PEER: peer})
     yield medians.row("H2", work, RATE, PEER, at_least=1.5)
-    work = "Ingest while Parquet is built"
+    work = "Ingest of events at full rate, to which the Parquet builder yields"
     sides = {"Weir": ingest(AT_ONCE), "without": ingest(NEVER_UNASKED)}
     medians = Medians(work, options.rounds, sides)
     row = medians.row("H2", work, "M records/s", "without", at_least=0.8)
