@@ -69,6 +69,9 @@ struct Service::State {
       const Result<Table> table = publisher.publish(stream, stored, care, is_cancelled);
       if (table) return {};
       const ErrorCode code = table.error().code;
+      // Its old snapshots may hold erased rows, and no new one can replace them.
+      if (code == ErrorCode::damaged && care == Care::scrubbed)
+        return directory.remove(stream->id, stored);
       if (code != ErrorCode::unknown_stream && code != ErrorCode::invalid_config) {
         return std::unexpected(table.error());
       }

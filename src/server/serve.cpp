@@ -142,16 +142,21 @@ class Node {
     const auto publishing = [this](auto step) -> sql::Upkeep {
       return [this, step](const auto&... arguments) { return (*iceberg_.*step)(arguments...); };
     };
-    engine_ = std::make_unique<sql::Engine>(sql::Services{
-        .streams = *streams_,
-        .registry = *registry_,
-        .committer = *committer_,
-        .groups = group_listing(system_runtime(), *groups_, *queues_),
-        .checkpoint_steps = {building(&Builder::checkpoint),
-                             publishing(&iceberg::Service::checkpoint)},
-        .full_vacuum_steps = {building(&Builder::scrub), publishing(&iceberg::Service::scrub),
-                              building(&Builder::delete_superseded)},
-        .lake = lake_.get()});
+    // Unless the old snapshots have expired, the deletion would wait for them.
+    const auto expire_and_delete = [this](const auto&... arguments) {
+      return iceberg_->scrub(arguments...).and_then([&] {
+        return builder_->delete_superseded(arguments...);
+      });
+    };
+    engine_ = std::make_unique<sql::Engine>(
+        sql::Services{.streams = *streams_,
+                      .registry = *registry_,
+                      .committer = *committer_,
+                      .groups = group_listing(system_runtime(), *groups_, *queues_),
+                      .checkpoint_steps = {building(&Builder::checkpoint),
+                                           publishing(&iceberg::Service::checkpoint)},
+                      .full_vacuum_steps = {building(&Builder::scrub), expire_and_delete},
+                      .lake = lake_.get()});
     // This replaces DuckDB's allocator, which must not happen while the builder uses it.
     sql::limit_value_memory(memory_.query_bytes());
     builder_ = std::make_unique<Builder>(*streams_, *registry_, engine_->database(), *lake_,

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import psycopg
 import pytest
 from helpers import run_weir, wait_until
 from iceberg_tables import catalog_of
@@ -152,3 +153,22 @@ def test_erased_records_stay_away_after_a_crash(start_weir, tmp_path, loses_disk
     assert sql(server, "SELECT DISTINCT who FROM events ORDER BY 1") == [("Bo",), ("Cy",)]
     sql(server, "VACUUM FULL")
     assert search(NEEDLE, files_under(server.data_dir) | files_under(tmp_path / "tier2")) == {}
+
+
+def test_damage_fails_a_full_vacuum_but_keeps_no_erased_byte(start_weir):
+    server = start_weir(*ONLY_VACUUM)
+    for stream in "harmed", "whole":
+        create(server, stream)
+        Writer(server).write(stream, visit(USER, 0), visit("Bo", 0))
+    sql(server, "VACUUM FULL")
+    Writer(server).write("harmed", ("k", {"who": "to be damaged"}))
+    sql(server, "CHECKPOINT")
+    for stream in "harmed", "whole":
+        assert sql(server, f"DELETE FROM {stream} WHERE who = %s", [USER]) == "DELETE 1"
+    server.stop()
+    for path in (server.data_dir / "tier2" / "objects").glob("*.journal"):
+        path.write_bytes(path.read_bytes().replace(b"to be damaged", b"is now broken"))
+    server.start()
+    with pytest.raises(psycopg.errors.IoError, match="damaged"):
+        sql(server, "VACUUM FULL")
+    assert search(NEEDLE, files_under(server.data_dir)) == {}
