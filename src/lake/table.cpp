@@ -19,11 +19,12 @@ bool Present::accepts(const File& file) const {
 bool Present::is_revised(const Table& table, const File& file, const Run& run) const {
   const LogicalTime known = std::max(file.cut, table.progress.checked);
   const shard::OffsetRange kept = kept_of(run);
-  return kept.first < kept.end &&
-         std::ranges::any_of(revisions[static_cast<size_t>(run.partition.value)],
-                             [&](const shard::Revision& revision) {
-                               return revision.time > known && revision.offsets.overlaps(kept);
-                             });
+  return kept.first < kept.end && std::ranges::any_of(
+                                      revisions[static_cast<size_t>(run.partition.value)],
+                                      [&](const shard::Revision& revision) {
+                                        return revision.time > known &&
+                                               revision.offsets.overlaps(kept);
+                                      });
 }
 
 shard::OffsetRange Present::kept_of(const Run& run) const {

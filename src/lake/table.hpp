@@ -71,8 +71,8 @@ struct File {
   }
 
   void fields(this auto& self, auto& visit) {
-    visit(self.object, self.cut, self.visible_at, self.schema_version,
-          self.column_ids, self.runs, self.is_regular, self.registry_size);
+    visit(self.object, self.cut, self.visible_at, self.schema_version, self.column_ids, self.runs,
+          self.is_regular, self.registry_size);
   }
 };
 using FileHandle = std::shared_ptr<const File>;

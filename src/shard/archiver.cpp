@@ -80,23 +80,24 @@ void Archiver::begin_round(Callback<Status> done) {
           sealed(part.transform([&](Sealed& one) { round->shards[index] = std::move(one); }));
         });
   };
-  // Each shard answers in order, so rounds arrive in order.
-  join_all(shards_.size(), seal, [this, round](Status status) {
-    thread_->post([this, round, status = std::move(status)] {
-      if (status) {
-        arrived_.push_back(std::move(*round));
-        advance();
-      } else if (round->done) {
+  join_all(shards_.size(), seal, [this, round, number = rounds_begun_](Status status) {
+    thread_->post([this, round, number, status = std::move(status)] {
+      if (!status) {
         // A journal has failed, and fails every later round too, so the changes are not missed.
-        round->done(status);
+        if (round->done) round->done(status);
+        *round = {};
       }
+      arrived_.emplace(number, std::move(*round));
+      advance();
     });
   });
 }
 
 void Archiver::advance() {
-  if (is_attempting_ || arrived_.empty()) return;
-  for (Round& round : std::exchange(arrived_, {})) absorb(std::move(round));
+  // Rounds end on different threads, and one overtakes another that waits for a retiring shard.
+  const auto has_next = [this] { return arrived_.contains(rounds_absorbed_ + 1); };
+  if (is_attempting_ || !has_next()) return;
+  while (has_next()) absorb(std::move(arrived_.extract(++rounds_absorbed_).mapped()));
   if (!is_retrying_ || !waiting_.empty()) attempt(true);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <set>
 #include <span>
@@ -104,8 +105,9 @@ class Archiver {
   std::span<const std::unique_ptr<Shard>> shards_;
   uint64_t rounds_begun_ = 0;
 
-  /// Rounds that wait for the attempt under way to end.
-  std::vector<Round> arrived_;
+  /// By number, the rounds that wait for an earlier one, or for the attempt under way to end.
+  std::map<uint64_t, Round> arrived_;
+  uint64_t rounds_absorbed_ = 0;
   std::vector<Track> tracks_;
   std::set<journal::FileId> unstored_;
   Timestamp time_;

@@ -11,9 +11,8 @@ class Service;
 namespace weir::sql_streams {
 
 /// Summarises new records at the lowest priority unless ingest is very heavy, so that queries find
-/// the work done, and stores the summaries. When nothing is appended, it only looks twice a second for a
-/// transaction that has ended.
-/// Thread-safe.
+/// the work done, and stores the summaries. When nothing is appended, it only looks twice a second
+/// for a transaction that has ended. Thread-safe.
 class BackgroundInference {
  public:
   BackgroundInference(streams::Streams& streams, const registry::Service& registry,

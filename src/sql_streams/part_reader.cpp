@@ -82,7 +82,8 @@ class TypedPart final : public PartReader {
     const std::optional<ByteView> fault = decoder_.read(from.record, row);
     if (!fault || from.error) [[likely]]
       return;
-    from.error = Read == Part::key ? ByteView(fault_.assign(key_error_prefix).append(*fault)) : *fault;
+    from.error =
+        Read == Part::key ? ByteView(fault_.assign(key_error_prefix).append(*fault)) : *fault;
   }
   size_t list_bytes() const override { return decoder_.payloads().list_bytes(); }
   void finish() override { decoder_.payloads().finish(); }

@@ -69,9 +69,9 @@ void limit_to_extreme(LogicalAggregate& aggregate) {
 }
 
 bool shows_order(const unique_ptr<Expression>& aggregate) {
-  constexpr std::string_view names[] = {"any_value",    "arbitrary", "array_agg", "first",
-                                        "group_concat", "last",      "list",      "listagg",
-                                        "string_agg"};
+  constexpr std::string_view names[] = {"any_value", "arbitrary",    "array_agg",
+                                        "first",     "group_concat", "last",
+                                        "list",      "listagg",      "string_agg"};
   return std::ranges::contains(names, aggregate->Cast<BoundAggregateExpression>().function.name);
 }
 

@@ -25,13 +25,16 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_runs(duckdb::ClientContext& contex
 
 }  // namespace
 
-StreamTable& open_table(duckdb::ClientContext& context, const streams::StreamHandle& stream, const Horizon* horizon) {
+StreamTable& open_table(duckdb::ClientContext& context, const streams::StreamHandle& stream,
+                        const Horizon* horizon) {
   Statement& statement = *Statement::current(context);
   // An entry needs a parent, although no query finds this one by name.
-  duckdb::SchemaCatalogEntry& parent = duckdb::Catalog::GetSystemCatalog(*context.db).GetSchema(
-      duckdb::CatalogTransaction::GetSystemTransaction(*context.db), DEFAULT_SCHEMA);
+  duckdb::SchemaCatalogEntry& parent =
+      duckdb::Catalog::GetSystemCatalog(*context.db)
+          .GetSchema(duckdb::CatalogTransaction::GetSystemTransaction(*context.db), DEFAULT_SCHEMA);
   const NamedStream named{stream->name, stream};
-  const std::shared_ptr<StreamTable> table = StreamTable::make(context, statement, parent, named, horizon);
+  const std::shared_ptr<StreamTable> table =
+      StreamTable::make(context, statement, parent, named, horizon);
   statement.keep(table);
   return *table;
 }

@@ -14,7 +14,9 @@ enum class Reading {
 };
 
 /// The stream with the columns that it has at the statement's cut, or as it was at `horizon`.
-[[nodiscard]] StreamTable& open_table(duckdb::ClientContext& context, const streams::StreamHandle& stream, const Horizon* horizon = nullptr);
+[[nodiscard]] StreamTable& open_table(duckdb::ClientContext& context,
+                                      const streams::StreamHandle& stream,
+                                      const Horizon* horizon = nullptr);
 
 /// From now on in the statement, `FROM weir_runs()` gives the committed records of these runs that
 /// have not been trimmed, in this order and as `history` would. The table's columns are `column0`,

@@ -6,8 +6,8 @@
 
 namespace weir::sql_streams {
 
-/// Reads a stream's row groups and raw batches in parallel, and keeps their order: by partition, then by offset, and
-/// then the staged ones. Its bind data is a `ScanPlan`.
+/// Reads a stream's row groups and raw batches in parallel, and keeps their order: by partition,
+/// then by offset, and then the staged ones. Its bind data is a `ScanPlan`.
 duckdb::TableFunction scan_function();
 
 /// Has DuckDB leave filters to a scan of the table if that has Parquet, which they let it skip.

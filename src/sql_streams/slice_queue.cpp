@@ -247,7 +247,8 @@ class Widening final : public SliceQueue {
         offsets.end = std::min(offsets.end, later.front().offsets.first);
       } else if (!later.empty()) {
         lake::UsableRun usable = later.front();
-        usable.offsets = common_part(common_part(usable.offsets, gap), plan_.bounds.selection.offsets);
+        usable.offsets =
+            common_part(common_part(usable.offsets, gap), plan_.bounds.selection.offsets);
         portion.stored = {usable};
         if (is_worth_a_row_group(portion, parquet_)) {
           offsets = usable.offsets;

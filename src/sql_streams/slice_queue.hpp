@@ -15,7 +15,8 @@ class SliceQueue {
 };
 
 /// In the stream's order. With a ranking, the batches that may have the best rows come first, and
-/// those that can no longer have any never come. The plan must outlive the queue, and so must `parquet` unless it is null.
+/// those that can no longer have any never come. The plan must outlive the queue, and so must
+/// `parquet` unless it is null.
 [[nodiscard]] std::unique_ptr<SliceQueue> make_queue(duckdb::ClientContext& context,
                                                      const ScanPlan& plan, ParquetHistory* parquet);
 

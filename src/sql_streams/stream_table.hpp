@@ -19,7 +19,8 @@ class StreamTable final : public duckdb::TableCatalogEntry {
   /// See `shape_of`.
   static std::unique_ptr<StreamTable> make(duckdb::ClientContext& context, Statement& statement,
                                            duckdb::SchemaCatalogEntry& parent,
-                                           const NamedStream& named, const Horizon* horizon = nullptr);
+                                           const NamedStream& named,
+                                           const Horizon* horizon = nullptr);
 
   /// An entry without columns, which is only good for listing the stream's name.
   static std::unique_ptr<StreamTable> make_name(Statement& statement,

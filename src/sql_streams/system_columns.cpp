@@ -18,9 +18,9 @@ using duckdb::Vector;
 
 constexpr auto all_column_names = [] {
   std::array<ByteView, system_column_names.size() + 7> names;
-  std::ranges::copy(
-      std::array<ByteView, 7>{"_op", "_position", "_time", "_commit_time", "_arrival", "_is_live", "_is_shown"},
-      std::ranges::copy(system_column_names, names.begin()).out);
+  std::ranges::copy(std::array<ByteView, 7>{"_op", "_position", "_time", "_commit_time", "_arrival",
+                                            "_is_live", "_is_shown"},
+                    std::ranges::copy(system_column_names, names.begin()).out);
   return names;
 }();
 

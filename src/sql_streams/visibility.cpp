@@ -227,8 +227,8 @@ bool Truncations::remove(const SystemRow& row) const {
   });
 }
 
-std::shared_ptr<const Visibility> find_visible(duckdb::ClientContext& context,
-                                               const ScanPlan& plan, const HidingWatcher& watcher) {
+std::shared_ptr<const Visibility> find_visible(duckdb::ClientContext& context, const ScanPlan& plan,
+                                               const HidingWatcher& watcher) {
   const TableShape& shape = plan.table.shape();
   const bool compacts = plan.table.source().stream->config.compacts;
   const bool dedupes = shape.dedupe_column.has_value();

@@ -50,11 +50,12 @@ Status DirectoryStore::put_file(const std::string& name, const std::string& path
   const Pin under_way = puts_.begin(name);
   WEIR_LET(folder, make_folder_of(name));
   const std::string target = describe(name);
+  // First, so that an object is never removed unless there is a file to replace it.
+  WEIR_LET(source, disk_.open(path, OpenMode::read));
   WEIR_TRY(remove(name));
   Status linked = disk_.link(path, target);
   if (linked) return disk_.sync_directory(folder);
   if (linked.error().code != ErrorCode::unsupported) return linked;
-  WEIR_LET(source, disk_.open(path, OpenMode::read));
   return disk_.replace_file(target, [&](File& file) { return copy(*source, file); });
 }
 

@@ -91,7 +91,9 @@ void spoil_a_cached_file(sim::Machine& machine) {
 }
 
 TEST(CachedStore, ServesTheCurrentBytesWhateverIsReplacedOrDamaged) {
-  const auto [first_seed, seed_count] = sim::seeds(6);
+  // Each seed moves many megabytes.
+  const auto [first_seed, asked_count] = sim::seeds(6);
+  const uint64_t seed_count = std::max<uint64_t>(asked_count / 50, 6);
   for (uint64_t seed = first_seed; seed < first_seed + seed_count; ++seed) {
     SCOPED_TRACE(seed);
     constexpr uint64_t disk_bytes = 6 * mib;

@@ -298,7 +298,9 @@ class Succession {
 };
 
 TEST(Adoption, FindsAConsistentPrefixWhateverTheFormerOwnerDoes) {
-  const auto [first, count] = sim::seeds(40);
+  // Each seed runs several servers, so it counts as ten.
+  const auto [first, asked_count] = sim::seeds(400);
+  const uint64_t count = (asked_count + 9) / 10;
   AdoptionTotals totals;
   for (uint64_t seed = first; seed < first + count; ++seed)
     ASSERT_THAT(Succession(seed, totals).violations(), testing::IsEmpty()) << "seed " << seed;
