@@ -89,8 +89,15 @@ void HistoryCache::read_ahead(const journal::Location& location) {
   const uint64_t end = location.position + std::min<uint64_t>(location.length, capacity_bytes_ / 4);
   for (uint64_t position = round_up(location.position, chunk_bytes); position < end;
        position += chunk_bytes) {
+    // On a busy processor the readers may have got there first, and be done with it.
+    if (was_just_evicted({location.file, position / window_bytes_})) continue;
     if (!lend({location.file, static_cast<uint32_t>(position), 1})) return;
   }
+}
+
+bool HistoryCache::was_just_evicted(const Key& key) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::contains(last_evicted_, key);
 }
 
 void HistoryCache::forget(journal::FileId file) {
@@ -118,6 +125,8 @@ auto HistoryCache::find_or_add(const Key& key) -> std::shared_ptr<Window> {
   while (!windows_.empty() &&
          (windows_.size() * window_bytes_ > capacity_bytes_ || is_spent(oldest_first_.front()))) {
     evicted.push_back(std::move(windows_.extract(oldest_first_.front()).mapped()));
+    last_evicted_.push_back(oldest_first_.front());
+    if (last_evicted_.size() > window_count / 4) last_evicted_.pop_front();
     oldest_first_.pop_front();
   }
   return window;

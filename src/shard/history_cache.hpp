@@ -48,6 +48,7 @@ class HistoryCache {
   struct Window;
 
   [[nodiscard]] std::shared_ptr<Window> find_or_add(const Key& key);
+  [[nodiscard]] bool was_just_evicted(const Key& key);
 
   Objects& objects_;
   MemoryBudget& memory_;
@@ -58,6 +59,8 @@ class HistoryCache {
   std::mutex mutex_;
   std::map<Key, std::shared_ptr<Window>> windows_;
   std::deque<Key> oldest_first_;
+  /// As many as one read-ahead can span.
+  std::deque<Key> last_evicted_;
 };
 
 }  // namespace weir::shard

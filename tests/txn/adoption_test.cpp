@@ -89,18 +89,8 @@ struct Owner {
       found.events.push_back(std::move(events));
     }
     for (const char* name : {"ann-0", "ann-1", "bob-0", "bob-1", "cy-0", "cy-1"})
-      found.offsets[name] = offset_of({TenantId(), name});
+      found.offsets[name] = server.offset_of({TenantId(), name});
     return found;
-  }
-
-  Offset offset_of(const groups::GroupKey& group) {
-    return machine.runtime.await<Offset>([&](Callback<Offset> done) {
-      server.groups->submit(
-          group, [&, done = std::move(done)](groups::Coordinator& coordinator, Instant) mutable {
-            const groups::Offsets offsets = coordinator.offsets(group, std::nullopt);
-            done(offsets.empty() ? Offset(-1) : offsets.front().second.offset);
-          });
-    });
   }
 
   SimulatedServer server;

@@ -171,22 +171,12 @@ class FaultRun {
           if (!visible.contains(history_.transactions[number].writes.front())) continue;
           expected = Offset(static_cast<int64_t>(number));
         }
-        if (const Offset found = offset_of({TenantId(), name}); found != expected) {
+        if (const Offset found = server_.offset_of({TenantId(), name}); found != expected) {
           return fail(ErrorCode::damaged, "group {} is at {} and not {}", name, found, expected);
         }
       }
     }
     return {};
-  }
-
-  Offset offset_of(const groups::GroupKey& group) {
-    return machine_.runtime.await<Offset>([&](Callback<Offset> done) {
-      server_.groups->submit(
-          group, [&, done = std::move(done)](groups::Coordinator& coordinator, Instant) mutable {
-            const groups::Offsets offsets = coordinator.offsets(group, std::nullopt);
-            done(offsets.empty() ? Offset(-1) : offsets.front().second.offset);
-          });
-    });
   }
 
   SimulatedServer server_;

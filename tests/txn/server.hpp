@@ -27,6 +27,17 @@ struct SimulatedServer {
     machine.crash();
   }
 
+  /// -1 if the group has none.
+  [[nodiscard]] Offset offset_of(const groups::GroupKey& group) {
+    return machine.runtime.await<Offset>([&](Callback<Offset> done) {
+      groups->submit(
+          group, [&, done = std::move(done)](groups::Coordinator& coordinator, Instant) mutable {
+            const groups::Offsets offsets = coordinator.offsets(group, std::nullopt);
+            done(offsets.empty() ? Offset(-1) : offsets.front().second.offset);
+          });
+    });
+  }
+
   sim::Machine machine;
   std::unique_ptr<groups::Service> groups;
   std::unique_ptr<Service> transactions;
