@@ -23,7 +23,6 @@ class Place {
   [[nodiscard]] bool is_directory() const { return location_.starts_with('/'); }
   [[nodiscard]] bool contains(const Place& other) const;
   [[nodiscard]] tier2::ObjectStore& store() const { return *store_; }
-  [[nodiscard]] const std::shared_ptr<tier2::ObjectStore>& shared_store() const { return store_; }
 
   /// The files and folders at its top, sorted, but for what a new file system has there.
   [[nodiscard]] Result<std::vector<std::string>> entries() const;
