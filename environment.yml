@@ -29,6 +29,7 @@ dependencies:
   - snappy
   - zlib
   - libabseil
+  - rocksdb
   - re2
   - libprotobuf
   - spdlog>=1.15

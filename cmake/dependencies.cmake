@@ -15,7 +15,7 @@ endforeach()
 
 # Libraries that ship no CMake package become `external::NAME`.
 foreach(name aws-cpp-sdk-core aws-cpp-sdk-s3 aws-crt-cpp
-             curl duckdb edit hdr_histogram iconv lz4 pq rdkafka z zstd)
+             curl duckdb edit hdr_histogram iconv lz4 pq rdkafka rocksdb z zstd)
   find_library(${name}_library ${name} PATHS ${prefix}/lib NO_DEFAULT_PATH REQUIRED)
   add_library(external::${name} SHARED IMPORTED)
   set_target_properties(external::${name} PROPERTIES IMPORTED_LOCATION ${${name}_library})

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "api/json_input.hpp"
-#include "sql/failure.hpp"
-#include "sql/values.hpp"
+#include "dialect/failure.hpp"
+#include "dialect/values.hpp"
 
 namespace weir::api {
 

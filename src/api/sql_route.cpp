@@ -1,7 +1,7 @@
 #include "api/data_routes.hpp"
 #include "api/row_writer.hpp"
 #include "api/sql_request.hpp"
-#include "sql/pg_types.hpp"
+#include "dialect/pg_types.hpp"
 #include "sql/session.hpp"
 
 namespace weir::api {
@@ -25,7 +25,7 @@ unsigned status_for(std::string_view sqlstate) {
 /// The members of a JSON object, without braces.
 std::string failure_members(const sql::Failure& failure) {
   std::string members = fmt::format(R"("error":{},"sqlstate":"{}")", http::quoted(failure.message),
-                                    sqlstate(failure.condition));
+                                    sqlstate(failure));
   if (!failure.hint.empty()) members += R"(,"hint":)" + http::quoted(failure.hint);
   if (!failure.column.empty()) members += R"(,"column":)" + http::quoted(failure.column);
   if (failure.position > 0) members += fmt::format(R"(,"position":{})", failure.position);
@@ -49,7 +49,7 @@ class SqlReply {
       response_.is_cut_short = true;
     } else {
       body_ = '{';
-      response_.status = status_for(sqlstate(outcome.error().condition));
+      response_.status = status_for(sqlstate(outcome.error()));
     }
     body_ += failure_members(outcome.error()) + "}\n";
     return std::move(response_);

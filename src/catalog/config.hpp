@@ -63,6 +63,9 @@ struct StreamConfig {
   Milliseconds max_timestamp_before = Milliseconds::max();
   Milliseconds max_timestamp_after = Milliseconds::max();
 
+  /// It publishes a table's changes, so clients can neither write nor delete it.
+  bool is_published = false;
+
   /// How SQL reads the stream.
   enum class Envelope { none, debezium };
   Envelope envelope = Envelope::none;

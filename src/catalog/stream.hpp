@@ -48,12 +48,13 @@ using DeclarationHandle = std::shared_ptr<const Declaration>;
 
 /// Something other than a stream that SQL has made and named.
 struct Object {
-  enum class Kind : uint8_t { schema = 1, view = 2 };
+  enum class Kind : uint8_t { schema = 1, view = 2, table = 3 };
 
   Kind kind = Kind::schema;
-  /// A view's is spelled as a stream's would be, and no stream has it.
+  /// A view's or a table's is spelled as a stream's would be, and no stream has it but the one
+  /// that publishes the table.
   std::string name;
-  /// A view's CREATE statement.
+  /// A view's CREATE statement. A table's object only claims its name.
   std::string text;
 };
 using ObjectHandle = std::shared_ptr<const Object>;

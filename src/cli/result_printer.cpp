@@ -8,8 +8,8 @@
 
 #include "cli/json.hpp"
 #include "cli/wire_types.hpp"
+#include "dialect/text_input.hpp"
 #include "files/cell_writer.hpp"
-#include "sql/text_input.hpp"
 
 namespace weir::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "cli/shell.hpp"
-#include "sql/lexer.hpp"
+#include "dialect/lexer.hpp"
 
 namespace weir::cli {
 namespace {

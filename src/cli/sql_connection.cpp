@@ -8,7 +8,7 @@
 
 #include "cli/interrupt.hpp"
 #include "cli/output.hpp"
-#include "sql/lexer.hpp"
+#include "dialect/lexer.hpp"
 
 namespace weir::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/statements.hpp"
 
-#include "sql/lexer.hpp"
+#include "dialect/lexer.hpp"
 
 namespace weir::cli {
 namespace {

@@ -7,10 +7,10 @@
 #include <thread>
 
 #include "base/encoding.hpp"
+#include "dialect/duckdb_errors.hpp"
 #include "iceberg/manifests.hpp"
 #include "lake/lake.hpp"
 #include "lake/parquet_output.hpp"
-#include "sql/duckdb_errors.hpp"
 #include "sql/engine.hpp"
 #include "sql/instance.hpp"
 #include "sql_streams/lake_files.hpp"

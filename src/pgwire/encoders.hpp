@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "sql/values.hpp"
+#include "dialect/values.hpp"
 
 namespace weir::pgwire {
 

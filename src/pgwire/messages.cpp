@@ -15,12 +15,16 @@ void write_report(Output& output, char type, std::string_view severity,
   output.message(type, [&] {
     field('S', severity);
     field('V', severity);
-    field('C', sqlstate(report.condition));
+    field('C', sqlstate(report));
     field('M', report.message);
+    if (!report.detail.empty()) field('D', report.detail);
     if (!report.hint.empty()) field('H', report.hint);
     if (report.position > 0) field('P', std::to_string(report.position));
     if (!report.context.empty()) field('W', report.context);
     if (!report.column.empty()) field('c', report.column);
+    if (!report.schema.empty()) field('s', report.schema);
+    if (!report.table.empty()) field('t', report.table);
+    if (!report.constraint.empty()) field('n', report.constraint);
     if (!report.routine.empty()) field('R', report.routine);
     output.put('\0');
   });

@@ -4,10 +4,10 @@
 #include <span>
 #include <string_view>
 
+#include "dialect/failure.hpp"
+#include "dialect/settings.hpp"
 #include "pgwire/output.hpp"
 #include "pgwire/types.hpp"
-#include "sql/failure.hpp"
-#include "sql/settings.hpp"
 
 /// The server's messages that have more than a field or two.
 namespace weir::pgwire {

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "dialect/priority.hpp"
 #include "pgwire/copy.hpp"
 #include "pgwire/messages.hpp"
-#include "sql/priority.hpp"
 
 namespace weir::pgwire {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/bytes.hpp"
-#include "sql/failure.hpp"
+#include "dialect/failure.hpp"
 
 namespace weir::pgwire {
 

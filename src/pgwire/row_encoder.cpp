@@ -1,8 +1,8 @@
 #include "pgwire/row_encoder.hpp"
 
+#include "dialect/lexer.hpp"
+#include "dialect/pg_types.hpp"
 #include "pgwire/messages.hpp"
-#include "sql/lexer.hpp"
-#include "sql/pg_types.hpp"
 
 namespace weir::pgwire {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "dialect/query.hpp"
 #include "pgwire/reader.hpp"
-#include "sql/query.hpp"
 
 namespace weir::pgwire {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <variant>
 
+#include "dialect/settings.hpp"
 #include "pgwire/channel.hpp"
-#include "sql/settings.hpp"
 
 namespace weir::pgwire {
 

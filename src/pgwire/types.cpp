@@ -6,9 +6,9 @@
 #include <bit>
 #include <utility>
 
+#include "dialect/pg_types.hpp"
+#include "dialect/text_input.hpp"
 #include "pgwire/reader.hpp"
-#include "sql/pg_types.hpp"
-#include "sql/text_input.hpp"
 
 namespace weir::pgwire {
 namespace {

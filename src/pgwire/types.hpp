@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "base/bytes.hpp"
-#include "sql/failure.hpp"
-#include "sql/values.hpp"
+#include "dialect/failure.hpp"
+#include "dialect/values.hpp"
 
 namespace weir::pgwire {
 

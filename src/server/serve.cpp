@@ -4,6 +4,7 @@
 
 #include "api/api.hpp"
 #include "api/backup_routes.hpp"
+#include "dialect/value_memory.hpp"
 #include "groups/service.hpp"
 #include "http/server.hpp"
 #include "iceberg/routes.hpp"
@@ -22,7 +23,6 @@
 #include "server/stop_request.hpp"
 #include "server/units.hpp"
 #include "sql/engine.hpp"
-#include "sql/value_memory.hpp"
 #include "streams/adoption.hpp"
 #include "streams/local_storage.hpp"
 #include "tier2/probe.hpp"

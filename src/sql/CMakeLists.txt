@@ -1,8 +1,3 @@
-weir_module(sql PUBLIC weir::streams
+weir_module(sql PUBLIC weir::dialect weir::streams
             PRIVATE weir::ingest weir::json_schema weir::sql_streams weir::typing absl::strings
                     Boost::headers external::duckdb simdjson::simdjson)
-set_source_files_properties(functions.cpp PROPERTIES COMPILE_DEFINITIONS
-                            WEIR_RELEASE="${PROJECT_VERSION}")
-# The header of DuckDB's case folding includes one of its bundled libraries.
-set_source_files_properties(recursion_guards.cpp PROPERTIES COMPILE_OPTIONS
-                            "-isystem${prefix}/duckdb/third_party/utf8proc/include")

@@ -1,8 +1,8 @@
 #include <duckdb/main/database.hpp>
 
+#include "dialect/kernels.hpp"
+#include "dialect/system_catalog.hpp"
 #include "sql/activity.hpp"
-#include "sql/kernels.hpp"
-#include "sql/system_catalog.hpp"
 #include "sql_streams/system_tables.hpp"
 
 namespace weir::sql {

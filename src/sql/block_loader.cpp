@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "dialect/conversion.hpp"
+#include "dialect/duckdb_errors.hpp"
 #include "sql/column_casts.hpp"
-#include "sql/conversion.hpp"
 #include "sql/copy_documents.hpp"
-#include "sql/duckdb_errors.hpp"
 #include "sql/runner.hpp"
 
 namespace weir::sql {

@@ -7,15 +7,15 @@
 #include <duckdb/parser/keyword_helper.hpp>
 #include <ranges>
 
-#include "sql/catalog_tables.hpp"
-#include "sql/conversion.hpp"
-#include "sql/duckdb_errors.hpp"
-#include "sql/functions.hpp"
-#include "sql/lexer.hpp"
-#include "sql/pg_catalog.hpp"
-#include "sql/pg_types.hpp"
+#include "dialect/catalog_tables.hpp"
+#include "dialect/conversion.hpp"
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/functions.hpp"
+#include "dialect/lexer.hpp"
+#include "dialect/pg_catalog.hpp"
+#include "dialect/pg_types.hpp"
+#include "dialect/system_catalog.hpp"
 #include "sql/relations.hpp"
-#include "sql/system_catalog.hpp"
 
 namespace weir::sql {
 namespace {

@@ -3,14 +3,14 @@
 #include <duckdb/planner/expression.hpp>
 #include <duckdb/storage/statistics/node_statistics.hpp>
 
-#include "sql/conversion.hpp"
-#include "sql/duckdb_errors.hpp"
-#include "sql/pg_catalog.hpp"
-#include "sql/pg_types.hpp"
-#include "sql/psql_patterns.hpp"
+#include "dialect/conversion.hpp"
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/pg_catalog.hpp"
+#include "dialect/pg_types.hpp"
+#include "dialect/psql_patterns.hpp"
+#include "dialect/settings.hpp"
+#include "dialect/system_catalog.hpp"
 #include "sql/relations.hpp"
-#include "sql/settings.hpp"
-#include "sql/system_catalog.hpp"
 #include "sql_streams/pushed_filters.hpp"
 
 namespace weir::sql {

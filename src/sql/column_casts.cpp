@@ -7,15 +7,15 @@
 #include <cmath>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 
+#include "dialect/casts.hpp"
+#include "dialect/decimal.hpp"
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/kernels.hpp"
+#include "dialect/lexer.hpp"
+#include "dialect/text_input.hpp"
 #include "json_schema/plain.hpp"
 #include "schema/column.hpp"
 #include "schema/iso8601.hpp"
-#include "sql/casts.hpp"
-#include "sql/decimal.hpp"
-#include "sql/duckdb_errors.hpp"
-#include "sql/kernels.hpp"
-#include "sql/lexer.hpp"
-#include "sql/text_input.hpp"
 
 namespace weir::sql {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/result.hpp"
-#include "sql/settings.hpp"
-#include "sql/token_reader.hpp"
+#include "dialect/settings.hpp"
+#include "dialect/token_reader.hpp"
 
 namespace weir::sql {
 namespace {

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <deque>
 
+#include "dialect/kernels.hpp"
 #include "sql/column_casts.hpp"
-#include "sql/kernels.hpp"
 
 namespace weir::sql {
 namespace {

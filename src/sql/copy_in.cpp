@@ -3,8 +3,8 @@
 #include <deque>
 #include <future>
 
+#include "dialect/duckdb_errors.hpp"
 #include "sql/block_loader.hpp"
-#include "sql/duckdb_errors.hpp"
 #include "sql/workspace.hpp"
 #include "sql/writes.hpp"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "sql/failure.hpp"
+#include "dialect/failure.hpp"
 
 namespace weir::sql {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "base/bytes.hpp"
+#include "dialect/failure.hpp"
 #include "sql/copy_options.hpp"
-#include "sql/failure.hpp"
 
 /// Cuts the untrusted data of a COPY into rows and fields.
 namespace weir::sql {

@@ -4,8 +4,8 @@
 #include <array>
 #include <map>
 
+#include "dialect/embedded_query.hpp"
 #include "sql/copy_rows.hpp"
-#include "sql/embedded_query.hpp"
 #include "sql/stream_grammar.hpp"
 #include "sql/write_statement.hpp"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "sql/failure.hpp"
-#include "sql/values.hpp"
+#include "dialect/failure.hpp"
+#include "dialect/values.hpp"
 
 namespace weir::sql {
 

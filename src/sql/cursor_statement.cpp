@@ -4,8 +4,8 @@
 
 #include <charconv>
 
+#include "dialect/embedded_query.hpp"
 #include "sql/command.hpp"
-#include "sql/embedded_query.hpp"
 
 namespace weir::sql {
 namespace {

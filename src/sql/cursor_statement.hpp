@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "sql/query.hpp"
+#include "dialect/query.hpp"
 
 /// The grammar of the statements that name a cursor or a prepared statement.
 namespace weir::sql {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "sql/duckdb_errors.hpp"
+#include "dialect/duckdb_errors.hpp"
 #include "sql/query_cursor.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql/target.hpp"

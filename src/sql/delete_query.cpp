@@ -8,9 +8,9 @@
 #include <duckdb/parser/tableref/table_function_ref.hpp>
 #include <set>
 
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/syntax.hpp"
 #include "sql/delete_statement.hpp"
-#include "sql/duckdb_errors.hpp"
-#include "sql/syntax.hpp"
 #include "sql_streams/erasure_scan.hpp"
 #include "sql_streams/stream_database.hpp"
 

@@ -4,9 +4,9 @@
 #include <duckdb/parser/statement/select_statement.hpp>
 #include <duckdb/parser/tableref/basetableref.hpp>
 
-#include "sql/duckdb_errors.hpp"
-#include "sql/embedded_query.hpp"
-#include "sql/pg_catalog.hpp"
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/embedded_query.hpp"
+#include "dialect/pg_catalog.hpp"
 #include "sql/stream_grammar.hpp"
 #include "sql/write_statement.hpp"
 

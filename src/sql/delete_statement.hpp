@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "sql/query.hpp"
+#include "dialect/query.hpp"
 #include "sql/stream_statement.hpp"
 
 namespace weir::sql {

@@ -8,7 +8,7 @@
 #include "base/ids.hpp"
 #include "base/limits.hpp"
 #include "base/memory.hpp"
-#include "sql/failure.hpp"
+#include "dialect/failure.hpp"
 #include "sql_streams/services.hpp"
 
 namespace weir::sql {

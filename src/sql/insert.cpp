@@ -5,10 +5,10 @@
 #include <duckdb/parser/statement/select_statement.hpp>
 #include <duckdb/storage/buffer_manager.hpp>
 
+#include "dialect/conversion.hpp"
+#include "dialect/lexer.hpp"
+#include "dialect/priority.hpp"
 #include "sql/column_casts.hpp"
-#include "sql/conversion.hpp"
-#include "sql/lexer.hpp"
-#include "sql/priority.hpp"
 #include "sql/query_cursor.hpp"
 #include "sql/relation.hpp"
 #include "sql/values_list.hpp"

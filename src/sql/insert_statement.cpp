@@ -4,7 +4,7 @@
 #include <charconv>
 #include <map>
 
-#include "sql/embedded_query.hpp"
+#include "dialect/embedded_query.hpp"
 #include "sql/stream_grammar.hpp"
 #include "sql/write_statement.hpp"
 

@@ -7,7 +7,7 @@
 #include "base/bytes.hpp"
 #include "base/ids.hpp"
 #include "base/memory.hpp"
-#include "sql/failure.hpp"
+#include "dialect/failure.hpp"
 
 namespace duckdb {
 class DatabaseInstance;

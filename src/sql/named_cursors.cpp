@@ -1,6 +1,6 @@
 #include "sql/named_cursors.hpp"
 
-#include "sql/priority.hpp"
+#include "dialect/priority.hpp"
 
 namespace weir::sql {
 namespace {

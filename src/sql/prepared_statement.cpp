@@ -1,7 +1,7 @@
 #include "sql/prepared_statement.hpp"
 
-#include "sql/duckdb_errors.hpp"
-#include "sql/lexer.hpp"
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/lexer.hpp"
 
 namespace weir::sql {
 namespace {

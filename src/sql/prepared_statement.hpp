@@ -6,12 +6,12 @@
 #include <variant>
 #include <vector>
 
+#include "dialect/query.hpp"
+#include "dialect/values.hpp"
 #include "sql/command.hpp"
 #include "sql/cursor_statement.hpp"
 #include "sql/delete_statement.hpp"
 #include "sql/engine.hpp"
-#include "sql/query.hpp"
-#include "sql/values.hpp"
 #include "sql/write_statement.hpp"
 
 namespace weir::sql {

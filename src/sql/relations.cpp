@@ -7,10 +7,10 @@
 #include <duckdb/parser/constraints/not_null_constraint.hpp>
 #include <duckdb/planner/binder.hpp>
 
-#include "sql/catalog_tables.hpp"
-#include "sql/functions.hpp"
-#include "sql/lexer.hpp"
-#include "sql/pg_catalog.hpp"
+#include "dialect/catalog_tables.hpp"
+#include "dialect/functions.hpp"
+#include "dialect/lexer.hpp"
+#include "dialect/pg_catalog.hpp"
 #include "sql_streams/statement.hpp"
 #include "sql_streams/stream_database.hpp"
 

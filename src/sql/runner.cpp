@@ -16,16 +16,16 @@
 #include <ranges>
 #include <thread>
 
-#include "sql/conversion.hpp"
-#include "sql/dialect.hpp"
-#include "sql/duckdb_errors.hpp"
-#include "sql/functions.hpp"
+#include "dialect/conversion.hpp"
+#include "dialect/dialect.hpp"
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/functions.hpp"
+#include "dialect/priority.hpp"
 #include "sql/instance.hpp"
-#include "sql/priority.hpp"
 #include "sql/relation.hpp"
-#include "sql/view_parser.hpp"
 #include "sql_streams/statement.hpp"
 #include "sql_streams/stream_database.hpp"
+#include "sql_streams/view_parser.hpp"
 
 namespace weir::sql {
 namespace {

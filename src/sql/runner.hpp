@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "base/ids.hpp"
-#include "sql/query.hpp"
-#include "sql/settings.hpp"
-#include "sql/values.hpp"
+#include "dialect/query.hpp"
+#include "dialect/settings.hpp"
+#include "dialect/values.hpp"
 
 namespace duckdb {
 class ClientContext;

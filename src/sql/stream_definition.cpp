@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "base/log.hpp"
+#include "dialect/lexer.hpp"
 #include "sql/declared_columns.hpp"
-#include "sql/lexer.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql/stream_options.hpp"
 #include "streams/listing.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "dialect/token_reader.hpp"
 #include "sql/stream_statement.hpp"
-#include "sql/token_reader.hpp"
 
 /// The parts of the grammar of Weir's own statements that its files share.
 namespace weir::sql {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "sql/lexer.hpp"
+#include "dialect/lexer.hpp"
 #include "sql_streams/table_names.hpp"
 #include "streams/listing.hpp"
 

@@ -5,8 +5,8 @@
 #include <absl/strings/str_split.h>
 
 #include "catalog/config_table.hpp"
+#include "dialect/lexer.hpp"
 #include "sql/declared_columns.hpp"
-#include "sql/lexer.hpp"
 #include "typing/layout.hpp"
 
 namespace weir::sql {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/result.hpp"
-#include "sql/settings.hpp"
+#include "dialect/settings.hpp"
 #include "sql/stream_grammar.hpp"
 
 namespace weir::sql {

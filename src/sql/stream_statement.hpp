@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "sql/failure.hpp"
+#include "dialect/failure.hpp"
 
 /// The grammar of Weir's own statements.
 namespace weir::sql {

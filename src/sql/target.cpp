@@ -3,8 +3,8 @@
 #include <duckdb/catalog/catalog.hpp>
 #include <duckdb/catalog/entry_lookup_info.hpp>
 
-#include "sql/duckdb_errors.hpp"
-#include "sql/lexer.hpp"
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/lexer.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql/workspace.hpp"
 #include "sql_streams/stream_database.hpp"

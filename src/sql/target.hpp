@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "dialect/scalar.hpp"
+#include "dialect/settings.hpp"
 #include "ingest/row_encoder.hpp"
-#include "sql/scalar.hpp"
-#include "sql/settings.hpp"
 #include "sql/write_statement.hpp"
 
 namespace weir::sql {

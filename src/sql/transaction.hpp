@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "sql/failure.hpp"
-#include "sql/settings.hpp"
+#include "dialect/failure.hpp"
+#include "dialect/settings.hpp"
 
 namespace weir::sql {
 

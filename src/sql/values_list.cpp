@@ -2,9 +2,9 @@
 
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 
+#include "dialect/conversion.hpp"
+#include "dialect/duckdb_errors.hpp"
 #include "sql/column_casts.hpp"
-#include "sql/conversion.hpp"
-#include "sql/duckdb_errors.hpp"
 
 namespace weir::sql {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/log.hpp"
 #include "catalog/catalog.hpp"
-#include "sql/lexer.hpp"
+#include "dialect/lexer.hpp"
 #include "sql/stream_definition.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql_streams/stored_view.hpp"

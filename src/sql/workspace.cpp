@@ -1,6 +1,6 @@
 #include "sql/workspace.hpp"
 
-#include "sql/duckdb_errors.hpp"
+#include "dialect/duckdb_errors.hpp"
 #include "sql/writes.hpp"
 
 namespace weir::sql {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/lexer.hpp"
 #include "sql/column_casts.hpp"
-#include "sql/duckdb_errors.hpp"
-#include "sql/lexer.hpp"
 #include "sql/target.hpp"
 #include "sql_streams/system_columns.hpp"
 

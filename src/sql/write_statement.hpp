@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "dialect/query.hpp"
+#include "dialect/values.hpp"
 #include "sql/copy_options.hpp"
-#include "sql/query.hpp"
 #include "sql/stream_statement.hpp"
-#include "sql/values.hpp"
 
 /// The grammar of INSERT and COPY. The queries inside them are DuckDB's to parse.
 namespace weir::sql {

@@ -78,6 +78,8 @@ struct Append {
   ByteView batch;
   /// Its records were encoded under the stream's declaration, so they are not checked against it.
   bool is_known_to_fit = false;
+  /// It delivers what a transaction has already committed, so no rule of the stream may refuse it.
+  bool is_from_outbox = false;
 };
 
 /// A record that its stream's declaration refuses, by its place in its batch.
@@ -141,7 +143,16 @@ struct Page {
 };
 
 /// Streams that hold the server's own state. Users can neither see nor name them.
-enum class InternalStream { groups, transactions, queues, schemas, lake, iceberg };
+enum class InternalStream {
+  groups,
+  transactions,
+  queues,
+  schemas,
+  lake,
+  iceberg,
+  commits,
+  checkpoints
+};
 
 /// All the streams of one server: the only door to storage for the layers above.
 ///

@@ -3,12 +3,12 @@
 #include <array>
 #include <tuple>
 
+#include "dialect/pg_types.hpp"
+#include "dialect/text_input.hpp"
 #include "fuzz/harness.hpp"
 #include "pgwire/output.hpp"
 #include "pgwire/types.hpp"
 #include "sql/copy_rows.hpp"
-#include "sql/pg_types.hpp"
-#include "sql/text_input.hpp"
 
 namespace weir::fuzz {
 namespace {

@@ -1,10 +1,10 @@
 // An input is the text of a statement.
 #include <tuple>
 
+#include "dialect/lexer.hpp"
 #include "fuzz/harness.hpp"
 #include "sql/command.hpp"
 #include "sql/cursor_statement.hpp"
-#include "sql/lexer.hpp"
 #include "sql/write_statement.hpp"
 
 namespace weir::fuzz {

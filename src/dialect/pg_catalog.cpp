@@ -1,0 +1,140 @@
+#include "dialect/pg_catalog.hpp"
+
+#include <duckdb/parser/parser.hpp>
+#include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/tableref/basetableref.hpp>
+#include <duckdb/parser/tableref/showref.hpp>
+#include <duckdb/parser/tableref/subqueryref.hpp>
+#include <duckdb/parser/tableref/table_function_ref.hpp>
+
+#include "dialect/catalog_tables.hpp"
+#include "dialect/dialect.hpp"
+#include "dialect/syntax.hpp"
+
+namespace weir::sql {
+namespace {
+
+/// DuckDB's SHOW TABLES keeps to the search path, which would hide every stream with a dot.
+constexpr const char* all_tables =
+    "SELECT if(schema_name = 'public', '', schema_name || '.') || name AS name "
+    "FROM weir_catalog('relations') WHERE NOT is_builtin ORDER BY 1";
+
+constexpr const char* all_keywords = R"(
+    SELECT keyword_name word,
+      upper(keyword_category[1])::"char" catcode, keyword_category catdesc
+    FROM duckdb_keywords())";
+
+/// PostgreSQL takes any function in FROM. These are the scalar ones that tools put there.
+constexpr std::string_view scalars_in_from[] = {
+    "current_database", "current_schema",        "current_schemas", "current_setting", "now",
+    "parse_ident",      "regexp_split_to_array", "string_to_array", "version"};
+
+void substitute(TableSlot& table, duckdb::unique_ptr<duckdb::SelectStatement> query,
+                std::string_view name) {
+  auto definition = duckdb::make_uniq<duckdb::SubqueryRef>(std::move(query));
+  table->CopyProperties(*definition);
+  if (definition->alias.empty()) definition->alias = name;
+  definition->column_name_alias = table->column_name_alias;
+  table = std::move(definition);
+}
+
+void expand_function(TableSlot& table) {
+  ExpressionSlot& slot = table->Cast<duckdb::TableFunctionRef>().function;
+  auto* function = as<duckdb::FunctionExpression>(*slot);
+  if (function == nullptr) return;
+  const std::string name = function->function_name;
+  if (name == "pg_get_keywords") return substitute(table, parse_catalog_query(all_keywords), name);
+  if (name == "pg_available_extensions") {
+    return substitute(table, parse_catalog_query("SELECT * FROM " + name), name);
+  }
+  const bool gives_records = name == "_pg_expandarray";
+  if (!gives_records && !std::ranges::contains(scalars_in_from, name)) return;
+  function->schema.clear();
+  auto query = parse_catalog_query(gives_records ? "SELECT unnest(item) FROM (SELECT NULL AS item)"
+                                                 : "SELECT NULL");
+  auto* select = &query->node->Cast<duckdb::SelectNode>();
+  if (gives_records) {
+    select =
+        &select->from_table->Cast<duckdb::SubqueryRef>().subquery->node->Cast<duckdb::SelectNode>();
+  }
+  slot->SetAlias(gives_records ? "item" : table->alias.empty() ? name : table->alias);
+  select->select_list[0] = std::move(slot);
+  substitute(table, std::move(query), name);
+}
+
+void expand_name(TableSlot& table) {
+  const auto& named = table->Cast<duckdb::BaseTableRef>();
+  if (!named.catalog_name.empty() && (named.catalog_name != "weir" || named.schema_name.empty())) {
+    return;
+  }
+  const std::string schema =
+      named.schema_name.empty() ? std::string(catalog_schema) : to_lower(named.schema_name);
+  const std::string name = to_lower(named.table_name);
+  for (const CatalogTable& known : catalog_tables()) {
+    if (known.name == name && known.schema == schema) {
+      return substitute(table, parse_catalog_query(known.query()), name);
+    }
+  }
+}
+
+void adapt_catalog_cast(ExpressionSlot& slot, duckdb::CastExpression& cast,
+                        std::string_view source) {
+  const duckdb::TypeExpression* written = written_type(cast);
+  if (written == nullptr) return;
+  const duckdb::TypeExpression& element = element_type(*written);
+  const Token name = tokens_at(element, source).next();
+  if (name.is("regproc")) {
+    // The catalog has functions by name, and all of them are in its own schema.
+    ExpressionSlot text = cast_to(duckdb::LogicalType::VARCHAR, std::move(cast.child));
+    replace(slot,
+            call("replace", std::move(text), text_constant("pg_catalog."), text_constant("")));
+  } else if (const auto type = catalog_type(name)) {
+    cast.cast_type = &element == written ? *type : duckdb::LogicalType::LIST(*type);
+  }
+}
+
+}  // namespace
+
+duckdb::unique_ptr<duckdb::SelectStatement> parse_catalog_query(const std::string& text) {
+  duckdb::Parser parser;
+  parser.ParseQuery(text);
+  // These need no change, and call functions that clients can reach only by their tables.
+  if (!text.starts_with("SELECT * FROM weir_")) adapt(*parser.statements[0], text);
+  return duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(
+      std::move(parser.statements[0]));
+}
+
+void expand_catalog_table(TableSlot& table) {
+  if (table->type == duckdb::TableReferenceType::BASE_TABLE) {
+    expand_name(table);
+  } else if (table->type == duckdb::TableReferenceType::TABLE_FUNCTION) {
+    expand_function(table);
+  } else if (table->type == duckdb::TableReferenceType::SHOW_REF &&
+             to_lower(table->Cast<duckdb::ShowRef>().table_name) == "\"tables\"") {
+    substitute(table, parse_catalog_query(all_tables), "tables");
+  }
+}
+
+void adapt_catalog_reference(ExpressionSlot& expression, std::string_view source) {
+  if (auto* function = as<duckdb::FunctionExpression>(*expression)) {
+    if (function->schema == catalog_schema || function->schema == standard_schema) {
+      function->schema.clear();
+    }
+  } else if (auto* column = as<duckdb::ColumnRefExpression>(*expression)) {
+    // Its table has become a subquery, which has no schema.
+    auto& names = column->column_names;
+    if (names.size() > 2 && (names[0] == catalog_schema || names[0] == standard_schema)) {
+      names.erase(names.begin());
+    }
+  } else if (auto* collate = as<duckdb::CollateExpression>(*expression)) {
+    std::string_view name = collate->collation;
+    if (name.starts_with("pg_catalog.")) name.remove_prefix(catalog_schema.size() + 1);
+    if (name == "default" || name == "C" || name == "POSIX") {
+      replace(expression, std::move(collate->child));
+    }
+  } else if (auto* cast = as<duckdb::CastExpression>(*expression)) {
+    adapt_catalog_cast(expression, *cast, source);
+  }
+}
+
+}  // namespace weir::sql

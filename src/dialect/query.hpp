@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "dialect/failure.hpp"
+
+namespace duckdb {
+class SQLStatement;
+}
+
+namespace weir::sql {
+
+/// A query or its EXPLAIN: parsed, and not yet bound to any stream.
+struct Query {
+  [[nodiscard]] static Outcome<Query> parse(std::string text);
+
+  /// What the positions in `tree` refer to.
+  std::string text;
+  std::shared_ptr<const duckdb::SQLStatement> tree;
+  /// The greatest `$n`.
+  size_t parameter_count = 0;
+};
+
+[[nodiscard]] Outcome<void> check_utf8(std::string_view text);
+
+}  // namespace weir::sql

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "dialect/values.hpp"
+
+namespace duckdb {
+class Value;
+}
+
+/// Single values and rows: their stored forms, and expressions over them.
+namespace weir::rows {
+
+/// One value, which owns its bytes and is cheap to copy. Its SQL type is known from elsewhere, and
+/// fixes its kind by DuckDB's physical type.
+class Datum {
+ public:
+  enum class Kind : uint8_t {
+    null,
+    /// Whatever an int64_t holds: booleans, dates, times, and numerics of up to 18 digits too.
+    integer,
+    /// The wider integers and numerics, and UUIDs.
+    wide,
+    real,
+    interval,
+    /// Text, JSON and bytea.
+    short_bytes,
+    long_bytes,
+    /// Lists, structs and anything else.
+    boxed,
+  };
+
+  Datum() = default;
+  explicit Datum(int64_t value) { set(Kind::integer, value); }
+  explicit Datum(sql::Int128 value) { set(Kind::wide, value); }
+  explicit Datum(double value) { set(Kind::real, value); }
+  explicit Datum(sql::Interval value) { set(Kind::interval, value); }
+  explicit Datum(std::string_view bytes);
+  /// `value` must not be NULL.
+  [[nodiscard]] static Datum box(duckdb::Value value);
+
+  Datum(const Datum& other) : body_(other.body_) {
+    if (is_shared()) shared()->owners.fetch_add(1, std::memory_order_relaxed);
+  }
+  Datum(Datum&& other) noexcept : body_(other.body_) { other.body_.kind = Kind::null; }
+  Datum& operator=(Datum other) noexcept {
+    std::swap(body_, other.body_);
+    return *this;
+  }
+  ~Datum() {
+    if (is_shared()) release();
+  }
+
+  [[nodiscard]] Kind kind() const { return body_.kind; }
+  [[nodiscard]] bool is_null() const { return body_.kind == Kind::null; }
+  [[nodiscard]] bool is_true() const { return !is_null() && integer() != 0; }
+
+  [[nodiscard]] int64_t integer() const { return get<int64_t>(); }
+  [[nodiscard]] sql::Int128 wide() const { return get<sql::Int128>(); }
+  [[nodiscard]] double real() const { return get<double>(); }
+  [[nodiscard]] sql::Interval interval() const { return get<sql::Interval>(); }
+  /// Valid until the datum is changed or moved.
+  [[nodiscard]] std::string_view bytes() const {
+    if (body_.kind == Kind::short_bytes) return {body_.data, body_.length};
+    return {reinterpret_cast<const char*>(shared() + 1), shared()->length};
+  }
+  [[nodiscard]] const duckdb::Value& boxed() const;
+
+ private:
+  /// Followed by the bytes, or the value.
+  struct alignas(16) Shared {
+    std::atomic<size_t> owners;
+    size_t length;
+  };
+  struct alignas(8) Body {
+    char data[22]{};
+    uint8_t length = 0;
+    Kind kind = Kind::null;
+  };
+
+  template <typename T>
+  void set(Kind kind, const T& value) {
+    std::memcpy(body_.data, &value, sizeof value);
+    body_.kind = kind;
+  }
+  template <typename T>
+  [[nodiscard]] T get() const {
+    T value;
+    std::memcpy(&value, body_.data, sizeof value);
+    return value;
+  }
+  [[nodiscard]] bool is_shared() const { return body_.kind >= Kind::long_bytes; }
+  [[nodiscard]] Shared* shared() const { return static_cast<Shared*>(get<void*>()); }
+  void release();
+
+  Body body_;
+};
+
+using Row = std::vector<Datum>;
+using RowView = std::span<const Datum>;
+
+/// The order of two values of one type, as in `ORDER BY`: below, at or above zero. NULL is last.
+[[nodiscard]] int compare(const Datum& left, const Datum& right);
+/// Values that compare as equal have one hash, which may differ between runs.
+[[nodiscard]] size_t hash(const Datum& datum);
+/// What it holds outside itself.
+[[nodiscard]] size_t heap_bytes(const Datum& datum);
+
+}  // namespace weir::rows

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/memory.hpp"
+#include "state/ids.hpp"
+
+namespace weir::state {
+
+class Draft;
+
+/// While a copy lives, the store keeps what a read at this version needs.
+struct Snapshot {
+  Version version;
+  Pin pin;
+};
+
+/// The committed state. It is in memory up to a budget, and beyond that in a cache on disk, which
+/// is thrown away at each start. It stores nothing durably. Thread-safe.
+///
+/// A failure of the cache's disk is thrown as a `std::runtime_error`, here and by drafts.
+class Store {
+ public:
+  struct Options {
+    std::string spill_directory;
+    /// What the committed state may take of the budget before it spills.
+    size_t resident_bytes = 0;
+    /// What one draft's changes may take.
+    size_t draft_bytes = 0;
+  };
+
+  Store(MemoryBudget& memory, Options options);
+  ~Store();
+
+  /// The latest published version. Cheap enough for every read by key.
+  [[nodiscard]] Snapshot snapshot();
+
+  /// Makes the changes of a serial draft the latest state, which the next holders of its lanes see.
+  /// Within a lane, versions must not fall.
+  void apply(const Draft& draft, Version version);
+  /// Shows to snapshots all that was applied up to `version`. It never blocks for long.
+  void publish(Version version);
+
+  /// For recovery, before any draft begins: sets or erases a key, and forgets a space.
+  void restore(Place place, ByteView key, std::optional<ByteView> value);
+  void restore_drop(SpaceId space);
+
+  /// Counters are outside transactions: no rollback takes one back. Each starts unset. `change`
+  /// runs under a lock, gives the new value, which is returned, and may throw.
+  int64_t update_counter(SpaceId space,
+                         const std::function<int64_t(std::optional<int64_t>)>& change);
+  /// Those updated since the last call, or with `wants_all` every one that is set.
+  [[nodiscard]] std::vector<std::pair<SpaceId, int64_t>> take_counters(bool wants_all = false);
+  [[nodiscard]] bool has_changed_counters() const;
+
+  /// Roughly, at the latest version.
+  struct Size {
+    uint64_t keys = 0;
+    uint64_t bytes = 0;
+    uint64_t resident_bytes = 0;
+  };
+  [[nodiscard]] Size size_of(Place place) const;
+  /// The spaces that have keys in the lane, sorted.
+  [[nodiscard]] std::vector<SpaceId> spaces_in(LaneId lane) const;
+
+  /// Returns once the cache's files hold no byte of a value that no snapshot can read. Blocks.
+  void scrub();
+
+  /// For the other files of this folder.
+  struct State;
+  [[nodiscard]] State& state() const { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::state

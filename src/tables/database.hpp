@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "commits/log.hpp"
+#include "tables/definitions.hpp"
+
+namespace weir::registry {
+class Service;
+}
+
+namespace weir::tables {
+
+/// Each is a server setting.
+struct Limits {
+  /// Of triggers that set each other off.
+  unsigned max_cascade_depth = 64;
+  /// For an event's transaction, and for one call of a routine or a trigger by a client.
+  std::chrono::milliseconds max_transaction_time = std::chrono::seconds(5);
+};
+
+/// The keyed state of one server, its log, and the definitions in it. Thread-safe.
+class Database {
+ public:
+  /// Recovers. Blocks.
+  [[nodiscard]] static Result<std::unique_ptr<Database>> open(streams::Streams& streams,
+                                                              registry::Service& registry,
+                                                              Limits limits);
+  ~Database();
+
+  [[nodiscard]] streams::Streams& streams() const;
+  [[nodiscard]] registry::Service& registry() const;
+  [[nodiscard]] state::Store& store() const;
+  [[nodiscard]] commits::Log& log() const;
+  [[nodiscard]] const Limits& limits() const;
+
+  /// The latest, which may not be durable yet. Never null.
+  [[nodiscard]] DefinitionsHandle definitions(TenantId tenant) const;
+  [[nodiscard]] DefinitionsHandle definitions(TenantId tenant, const state::Snapshot& at) const;
+  /// Rises when any tenant's change. Cheap.
+  [[nodiscard]] uint64_t definitions_version() const;
+  /// Those that have any.
+  [[nodiscard]] std::vector<TenantId> tenants() const;
+
+  /// Also for a space.
+  [[nodiscard]] ObjectId new_id();
+  /// Where a schema's tables live.
+  [[nodiscard]] static state::LaneId lane_of(std::string_view schema);
+
+ private:
+  friend class Transaction;
+  struct State;
+  explicit Database(std::unique_ptr<State> state);
+  /// Makes them the latest, from the version that `commit` gives.
+  Result<state::Version> redefine(TenantId tenant, DefinitionsHandle definitions,
+                                  const std::function<Result<state::Version>()>& commit);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::tables
