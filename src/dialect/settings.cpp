@@ -25,11 +25,13 @@ struct Definition {
 
 constexpr bool reported = true;
 constexpr std::string_view any_duration = "a duration";
-constexpr std::string_view isolation_levels = "read committed|read uncommitted";
+constexpr std::string_view isolation_levels =
+    "read committed|read uncommitted|repeatable read|serializable";
 
 constexpr Definition definitions[] = {
     {"application_name", "", reported, "*"},
     {"bytea_output", "hex", false, "hex"},
+    {"check_function_bodies", "on", false, "on|off"},
     {"client_encoding", "UTF8", reported, "UTF8|SQL_ASCII"},
     {"client_min_messages", "notice", false,
      "debug5|debug4|debug3|debug2|debug1|debug|log|info|notice|warning|error"},
@@ -56,6 +58,7 @@ constexpr Definition definitions[] = {
     {"TimeZone", "UTC", reported, "*"},
     {"transaction_isolation", "read committed", false, isolation_levels},
     {"transaction_read_only", "off", false, "on|off"},
+    {"weir.allow_stale", "off", false, "on|off"},
     {"weir.parquet", "on", false, "on|off"},
 };
 
@@ -237,6 +240,27 @@ bool Settings::is_read_only() const { return (*this)[index_of("transaction_read_
 
 bool Settings::is_read_only_by_default() const {
   return (*this)[index_of("default_transaction_read_only")] == "on";
+}
+
+bool Settings::checks_function_bodies() const {
+  return (*this)[index_of("check_function_bodies")] == "on";
+}
+
+bool Settings::allows_stale() const { return (*this)[index_of("weir.allow_stale")] == "on"; }
+
+bool Settings::repeats_reads() const {
+  return !(*this)[index_of("transaction_isolation")].starts_with("read ");
+}
+
+Settings Settings::with_default_modes() const {
+  return with_read_only(is_read_only_by_default())
+      .with(index_of("transaction_isolation"), (*this)[index_of("default_transaction_isolation")])
+      .value();
+}
+
+Settings Settings::with_modes_of(const Settings& other) const {
+  constexpr Index isolation = index_of("transaction_isolation");
+  return with_read_only(other.is_read_only()).with(isolation, other[isolation]).value();
 }
 
 Settings Settings::with_read_only(bool is_on) const {

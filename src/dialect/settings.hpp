@@ -53,6 +53,14 @@ class Settings {
   [[nodiscard]] bool is_read_only() const;
   [[nodiscard]] bool is_read_only_by_default() const;
   [[nodiscard]] Settings with_read_only(bool is_on) const;
+  [[nodiscard]] bool checks_function_bodies() const;
+  /// Whether a read goes ahead of the triggers of events that have been acknowledged.
+  [[nodiscard]] bool allows_stale() const;
+  /// Whether the isolation level keeps one cut even for a transaction that only reads streams.
+  [[nodiscard]] bool repeats_reads() const;
+  /// These set the transaction's isolation level, and whether it is read-only.
+  [[nodiscard]] Settings with_default_modes() const;
+  [[nodiscard]] Settings with_modes_of(const Settings& other) const;
 
  private:
   std::shared_ptr<const std::vector<std::string>> values_;

@@ -38,7 +38,8 @@ void write_error(Output& output, std::string_view severity, const sql::Failure& 
 
 void write_notice(Output& output, const sql::Failure& notice) {
   const bool is_warning = notice.condition != sql::Condition::successful_completion;
-  write_report(output, 'N', is_warning ? "WARNING" : "NOTICE", notice);
+  const std::string_view usual = is_warning ? "WARNING" : "NOTICE";
+  write_report(output, 'N', notice.severity.empty() ? usual : notice.severity, notice);
 }
 
 void write_settings(Output& output, const sql::Settings& settings,

@@ -1,10 +1,8 @@
 #include "sql/runner.hpp"
 
 #include <charconv>
-#include <duckdb/catalog/catalog_search_path.hpp>
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/client_context_state.hpp>
-#include <duckdb/main/client_data.hpp>
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
 #include <duckdb/parser/query_node/select_node.hpp>
@@ -19,7 +17,6 @@
 #include "dialect/conversion.hpp"
 #include "dialect/dialect.hpp"
 #include "dialect/duckdb_errors.hpp"
-#include "dialect/functions.hpp"
 #include "dialect/priority.hpp"
 #include "sql/instance.hpp"
 #include "sql/relation.hpp"
@@ -304,23 +301,7 @@ Runner::~Runner() { finish(); }
 Outcome<void> Runner::apply(const Settings& settings, int32_t process_id) {
   if (state_->settings == settings) return {};
   return catching([&] {
-    ClientContext& context = state_->context;
-    // Set directly, because the configuration is locked against SET.
-    duckdb::ExtensionOption option;
-    WEIR_ASSERT(context.db->config.TryGetExtensionOption("TimeZone", option));
-    duckdb::Value zone(settings.time_zone());
-    option.set_function(context, duckdb::SetScope::SESSION, zone);
-    context.config.user_settings.SetUserSetting(option.setting_index.GetIndex(), zone);
-    state_->is_utc = zone.ToString() == "UTC" || zone.ToString() == "Etc/UTC";
-
-    duckdb::vector<duckdb::CatalogSearchEntry> path;
-    for (const std::string& schema : settings.search_path()) {
-      if (!schema.empty()) path.emplace_back(database_name, schema);
-    }
-    context.client_data->catalog_search_path->Set(path, duckdb::CatalogSetPathType::SET_DIRECTLY);
-    StreamDatabase::allow_parquet(context,
-                                  settings[Settings::find("weir.parquet").value()] == "on");
-    publish_session(context, settings, process_id);
+    state_->is_utc = StreamDatabase::apply(state_->context, settings, process_id);
     state_->settings = settings;
   });
 }

@@ -19,7 +19,7 @@ Outcome<void> Transaction::set(Settings::Index setting, std::string_view value, 
 }
 
 void Transaction::set_all(const Settings& settings) {
-  now_ = {settings.with_read_only(now_.in_force.is_read_only()), settings};
+  now_ = {settings.with_modes_of(now_.in_force), settings};
 }
 
 void Transaction::commit() {
@@ -28,7 +28,7 @@ void Transaction::commit() {
 }
 
 void Transaction::rollback() {
-  committed_ = committed_.with_read_only(committed_.is_read_only_by_default());
+  committed_ = committed_.with_default_modes();
   now_ = {committed_, committed_};
   savepoints_.clear();
   status_ = TransactionStatus::idle;

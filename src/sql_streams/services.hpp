@@ -23,6 +23,12 @@ class Service;
 namespace weir::streams {
 class Streams;
 }
+namespace weir::tables {
+class Database;
+}
+namespace weir::workflows {
+class Service;
+}
 
 namespace weir::sql {
 
@@ -44,6 +50,9 @@ struct Services {
   std::vector<Upkeep> full_vacuum_steps;
   /// Null if there is no Parquet.
   lake::Lake* lake = nullptr;
+  /// Both are null where there are only streams.
+  tables::Database* tables = nullptr;
+  workflows::Service* workflows = nullptr;
 };
 
 }  // namespace weir::sql

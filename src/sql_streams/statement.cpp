@@ -2,6 +2,8 @@
 
 #include <duckdb/main/client_context_state.hpp>
 
+#include "sql_streams/table_access.hpp"
+
 namespace weir::sql_streams {
 namespace {
 
@@ -49,6 +51,7 @@ Statement* Statement::current(duckdb::ClientContext& context) {
 
 Source Statement::source(duckdb::ClientContext& context, streams::StreamHandle stream) {
   const std::scoped_lock lock(mutex_);
+  if (access_) cut_ = access_->cut_for(stream->id);
   if (!cut_) cut_ = value_or_throw(context, take_cut(streams_));
   return {&streams_,
           caller_,

@@ -16,6 +16,7 @@ class Service;
 namespace weir::sql_streams {
 
 struct ScanPlan;
+class TableAccess;
 
 /// Throws the error as DuckDB's, or as an interruption if the query has been cancelled.
 [[noreturn]] void throw_error(const duckdb::ClientContext& context, const Error& error);
@@ -31,13 +32,15 @@ T value_or_throw(const duckdb::ClientContext& context, Result<T> result) {
 class Statement : public std::enable_shared_from_this<Statement> {
  public:
   Statement(streams::Streams& streams, const registry::Service& registry, lake::Lake* lake,
-            Summaries& summaries, const Caller& caller, Staged staged)
+            Summaries& summaries, const Caller& caller, Staged staged,
+            std::shared_ptr<TableAccess> access = nullptr)
       : streams_(streams),
         registry_(registry),
         lake_(lake),
         summaries_(summaries),
         caller_(caller),
-        staged_(staged) {}
+        staged_(staged),
+        access_(std::move(access)) {}
 
   /// Makes `statement` the context's current one.
   static void begin(duckdb::ClientContext& context, std::shared_ptr<Statement> statement);
@@ -54,6 +57,8 @@ class Statement : public std::enable_shared_from_this<Statement> {
   /// Null if the statement is to read raw batches only.
   [[nodiscard]] lake::Lake* lake() const { return lake_; }
   [[nodiscard]] Summaries& summaries() const { return summaries_; }
+  /// Null in the server's own queries, which see no tables.
+  [[nodiscard]] TableAccess* access() const { return access_.get(); }
   /// The stream at this statement's cut, which the first call takes.
   [[nodiscard]] Source source(duckdb::ClientContext& context, streams::StreamHandle stream);
 
@@ -84,6 +89,7 @@ class Statement : public std::enable_shared_from_this<Statement> {
   Summaries& summaries_;
   const Caller caller_;
   const Staged staged_;
+  const std::shared_ptr<TableAccess> access_;
   std::mutex mutex_;
   std::optional<streams::Cut> cut_;
   std::map<std::string, std::unique_ptr<duckdb::SchemaCatalogEntry>> schemas_;

@@ -1,5 +1,7 @@
 #include "sql_streams/stream_database.hpp"
 
+#include <duckdb/catalog/catalog_search_path.hpp>
+#include <duckdb/main/client_data.hpp>
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
 #include <duckdb/optimizer/optimizer_extension.hpp>
@@ -7,6 +9,7 @@
 #include <duckdb/planner/bound_statement.hpp>
 #include <duckdb/planner/planner_extension.hpp>
 
+#include "dialect/functions.hpp"
 #include "ingest/staging.hpp"
 #include "sql_streams/background_inference.hpp"
 #include "sql_streams/catalog.hpp"
@@ -86,17 +89,38 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
   if (attached->HasError()) attached->ThrowError();
 }
 
-void StreamDatabase::allow_parquet(duckdb::ClientContext& context, bool is_allowed) {
-  sql_streams::Statement::allow_parquet(context, is_allowed);
+bool StreamDatabase::apply(duckdb::ClientContext& context, const Settings& settings,
+                           int32_t process_id) {
+  // Set directly, because the configuration is locked against SET.
+  duckdb::ExtensionOption option;
+  WEIR_ASSERT(context.db->config.TryGetExtensionOption("TimeZone", option));
+  duckdb::Value zone(settings.time_zone());
+  option.set_function(context, duckdb::SetScope::SESSION, zone);
+  context.config.user_settings.SetUserSetting(option.setting_index.GetIndex(), zone);
+  set_search_path(context, settings.search_path());
+  sql_streams::Statement::allow_parquet(context,
+                                        settings[Settings::find("weir.parquet").value()] == "on");
+  publish_session(context, settings, process_id);
+  return zone.ToString() == "UTC" || zone.ToString() == "Etc/UTC";
+}
+
+void StreamDatabase::set_search_path(duckdb::ClientContext& context,
+                                     const std::vector<std::string>& schemas) {
+  duckdb::vector<duckdb::CatalogSearchEntry> path;
+  for (const std::string& schema : schemas) {
+    if (!schema.empty()) path.emplace_back(database_name, schema);
+  }
+  context.client_data->catalog_search_path->Set(path, duckdb::CatalogSetPathType::SET_DIRECTLY);
 }
 
 void StreamDatabase::begin_statement(duckdb::ClientContext& context, const Caller& caller,
-                                     const ingest::Staging* staged) {
+                                     const ingest::Staging* staged,
+                                     std::shared_ptr<sql_streams::TableAccess> access) {
   const sql_streams::Staged own{staged, staged == nullptr ? 0 : staged->count()};
   sql_streams::Statement::begin(
       context, std::make_shared<sql_streams::Statement>(
                    state_->services.streams, state_->services.registry, state_->services.lake,
-                   state_->summaries, caller, own));
+                   state_->summaries, caller, own, std::move(access)));
 }
 
 void StreamDatabase::resolve_names(duckdb::ClientContext& context,

@@ -19,9 +19,12 @@ class Staging;
 
 namespace weir::sql_streams {
 class Summaries;
-}
+class TableAccess;
+}  // namespace weir::sql_streams
 
 namespace weir::sql {
+
+class Settings;
 
 /// The name under which streams appear, and the schema of those whose name has no dot.
 constexpr const char* database_name = "weir";
@@ -47,16 +50,22 @@ class StreamDatabase {
   /// be locked yet.
   void attach(duckdb::DatabaseInstance& instance, TenantId tenant);
 
-  /// Whether the later statements on `context` may read Parquet, as they do at first.
-  static void allow_parquet(duckdb::ClientContext& context, bool is_allowed);
+  /// Gives the later statements on `context` a session's settings. Throws if the time zone does not
+  /// exist, and otherwise says whether it is UTC.
+  static bool apply(duckdb::ClientContext& context, const Settings& settings, int32_t process_id);
+  /// Replaces just the search path.
+  static void set_search_path(duckdb::ClientContext& context,
+                              const std::vector<std::string>& schemas);
 
   /// Call before binding a statement and before running it. Until the next call on `context`,
   /// every stream is bound and read at one cut, which holds all that was acknowledged before this
   /// call. A plan over streams that was bound earlier is bound again when it runs.
   ///
   /// The statement also reads the batches that `staged` has now, which must stay until it ends.
+  /// With `access` it can use tables and routines, and takes its cut from there.
   void begin_statement(duckdb::ClientContext& context, const Caller& caller,
-                       const ingest::Staging* staged = nullptr);
+                       const ingest::Staging* staged = nullptr,
+                       std::shared_ptr<sql_streams::TableAccess> access = nullptr);
 
   /// Call between `begin_statement` and binding. DuckDB ignores case and has databases of its own,
   /// so this respells names that it would otherwise take for another column or database.

@@ -44,7 +44,8 @@ class Transaction {
   [[nodiscard]] Database& database() const { return database_; }
   [[nodiscard]] const Caller& caller() const { return caller_; }
 
-  /// Serial. It holds these lanes, which must be one or more, and takes others as it needs them.
+  /// Serial. It holds these lanes, and takes others as it needs them. If it begins with none, the
+  /// definitions can change before it has one, and `commit` then throws `state::LanesWanted`.
   void begin(state::Lanes lanes);
   /// Optimistic. Without a cut, it reads no stream. One that is read-only raises 25006 on a write.
   void begin(state::Snapshot snapshot, std::optional<streams::Cut> cut, bool is_read_only);
@@ -57,6 +58,8 @@ class Transaction {
   /// them all, whatever the outcome. The version is not durable yet. No follow-up may be left.
   state::Version commit(std::span<Transaction* const> others = {},
                         std::vector<commits::Events> events = {});
+  /// Whether the definitions that it began with are no longer the latest.
+  [[nodiscard]] bool is_outdated() const;
   /// Harmless if it has not begun.
   void rollback();
 
@@ -79,6 +82,9 @@ class Transaction {
   /// transaction's events since. A serial transaction takes all lanes for it, and waits for the
   /// log.
   [[nodiscard]] streams::Cut cut_for(StreamId stream);
+
+  /// The same for streams that were read before it began, at `version` or later.
+  void depend_on(std::span<const StreamId> streams, state::Version version);
 
   struct Mark {
     state::Draft::Mark draft = 0;
@@ -124,6 +130,10 @@ class Transaction {
 
  private:
   void open();
+  void check_cancel();
+  [[nodiscard]] bool is_cancelled() const;
+  [[nodiscard]] Result<state::Version> store(std::span<Transaction* const> others,
+                                             std::vector<commits::Events> events);
 
   Database& database_;
   const Caller caller_;
@@ -132,11 +142,15 @@ class Transaction {
   std::vector<Followup> followups_;
   DefinitionsHandle definitions_;
   DefinitionsHandle first_definitions_;
+  /// The database's, when they were last known to be the latest.
+  std::optional<uint64_t> definitions_version_;
   std::optional<streams::Cut> cut_;
   state::Version read_version_;
   std::vector<StreamId> streams_read_;
   bool is_read_only_ = false;
 
+  const std::chrono::nanoseconds time_limit_ = database_.limits().max_transaction_time;
+  const unsigned cascade_limit_ = database_.limits().max_cascade_depth;
   unsigned polls_left_ = 1;
   unsigned depth_ = 0;
   unsigned trigger_depth_ = 0;
