@@ -8,6 +8,7 @@
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/json_arrows.hpp"
 #include "dialect/lexer.hpp"
+#include "dialect/locking_clauses.hpp"
 #include "dialect/tree_walker.hpp"
 
 namespace weir::sql {
@@ -51,6 +52,7 @@ Outcome<Query> Query::parse(std::string text) {
   // The parser would do this itself, and its positions would then refer to a text of its own.
   if (std::string plain; duckdb::Parser::StripUnicodeSpaces(text, plain)) text = std::move(plain);
   blank_type_schemas(text);
+  blank_locking_clauses(text);
   respell_json_arrows(text);
   return catching(
       [&] {

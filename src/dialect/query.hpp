@@ -15,6 +15,7 @@ namespace weir::sql {
 
 /// A query or its EXPLAIN: parsed, and not yet bound to any stream.
 struct Query {
+  /// Takes locking clauses too, and drops them. `adapt` gives a copy of the tree its meaning.
   [[nodiscard]] static Outcome<Query> parse(std::string text);
 
   /// What the positions in `tree` refer to.
