@@ -10,6 +10,10 @@ namespace weir::tables {
 /// Those of every tenant that has any.
 [[nodiscard]] Result<std::map<TenantId, DefinitionsHandle>> load_definitions(state::Draft& draft);
 
+/// The spaces and counters that only `before` uses.
+[[nodiscard]] std::vector<state::SpaceId> abandoned_spaces(const Definitions& before,
+                                                           const Definitions& after);
+
 /// Writes what differs, and drops the spaces and counters that only `before` uses.
 void store_definitions(state::Draft& draft, TenantId tenant, const Definitions& before,
                        const Definitions& after);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -72,6 +73,7 @@ struct Index {
   bool is_constraint = false;
   /// Of a partial index.
   std::string predicate;
+  std::string comment;
 };
 
 struct Check {
@@ -133,6 +135,8 @@ struct Sequence : Named {
   /// The table and column that it goes with.
   std::optional<ObjectId> owner;
   std::string owner_column;
+  /// `smallint`, `integer` or `bigint`.
+  std::string type = "bigint";
 };
 
 /// A function or a procedure.
@@ -209,6 +213,8 @@ using TriggerHandle = std::shared_ptr<const Trigger>;
 
 /// All that one tenant has defined. Once shared it never changes: a definition is made on a copy.
 /// A look-up prefers the exact case, and otherwise takes the only name that differs in case alone.
+/// The first look-up indexes the names, so a copy must be changed before anything is looked up in
+/// it.
 struct Definitions {
   std::map<ObjectId, TableHandle> tables;
   std::map<ObjectId, SequenceHandle> sequences;
@@ -227,6 +233,27 @@ struct Definitions {
   [[nodiscard]] std::vector<TableHandle> windows_on(StreamId stream) const;
   /// Whether it has a trigger or a window.
   [[nodiscard]] bool is_watched(StreamId stream) const;
+  /// The table that has the index.
+  [[nodiscard]] TableHandle find_index(std::string_view schema, std::string_view name) const;
+  /// Those that have a foreign key to it, each once.
+  [[nodiscard]] std::vector<TableHandle> children_of(ObjectId parent) const;
+  /// Those with this very name, on any source.
+  [[nodiscard]] std::vector<TriggerHandle> triggers_named(std::string_view name) const;
+
+  /// Made when it is first needed, by any thread. A copy starts without it.
+  class Directory {
+   public:
+    struct Entries;
+    Directory() = default;
+    Directory(const Directory& /*other*/) {}
+    Directory& operator=(const Directory& other);
+    ~Directory();
+    [[nodiscard]] const Entries& of(const Definitions& definitions) const;
+
+   private:
+    mutable std::atomic<const Entries*> entries_ = nullptr;
+  };
+  Directory directory;
 };
 using DefinitionsHandle = std::shared_ptr<const Definitions>;
 
