@@ -51,7 +51,9 @@ PartEncoder::PartEncoder(typing::Part part, std::span<const std::string> named,
   }
   if (part == typing::Part::value || columns_.size() > 1) {
     encoder_ = json_schema::make_object_encoder(columns_);
-  } else if (columns_.front().type != LogicalType::BLOB) {
+  } else if (const LogicalType& type = columns_.front().type; type != LogicalType::BLOB &&
+                                                              type != LogicalType::INTEGER &&
+                                                              type != LogicalType::BIGINT) {
     columns_.front().type = LogicalType::VARCHAR;
   }
 }
@@ -78,6 +80,8 @@ std::expected<void, Refusal> PartEncoder::begin(duckdb::DataChunk& chunk) {
                    given, vectors_.emplace_back(column.type, chunk.size()), chunk.size(), &error)) {
       return std::unexpected(
           Refusal{.message = fmt::format(R"(key column "{}": {})", column.key, error)});
+    } else {
+      has_cast_ = true;
     }
     vectors_.back().Flatten(chunk.size());
     pointers.push_back(&vectors_.back());
@@ -86,8 +90,19 @@ std::expected<void, Refusal> PartEncoder::begin(duckdb::DataChunk& chunk) {
   return {};
 }
 
+std::optional<ByteView> PartEncoder::write_text(size_t row) {
+  duckdb::Vector& vector = vectors_.front();
+  const duckdb::PhysicalType type = vector.GetType().InternalType();
+  if (type == duckdb::PhysicalType::VARCHAR) return bytes_at(vector, row);
+  if (!FlatVector::Validity(vector).RowIsValid(row)) return std::nullopt;
+  const fmt::format_int digits(type == duckdb::PhysicalType::INT32
+                                   ? int64_t{FlatVector::GetData<int32_t>(vector)[row]}
+                                   : FlatVector::GetData<int64_t>(vector)[row]);
+  return bytes_.assign(digits.data(), digits.size());
+}
+
 std::expected<std::optional<ByteView>, Refusal> PartEncoder::write(size_t row) {
-  if (!encoder_) return bytes_at(vectors_.front(), row);
+  if (!encoder_) return write_text(row);
   for (size_t index = 0; index < columns_.size(); ++index) {
     if (columns_[index].is_required && !FlatVector::Validity(vectors_[index]).RowIsValid(row)) {
       return std::unexpected(

@@ -23,10 +23,14 @@ class PartEncoder {
 
   /// The chunk must be flat, and last until its rows are written.
   [[nodiscard]] std::expected<void, Refusal> begin(duckdb::DataChunk& chunk);
+  /// Whether `begin` had to convert a vector.
+  [[nodiscard]] bool has_cast() const { return has_cast_; }
   /// The bytes last until the next call. A key of one column that is NULL is null.
   [[nodiscard]] std::expected<std::optional<ByteView>, Refusal> write(size_t row);
 
  private:
+  [[nodiscard]] std::optional<ByteView> write_text(size_t row);
+
   std::vector<schema::Column> columns_;
   /// For each column, its vector in the chunk, if it has one.
   std::vector<std::optional<size_t>> inputs_;
@@ -36,6 +40,7 @@ class PartEncoder {
   size_t frame_bytes_ = 0;
 
   std::vector<duckdb::Vector> vectors_;
+  bool has_cast_ = false;
 };
 
 /// Of a flat vector of text or blobs.

@@ -42,7 +42,7 @@ PartitionedBatches::PartitionedBatches(streams::Streams& streams, streams::Strea
       max_open_bytes_(std::min(8 * mib, streams.memory().capacity_bytes() / 128)),
       sticky_(static_cast<int32_t>(streams.runtime().random() % stream_->partition_count())) {}
 
-std::expected<void, Refusal> PartitionedBatches::add(const NewRecord& record) {
+std::expected<void, Refusal> PartitionedBatches::check(const NewRecord& record) const {
   using Cause = Refusal::Cause;
   const auto refuse = [](Cause cause, std::string message) {
     return std::unexpected(Refusal{.cause = cause, .message = std::move(message)});
@@ -59,11 +59,19 @@ std::expected<void, Refusal> PartitionedBatches::add(const NewRecord& record) {
     return refuse(Cause::missing_key,
                   fmt::format("stream {} is compacted, so each record needs a key", stream_->name));
   }
-  PartitionId partition = record.partition.value_or(sticky_);
+  const PartitionId partition = record.partition.value_or(sticky_);
   if (partition.value < 0 || partition.value >= count) {
     return refuse(Cause::bad_partition, fmt::format("stream {} has no partition {}; it has 0 to {}",
                                                     stream_->name, partition, count - 1));
   }
+  return {};
+}
+
+std::expected<void, Refusal> PartitionedBatches::add(const NewRecord& record) {
+  WEIR_TRY(check(record));
+  const int32_t count = stream_->partition_count();
+  const size_t bytes = framed_bytes(record);
+  PartitionId partition = record.partition.value_or(sticky_);
   if (!record.partition && record.key && count > 1) {
     partition = PartitionId(static_cast<int32_t>(murmur2(*record.key) & INT32_MAX) % count);
   }

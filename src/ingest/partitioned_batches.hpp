@@ -7,15 +7,6 @@
 
 namespace weir::ingest {
 
-struct NewRecord {
-  Timestamp timestamp;
-  std::optional<ByteView> key;
-  std::optional<ByteView> value;
-  std::span<const record::Header> headers;
-  /// Chosen by the key, or freely, if empty.
-  std::optional<PartitionId> partition;
-};
-
 /// The hash by which Kafka's Java client places a key.
 [[nodiscard]] uint32_t murmur2(ByteView key);
 
@@ -24,6 +15,8 @@ class PartitionedBatches {
  public:
   PartitionedBatches(streams::Streams& streams, streams::StreamHandle stream);
 
+  /// Whether `add` would take the record.
+  [[nodiscard]] std::expected<void, Refusal> check(const NewRecord& record) const;
   /// Leaves the refusal's row to the caller.
   [[nodiscard]] std::expected<void, Refusal> add(const NewRecord& record);
   /// As `RowEncoder::take`.

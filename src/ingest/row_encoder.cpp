@@ -96,7 +96,9 @@ struct RowEncoder::State {
     } else if (encodes_values) {
       values.emplace(Part::value, std::span<const std::string>(), inputs, chunk);
     }
-    if (layout.key.definition != nullptr) {
+    if (!key_fields.empty()) {
+      keys.emplace(Part::value, key_fields, inputs, chunk);
+    } else if (layout.key.definition != nullptr) {
       keys.emplace(layout.key, Part::key, inputs);
     } else if (!key_columns().empty()) {
       keys.emplace(Part::key, key_columns(), inputs, chunk);
@@ -116,8 +118,18 @@ struct RowEncoder::State {
     return values ? values->begin(chunk) : Done();
   }
 
-  /// Checks what the caller has given as bytes, encodes the rest, and adds the record.
-  Done add(NewRecord record, size_t row, bool checks_value) {
+  Done check_beside_value(std::span<const Input> inputs) const {
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      if (inputs[index].role != Role::field || (keys && keys->uses(index))) continue;
+      return unfit(0, fmt::format(R"(_value takes the place of column "{}"; give only one of them)",
+                                  inputs[index].key));
+    }
+    if (keys || system->has(Role::key) || key_columns().empty()) return {};
+    return unfit(0, "the key is not taken from _value; give _key, or the key's columns, beside it");
+  }
+
+  /// Checks what the caller has given as bytes, and encodes the rest.
+  Done complete(NewRecord& record, size_t row, bool checks_value) {
     if (stream->declaration && (checks_value || (record.key && layout.key.definition != nullptr))) {
       WEIR_TRY(check_bytes(record, row, checks_value));
     }
@@ -129,6 +141,15 @@ struct RowEncoder::State {
       WEIR_LET(value, values->write(row));
       record.value = value;
     }
+    return {};
+  }
+
+  Done complete_row(NewRecord& record, size_t row) {
+    WEIR_TRY(system->fill(record, row));
+    return complete(record, row, system->has(Role::value));
+  }
+
+  Done add(const NewRecord& record, size_t row) {
     Done added = batches.add(record);
     if (!added) added.error().row = row;
     return added;
@@ -224,9 +245,10 @@ struct RowEncoder::State {
       const bool frames_text = !values && !frame.empty();
       const ByteView text =
           frames_text ? scratch.assign(frame).append(document.text) : document.text;
-      WEIR_TRY(add({document.timestamp.value_or(now), document.key, text, document.headers,
-                    document.partition},
-                   row, false));
+      NewRecord record{document.timestamp.value_or(now), document.key, text, document.headers,
+                       document.partition};
+      WEIR_TRY(complete(record, row, false));
+      WEIR_TRY(add(record, row));
     }
     return {};
   }
@@ -235,9 +257,11 @@ struct RowEncoder::State {
   const streams::StreamHandle stream;
   const typing::Layout layout;
   const Timestamp now;
+  const std::vector<std::string> key_fields;
   PartitionedBatches batches{streams, stream};
 
   bool has_chosen = false;
+  std::optional<SystemInputs> system;
   std::optional<PartEncoder> keys;
   std::optional<PartEncoder> values;
   std::optional<typing::FitCheck> fit_check;
@@ -249,31 +273,39 @@ struct RowEncoder::State {
 };
 
 RowEncoder::RowEncoder(streams::Streams& streams, streams::StreamHandle stream,
-                       const typing::Layout& layout, Timestamp now)
-    : state_(std::make_unique<State>(streams, std::move(stream), layout, now)) {}
+                       const typing::Layout& layout, Timestamp now,
+                       std::vector<std::string> key_fields)
+    : state_(std::make_unique<State>(streams, std::move(stream), layout, now,
+                                     std::move(key_fields))) {}
 
 RowEncoder::~RowEncoder() = default;
 
-Done RowEncoder::write(std::span<const Input> inputs, DataChunk& chunk) {
+Done RowEncoder::begin(std::span<const Input> inputs, DataChunk& chunk) {
   State& state = *state_;
-  SystemInputs system(inputs, chunk);
-  const bool has_value = system.has(Role::value);
+  const bool has_value = state.system.emplace(inputs, chunk).has(Role::value);
   if (!state.has_chosen) state.choose_encoders(inputs, chunk, !has_value);
   WEIR_TRY(state.begin(chunk));
+  return has_value && chunk.size() > 0 ? state.check_beside_value(inputs) : Done();
+}
+
+std::expected<NewRecord, Refusal> RowEncoder::encode(size_t row, Timestamp now) {
+  NewRecord record{.timestamp = now};
+  WEIR_TRY(state_->complete_row(record, row));
+  WEIR_TRY(state_->batches.check(record));
+  return record;
+}
+
+bool RowEncoder::reads_in_place() const {
+  return !(state_->keys && state_->keys->has_cast()) &&
+         !(state_->values && state_->values->has_cast());
+}
+
+Done RowEncoder::write(std::span<const Input> inputs, DataChunk& chunk) {
+  WEIR_TRY(begin(inputs, chunk));
   for (size_t row = 0; row < chunk.size(); ++row) {
-    for (size_t index = 0; has_value && index < inputs.size(); ++index) {
-      if (inputs[index].role != Role::field || (state.keys && state.keys->uses(index))) continue;
-      return unfit(row,
-                   fmt::format(R"(_value takes the place of column "{}"; give only one of them)",
-                               inputs[index].key));
-    }
-    if (has_value && !state.keys && !system.has(Role::key) && !state.key_columns().empty()) {
-      return unfit(row,
-                   "the key is not taken from _value; give _key, or the key's columns, beside it");
-    }
-    NewRecord record{.timestamp = state.now};
-    WEIR_TRY(system.fill(record, row));
-    WEIR_TRY(state.add(record, row, has_value));
+    NewRecord record{.timestamp = state_->now};
+    WEIR_TRY(state_->complete_row(record, row));
+    WEIR_TRY(state_->add(record, row));
   }
   return {};
 }

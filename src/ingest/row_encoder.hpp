@@ -56,14 +56,25 @@ struct Document {
   std::span<const record::Header> headers;
 };
 
+/// A record that is ready for a batch.
+struct NewRecord {
+  Timestamp timestamp;
+  std::optional<ByteView> key;
+  std::optional<ByteView> value;
+  std::span<const record::Header> headers;
+  /// Chosen by the key, or freely, if empty.
+  std::optional<PartitionId> partition;
+};
+
 /// Turns rows into batches for one stream, in its format and with its keys, placed by murmur2.
 /// Rows without a key stay together, a batch to a partition. Not thread-safe, but one statement may
 /// use several.
 class RowEncoder {
  public:
-  /// Records are dated `now` unless they say otherwise.
+  /// Records are dated `now` unless they say otherwise. With `key_fields`, each key is a JSON
+  /// object of those, whatever the stream declares.
   RowEncoder(streams::Streams& streams, streams::StreamHandle stream, const typing::Layout& layout,
-             Timestamp now);
+             Timestamp now, std::vector<std::string> key_fields = {});
   ~RowEncoder();
 
   /// Where the stream has a schema, a field's vector has exactly its column's type, and a column
@@ -71,6 +82,14 @@ class RowEncoder {
   /// written as a JSON object. `inputs` must be the same in each call. It flattens the chunk.
   [[nodiscard]] std::expected<void, Refusal> write(std::span<const Input> inputs,
                                                    duckdb::DataChunk& chunk);
+
+  /// The two halves of that, for a caller that keeps the records itself. The stream would take the
+  /// record, whose bytes last until the next call.
+  [[nodiscard]] std::expected<void, Refusal> begin(std::span<const Input> inputs,
+                                                   duckdb::DataChunk& chunk);
+  [[nodiscard]] std::expected<NewRecord, Refusal> encode(size_t row, Timestamp now);
+  /// Whether `begin` copied nothing, so that `encode` sees later changes to the chunk's scalars.
+  [[nodiscard]] bool reads_in_place() const;
 
   /// A stream of plain JSON gets each text byte for byte, once it is known to be valid and to fit.
   /// For any other, the object's fields are encoded.

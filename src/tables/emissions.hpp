@@ -10,16 +10,24 @@
 
 namespace weir::tables {
 
-/// One way of writing rows to a stream: what each of a row's values is.
+/// One way of writing rows to a stream: what each of a row's values is. Not thread-safe.
 struct Outlet {
   streams::StreamHandle stream;
   typing::Layout layout;
   std::vector<ingest::Input> inputs;
   std::vector<duckdb::LogicalType> types;
+  /// See `ingest::RowEncoder`.
+  std::vector<std::string> key_fields;
+
+  /// Made at the first use.
+  struct Encoder;
+  mutable std::shared_ptr<Encoder> encoder;
 };
 
-/// The events that a transaction has emitted. They stay rows, and are encoded together at the end.
-/// Not thread-safe.
+/// For a row that its stream does not take.
+[[nodiscard]] sql::Failure to_failure(const ingest::Refusal& refusal);
+
+/// The events that a transaction has emitted. They are put in batches at the end. Not thread-safe.
 class Emissions {
  public:
   explicit Emissions(streams::Streams& streams);
