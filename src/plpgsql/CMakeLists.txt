@@ -1,0 +1,1 @@
+weir_module(plpgsql PUBLIC weir::dialect)
