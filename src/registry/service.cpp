@@ -1,5 +1,6 @@
 #include "registry/service.hpp"
 
+#include <atomic>
 #include <shared_mutex>
 
 #include "registry/rules.hpp"
@@ -27,6 +28,7 @@ struct Service::State {
   mutable std::shared_mutex ledgers_mutex;
   std::map<TenantId, Ledger> ledgers;
   Reservation held;
+  std::atomic<uint64_t> change_count = 0;
 
   /// Guards `due` and `is_stopped`.
   std::mutex due_mutex;
@@ -94,6 +96,7 @@ struct Service::State {
     {
       const std::scoped_lock lock(ledgers_mutex);
       for (Record& record : changes.records) WEIR_ASSERT(apply(tenant, std::move(record)));
+      ++change_count;
     }
     count_memory();
   }
@@ -162,6 +165,8 @@ std::optional<SchemaId> Service::find_guid(TenantId tenant, ByteView guid) const
   inspect(tenant, [&](const Ledger& ledger) { stored = ledger.find_guid(guid); });
   return stored == nullptr ? std::nullopt : std::optional(stored->id);
 }
+
+uint64_t Service::change_count() const { return state_->change_count; }
 
 std::vector<Version> Service::versions(TenantId tenant, std::string_view subject) const {
   const std::shared_lock lock(state_->ledgers_mutex);

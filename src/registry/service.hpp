@@ -61,6 +61,8 @@ class Service {
   [[nodiscard]] std::vector<Version> versions(TenantId tenant, std::string_view subject) const;
   /// The last that is not deleted.
   [[nodiscard]] std::optional<Version> latest(TenantId tenant, std::string_view subject) const;
+  /// Rises with every change, by any tenant. Cheap.
+  [[nodiscard]] uint64_t change_count() const;
 
   /// Makes the schema the subject's latest version, even if it was an earlier one. If the registry
   /// refuses it, this fails as `invalid_argument`, with the field and the reason.

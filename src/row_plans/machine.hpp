@@ -84,6 +84,15 @@ class Machine {
   /// definitions, the settings that matter, or a stream or view that a statement named. The
   /// transaction must be open. Ask between statements of a client or steps of a workflow. Cheap.
   [[nodiscard]] uint64_t generation();
+  /// Has the generation change when the stream does, or its schema in the registry.
+  void follow(const streams::StreamHandle& stream);
+
+  [[nodiscard]] const Services& services() const;
+  /// The session's.
+  [[nodiscard]] const std::vector<std::string>& search_path() const;
+  [[nodiscard]] const std::vector<std::string>& search_path(const Scope& scope) const {
+    return scope.search_path != nullptr ? *scope.search_path : search_path();
+  }
 
   /// For the other files of this folder.
   struct State;
@@ -94,5 +103,8 @@ class Machine {
   Linkage& linkage_;
   std::unique_ptr<State> state_;
 };
+
+/// Adds the functions that machines bind variables by. Call it once, after the sandbox is in place.
+void install_functions(duckdb::DatabaseInstance& instance);
 
 }  // namespace weir::row_plans

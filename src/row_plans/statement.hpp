@@ -41,6 +41,10 @@ class Scope {
       std::span<const std::string> /*name*/) {
     return {};
   }
+  /// A cell that is true while the record, taken as a value, is NULL. Null if it never is.
+  [[nodiscard]] virtual const rows::Datum* record_is_absent(std::span<const std::string> /*name*/) {
+    return nullptr;
+  }
   /// `$1` is 0.
   [[nodiscard]] virtual std::optional<Variable> parameter(size_t /*index*/) { return {}; }
   [[nodiscard]] virtual const RowTable* table(const std::string& /*name*/) { return nullptr; }
@@ -99,6 +103,8 @@ class Statement {
   /// Whether it was lowered, with each table read by a search of an index, so that it is likely to
   /// be quicker here than in DuckDB.
   bool is_selective = false;
+  /// For EXPLAIN: a line for each step, indented under the step that it feeds.
+  std::string plan;
 };
 using StatementPointer = std::unique_ptr<Statement>;
 
