@@ -210,7 +210,7 @@ bool Catalog::apply_group(TenantId tenant, std::string_view group, std::optional
 }
 
 bool Catalog::apply_object(TenantId tenant, Object object, std::optional<ByteView> value) {
-  if (object.kind != Object::Kind::schema && object.kind != Object::Kind::view) return false;
+  if (object.kind < Object::Kind::schema || object.kind > Object::Kind::table) return false;
   auto& objects = objects_[{tenant, object.kind}];
   objects.erase(object.name);
   if (!value) return true;

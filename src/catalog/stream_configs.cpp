@@ -53,6 +53,9 @@ const ConfigTable<Config>& stream_table() {
     {{"weir.retention.consumed", boolean, "false", "",
       "Drops the records that every group of the stream has consumed."},
      {}, [](Config& to, const Value& value) { to.drops_consumed = value.integer != 0; }},
+    {{"weir.published", boolean, "false", "",
+      "Set by the server on the stream that publishes a table, which only that table writes."},
+     {}, [](Config& to, const Value& value) { to.is_published = value.integer != 0; }},
 
     {{"weir.envelope", string, "none", "",
       "With debezium, SQL reads a change feed as the table that it describes."},

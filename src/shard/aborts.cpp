@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "record/outbox_producer.hpp"
+
 namespace weir::shard {
 
 Result<Aborts> Aborts::find(const Sources& sources, std::span<const Extent> extents,
@@ -28,7 +30,8 @@ void Aborts::add_undecided(const Cut& cut, const PartitionKey& key) {
 }
 
 bool Aborts::holds(const record::Batch& batch) const {
-  if (!batch.is_transactional()) return false;
+  // A cut lists the outbox as undecided where a full disk has stopped it within a commit.
+  if (!batch.is_transactional() && batch.producer_id() != record::outbox_producer) return false;
   const auto after = std::ranges::upper_bound(
       spans_, Span{batch.producer_id(), batch.base_offset(), Offset::max()});
   return after != spans_.begin() && after[-1].producer == batch.producer_id() &&

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/log.hpp"
+#include "record/outbox_producer.hpp"
 
 namespace weir::shard {
 namespace {
@@ -16,6 +17,13 @@ constexpr std::chrono::milliseconds producer_lifetime = std::chrono::days(1);
 /// Replay takes as long to open and close a partition as to read this much, so a file that touches
 /// very many is sealed early.
 constexpr size_t file_bytes_per_change = 1 * kib;
+
+/// The outbox's numbers have gaps, so they cannot show that the batch before was refused. It sends
+/// a partition's batches side by side in one call.
+bool would_overtake(const BatchWrite& write, const BatchWrite& before) {
+  return !*before.outcome && before.route.key == write.route.key &&
+         record::Batch(write.batch).producer_id() == record::outbox_producer;
+}
 
 }  // namespace
 
@@ -148,7 +156,12 @@ bool Committer::may_wait(const Call& call) const {
 
 bool Committer::admit(AppendCall& call, Priority priority) {
   for (; call.admitted < call.writes.size(); ++call.admitted) {
-    if (!admit(call.writes[call.admitted], priority)) return false;
+    BatchWrite& write = call.writes[call.admitted];
+    if (call.admitted > 0 && would_overtake(write, call.writes[call.admitted - 1])) {
+      *write.outcome = *call.writes[call.admitted - 1].outcome;
+    } else if (!admit(write, priority)) {
+      return false;
+    }
   }
   return true;
 }

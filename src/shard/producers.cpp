@@ -4,6 +4,8 @@
 #include <limits>
 #include <vector>
 
+#include "record/outbox_producer.hpp"
+
 namespace weir::shard {
 namespace {
 
@@ -20,8 +22,16 @@ int32_t last_sequence(const record::Batch& batch) {
 
 Result<std::optional<Offset>> Producers::check(const record::Batch& batch) const {
   if (!batch.is_idempotent()) return std::nullopt;
+  const auto found = producers_.find(batch.producer_id());
+  if (batch.producer_id() == record::outbox_producer) {
+    if (found == producers_.end()) return std::nullopt;
+    const Recent& last = found->second.recent.front();
+    const bool is_new = record::outbox_number(batch.producer_epoch(), batch.base_sequence()) >
+                        record::outbox_number(found->second.epoch, last.first_sequence);
+    return is_new ? std::nullopt : std::optional(last.base_offset);
+  }
   int32_t expected = 0;
-  if (const auto found = producers_.find(batch.producer_id()); found != producers_.end()) {
+  if (found != producers_.end()) {
     const Producer& producer = found->second;
     if (batch.producer_epoch() < producer.epoch) {
       return fail(ErrorCode::stale_producer_epoch, "producer {} sent epoch {} but is at epoch {}",
@@ -65,7 +75,9 @@ void Producers::remember(const record::Batch& batch, Timestamp arrival) {
 }
 
 void Producers::forget_idle_since(Timestamp cutoff) {
-  const auto is_idle = [cutoff](const auto& entry) { return entry.second.last_arrival < cutoff; };
+  const auto is_idle = [cutoff](const auto& entry) {
+    return entry.second.last_arrival < cutoff && entry.first != record::outbox_producer;
+  };
   absl::erase_if(producers_, is_idle);
 }
 
@@ -77,7 +89,8 @@ void Producers::forget_oldest_half() {
   const auto middle = latest.begin() + std::ssize(latest) / 2;
   std::ranges::nth_element(latest, middle);
   absl::erase_if(producers_, [&](const auto& entry) {
-    return entry.second.recent.front().base_offset < *middle;
+    return entry.second.recent.front().base_offset < *middle &&
+           entry.first != record::outbox_producer;
   });
 }
 

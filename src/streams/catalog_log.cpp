@@ -28,11 +28,14 @@ std::unexpected<Error> stream_exists(std::string_view name) {
   return fail(ErrorCode::stream_exists, "stream {} already exists", name);
 }
 
-Status check_name_is_free(const Catalog& catalog, TenantId tenant, std::string_view name) {
+Status check_name_is_free(const Catalog& catalog, TenantId tenant, std::string_view name,
+                          bool publishes) {
   if (catalog.find(tenant, name)) return stream_exists(name);
-  if (!catalog.find(tenant, Object::Kind::view, name)) return {};
+  const bool is_table = !publishes && catalog.find(tenant, Object::Kind::table, name);
+  if (!is_table && !catalog.find(tenant, Object::Kind::view, name)) return {};
   return fail(ErrorCode::invalid_stream_name,
-              "{} is the name of a view; drop it, or choose another name", name);
+              "{} is the name of a {}; drop it, or choose another name", name,
+              is_table ? "table" : "view");
 }
 
 std::unexpected<Error> no_such_stream(StreamId id) {
@@ -78,7 +81,7 @@ void CatalogLog::create(TenantId tenant, std::string name, int32_t partition_cou
   with_name(key, [this, key, partition_count, config = std::move(config),
                   declaration = std::move(declaration), done = std::move(done)]() mutable {
     const auto& [tenant, name] = key;
-    if (Status free = check_name_is_free(catalog_, tenant, name); !free) {
+    if (Status free = check_name_is_free(catalog_, tenant, name, config.is_published); !free) {
       release_name(key);
       return done(std::unexpected(std::move(free).error()));
     }

@@ -76,9 +76,10 @@ class CatalogLog {
 };
 
 [[nodiscard]] std::unexpected<Error> stream_exists(std::string_view name);
-/// Fails if a stream or a view has the name.
+/// Fails if a stream or a view has the name, or a table, unless it is for the stream that
+/// `publishes` that.
 [[nodiscard]] Status check_name_is_free(const catalog::Catalog& catalog, TenantId tenant,
-                                        std::string_view name);
+                                        std::string_view name, bool publishes = false);
 [[nodiscard]] std::unexpected<Error> no_such_stream(StreamId id);
 
 }  // namespace weir::streams

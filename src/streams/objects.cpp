@@ -4,6 +4,22 @@ namespace weir::streams {
 
 using catalog::Catalog;
 
+namespace {
+
+/// Streams, views and tables share their names.
+Status check_no_other_kind_has(const Catalog& catalog, TenantId tenant, const Object& object) {
+  if (object.kind == Object::Kind::schema) return {};
+  const bool is_table = object.kind == Object::Kind::table;
+  const StreamHandle stream = catalog.find(tenant, object.name);
+  if (stream && !(is_table && stream->config.is_published)) return stream_exists(object.name);
+  if (!catalog.find(tenant, is_table ? Object::Kind::view : Object::Kind::table, object.name))
+    return {};
+  return fail(ErrorCode::stream_exists, "{} {} already exists", is_table ? "view" : "table",
+              object.name);
+}
+
+}  // namespace
+
 ObjectHandle Streams::find(const Caller& caller, Object::Kind kind, std::string_view name) const {
   return state_->catalog->view(
       [&](const Catalog& catalog) { return catalog.find(caller.tenant, kind, name); });
@@ -18,9 +34,7 @@ void Streams::define(const Caller& caller, Object object, bool replaces, Callbac
   std::string name = object.name;
   auto decide = [this, tenant = caller.tenant, object = std::move(object),
                  replaces](const Catalog& catalog) -> CatalogLog::Decision {
-    if (object.kind == Object::Kind::view && catalog.find(tenant, object.name)) {
-      return stream_exists(object.name);
-    }
+    WEIR_TRY(check_no_other_kind_has(catalog, tenant, object));
     if (!replaces && catalog.find(tenant, object.kind, object.name)) {
       return fail(ErrorCode::stream_exists, "{} already exists", object.name);
     }

@@ -1,4 +1,5 @@
 #include "shard/join.hpp"
+#include "streams/published.hpp"
 #include "streams/routing.hpp"
 #include "streams/streams_state.hpp"
 
@@ -198,6 +199,8 @@ void Streams::trim(const Caller& caller, PartitionRef partition, Offset start,
                    Callback<Status> done) {
   auto destination = find_destination(caller, partition);
   if (!destination) return done(std::unexpected(std::move(destination).error()));
+  if (Status allowed = check_not_published(*partition.stream, "trim"); !allowed)
+    return done(std::move(allowed));
   state_->storage->shard(destination->shard).trim(destination->route, start, std::move(done));
 }
 

@@ -1,5 +1,6 @@
 #include "rewriter/rewriter.hpp"
 #include "shard/join.hpp"
+#include "streams/published.hpp"
 #include "streams/streams_state.hpp"
 
 namespace weir::streams {
@@ -69,6 +70,10 @@ Pin Streams::erase(const Caller& caller, StreamHandle stream, std::vector<Erasur
   StreamHandle current = find(caller, stream->id);
   if (!current) {
     done(fail(ErrorCode::unknown_stream, "there is no stream {}", stream->name));
+    return nullptr;
+  }
+  if (Status allowed = check_not_published(*current, "erase from"); !allowed) {
+    done(std::move(allowed));
     return nullptr;
   }
   rewriter::Erasures by_partition;

@@ -3,8 +3,10 @@
 #include "catalog/broker_configs.hpp"
 #include "catalog/group_name.hpp"
 #include "catalog/placement.hpp"
+#include "shard/join.hpp"
 #include "streams/adoption.hpp"
 #include "streams/dropping.hpp"
+#include "streams/published.hpp"
 #include "streams/rebalance.hpp"
 #include "streams/streams_state.hpp"
 
@@ -22,18 +24,37 @@ struct InternalStreamShape {
 };
 /// In the order of `InternalStream`.
 constexpr std::array internal_streams{
-    InternalStreamShape{"groups", 16}, InternalStreamShape{"transactions", 16},
-    InternalStreamShape{"queues", 16}, InternalStreamShape{"schemas", 1},
-    InternalStreamShape{"lake", 1},    InternalStreamShape{"iceberg", 1}};
+    InternalStreamShape{"groups", 16},  InternalStreamShape{"transactions", 16},
+    InternalStreamShape{"queues", 16},  InternalStreamShape{"schemas", 1},
+    InternalStreamShape{"lake", 1},     InternalStreamShape{"iceberg", 1},
+    InternalStreamShape{"commits", 16}, InternalStreamShape{"checkpoints", 17}};
 
 Status create_internal_streams(Runtime& runtime, CatalogLog& catalog) {
-  for (const auto& [name, partition_count] : internal_streams) {
-    auto created = runtime.await<Result<StreamHandle>>([&](auto done) {
-      catalog.create(catalog::system_tenant, name, partition_count, {}, nullptr, std::move(done));
-    });
-    if (!created && created.error().code != ErrorCode::stream_exists) WEIR_TRY(created);
-  }
-  return {};
+  return shard::await_all(runtime, internal_streams.size(), [&](unsigned index, auto done) {
+    const auto& [name, partition_count] = internal_streams[index];
+    catalog.create(catalog::system_tenant, name, partition_count, {}, nullptr,
+                   [done = std::move(done)](const Result<StreamHandle>& created) mutable {
+                     const bool exists =
+                         created || created.error().code == ErrorCode::stream_exists;
+                     done(exists ? Status() : std::unexpected(created.error()));
+                   });
+  });
+}
+
+void create_stream(Streams::State& state, TenantId tenant, std::string name,
+                   int32_t partition_count, Result<catalog::StreamConfig> config,
+                   DeclarationHandle declaration, Callback<Result<StreamHandle>> done) {
+  if (!config) return done(std::unexpected(std::move(config).error()));
+  state.catalog_thread->post([&state, tenant, name = std::move(name), partition_count,
+                              config = std::move(*config), declaration = std::move(declaration),
+                              done = std::move(done)]() mutable {
+    // The catalog's writes may use the disk reserve, which is not there for new streams.
+    if (Status space = state.storage->check_space(); !space) {
+      return done(std::unexpected(std::move(space).error()));
+    }
+    state.catalog->create(tenant, std::move(name), partition_count, std::move(config),
+                          std::move(declaration), std::move(done));
+  });
 }
 
 Dropping dropping(Streams::State& state) {
@@ -78,8 +99,9 @@ Result<std::unique_ptr<Streams>> Streams::open(Runtime& runtime, Disk& disk, Mem
   WEIR_TRY(state.catalog->load());
   WEIR_TRY(release_unknown_partitions(*streams));
   WEIR_TRY(rebalance(runtime, *state.storage, *state.catalog, state.options.shard_count));
-  WEIR_TRY(create_internal_streams(runtime, *state.catalog));
   WEIR_TRY(finish_adoption(*streams));
+  // After an adoption's jump in ids, so that none gets the id of a stream that tier 2 never saw.
+  WEIR_TRY(create_internal_streams(runtime, *state.catalog));
   dropping(state).purge_when_due();
   state.start_rewriter();
   return streams;
@@ -163,7 +185,7 @@ Status Streams::check_create(const Caller& caller, std::string_view name, int32_
   WEIR_TRY(state_->catalog->view(
       [&](const Catalog& catalog) { return check_name_is_free(catalog, caller.tenant, name); }));
   WEIR_TRY(check_partition_count(name, partition_count, 1, options().limits));
-  WEIR_TRY(catalog::reconfigure(catalog::StreamConfig(), catalog::reset_to(settings)));
+  WEIR_TRY(reconfigure_for_client({}, catalog::reset_to(settings)));
   return {};
 }
 
@@ -171,25 +193,44 @@ void Streams::create(const Caller& caller, std::string name, int32_t partition_c
                      Settings settings, Callback<Result<StreamHandle>> done,
                      DeclarationHandle declaration) {
   auto config = check_create(caller, name, partition_count).and_then([&] {
-    return catalog::reconfigure(catalog::StreamConfig(), catalog::reset_to(std::move(settings)));
+    return reconfigure_for_client({}, catalog::reset_to(std::move(settings)));
   });
-  if (!config) return done(std::unexpected(std::move(config).error()));
-  state_->catalog_thread->post([this, tenant = caller.tenant, name = std::move(name),
-                                partition_count, config = std::move(*config),
-                                declaration = std::move(declaration),
-                                done = std::move(done)]() mutable {
-    // The catalog's writes may use the disk reserve, which is not there for new streams.
-    if (Status space = state_->storage->check_space(); !space) {
-      return done(std::unexpected(std::move(space).error()));
-    }
-    state_->catalog->create(tenant, std::move(name), partition_count, std::move(config),
-                            std::move(declaration), std::move(done));
-  });
+  create_stream(*state_, caller.tenant, std::move(name), partition_count, std::move(config),
+                std::move(declaration), std::move(done));
+}
+
+void create_published(Streams& streams, const Caller& caller, std::string name,
+                      int32_t partition_count, Settings settings, DeclarationHandle declaration,
+                      Callback<Result<StreamHandle>> done) {
+  auto config = [&]() -> Result<catalog::StreamConfig> {
+    WEIR_TRY(catalog::check_stream_name(name));
+    WEIR_TRY(check_partition_count(name, partition_count, 1, streams.options().limits));
+    return published_config(std::move(settings));
+  }();
+  create_stream(streams.state(), caller.tenant, std::move(name), partition_count, std::move(config),
+                std::move(declaration), std::move(done));
+}
+
+void declare_published(Streams& streams, const Caller& caller, StreamId id,
+                       DeclarationHandle declaration, Callback<Status> done) {
+  auto edit = [declaration = std::move(declaration)](Stream& stream) -> Status {
+    if (!stream.config.is_published) return no_such_stream(stream.id);
+    stream.declaration = declaration;
+    return {};
+  };
+  edit_stream(*streams.state().catalog, caller.tenant, id, false, std::move(edit), std::move(done));
+}
+
+void purge_published(Streams& streams, const Caller& caller, StreamId id, Callback<Status> done) {
+  const StreamHandle stream = streams.find(caller, id);
+  if (!stream || !stream->config.is_published) return done(no_such_stream(id));
+  dropping(streams.state()).purge(*stream, std::move(done));
 }
 
 void Streams::declare(const Caller& caller, StreamId id, DeclarationHandle from,
                       DeclarationHandle to, Callback<Status> done) {
   auto edit = [from = std::move(from), to = std::move(to)](Stream& stream) -> Status {
+    WEIR_TRY(check_not_published(stream, "alter"));
     if (from && stream.declaration ? *from != *stream.declaration : from != stream.declaration) {
       return fail(ErrorCode::concurrent_change,
                   "stream {} was altered by somebody else meanwhile; try again", stream.name);
@@ -204,7 +245,7 @@ void Streams::configure(const Caller& caller, StreamId id, Reconfiguration chang
                         Callback<Status> done) {
   const bool only_checks = change.only_checks;
   auto edit = [change = std::move(change)](Stream& stream) -> Status {
-    WEIR_LET(config, catalog::reconfigure(stream.config, change));
+    WEIR_LET(config, reconfigure_for_client(stream.config, change));
     stream.config = std::move(config);
     return {};
   };
@@ -214,6 +255,7 @@ void Streams::configure(const Caller& caller, StreamId id, Reconfiguration chang
 void Streams::add_partitions(const Caller& caller, StreamId id, int32_t partition_count,
                              bool only_checks, Callback<Status> done) {
   const auto edit = [this, partition_count](Stream& stream) -> Status {
+    WEIR_TRY(check_not_published(stream, "add partitions to"));
     WEIR_TRY(check_partition_count(stream.name, partition_count, stream.partition_count() + 1,
                                    options().limits));
     stream.segments = catalog::extend(stream, partition_count, options().shard_count);
@@ -225,6 +267,8 @@ void Streams::add_partitions(const Caller& caller, StreamId id, int32_t partitio
 void Streams::remove(const Caller& caller, StreamId id, Removal removal, Callback<Status> done) {
   const StreamHandle stream = state_->catalog->find(id);
   if (!stream || stream->tenant != caller.tenant) return done(no_such_stream(id));
+  if (Status allowed = check_not_published(*stream, "delete"); !allowed)
+    return done(std::move(allowed));
   if (removal == Removal::purge) return dropping(*state_).purge(*stream, std::move(done));
   dropping(*state_).drop(*stream, std::move(done));
 }
