@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 
 #include "state/store.hpp"
@@ -37,6 +38,10 @@ class Cursor {
   [[nodiscard]] ByteView key() const;
   [[nodiscard]] ByteView value() const;
 
+  /// `Draft::get` for one of several threads. It leaves the walk as it is, and the value is valid
+  /// until the next `find`.
+  [[nodiscard]] std::optional<ByteView> find(Draft& draft, Place place, ByteView key);
+
  private:
   struct State;
   std::unique_ptr<State> state_;
@@ -62,6 +67,8 @@ class Draft {
   void begin(Snapshot snapshot, bool remembers_reads);
   /// Makes a serial draft hold these lanes too, or throws `LanesWanted`.
   void hold(Lanes lanes);
+  /// Until `end`, a serial draft takes no more lanes, and throws `LanesWanted` at once instead.
+  void confine();
   /// Makes an optimistic draft serial: waits for the lanes that it has touched and `more`, and says
   /// whether all that it read is still the latest. If not, it must be ended.
   [[nodiscard]] bool validate(Lanes more, Patience patience);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/memory.hpp"
 #include "state/ids.hpp"
@@ -51,7 +52,9 @@ class Store {
   /// runs under a lock, gives the new value, which is returned, and may throw.
   int64_t update_counter(SpaceId space,
                          const std::function<int64_t(std::optional<int64_t>)>& change);
-  /// Those updated since the last call, or with `wants_all` every one that is set.
+  [[nodiscard]] std::optional<int64_t> counter(SpaceId space) const;
+  /// Those updated since they were last taken. With `wants_all` it gives every one that is set, and
+  /// takes none.
   [[nodiscard]] std::vector<std::pair<SpaceId, int64_t>> take_counters(bool wants_all = false);
   [[nodiscard]] bool has_changed_counters() const;
 
@@ -62,7 +65,7 @@ class Store {
     uint64_t resident_bytes = 0;
   };
   [[nodiscard]] Size size_of(Place place) const;
-  /// The spaces that have keys in the lane, sorted.
+  /// The spaces that have keys in the lane, or may have for a snapshot, sorted.
   [[nodiscard]] std::vector<SpaceId> spaces_in(LaneId lane) const;
 
   /// Returns once the cache's files hold no byte of a value that no snapshot can read. Blocks.

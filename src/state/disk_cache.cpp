@@ -1,0 +1,194 @@
+#include "state/disk_cache.hpp"
+
+#include <fmt/format.h>
+#include <rocksdb/cache.h>
+#include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/perf_context.h>
+#include <rocksdb/table.h>
+
+#include <filesystem>
+#include <thread>
+
+namespace weir::state {
+namespace {
+
+constexpr size_t place_bytes = sizeof(uint64_t) + 1;
+
+Bytes disk_key(Place place, ByteView key) {
+  Bytes whole(place_bytes, static_cast<char>(place.lane.value));
+  store_big_endian(whole.data(), place.space.value);
+  return whole.append(key);
+}
+
+rocksdb::Options disk_options(size_t memory_bytes) {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache(std::max(memory_bytes / 2, mib), 2);
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  // Indexes and filters grow with the data, so they are cached in pieces like the rest.
+  table.cache_index_and_filter_blocks = true;
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+
+  rocksdb::Options options;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.create_if_missing = true;
+  options.write_buffer_size = std::clamp(memory_bytes / 4, mib, 64 * mib);
+  options.max_bytes_for_level_base = 16 * options.write_buffer_size;
+  options.compression = rocksdb::kLZ4Compression;
+  options.avoid_flush_during_shutdown = true;
+  options.max_open_files = 256;
+  options.info_log_level = rocksdb::ERROR_LEVEL;
+  options.max_log_file_size = mib;
+  options.keep_log_file_num = 1;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  return options;
+}
+
+rocksdb::WriteOptions unlogged() {
+  rocksdb::WriteOptions options;
+  options.disableWAL = true;
+  return options;
+}
+
+}  // namespace
+
+struct DiskCache::Files {
+  ~Files() {
+    database.reset();
+    std::error_code ignored;
+    std::filesystem::remove_all(directory, ignored);
+  }
+
+  void check(const rocksdb::Status& status) const {
+    if (status.ok()) return;
+    throw std::runtime_error(
+        fmt::format("the cache of tables in {} failed: {}", directory, status.ToString()));
+  }
+
+  void write(rocksdb::WriteBatch& batch) const {
+    rocksdb::Status status = database->Write(unlogged(), &batch);
+    // It refuses all writes after one failure, such as that of a disk that was full.
+    if (!status.ok() && database->Resume().ok()) status = database->Write(unlogged(), &batch);
+    check(status);
+    batch.Clear();
+  }
+
+  std::string directory;
+  std::unique_ptr<rocksdb::DB> database;
+};
+
+DiskCache::DiskCache(std::string directory, MemoryBudget& memory, size_t memory_bytes)
+    : directory_(std::move(directory)), memory_(memory), memory_bytes_(memory_bytes) {
+  std::error_code ignored;
+  std::filesystem::remove_all(directory_, ignored);
+}
+
+DiskCache::~DiskCache() = default;
+
+auto DiskCache::files() const -> std::shared_ptr<Files> {
+  const std::scoped_lock lock(mutex_);
+  return files_;
+}
+
+auto DiskCache::create() -> std::shared_ptr<Files> {
+  auto made = std::make_shared<Files>();
+  made->directory = std::filesystem::path(directory_) / std::to_string(++generation_);
+  std::filesystem::create_directories(made->directory);
+  made->check(rocksdb::DB::Open(disk_options(memory_bytes_), made->directory, &made->database));
+  return made;
+}
+
+Chain DiskCache::get(Place place, ByteView key) const {
+  const auto open = files();
+  if (!open) return {};
+  Bytes encoded;
+  const rocksdb::Status status = open->database->Get({}, disk_key(place, key), &encoded);
+  if (status.IsNotFound()) return {};
+  open->check(status);
+  return Chain::decode(encoded);
+}
+
+size_t DiskCache::walk(Place place, const Stretch& stretch,
+                       absl::FunctionRef<bool(ByteView, const Chain&)> visit) const {
+  const auto open = files();
+  if (!open) return 0;
+  const Bytes least = disk_key(place, stretch.least);
+  const Bytes end = disk_key(place, stretch.end);
+  const rocksdb::Slice lower(least);
+  const rocksdb::Slice upper(end);
+  rocksdb::ReadOptions options;
+  options.iterate_lower_bound = &lower;
+  options.iterate_upper_bound = &upper;
+  const std::unique_ptr<rocksdb::Iterator> at(open->database->NewIterator(options));
+
+  const bool is_forward = stretch.direction == Direction::forward;
+  rocksdb::SetPerfLevel(rocksdb::PerfLevel::kEnableCount);
+  const uint64_t& erasures_passed = rocksdb::get_perf_context()->internal_delete_skipped_count;
+  const uint64_t passed_before = erasures_passed;
+  is_forward ? at->SeekToFirst() : at->SeekToLast();
+  const size_t leading = erasures_passed - passed_before;
+  while (at->Valid() && visit(at->key().ToStringView().substr(place_bytes),
+                              Chain::decode(at->value().ToStringView()))) {
+    is_forward ? at->Next() : at->Prev();
+  }
+  open->check(at->status());
+  return leading;
+}
+
+void DiskCache::write(Place place, const std::vector<Entry>& entries) {
+  if (!is_open_) {
+    auto made = create();
+    reservation_ = memory_.overdraw(memory_bytes_);
+    const std::scoped_lock lock(mutex_);
+    files_ = std::move(made);
+    is_open_ = true;
+  }
+  rocksdb::WriteBatch batch;
+  for (const Entry& entry : entries) {
+    const Bytes key = disk_key(place, entry.key);
+    files_->check(entry.chain.empty() ? batch.Delete(key) : batch.Put(key, entry.chain));
+  }
+  files_->write(batch);
+}
+
+void DiskCache::drop(Place place) {
+  if (!is_open_) return;
+  rocksdb::WriteBatch batch;
+  files_->check(
+      batch.DeleteRange(disk_key(place, {}), disk_key({place.space, place.lane + 1}, {})));
+  files_->write(batch);
+}
+
+void DiskCache::rewrite(const Readers& readers) {
+  if (!is_open_) return;
+  std::shared_ptr<Files> other = create();
+  {
+    rocksdb::ReadOptions options;
+    options.fill_cache = false;
+    const std::unique_ptr<rocksdb::Iterator> at(files_->database->NewIterator(options));
+    rocksdb::WriteBatch batch;
+    Bytes encoded;
+    for (at->SeekToFirst(); at->Valid(); at->Next()) {
+      Chain chain = Chain::decode(at->value().ToStringView());
+      chain.prune(readers);
+      if (chain.is_empty()) continue;
+      chain.encode(encoded);
+      other->check(batch.Put(at->key(), encoded));
+      if (batch.GetDataSize() > 256 * kib) other->write(batch);
+    }
+    files_->check(at->status());
+    other->write(batch);
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    files_.swap(other);
+  }
+  // A reader has them for one short read.
+  while (other.use_count() > 1) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  other->database.reset();
+  std::filesystem::remove_all(other->directory);
+}
+
+}  // namespace weir::state

@@ -1,0 +1,197 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <map>
+#include <mutex>
+
+#include "state/commons.hpp"
+#include "state/key_index.hpp"
+
+namespace weir::state {
+
+/// Entries that were copied out of a shelf.
+class Batch {
+ public:
+  void add(ByteView key, std::optional<ByteView> value) {
+    entries_.push_back({bytes_.size(), static_cast<uint32_t>(key.size()), value.has_value(),
+                        value ? value->size() : 0});
+    bytes_.append(key);
+    if (value) bytes_.append(*value);
+  }
+  void clear() {
+    entries_.clear();
+    bytes_.clear();
+  }
+
+  [[nodiscard]] size_t count() const { return entries_.size(); }
+  [[nodiscard]] size_t size_bytes() const { return bytes_.size(); }
+  [[nodiscard]] ByteView key(size_t at) const {
+    return {bytes_.data() + entries_[at].start, entries_[at].key_size};
+  }
+  [[nodiscard]] std::optional<ByteView> value(size_t at) const {
+    const Entry& entry = entries_[at];
+    if (!entry.has_value) return std::nullopt;
+    return ByteView(bytes_.data() + entry.start + entry.key_size, entry.value_size);
+  }
+
+ private:
+  struct Entry {
+    size_t start;
+    uint32_t key_size;
+    bool has_value;
+    size_t value_size;
+  };
+  std::vector<Entry> entries_;
+  Bytes bytes_;
+};
+
+/// A walk over a shelf, a batch at a time, so that no lock is held between steps.
+struct Scan {
+  /// `Version::max()` is for the holder of the lane alone.
+  Version version;
+  /// Instead of the values at the version, it wants the keys that have changed since.
+  bool wants_changes = false;
+  Stretch rest;
+  bool is_finished = false;
+  /// How many keys the next step may look at, with or without a value.
+  size_t step_keys = 1;
+  /// What the last step found, which may be nothing.
+  Batch found;
+
+  /// Room to work in.
+  Stretch step;
+  Batch in_memory;
+};
+
+/// The committed versions of one place. Thread-safe.
+///
+/// A key that is in memory has its whole chain there, and any copy on disk is ignored. A chain is
+/// written to disk before it leaves memory, so a reader looks in memory first, and may then read
+/// the disk without the lock.
+class Shelf {
+ public:
+  Shelf(Commons& commons, Place place) : commons_(commons), place_(place) {}
+  ~Shelf();
+
+  [[nodiscard]] Place place() const { return place_; }
+
+  /// Says whether the key has a value, and copies it unless `value` is null.
+  bool get(ByteView key, Version version, Bytes* value);
+  /// Takes one step.
+  void advance(Scan& scan);
+  [[nodiscard]] bool has_changed_since(Version version) const {
+    return changed_at_.load() > version;
+  }
+  [[nodiscard]] bool has_changed_since(Version version, ByteView key);
+
+  /// Holds the lock, but for a moment now and then.
+  class Writer {
+   public:
+    Writer(Shelf& shelf, Version version);
+    ~Writer();
+    void set(ByteView key, std::optional<ByteView> value);
+
+   private:
+    Shelf& shelf_;
+    const Version version_;
+    std::unique_lock<std::mutex> lock_;
+    size_t count_ = 0;
+  };
+
+  /// It is empty to readers at this version and after.
+  void drop(Version version);
+  [[nodiscard]] Version dropped_at() const { return dropped_at_; }
+  /// Frees everything, on disk too. Only for the one who may write to the disk.
+  void clear();
+
+  /// Frees the versions that nobody can read.
+  void collect();
+
+  /// What a pass of eviction takes.
+  enum class Choice {
+    /// Keys that have not been used since the last pass.
+    unused,
+    any,
+    /// Keys whose copy on disk is outdated. It starts from the first key after `rewind`.
+    outdated,
+  };
+  struct Evicted {
+    size_t keys = 0;
+    /// Those with old versions, which the disk keeps until it is rewritten.
+    size_t histories = 0;
+    bool has_reached_end = false;
+  };
+  /// Moves some keys to disk, from where the last call stopped. Only for the one who may write
+  /// there.
+  Evicted evict(Choice choice);
+  void rewind() { hand_.clear(); }
+
+  [[nodiscard]] Store::Size size() const;
+  [[nodiscard]] size_t resident_bytes() const { return told_bytes_; }
+
+ private:
+  using Hook =
+      boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+  /// The key's bytes follow it. It is on one of the lists while it has a history.
+  struct Node : Hook {
+    Chain chain;
+    uint32_t key_size = 0;
+    bool is_on_disk = false;
+    /// Since the last pass of eviction.
+    bool is_used = false;
+    /// Since it was copied for the disk.
+    bool is_changed = true;
+    bool is_held = false;
+
+    [[nodiscard]] ByteView key() const {
+      return {reinterpret_cast<const char*>(this + 1), key_size};
+    }
+  };
+  using Nodes = boost::intrusive::list<Node, boost::intrusive::constant_time_size<false>>;
+
+  [[nodiscard]] bool may_be_on_disk(ByteView key) const {
+    return key < disk_end_ && key >= disk_least_;
+  }
+  [[nodiscard]] bool is_dropped_at(Version version) const {
+    return dropped_at() != Version::max() && dropped_at() <= version;
+  }
+  [[nodiscard]] static size_t size_of(const Node& node);
+  Node& insert(ByteView key, Chain chain);
+  void remove(Node& node);
+  static void destroy(Node* node);
+  void set(ByteView key, std::optional<ByteView> value, Version version);
+  void note_readers();
+  void prune(size_t most_nodes);
+  void tell_size();
+  bool read_memory(Scan& scan, bool is_for_merge, size_t& leading_erased);
+  bool read_disk(Scan& scan, size_t& leading_erased) const;
+  [[nodiscard]] std::vector<DiskCache::Entry> choose(Choice choice, Evicted& evicted);
+
+  Commons& commons_;
+  const Place place_;
+  std::atomic<Version> changed_at_;
+  std::atomic<Version> dropped_at_ = Version::max();
+  std::atomic<size_t> told_bytes_ = 0;
+  /// Where eviction goes on.
+  Bytes hand_;
+
+  mutable std::mutex mutex_;
+  HashIndex<Node> by_key_;
+  OrderedIndex<Node> in_order_;
+  /// Above every key that it has ever had.
+  Bytes end_;
+  /// Around every key that has been on disk.
+  Bytes disk_least_;
+  Bytes disk_end_;
+  /// At the latest version.
+  Gaps gaps_{1024};
+  Store::Size size_;
+
+  std::shared_ptr<const Readers> readers_;
+  /// To be pruned once the readers have changed, now, and once a snapshot has ended.
+  Nodes waiting_;
+  Nodes due_;
+  std::map<Version, Nodes> held_;
+};
+
+}  // namespace weir::state
