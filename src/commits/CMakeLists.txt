@@ -1,0 +1,1 @@
+weir_module(commits PUBLIC weir::state weir::streams)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "commits/round.hpp"
+
+namespace weir::commits {
+
+/// What the log held at start-up.
+struct Recovered {
+  /// Of the last checkpoint.
+  Manifest manifest;
+  /// After the last round that counts.
+  Summary summary;
+  /// The rounds since the checkpoint that lack a piece. Their versions are not used again.
+  std::set<Version> void_versions;
+  /// The events of the rounds after this one may not have reached their streams.
+  Version delivered;
+  std::vector<Emitted> undelivered;
+  uint64_t replay_bytes = 0;
+};
+
+/// Fills an empty store from the last checkpoint and the rounds after it. It writes nothing.
+/// Blocks.
+[[nodiscard]] Result<Recovered> recover(const Storage& storage, state::Store& store);
+
+}  // namespace weir::commits

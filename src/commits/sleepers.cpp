@@ -1,0 +1,51 @@
+#include "commits/sleepers.hpp"
+
+#include <absl/container/inlined_vector.h>
+
+namespace weir::commits {
+
+bool Sleepers::wait(uint64_t ticket, const Predicate& is_over, const Predicate& gives_up) {
+  for (bool is_first = true; !is_over(); is_first = false) {
+    if (!is_first && gives_up && gives_up()) return false;
+    runtime_.await<bool>([&](Callback<bool> wake) {
+      const std::scoped_lock lock(mutex_);
+      if (is_over()) return wake(true);
+      sleepers_.push_back({ticket, std::move(wake)});
+      tick_later();
+    });
+  }
+  return true;
+}
+
+template <typename Chooses>
+void Sleepers::wake_if(const Chooses& chooses) {
+  absl::InlinedVector<Callback<bool>, 32> woken;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(sleepers_, [&](Sleeper& sleeper) {
+      if (!chooses(sleeper)) return false;
+      woken.push_back(std::move(sleeper.wake));
+      return true;
+    });
+  }
+  for (Callback<bool>& wake : woken) wake(true);
+}
+
+void Sleepers::wake(uint64_t least_ticket, uint64_t greatest_ticket) {
+  wake_if([&](const Sleeper& sleeper) {
+    return least_ticket <= sleeper.ticket && sleeper.ticket <= greatest_ticket;
+  });
+}
+
+void Sleepers::tick_later() {
+  constexpr auto tick_interval = std::chrono::milliseconds(20);
+  if (std::exchange(is_ticking_, true)) return;
+  timers_.post_after(tick_interval, [self = shared_from_this()] {
+    self->wake_if([](Sleeper& sleeper) { return std::exchange(sleeper.has_seen_tick, true); });
+    const std::scoped_lock lock(self->mutex_);
+    self->is_ticking_ = false;
+    if (!self->sleepers_.empty()) self->tick_later();
+  });
+}
+
+}  // namespace weir::commits
