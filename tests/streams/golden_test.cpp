@@ -34,7 +34,7 @@ TEST(Golden, Version1OpensWhole) {
   const Bytes resent = batch_of({"0-68"}, Timestamp(932), {ProducerId(0), ProducerEpoch(0), 68});
   EXPECT_EQ(machine.append("shop.orders", 0, resent).value(), Offset(68));
   // The internal streams that have been added since took the ids before it.
-  EXPECT_EQ(machine.create("new").value()->id, StreamId(9));
+  EXPECT_EQ(machine.create("new").value()->id, StreamId(11));
 }
 
 }  // namespace

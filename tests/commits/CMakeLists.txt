@@ -1,0 +1,1 @@
+weir_test(commits weir::commits weir::sim)
