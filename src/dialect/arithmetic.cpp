@@ -1,7 +1,6 @@
 #include "dialect/arithmetic.hpp"
 
 #include <atomic>
-#include <charconv>
 #include <cmath>
 #include <duckdb/execution/expression_executor.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
@@ -106,13 +105,9 @@ void multiply_decimals(DataChunk& arguments, ExpressionState&, Vector& result) {
   const int scale = scale_of(result);
   const int left_scale = scale_of(arguments.data[0]);
   const int right_scale = scale_of(arguments.data[1]);
-  // A quotient or an average has been rounded already, and so may its multiples be.
-  const Rounding rounding =
-      std::min(left_scale, right_scale) == quotient_scale ? Rounding::allowed : Rounding::forbidden;
   map_pairs<hugeint_t>(arguments, result, [=](hugeint_t left, hugeint_t right) {
-    return fitted(
-        multiply({to_native(left), left_scale}, {to_native(right), right_scale}, scale, rounding),
-        scale);
+    return fitted(multiply({to_native(left), left_scale}, {to_native(right), right_scale}, scale),
+                  scale);
   });
 }
 
@@ -149,8 +144,31 @@ ScalarFunction binary(const std::string& name, const LogicalType& type,
   return function;
 }
 
+BindData bind_wide_product(ClientContext& context, ScalarFunction& function, Arguments& arguments) {
+  bind_quotient(context, function, arguments);
+  const auto [fewer, more] = std::minmax({precision_of(function.arguments[0]).scale,
+                                          precision_of(function.arguments[1]).scale});
+  if (fewer < quotient_scale && more < bare_numeric_scale) {
+    function.SetReturnType(wide_decimal(bare_numeric_scale));
+  }
+  return nullptr;
+}
+
+/// Whether the product has more places than a bare NUMERIC, just because those of an operand, which
+/// is itself one or is a quotient, were not chosen by the user.
+bool is_wide_product(Precision left, Precision right) {
+  const auto is_padded = [](Precision operand) {
+    return operand.digits == max_decimal_digits &&
+           (operand.scale == quotient_scale || operand.scale == bare_numeric_scale);
+  };
+  const int places = left.scale + right.scale;
+  return places >= 2 * quotient_scale ||
+         (places > bare_numeric_scale && (is_padded(left) || is_padded(right)));
+}
+
 ScalarFunction wide_product() {
-  return binary("wide_product", LogicalTypeId::DECIMAL, multiply_decimals, bind_quotient);
+  return binary(wide_product_function, LogicalTypeId::DECIMAL, multiply_decimals,
+                bind_wide_product);
 }
 
 /// DuckDB's binder of a decimal operator. Binders are plain pointers and carry no state.
@@ -163,9 +181,9 @@ template <char Operator>
 BindData bind_widened(ClientContext& context, ScalarFunction& function, Arguments& arguments) {
   const Precision left = precision_of(arguments[0]->return_type);
   const Precision right = precision_of(arguments[1]->return_type);
-  if (Operator == '*' && left.scale + right.scale >= 2 * quotient_scale) {
+  if (Operator == '*' && is_wide_product(left, right)) {
     function = wide_product();
-    return bind_quotient(context, function, arguments);
+    return bind_wide_product(context, function, arguments);
   }
   const int needed = Operator == '*'
                          ? left.digits + right.digits
@@ -224,21 +242,13 @@ ScalarFunction interval_division(const SystemCatalog& catalog) {
   return function;
 }
 
-/// PostgreSQL keeps the digits of a float that are sure to survive a round trip.
-template <typename Float>
-Outcome<Decimal> to_decimal(Float value) {
-  char text[32];
-  const auto written = std::to_chars(text, std::end(text), value, std::chars_format::general,
-                                     std::numeric_limits<Float>::digits10);
-  return parse_decimal({text, written.ptr});
-}
-
-Outcome<Decimal> to_decimal(const duckdb::string_t& text) { return parse_decimal(view(text)); }
+Outcome<Decimal> read_decimal(const duckdb::string_t& text) { return parse_decimal(view(text)); }
+Outcome<Decimal> read_decimal(std::floating_point auto value) { return to_decimal(value); }
 
 template <typename Source>
 void to_numerics(DataChunk& arguments, ExpressionState&, Vector& result) {
   map_values<Source>(arguments, result, [scale = scale_of(result)](const Source& source) {
-    return fitted(or_raise(to_decimal(source)).units_at(scale), scale);
+    return fitted(or_raise(read_decimal(source)).units_at(scale), scale);
   });
 }
 
@@ -255,7 +265,7 @@ void bind_inexact_source(ClientContext& context, ScalarFunction& function,
     return;
   }
   constant = constant.CastAs(context, type);
-  if (const auto value = to_decimal(constant.GetValueUnsafe<Source>())) {
+  if (const auto value = read_decimal(constant.GetValueUnsafe<Source>())) {
     function.SetReturnType(
         LogicalType::DECIMAL(std::max(value->digits(), narrow_digits + 1), value->scale));
   }

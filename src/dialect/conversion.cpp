@@ -150,6 +150,12 @@ const void* transcribe_numbers(Vector& source, size_t count, std::vector<Number>
   const uint8_t scale =
       type.id() == LogicalTypeId::DECIMAL ? duckdb::DecimalType::GetScale(type) : 0;
   const auto number = [=](Int128 units) { return Number{magnitude(units), scale, units < 0}; };
+  if (is_bare_numeric(type)) {
+    return transcribe<hugeint_t>(source, count, storage, [](hugeint_t units) {
+      const Decimal value = Decimal{to_native(units), bare_numeric_scale}.trimmed();
+      return Number{magnitude(value.units), static_cast<uint8_t>(value.scale), value.units < 0};
+    });
+  }
   switch (type.InternalType()) {
     using enum duckdb::PhysicalType;
     case INT16:
@@ -223,6 +229,28 @@ LogicalType character_type() {
   LogicalType type = LogicalType::VARCHAR;
   type.SetAlias("\"char\"");
   return type;
+}
+
+LogicalType bare_numeric_type() {
+  return LogicalType::DECIMAL(max_decimal_digits, bare_numeric_scale);
+}
+
+bool is_bare_numeric(const LogicalType& type) {
+  uint8_t digits = 0;
+  uint8_t scale = 0;
+  return type.id() == LogicalTypeId::DECIMAL && type.GetDecimalProperties(digits, scale) &&
+         digits == max_decimal_digits && scale == bare_numeric_scale;
+}
+
+const duckdb::vector<Value>& children_of(const Value& value) {
+  switch (value.type().InternalType()) {
+    case duckdb::PhysicalType::STRUCT:
+      return duckdb::StructValue::GetChildren(value);
+    case duckdb::PhysicalType::ARRAY:
+      return duckdb::ArrayValue::GetChildren(value);
+    default:
+      return duckdb::ListValue::GetChildren(value);
+  }
 }
 
 int32_t type_modifier(const LogicalType& type) {

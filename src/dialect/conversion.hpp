@@ -17,6 +17,13 @@ struct Query;
 [[nodiscard]] duckdb::LogicalType oid_type();
 [[nodiscard]] duckdb::LogicalType character_type();
 
+/// What a NUMERIC without a precision is held in. Its values print without trailing zeros.
+[[nodiscard]] duckdb::LogicalType bare_numeric_type();
+[[nodiscard]] bool is_bare_numeric(const duckdb::LogicalType& type);
+
+/// The elements, entries or fields of a nested value that is not NULL.
+[[nodiscard]] const duckdb::vector<duckdb::Value>& children_of(const duckdb::Value& value);
+
 /// A list of scalars is an array, and any other nested type is json.
 [[nodiscard]] Type client_type(const duckdb::LogicalType& type);
 /// See `Column::modifier`.

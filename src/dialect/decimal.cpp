@@ -1,5 +1,7 @@
 #include "dialect/decimal.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <boost/multiprecision/cpp_int.hpp>
@@ -29,6 +31,8 @@ bool scale_up(Unsigned128 size, int places, Unsigned128& scaled) {
   return places <= max_decimal_digits &&
          !__builtin_mul_overflow(size, powers_of_ten[places], &scaled);
 }
+
+constexpr int least_rounded_digits = 9;
 
 /// Holds 38 digits times 10^76.
 using Wide = boost::multiprecision::uint512_t;
@@ -71,7 +75,22 @@ std::optional<Decimal> assemble(std::string_view digits, int64_t scale, bool is_
   return value.units_at(0).transform([](Int128 units) { return Decimal{units, 0}; });
 }
 
+template <typename Float>
+Outcome<Decimal> sure_digits(Float value) {
+  char text[32];
+  const auto written = std::to_chars(text, std::end(text), value, std::chars_format::general,
+                                     std::numeric_limits<Float>::digits10);
+  return parse_decimal({text, written.ptr});
+}
+
 }  // namespace
+
+Int128 power_of_ten(int exponent) { return static_cast<Int128>(powers_of_ten[exponent]); }
+
+std::string Decimal::text() const {
+  std::string digits = fmt::format("{}{:0{}}", units < 0 ? "-" : "", magnitude(units), scale + 1);
+  return scale > 0 ? digits.insert(digits.size() - scale, ".") : digits;
+}
 
 int Decimal::digits() const {
   const auto length = std::ranges::upper_bound(powers_of_ten, magnitude(units));
@@ -90,7 +109,10 @@ std::optional<Int128> Decimal::units_at(int new_scale) const {
 
 Decimal Decimal::trimmed() const {
   Decimal value = *this;
-  for (; value.scale > 0 && value.units % 10 == 0; --value.scale) value.units /= 10;
+  for (int step = 16; step > 0; step /= 2) {
+    const auto unit = static_cast<Int128>(powers_of_ten[step]);
+    for (; value.scale >= step && value.units % unit == 0; value.scale -= step) value.units /= unit;
+  }
   return value;
 }
 
@@ -125,6 +147,9 @@ Outcome<Decimal> parse_decimal(std::string_view text) {
                 max_decimal_digits);
 }
 
+Outcome<Decimal> to_decimal(double value) { return sure_digits(value); }
+Outcome<Decimal> to_decimal(float value) { return sure_digits(value); }
+
 std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift) {
   const bool is_negative = (dividend < 0) != (divisor < 0);
   if (Unsigned128 numerator = 0; scale_up(magnitude(dividend), shift, numerator)) {
@@ -134,10 +159,23 @@ std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift)
                                 is_negative);
 }
 
-std::optional<Int128> multiply(Decimal left, Decimal right, int scale, Rounding rounding) {
+std::optional<Int128> multiply(Decimal left, Decimal right, int scale) {
+  // Most values have far fewer places than their types, and then need no wider integer.
+  const Decimal short_left = left.trimmed();
+  const Decimal short_right = right.trimmed();
+  Decimal exact{0, short_left.scale + short_right.scale};
+  if (exact.scale <= scale &&
+      !__builtin_mul_overflow(short_left.units, short_right.units, &exact.units)) {
+    return exact.units_at(scale);
+  }
   const Wide product = Wide(magnitude(left.units)) * magnitude(right.units);
   const Wide unit = powers_of_ten[left.scale + right.scale - scale];
-  if (rounding == Rounding::forbidden && product % unit != 0) return std::nullopt;
+  // A quotient or an average has been rounded already, and so may its multiples be.
+  const bool is_rounded = left.scale == quotient_scale || right.scale == quotient_scale;
+  if (!is_rounded && product < unit * powers_of_ten[least_rounded_digits - 1] &&
+      product % unit != 0) {
+    return std::nullopt;
+  }
   return rounded_quotient(product, unit, (left.units < 0) != (right.units < 0));
 }
 

@@ -25,7 +25,12 @@ struct Decimal {
   [[nodiscard]] std::optional<Int128> units_at(int new_scale) const;
   /// The same value without trailing zeros after the point.
   [[nodiscard]] Decimal trimmed() const;
+  /// With all its places.
+  [[nodiscard]] std::string text() const;
 };
+
+/// `exponent` is at most 38.
+[[nodiscard]] Int128 power_of_ten(int exponent);
 
 [[nodiscard]] constexpr Unsigned128 magnitude(Int128 value) {
   return value < 0 ? -static_cast<Unsigned128>(value) : value;
@@ -34,14 +39,15 @@ struct Decimal {
 /// Reads PostgreSQL's syntax for a numeric, keeping the scale as written.
 [[nodiscard]] Outcome<Decimal> parse_decimal(std::string_view text);
 
+/// As in PostgreSQL, the digits of a float that are sure to survive a round trip.
+[[nodiscard]] Outcome<Decimal> to_decimal(double value);
+[[nodiscard]] Outcome<Decimal> to_decimal(float value);
+
 /// `dividend * 10^shift / divisor`, with halves rounded away from zero. `divisor` is not zero.
 [[nodiscard]] std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift);
 
-enum class Rounding { allowed, forbidden };
-
-/// The product's units at `scale`, which is the greater of the operands' scales. Also absent if
-/// that takes rounding that is forbidden.
-[[nodiscard]] std::optional<Int128> multiply(Decimal left, Decimal right, int scale,
-                                             Rounding rounding);
+/// The product's units at `scale`, which is at least that of each operand and at most their sum.
+/// Also absent if rounding would leave fewer than nine digits, unless an operand is a quotient.
+[[nodiscard]] std::optional<Int128> multiply(Decimal left, Decimal right, int scale);
 
 }  // namespace weir::sql

@@ -37,7 +37,7 @@ ConstantExpression* constant_of(duckdb::ParsedExpression& expression, LogicalTyp
   return constant != nullptr && constant->value.type().id() == type ? constant : nullptr;
 }
 
-bool is_bare_numeric(const TypeExpression& type) {
+bool lacks_precision(const TypeExpression& type) {
   return type.GetTypeName() == "DECIMAL" && type.GetChildren().empty();
 }
 
@@ -199,7 +199,7 @@ class Adapter final : public TreeWalker {
     if (type == nullptr) return;
     // Some casts run as the query binds, before there is a plan to check.
     if (is_variant(*type) || holds(*type, is_variant)) refuse_variant();
-    if (holds(*type, is_bare_numeric)) {
+    if (holds(*type, lacks_precision)) {
       raise(refuse(Condition::feature_not_supported,
                    "NUMERIC inside an array or a struct needs a precision and a scale"));
     }
@@ -231,7 +231,7 @@ class Adapter final : public TreeWalker {
       const Token literal = tokens_at(*cast.child, source_).next();
       if (literal.kind == Token::Kind::number) cast.child = text_constant(literal.text);
     }
-    if (!is_bare_numeric(*type)) return;
+    if (!lacks_precision(*type)) return;
     ExpressionSlot exact = call(bare_numeric_function, std::move(cast.child));
     if (cast.try_cast) {
       exact = duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_TRY, std::move(exact));

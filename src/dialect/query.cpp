@@ -48,12 +48,16 @@ void blank_type_schemas(std::string& text) {
 
 }  // namespace
 
-Outcome<Query> Query::parse(std::string text) {
+void respell_for_parser(std::string& text) {
   // The parser would do this itself, and its positions would then refer to a text of its own.
   if (std::string plain; duckdb::Parser::StripUnicodeSpaces(text, plain)) text = std::move(plain);
   blank_type_schemas(text);
   blank_locking_clauses(text);
   respell_json_arrows(text);
+}
+
+Outcome<Query> Query::parse(std::string text) {
+  respell_for_parser(text);
   return catching(
       [&] {
         duckdb::Parser parser;

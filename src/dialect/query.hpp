@@ -25,6 +25,10 @@ struct Query {
   size_t parameter_count = 0;
 };
 
+/// What `Query::parse` does to a text before DuckDB's parser sees it. Each character keeps its
+/// position.
+void respell_for_parser(std::string& text);
+
 [[nodiscard]] Outcome<void> check_utf8(std::string_view text);
 
 }  // namespace weir::sql

@@ -1,6 +1,5 @@
 #include "pgwire/row_encoder.hpp"
 
-#include "dialect/lexer.hpp"
 #include "dialect/pg_types.hpp"
 #include "pgwire/messages.hpp"
 
@@ -11,25 +10,6 @@ using sql::ColumnValues;
 using sql::Type;
 
 constexpr size_t max_row_bytes = 1 * gib;
-
-/// Quotes the element of an array that lies between `start` and `end`, if it needs that.
-char* quote_element(char* const start, char* end) {
-  const std::string_view text(start, end);
-  if (!text.empty() && text.find_first_of("{},\"\\ \t\n\r\v\f") == std::string_view::npos &&
-      !sql::equal_ignoring_case(text, "null")) {
-    return end;
-  }
-  const auto needs_escape = [](char byte) { return byte == '"' || byte == '\\'; };
-  char* const quoted_end = end + 2 + std::ranges::count_if(text, needs_escape);
-  char* out = quoted_end;
-  *--out = '"';
-  while (end != start) {
-    *--out = *--end;
-    if (needs_escape(*out)) *--out = '\\';
-  }
-  *start = '"';
-  return quoted_end;
-}
 
 char* write_word(char* out, int32_t word) {
   store_big_endian(out, word);
@@ -86,7 +66,7 @@ char* ColumnEncoder::write_text_array(char* out, const ColumnValues& elements,
   for (size_t index = slice.offset; index < slice.offset + slice.length; ++index) {
     if (index > slice.offset) *out++ = ',';
     out = elements.is_null(index) ? std::copy_n("NULL", 4, out)
-                                  : quote_element(out, encode_(out, elements, index));
+                                  : sql::quote_element(out, encode_(out, elements, index));
   }
   *out++ = '}';
   return out;

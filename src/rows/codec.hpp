@@ -19,6 +19,7 @@ class RowCodec {
 
  private:
   std::vector<duckdb::LogicalType> types_;
+  std::vector<Datum::Kind> kinds_;
 };
 
 /// Appends bytes that sort as `compare` does, or the other way round, and that are equal just if

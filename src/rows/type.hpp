@@ -10,7 +10,8 @@ namespace weir::rows {
 
 /// The type of a column, a variable or a result.
 struct Type {
-  /// Reads any of PostgreSQL's spellings, or DuckDB's. The serial types are not types.
+  /// Reads any of PostgreSQL's spellings, or DuckDB's. The serial types are not types, and it
+  /// refuses those of DuckDB's that have no stored form, such as ENUM, whose names `of` can give.
   [[nodiscard]] static sql::Outcome<Type> parse(std::string_view text);
   [[nodiscard]] static Type of(const duckdb::LogicalType& logical);
 

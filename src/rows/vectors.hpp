@@ -7,6 +7,9 @@
 /// Between single values and DuckDB's.
 namespace weir::rows {
 
+/// That of its values, with `short_bytes` for bytes of any length.
+[[nodiscard]] Datum::Kind kind_of(const duckdb::LogicalType& type);
+
 [[nodiscard]] Datum to_datum(const duckdb::Value& value);
 [[nodiscard]] duckdb::Value to_value(const Datum& datum, const duckdb::LogicalType& type);
 

@@ -4,7 +4,7 @@
 
 #include "dialect/conversion.hpp"
 #include "dialect/duckdb_errors.hpp"
-#include "sql/column_casts.hpp"
+#include "rows/column_casts.hpp"
 #include "sql/copy_documents.hpp"
 #include "sql/runner.hpp"
 
@@ -113,7 +113,7 @@ class BlockLoader {
     chunk.data.reserve(plan_.write.columns().size());
     for (size_t index = 0; index < given_.size(); ++index) {
       WEIR_LET(source, read_column(index, count));
-      WEIR_LET(converted, convert_for(plan_.context, given_[index], source, count));
+      WEIR_LET(converted, rows::convert_for(plan_.context, given_[index].cast_target(), source, count));
       chunk.data.push_back(std::move(converted));
     }
     chunk.SetCardinality(count);
@@ -154,7 +154,7 @@ class BlockLoader {
         }
       }
     });
-    if (!read) return std::unexpected(Misfit{row, in_column(read.error(), column)});
+    if (!read) return std::unexpected(Misfit{row, rows::in_column(read.error(), column.name)});
     return values;
   }
 

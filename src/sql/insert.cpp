@@ -8,7 +8,7 @@
 #include "dialect/conversion.hpp"
 #include "dialect/lexer.hpp"
 #include "dialect/priority.hpp"
-#include "sql/column_casts.hpp"
+#include "rows/column_casts.hpp"
 #include "sql/query_cursor.hpp"
 #include "sql/relation.hpp"
 #include "sql/values_list.hpp"
@@ -106,7 +106,7 @@ class ReturnedRows {
         continue;
       }
       duckdb::Vector& values = written.data[found - plan_.columns().begin()];
-      chunk.data.push_back(column->is_inferred ? as_json(values, written.size())
+      chunk.data.push_back(column->is_inferred ? rows::as_json(values, written.size())
                                                : duckdb::Vector(values));
     }
     chunk.SetCardinality(written.size());
@@ -192,7 +192,7 @@ class Insertion {
         if (selected == nullptr) return false;
         DataChunk chunk;
         for (size_t index = 0; index < selected->ColumnCount(); ++index) {
-          auto converted = convert_for(context, write_plan.given()[index], selected->data[index],
+          auto converted = rows::convert_for(context, write_plan.given()[index].cast_target(), selected->data[index],
                                        selected->size());
           if (!converted) return std::unexpected(converted.error().failure);
           chunk.data.push_back(*std::move(converted));

@@ -19,7 +19,7 @@
 #include "dialect/try_guard.hpp"
 #include "dialect/value_memory.hpp"
 #include "sql/activity.hpp"
-#include "sql/column_casts.hpp"
+#include "rows/column_casts.hpp"
 #include "sql_streams/erasure_scan.hpp"
 #include "sql_streams/stream_database.hpp"
 
@@ -55,7 +55,7 @@ duckdb::ScalarFunction record_json_function() {
           {duckdb::LogicalType::ANY},
           duckdb::LogicalType::JSON(),
           [](duckdb::DataChunk& arguments, duckdb::ExpressionState&, duckdb::Vector& result) {
-            result.Reference(as_json(arguments.data[0], arguments.size()));
+            result.Reference(rows::as_json(arguments.data[0], arguments.size()));
           }};
 }
 

@@ -1,6 +1,6 @@
 #include <duckdb/common/types/value.hpp>
 
-#include "sql/column_casts.hpp"
+#include "rows/column_casts.hpp"
 #include "sql/session.hpp"
 
 /// PREPARE and EXECUTE, which share their statements with the extended protocol.
@@ -14,7 +14,7 @@ Argument to_argument(duckdb::ClientContext& context, const duckdb::Value& value)
     return Literal{value.CastAs(context, duckdb::LogicalType::VARCHAR).ToString()};
   }
   duckdb::Vector nested(value);
-  return Literal{as_json(nested, 1).GetValue(0).ToString()};
+  return Literal{rows::as_json(nested, 1).GetValue(0).ToString()};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "dialect/scalar.hpp"
 #include "dialect/settings.hpp"
 #include "ingest/row_encoder.hpp"
+#include "rows/column_casts.hpp"
 #include "sql/write_statement.hpp"
 
 namespace weir::sql {
@@ -25,6 +26,11 @@ struct TargetColumn {
   /// Null unless it has a DEFAULT.
   std::shared_ptr<Scalar> default_value;
   duckdb::Value fallback = duckdb::Value();
+
+  [[nodiscard]] rows::CastTarget cast_target() const {
+    using enum ingest::Input::Role;
+    return {name, type, is_inferred, input.role == key || input.role == value};
+  }
 };
 
 /// A stream with the columns that it had when a session looked it up.
@@ -52,11 +58,7 @@ struct Target {
 /// One of the system columns that can be written.
 [[nodiscard]] TargetColumn system_target(ingest::Input::Role role);
 
-/// Why one row of several was not written.
-struct Misfit {
-  size_t row = 0;
-  Failure failure;
-};
+using rows::Misfit;
 
 [[nodiscard]] Misfit to_misfit(const ingest::Refusal& refusal);
 

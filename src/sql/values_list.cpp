@@ -4,7 +4,7 @@
 
 #include "dialect/conversion.hpp"
 #include "dialect/duckdb_errors.hpp"
-#include "sql/column_casts.hpp"
+#include "rows/column_casts.hpp"
 
 namespace weir::sql {
 namespace {
@@ -100,7 +100,7 @@ class CellConverter {
 
   [[nodiscard]] Value value_of_number(const std::string& text) const {
     if (!column_.is_inferred) return to_value(list_.context, Type::numeric, Literal{text});
-    Value number(json_number(text).value());
+    Value number(rows::json_number(text).value());
     number.Reinterpret(LogicalType::JSON());
     return number;
   }
@@ -117,9 +117,9 @@ class CellConverter {
 
   /// The values of an inferred column can be of any kinds, so all become JSON.
   [[nodiscard]] Outcome<Vector> assign(Vector source, size_t count) const {
-    auto converted = convert_for(list_.context, column_, source, count);
+    auto converted = rows::convert_for(list_.context, column_.cast_target(), source, count);
     if (!converted) return std::unexpected(std::move(converted.error().failure));
-    return column_.is_inferred ? as_json(*converted, count) : *std::move(converted);
+    return column_.is_inferred ? rows::as_json(*converted, count) : *std::move(converted);
   }
 
   const ValuesList& list_;
@@ -138,7 +138,7 @@ Outcome<void> ValuesList::fill(duckdb::DataChunk& chunk, size_t first, size_t co
     auto converted = catching([&] {
       return CellConverter(*this, column).convert(&cells[first * width + index], width, count);
     });
-    if (!converted) return std::unexpected(in_column(converted.error(), column));
+    if (!converted) return std::unexpected(rows::in_column(converted.error(), column.name));
     WEIR_TRY(*converted);
     chunk.data.push_back(**std::move(converted));
   }

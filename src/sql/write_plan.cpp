@@ -2,7 +2,7 @@
 
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/lexer.hpp"
-#include "sql/column_casts.hpp"
+#include "rows/column_casts.hpp"
 #include "sql/target.hpp"
 #include "sql_streams/system_columns.hpp"
 
@@ -145,7 +145,7 @@ std::expected<void, Misfit> WritePlan::add_defaults(duckdb::ClientContext& conte
                                                     duckdb::DataChunk& chunk) const {
   for (const TargetColumn& column : std::span(columns_).subspan(given_count_)) {
     duckdb::Vector values = column.default_value->evaluate(context, chunk.size());
-    WEIR_LET(converted, convert_for(context, column, values, chunk.size()));
+    WEIR_LET(converted, rows::convert_for(context, column.cast_target(), values, chunk.size()));
     chunk.data.push_back(std::move(converted));
   }
   return {};

@@ -1,21 +1,22 @@
+#include "dialect/text_encoders.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
 #include <chrono>
 #include <cmath>
+#include <cstring>
 #include <string_view>
 #include <utility>
 
-#include "pgwire/encoders.hpp"
-#include "pgwire/types.hpp"
+#include "dialect/lexer.hpp"
 
-namespace weir::pgwire {
+namespace weir::sql {
 namespace {
 
-using sql::Type;
-
-constexpr uint64_t second_microseconds = 1'000'000;
+constexpr uint64_t microseconds_in_second = 1'000'000;
+constexpr int64_t microseconds_in_day = 86'400 * microseconds_in_second;
 constexpr char hex_digits[] = "0123456789abcdef";
 
 char* write_text(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }
@@ -114,7 +115,7 @@ char* write_double(char* out, double value) {
                           millionths % 1'000'000);
 }
 
-char* write_number(char* out, sql::Number number) {
+char* write_number(char* out, Number number) {
   char buffer[48];
   char* first = std::end(buffer);
   for (; number.magnitude > UINT64_MAX; number.magnitude /= 10'000'000'000) {
@@ -141,7 +142,7 @@ char* write_bytea(char* out, std::string_view bytes) {
   return out;
 }
 
-char* write_uuid(char* out, sql::Uuid uuid) {
+char* write_uuid(char* out, Uuid uuid) {
   for (int digit = 0; digit < 32; ++digit) {
     if (digit == 8 || digit == 12 || digit == 16 || digit == 20) *out++ = '-';
     *out++ = hex_digits[(digit < 16 ? uuid.high : uuid.low) >> (60 - digit % 16 * 4) & 15];
@@ -183,7 +184,7 @@ char* write_infinity(char* out, int64_t sign) {
 }
 
 char* write_date(char* out, int32_t days) {
-  if (days == sql::infinite<int32_t> || days == -sql::infinite<int32_t>) {
+  if (days == infinite<int32_t> || days == -infinite<int32_t>) {
     return write_infinity(out, days);
   }
   const Day day = to_day(days);
@@ -191,11 +192,11 @@ char* write_date(char* out, int32_t days) {
 }
 
 char* write_time(char* out, uint64_t microseconds) {
-  const uint64_t seconds = microseconds / second_microseconds;
+  const uint64_t seconds = microseconds / microseconds_in_second;
   const uint64_t hours = seconds / 3600;
   out = hours < 100 ? write_digits<2>(out, hours) : write_integer(out, hours);
   out = write_field(write_field(out, ':', seconds / 60 % 60), ':', seconds % 60);
-  return write_millionths(out, microseconds % second_microseconds);
+  return write_millionths(out, microseconds % microseconds_in_second);
 }
 
 char* write_zone(char* out, int64_t seconds_east) {
@@ -205,26 +206,26 @@ char* write_zone(char* out, int64_t seconds_east) {
   return seconds % 60 != 0 ? write_field(out, ':', seconds % 60) : out;
 }
 
-char* write_zoned_time(char* out, sql::ZonedTime time) {
+char* write_zoned_time(char* out, ZonedTime time) {
   return write_zone(write_time(out, time.microseconds), time.seconds_east);
 }
 
 template <bool HasZone>
-char* encode_timestamp(char* out, const sql::ColumnValues& column, size_t row) {
+char* encode_timestamp(char* out, const ColumnValues& column, size_t row) {
   const auto instant = column.at<int64_t>(row);
-  if (instant == sql::infinite<int64_t> || instant == -sql::infinite<int64_t>) {
+  if (instant == infinite<int64_t> || instant == -infinite<int64_t>) {
     return write_infinity(out, instant);
   }
   const int64_t local = HasZone ? column.local_times[row] : instant;
-  const Day day = to_day(floor_divide(local, day_microseconds));
+  const Day day = to_day(floor_divide(local, microseconds_in_day));
   out = write_day(out, day);
   *out++ = ' ';
-  out = write_time(out, (local % day_microseconds + day_microseconds) % day_microseconds);
-  if (HasZone) out = write_zone(out, (local - instant) / int64_t{second_microseconds});
+  out = write_time(out, (local % microseconds_in_day + microseconds_in_day) % microseconds_in_day);
+  if (HasZone) out = write_zone(out, (local - instant) / int64_t{microseconds_in_second});
   return write_era(out, day);
 }
 
-char* write_interval(char* const start, sql::Interval interval) {
+char* write_interval(char* const start, Interval interval) {
   char* out = start;
   bool follows_negative = false;
   const auto begin_part = [&](int64_t amount) {
@@ -248,6 +249,24 @@ char* write_interval(char* const start, sql::Interval interval) {
 
 }  // namespace
 
+char* quote_element(char* const start, char* end) {
+  const std::string_view text(start, end);
+  if (!text.empty() && text.find_first_of("{},\"\\ \t\n\r\v\f") == std::string_view::npos &&
+      !equal_ignoring_case(text, "null")) {
+    return end;
+  }
+  const auto needs_escape = [](char byte) { return byte == '"' || byte == '\\'; };
+  char* const quoted_end = end + 2 + std::ranges::count_if(text, needs_escape);
+  char* out = quoted_end;
+  *--out = '"';
+  while (end != start) {
+    *--out = *--end;
+    if (needs_escape(*out)) *--out = '\\';
+  }
+  *start = '"';
+  return quoted_end;
+}
+
 ValueEncoder text_encoder(Type type) {
   // clang-format off
   switch (type) {
@@ -257,7 +276,7 @@ ValueEncoder text_encoder(Type type) {
     case Type::int8: return encode<int64_t, write_integer>;
     case Type::float4: return encode<float, write_float>;
     case Type::float8: return encode<double, write_double>;
-    case Type::numeric: return encode<sql::Number, write_number>;
+    case Type::numeric: return encode<Number, write_number>;
     case Type::oid: return encode<uint32_t, write_integer>;
     case Type::text:
     case Type::varchar:
@@ -267,14 +286,14 @@ ValueEncoder text_encoder(Type type) {
     case Type::bytea: return encode<std::string_view, write_bytea>;
     case Type::date: return encode<int32_t, write_date>;
     case Type::time: return encode<uint64_t, write_time>;
-    case Type::timetz: return encode<sql::ZonedTime, write_zoned_time>;
+    case Type::timetz: return encode<ZonedTime, write_zoned_time>;
     case Type::timestamp: return encode_timestamp<false>;
     case Type::timestamptz: return encode_timestamp<true>;
-    case Type::interval: return encode<sql::Interval, write_interval>;
-    case Type::uuid: return encode<sql::Uuid, write_uuid>;
+    case Type::interval: return encode<Interval, write_interval>;
+    case Type::uuid: return encode<Uuid, write_uuid>;
   }
   // clang-format on
   std::unreachable();
 }
 
-}  // namespace weir::pgwire
+}  // namespace weir::sql

@@ -1,19 +1,36 @@
 #pragma once
 
+#include <duckdb/common/types/vector.hpp>
 #include <expected>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "sql/target.hpp"
+#include "dialect/failure.hpp"
 
 /// PostgreSQL's assignment casts: how a value becomes that of the column which it is written to.
-namespace weir::sql {
+namespace weir::rows {
+
+struct CastTarget {
+  /// For messages. It may be empty.
+  std::string_view name;
+  const duckdb::LogicalType& type;
+  /// The type then only says how to read text, and no value is converted to it.
+  bool is_inferred = false;
+  /// It is a record's `_key` or `_value`.
+  bool is_record_bytes = false;
+};
+
+/// Why one row of several was not written.
+struct Misfit {
+  size_t row = 0;
+  sql::Failure failure;
+};
 
 /// Gives `source` the column's type, or for an inferred column whichever type keeps its values.
 /// Text is read as a literal would be. The result may refer to the strings of `source`.
 [[nodiscard]] std::expected<duckdb::Vector, Misfit> convert_for(duckdb::ClientContext& context,
-                                                                const TargetColumn& column,
+                                                                const CastTarget& column,
                                                                 duckdb::Vector& source,
                                                                 size_t count);
 
@@ -24,6 +41,6 @@ namespace weir::sql {
 [[nodiscard]] std::optional<std::string> json_number(std::string_view text);
 
 /// Makes the message say which column the failure is about.
-[[nodiscard]] Failure in_column(Failure failure, const TargetColumn& column);
+[[nodiscard]] sql::Failure in_column(sql::Failure failure, std::string_view column);
 
-}  // namespace weir::sql
+}  // namespace weir::rows

@@ -1,4 +1,4 @@
-#include "sql/column_casts.hpp"
+#include "rows/column_casts.hpp"
 
 #include <fmt/format.h>
 
@@ -8,6 +8,7 @@
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 
 #include "dialect/casts.hpp"
+#include "dialect/conversion.hpp"
 #include "dialect/decimal.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/kernels.hpp"
@@ -17,7 +18,7 @@
 #include "schema/column.hpp"
 #include "schema/iso8601.hpp"
 
-namespace weir::sql {
+namespace weir::rows {
 namespace {
 
 using duckdb::ClientContext;
@@ -27,7 +28,13 @@ using duckdb::LogicalTypeId;
 using duckdb::string_t;
 using duckdb::StructType;
 using duckdb::Vector;
-using Role = ingest::Input::Role;
+using sql::Condition;
+using sql::Failure;
+using sql::Operand;
+using sql::or_raise;
+using sql::raise;
+using sql::refuse;
+using sql::view;
 
 bool is_assignable(const LogicalType& from, const LogicalType& to);
 
@@ -89,36 +96,28 @@ bool any_text(Vector& texts, size_t count, auto matches) {
 Vector cast_as(ClientContext& context, Vector& source, const LogicalType& type, size_t count) {
   Vector result(type, count);
   if (source.GetType() == LogicalType::VARCHAR) {
-    cast_text(context, source, result, count);
+    sql::cast_text(context, source, result, count);
   } else {
     duckdb::VectorOperations::Cast(context, source, result, count);
   }
   return result;
 }
 
-/// A NUMERIC that was declared without a scale has this one, and must not round.
-bool is_bare_numeric_column(const LogicalType& type) {
-  return type.id() == LogicalTypeId::DECIMAL &&
-         type == LogicalType::DECIMAL(max_decimal_digits, bare_numeric_scale);
-}
-
 /// Without an exponent, which DuckDB's cast refuses after many digits.
 std::string plain_decimal(std::string_view text, bool may_round) {
-  const Decimal number = or_raise(parse_decimal(text)).trimmed();
-  if (!may_round && number.scale > bare_numeric_scale) {
+  const sql::Decimal number = or_raise(sql::parse_decimal(text)).trimmed();
+  if (!may_round && number.scale > sql::bare_numeric_scale) {
     raise(refuse(Condition::numeric_value_out_of_range,
                  "{:.60} has over {} decimal places; round it, or give the column a scale", text,
-                 bare_numeric_scale));
+                 sql::bare_numeric_scale));
   }
-  std::string digits = fmt::format("{}{:0{}}", number.units < 0 ? "-" : "", magnitude(number.units),
-                                   number.scale + 1);
-  return number.scale > 0 ? digits.insert(digits.size() - number.scale, ".") : digits;
+  return number.text();
 }
 
 Vector read_decimals(ClientContext& context, Vector& texts, const LogicalType& type, size_t count) {
-  const bool may_round = !is_bare_numeric_column(type);
+  const bool may_round = !sql::is_bare_numeric(type);
   const auto needs_care = [&](const string_t& text) {
-    return (!may_round && text.GetSize() > bare_numeric_scale) ||
+    return (!may_round && text.GetSize() > sql::bare_numeric_scale) ||
            std::ranges::any_of(view(text), [](char byte) { return byte == 'e' || byte == 'E'; });
   };
   if (!any_text(texts, count, needs_care)) return cast_as(context, texts, type, count);
@@ -155,7 +154,7 @@ const char* misreading_of(std::string_view text, bool has_day) {
   const size_t last_space = text.rfind(' ');
   if (last_space == std::string_view::npos) return nullptr;
   // It ignores a word after a date or a time, and gives PST and the like their summer time.
-  const std::string word = to_lower(text.substr(last_space + 1));
+  const std::string word = sql::to_lower(text.substr(last_space + 1));
   constexpr std::string_view known[] = {"ad", "am", "bc", "gmt", "pm", "utc", "z"};
   const bool is_word = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos;
   if (!is_word || std::ranges::contains(known, word)) return nullptr;
@@ -242,7 +241,7 @@ Vector read_record_bytes(ClientContext& context, Vector& source, size_t count) {
                      ? as_json(source, count)
                      : cast_as(context, source, LogicalType::VARCHAR, count);
   return map_to_text<string_t>(texts, count, LogicalType::BLOB, [](const string_t& text) {
-    return view(text).starts_with("\\x") ? or_raise(parse_bytea(view(text))) : text.GetString();
+    return view(text).starts_with("\\x") ? or_raise(sql::parse_bytea(view(text))) : text.GetString();
   });
 }
 
@@ -298,7 +297,7 @@ void check_underflow(Vector& doubles, size_t count) {
   }
 }
 
-Vector convert_all(ClientContext& context, const TargetColumn& column, Vector& source,
+Vector convert_all(ClientContext& context, const CastTarget& column, Vector& source,
                    size_t count) {
   const LogicalType& from = source.GetType();
   const LogicalType& to = column.type;
@@ -307,7 +306,7 @@ Vector convert_all(ClientContext& context, const TargetColumn& column, Vector& s
     return is_text ? read_inferred(context, source, to, count) : Vector(source);
   }
   if (from == to) return Vector(source);
-  if (column.input.role == Role::key || column.input.role == Role::value) {
+  if (column.is_record_bytes) {
     return read_record_bytes(context, source, count);
   }
   if (is_text) return read_text(context, source, to, count);
@@ -317,8 +316,8 @@ Vector convert_all(ClientContext& context, const TargetColumn& column, Vector& s
     refuse_type(from, to);
   }
   if (to.IsJSONType()) return as_json(source, count);
-  const bool may_lose_places = from.id() == LogicalTypeId::DECIMAL && is_bare_numeric_column(to) &&
-                               duckdb::DecimalType::GetScale(from) > bare_numeric_scale;
+  const bool may_lose_places = from.id() == LogicalTypeId::DECIMAL && sql::is_bare_numeric(to) &&
+                               duckdb::DecimalType::GetScale(from) > sql::bare_numeric_scale;
   if (may_lose_places || (from.IsFloating() && to.id() == LogicalTypeId::DECIMAL)) {
     return assign_number(context, source, to, count);
   }
@@ -329,7 +328,7 @@ Vector convert_all(ClientContext& context, const TargetColumn& column, Vector& s
 /// DuckDB's errors do not tell a number that is too large from text that is none.
 Failure refine(Failure failure, const LogicalType& to, const duckdb::Value& value) {
   if (failure.condition == Condition::cannot_coerce) {
-    return catching([&] { refuse_type(value.type(), to); }).error();
+    return sql::catching([&] { refuse_type(value.type(), to); }).error();
   }
   if (failure.condition == Condition::invalid_text_representation && to.IsNumeric() &&
       !to.IsIntegral() && json_number(value.ToString())) {
@@ -342,18 +341,18 @@ Failure refine(Failure failure, const LogicalType& to, const duckdb::Value& valu
 
 }  // namespace
 
-std::expected<Vector, Misfit> convert_for(ClientContext& context, const TargetColumn& column,
+std::expected<Vector, Misfit> convert_for(ClientContext& context, const CastTarget& column,
                                           Vector& source, size_t count) {
-  Outcome<Vector> all = catching([&] { return convert_all(context, column, source, count); });
+  sql::Outcome<Vector> all = sql::catching([&] { return convert_all(context, column, source, count); });
   if (all) return *std::move(all);
   for (size_t row = 0; row < count; ++row) {
     Vector one(source, row, row + 1);
-    const auto converted = catching([&] { convert_all(context, column, one, 1); });
+    const auto converted = sql::catching([&] { convert_all(context, column, one, 1); });
     if (converted) continue;
     return std::unexpected(
-        Misfit{row, in_column(refine(converted.error(), column.type, one.GetValue(0)), column)});
+        Misfit{row, in_column(refine(converted.error(), column.type, one.GetValue(0)), column.name)});
   }
-  return std::unexpected(Misfit{0, in_column(all.error(), column)});
+  return std::unexpected(Misfit{0, in_column(all.error(), column.name)});
 }
 
 Vector as_json(Vector& source, size_t count) {
@@ -371,7 +370,7 @@ Vector as_json(Vector& source, size_t count) {
       continue;
     }
     object.clear();
-    or_raise(encoder->write(row, object).transform_error(to_failure));
+    or_raise(encoder->write(row, object).transform_error(sql::to_failure));
     FlatVector::GetData<string_t>(result)[row] = duckdb::StringVector::AddString(
         result, object.data() + opening.size(), object.size() - opening.size() - 1);
   }
@@ -403,12 +402,13 @@ std::optional<std::string> json_number(std::string_view text) {
   return text.empty() ? std::optional(number) : std::nullopt;
 }
 
-Failure in_column(Failure failure, const TargetColumn& column) {
+Failure in_column(Failure failure, std::string_view column) {
+  if (column.empty()) return failure;
   constexpr size_t max_message_characters = 500;
   failure.message =
-      fmt::format(R"(column "{}": {:.{}})", column.name, failure.message, max_message_characters);
-  failure.column = column.name;
+      fmt::format(R"(column "{}": {:.{}})", column, failure.message, max_message_characters);
+  failure.column = column;
   return failure;
 }
 
-}  // namespace weir::sql
+}  // namespace weir::rows

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <duckdb/common/types.hpp>
+#include <memory>
+#include <optional>
+
+#include "rows/datum.hpp"
+
+namespace weir::rows {
+
+/// What intervals are ordered by: their microseconds, with 30 days to a month.
+[[nodiscard]] inline sql::Int128 span_of(sql::Interval interval) {
+  return (sql::Int128{interval.months} * 30 + interval.days) * 86'400'000'000 +
+         interval.microseconds;
+}
+
+/// The count of units in an integer or a numeric.
+[[nodiscard]] inline sql::Int128 units_of(const Datum& value) {
+  return value.kind() == Datum::Kind::wide ? value.wide() : value.integer();
+}
+
+/// Quicker than assignment. `result` must hold nothing outside itself. Always true.
+template <typename Value>
+bool put(Datum& result, Value value) {
+  std::construct_at(&result, value);
+  return true;
+}
+
+/// A type of integers or numerics.
+struct ExactType {
+  /// Absent for any other type, and for UHUGEINT.
+  [[nodiscard]] static std::optional<ExactType> of(const duckdb::LogicalType& type);
+
+  /// As `put`, but false if the type does not hold `units`.
+  [[nodiscard]] bool store(sql::Int128 units, Datum& result) const {
+    if (units < least || units > greatest) return false;
+    return is_wide ? put(result, units) : put(result, static_cast<int64_t>(units));
+  }
+
+  sql::Int128 least = 0;
+  sql::Int128 greatest = 0;
+  int scale = 0;
+  bool is_wide = false;
+};
+
+/// From one exact type to another, with halves rounded away from zero.
+class Rescaling {
+ public:
+  Rescaling(int from_scale, const ExactType& to);
+
+  /// Whether every value of `from` is the same datum in `to`.
+  [[nodiscard]] static bool is_needless(const ExactType& from, const ExactType& to);
+
+  [[nodiscard]] bool rounds(sql::Int128 units) const { return shrinks_ && units % factor_ != 0; }
+  /// As `ExactType::store`.
+  [[nodiscard]] bool store(sql::Int128 units, Datum& result) const;
+
+ private:
+  ExactType to_;
+  bool shrinks_;
+  sql::Int128 factor_;
+};
+
+}  // namespace weir::rows
