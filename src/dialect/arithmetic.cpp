@@ -146,8 +146,8 @@ ScalarFunction binary(const std::string& name, const LogicalType& type,
 
 BindData bind_wide_product(ClientContext& context, ScalarFunction& function, Arguments& arguments) {
   bind_quotient(context, function, arguments);
-  const auto [fewer, more] = std::minmax({precision_of(function.arguments[0]).scale,
-                                          precision_of(function.arguments[1]).scale});
+  const auto [fewer, more] = std::minmax(
+      {precision_of(function.arguments[0]).scale, precision_of(function.arguments[1]).scale});
   if (fewer < quotient_scale && more < bare_numeric_scale) {
     function.SetReturnType(wide_decimal(bare_numeric_scale));
   }

@@ -155,7 +155,8 @@ std::string JsonTree::written() const {
 }
 
 void JsonTree::sort_members() {
-  if (std::ranges::adjacent_find(children, std::greater_equal(), key_order) == children.end()) return;
+  if (std::ranges::adjacent_find(children, std::greater_equal(), key_order) == children.end())
+    return;
   std::ranges::reverse(children);
   std::ranges::stable_sort(children, {}, key_order);
   children.erase(std::ranges::unique(children, {}, &JsonTree::key).begin(), children.end());
@@ -168,7 +169,8 @@ void JsonTree::sort_all() {
 
 const JsonTree* JsonTree::member(std::string_view name) const {
   if (kind != Kind::object) return nullptr;
-  const auto found = std::ranges::lower_bound(children, std::pair(name.size(), name), {}, key_order);
+  const auto found =
+      std::ranges::lower_bound(children, std::pair(name.size(), name), {}, key_order);
   return found != children.end() && found->key == name ? &*found : nullptr;
 }
 

@@ -37,13 +37,13 @@ ExpressionPointer exact_operator(Call& call, const ExactType& type) {
       return operate<Operator>(units_of(left), units_of(right), units) && type.store(units, result);
     });
   }
-  return native<2>(
-      call, [least = static_cast<int64_t>(type.least), greatest = static_cast<int64_t>(type.greatest)](
-                Datum& result, const Datum& left, const Datum& right) {
-        int64_t units = 0;
-        return operate<Operator>(left.integer(), right.integer(), units) && units >= least &&
-               units <= greatest && put(result, units);
-      });
+  return native<2>(call, [least = static_cast<int64_t>(type.least),
+                          greatest = static_cast<int64_t>(type.greatest)](
+                             Datum& result, const Datum& left, const Datum& right) {
+    int64_t units = 0;
+    return operate<Operator>(left.integer(), right.integer(), units) && units >= least &&
+           units <= greatest && put(result, units);
+  });
 }
 
 template <typename Operate>
@@ -95,7 +95,8 @@ ExpressionPointer exact_unary(Call& call, std::string_view name, const ExactType
 }
 
 ExpressionPointer real_arithmetic(Call& call, std::string_view name) {
-  if (std::ranges::any_of(call.types, [](auto& type) { return type.id() != LogicalTypeId::DOUBLE; })) {
+  if (std::ranges::any_of(call.types,
+                          [](auto& type) { return type.id() != LogicalTypeId::DOUBLE; })) {
     return nullptr;
   }
   if (call.types.size() == 1) {
@@ -167,10 +168,10 @@ ExpressionPointer compile_cast(Call& call) {
   if (!from) return nullptr;
   if (const auto to = ExactType::of(target)) {
     if (Rescaling::is_needless(*from, *to)) return call.inputs[0].take();
-    return native<1>(call, [rescaling = Rescaling(from->scale, *to)](Datum& result,
-                                                                     const Datum& value) {
-      return rescaling.store(units_of(value), result);
-    });
+    return native<1>(call,
+                     [rescaling = Rescaling(from->scale, *to)](Datum& result, const Datum& value) {
+                       return rescaling.store(units_of(value), result);
+                     });
   }
   if (to_double) {
     // Where both are exact as doubles, there is just one rounding.

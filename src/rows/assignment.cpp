@@ -250,7 +250,8 @@ class Assigner {
   /// As a write to a stream does.
   [[nodiscard]] Conversion cast(const Type& from, const Type& to) const {
     if (from.logical == to.logical) return {};
-    if (from.logical.id() == LogicalTypeId::TIMESTAMP_TZ && to.logical.id() == LogicalTypeId::TIME) {
+    if (from.logical.id() == LogicalTypeId::TIMESTAMP_TZ &&
+        to.logical.id() == LogicalTypeId::TIME) {
       const Type clock = Type::of(LogicalType::TIMESTAMP);
       return chain(cast(from, clock), cast(clock, to));
     }
@@ -284,11 +285,11 @@ ExpressionPointer assign(duckdb::ClientContext& context, ExpressionPointer value
   std::optional<Conversion> convert = assigner.between(from, to);
   if (!convert && is_literal) convert = assigner.by_text(from, to);
   if (!convert) {
-    sql::raise(sql::Failure{
-        .condition = Condition::datatype_mismatch,
-        .message = fmt::format("the target is of type {} but expression is of type {}", to.name,
-                               from.name),
-        .hint = "You will need to rewrite or cast the expression."});
+    sql::raise(
+        sql::Failure{.condition = Condition::datatype_mismatch,
+                     .message = fmt::format("the target is of type {} but expression is of type {}",
+                                            to.name, from.name),
+                     .hint = "You will need to rewrite or cast the expression."});
   }
   if (!*convert) return value;
   Input input(std::move(value));

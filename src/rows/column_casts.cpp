@@ -241,7 +241,8 @@ Vector read_record_bytes(ClientContext& context, Vector& source, size_t count) {
                      ? as_json(source, count)
                      : cast_as(context, source, LogicalType::VARCHAR, count);
   return map_to_text<string_t>(texts, count, LogicalType::BLOB, [](const string_t& text) {
-    return view(text).starts_with("\\x") ? or_raise(sql::parse_bytea(view(text))) : text.GetString();
+    return view(text).starts_with("\\x") ? or_raise(sql::parse_bytea(view(text)))
+                                         : text.GetString();
   });
 }
 
@@ -297,8 +298,7 @@ void check_underflow(Vector& doubles, size_t count) {
   }
 }
 
-Vector convert_all(ClientContext& context, const CastTarget& column, Vector& source,
-                   size_t count) {
+Vector convert_all(ClientContext& context, const CastTarget& column, Vector& source, size_t count) {
   const LogicalType& from = source.GetType();
   const LogicalType& to = column.type;
   const bool is_text = from == LogicalType::VARCHAR;
@@ -343,14 +343,15 @@ Failure refine(Failure failure, const LogicalType& to, const duckdb::Value& valu
 
 std::expected<Vector, Misfit> convert_for(ClientContext& context, const CastTarget& column,
                                           Vector& source, size_t count) {
-  sql::Outcome<Vector> all = sql::catching([&] { return convert_all(context, column, source, count); });
+  sql::Outcome<Vector> all =
+      sql::catching([&] { return convert_all(context, column, source, count); });
   if (all) return *std::move(all);
   for (size_t row = 0; row < count; ++row) {
     Vector one(source, row, row + 1);
     const auto converted = sql::catching([&] { convert_all(context, column, one, 1); });
     if (converted) continue;
-    return std::unexpected(
-        Misfit{row, in_column(refine(converted.error(), column.type, one.GetValue(0)), column.name)});
+    return std::unexpected(Misfit{
+        row, in_column(refine(converted.error(), column.type, one.GetValue(0)), column.name)});
   }
   return std::unexpected(Misfit{0, in_column(all.error(), column.name)});
 }

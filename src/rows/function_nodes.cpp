@@ -22,11 +22,11 @@ bool replace_with(Datum& result, Datum value) {
 }
 
 ExpressionPointer concatenation(Call& call) {
-  return native<2>(call, [joined = std::string()](Datum& result, const Datum& left,
-                                                  const Datum& right) mutable {
-    if (left.bytes().size() + right.bytes().size() > max_native_text_bytes) return false;
-    return replace_with(result, Datum(joined.assign(left.bytes()).append(right.bytes())));
-  });
+  return native<2>(
+      call, [joined = std::string()](Datum& result, const Datum& left, const Datum& right) mutable {
+        if (left.bytes().size() + right.bytes().size() > max_native_text_bytes) return false;
+        return replace_with(result, Datum(joined.assign(left.bytes()).append(right.bytes())));
+      });
 }
 
 ExpressionPointer case_change(Call& call, bool is_upper) {
@@ -65,10 +65,10 @@ ExpressionPointer text_function(Call& call, std::string_view name) {
       return take_substring(result, text.bytes(), start.integer(), INT32_MAX);
     });
   }
-  return native<3>(call, [](Datum& result, const Datum& text, const Datum& start,
-                            const Datum& length) {
-    return take_substring(result, text.bytes(), start.integer(), length.integer());
-  });
+  return native<3>(call,
+                   [](Datum& result, const Datum& text, const Datum& start, const Datum& length) {
+                     return take_substring(result, text.bytes(), start.integer(), length.integer());
+                   });
 }
 
 /// These spare a loop over an array from copying all of it at each step.

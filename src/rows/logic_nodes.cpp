@@ -84,19 +84,22 @@ ExpressionPointer membership(Call& call, bool is_in) {
 
 ExpressionPointer between(Call& call) {
   const auto& bound = call.bound.Cast<duckdb::BoundBetweenExpression>();
-  return logic_node(call, [takes_lower = bound.lower_inclusive,
-                           takes_upper = bound.upper_inclusive](Inputs& inputs) -> const Datum& {
-    const Datum& value = inputs[0].get();
-    const Datum& lower = inputs[1].get();
-    const Datum& upper = inputs[2].get();
-    if (value.is_null()) return no_value;
-    const auto is_past = [](int order, bool is_taken) { return is_taken ? order > 0 : order >= 0; };
-    if ((!lower.is_null() && is_past(quick_order(lower, value), takes_lower)) ||
-        (!upper.is_null() && is_past(quick_order(value, upper), takes_upper))) {
-      return truth(false);
-    }
-    return lower.is_null() || upper.is_null() ? no_value : truth(true);
-  });
+  return logic_node(call,
+                    [takes_lower = bound.lower_inclusive,
+                     takes_upper = bound.upper_inclusive](Inputs& inputs) -> const Datum& {
+                      const Datum& value = inputs[0].get();
+                      const Datum& lower = inputs[1].get();
+                      const Datum& upper = inputs[2].get();
+                      if (value.is_null()) return no_value;
+                      const auto is_past = [](int order, bool is_taken) {
+                        return is_taken ? order > 0 : order >= 0;
+                      };
+                      if ((!lower.is_null() && is_past(quick_order(lower, value), takes_lower)) ||
+                          (!upper.is_null() && is_past(quick_order(value, upper), takes_upper))) {
+                        return truth(false);
+                      }
+                      return lower.is_null() || upper.is_null() ? no_value : truth(true);
+                    });
 }
 
 ExpressionPointer null_test(Call& call, bool is_null) {

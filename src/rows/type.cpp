@@ -61,7 +61,8 @@ std::string name_of(const LogicalType& type, bool is_field) {
     case LogicalTypeId::STRUCT: {
       std::string fields;
       for (const auto& [name, child] : duckdb::StructType::GetChildTypes(type)) {
-        fields += (fields.empty() ? "" : ", ") + sql::quoted(name, '"') + " " + name_of(child, true);
+        fields +=
+            (fields.empty() ? "" : ", ") + sql::quoted(name, '"') + " " + name_of(child, true);
       }
       return "struct(" + fields + ")";
     }
@@ -108,7 +109,8 @@ class TypeParser {
   Type parse_element() {
     tokens_.accept("pg_catalog.");
     if (tokens_.accept("double precision")) return Type::of(LogicalType::DOUBLE);
-    if (tokens_.token().kind > sql::Token::Kind::quoted_name) sql::raise(tokens_.unexpected_token());
+    if (tokens_.token().kind > sql::Token::Kind::quoted_name)
+      sql::raise(tokens_.unexpected_token());
     const std::string word = tokens_.advance().value();
     if (word == "json") return Type::of(LogicalType::JSON());
     if (word == "jsonb") return Type::of(sql::jsonb_type());
@@ -147,7 +149,8 @@ class TypeParser {
     const bool varies = word == "varchar" || tokens_.accept("varying");
     const std::string name = varies ? "character varying" : "character";
     const std::optional<int> length = parse_size(name, 1, max_text_length);
-    if (!length && (varies || word == "bpchar")) return {LogicalType::VARCHAR, varies ? name : word};
+    if (!length && (varies || word == "bpchar"))
+      return {LogicalType::VARCHAR, varies ? name : word};
     return {LogicalType::VARCHAR, fmt::format("{}({})", name, length.value_or(1))};
   }
 
@@ -191,7 +194,8 @@ class TypeParser {
                                R"(field "{:.100}" specified more than once)", field));
       }
       const Type child = parse();
-      if (child.name != name_of(child.logical, true) && !child.name.starts_with("character varying")) {
+      if (child.name != name_of(child.logical, true) &&
+          !child.name.starts_with("character varying")) {
         refuse_unsupported(fmt::format("{} within a struct or a map", child.name));
       }
       if (child.name.starts_with("character varying(")) {

@@ -113,7 +113,8 @@ class BlockLoader {
     chunk.data.reserve(plan_.write.columns().size());
     for (size_t index = 0; index < given_.size(); ++index) {
       WEIR_LET(source, read_column(index, count));
-      WEIR_LET(converted, rows::convert_for(plan_.context, given_[index].cast_target(), source, count));
+      WEIR_LET(converted,
+               rows::convert_for(plan_.context, given_[index].cast_target(), source, count));
       chunk.data.push_back(std::move(converted));
     }
     chunk.SetCardinality(count);

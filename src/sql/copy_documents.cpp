@@ -68,7 +68,8 @@ class DocumentNotes {
       FlatVector::SetNull(texts, row, true);
       if (found) WEIR_TRY(date_by_number(row, found->text));
     }
-    WEIR_LET(moments, rows::convert_for(plan_.context, system_target(Role::timestamp).cast_target(), texts, count));
+    WEIR_LET(moments, rows::convert_for(plan_.context, system_target(Role::timestamp).cast_target(),
+                                        texts, count));
     moments.Flatten(count);
     return take_column(Role::timestamp, moments);
   }

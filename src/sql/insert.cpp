@@ -192,8 +192,8 @@ class Insertion {
         if (selected == nullptr) return false;
         DataChunk chunk;
         for (size_t index = 0; index < selected->ColumnCount(); ++index) {
-          auto converted = rows::convert_for(context, write_plan.given()[index].cast_target(), selected->data[index],
-                                       selected->size());
+          auto converted = rows::convert_for(context, write_plan.given()[index].cast_target(),
+                                             selected->data[index], selected->size());
           if (!converted) return std::unexpected(converted.error().failure);
           chunk.data.push_back(*std::move(converted));
         }

@@ -18,8 +18,8 @@
 #include "dialect/system_catalog.hpp"
 #include "dialect/try_guard.hpp"
 #include "dialect/value_memory.hpp"
-#include "sql/activity.hpp"
 #include "rows/column_casts.hpp"
+#include "sql/activity.hpp"
 #include "sql_streams/erasure_scan.hpp"
 #include "sql_streams/stream_database.hpp"
 
