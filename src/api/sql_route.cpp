@@ -94,6 +94,7 @@ class SqlReply {
 
   Outcome<void> run_one(sql::Session& session, const sql::StatementHandle& statement,
                         std::vector<sql::Argument> arguments, bool is_shown) {
+    session.expect_end(is_shown);
     WEIR_LET(cursor, session.start(statement, std::move(arguments)));
     if (is_shown) begin_result(cursor->columns());
     RowWriter writer(cursor->columns(), request_.quotes_numbers);

@@ -43,6 +43,16 @@ std::unexpected<sql::Failure> Channel::give_up(std::unexpected<sql::Failure> rea
   return reason;
 }
 
+bool Channel::has_sync_after(size_t executes) const {
+  for (ByteView rest = buffered_; rest.size() > length_bytes;) {
+    const char type = rest.front();
+    if (type == 'S') return true;
+    if (type == 'E' ? executes-- == 0 : !std::string_view("DCH").contains(type)) return false;
+    rest.remove_prefix(std::min<size_t>(rest.size(), size_t{1} + load_big_endian<uint32_t>(&rest[1])));
+  }
+  return false;
+}
+
 bool Channel::await_input(std::chrono::milliseconds timeout) const {
   if (has_buffered_input() || read_failure_) return true;
   pollfd readable{.fd = descriptor_, .events = POLLIN};

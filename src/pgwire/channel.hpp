@@ -27,6 +27,9 @@ class Channel {
   /// Waits for a message to begin for as long as it takes, but not for it to end.
   [[nodiscard]] sql::Outcome<Message> read_message();
   [[nodiscard]] bool has_buffered_input() const { return !buffered_.empty(); }
+  /// Whether a Sync has arrived, with nothing before it that starts a statement, and at most this
+  /// many Executes.
+  [[nodiscard]] bool has_sync_after(size_t executes) const;
   /// Whether a message has begun, or the client has gone, within `timeout`.
   [[nodiscard]] bool await_input(std::chrono::milliseconds timeout) const;
   /// Makes all later reads fail with `reason`, as nothing more of the client's can be understood.

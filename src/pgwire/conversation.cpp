@@ -153,6 +153,7 @@ Outcome<void> Conversation::simple_query(Reader& reader) {
   WEIR_LET(statements, session_.parse(text));
   if (statements.empty()) output_.message('I');
   for (const sql::StatementHandle& statement : statements) {
+    session_.expect_end(statement == statements.back());
     WEIR_LET(portal, Portal::bind(session_, statement, {}, std::nullopt));
     if (portal->has_rows()) portal->describe(output_);
     WEIR_TRY(portal->execute(channel_, 0, statement == statements.back()));
@@ -192,6 +193,7 @@ Outcome<void> Conversation::bind(Reader& reader) {
     return refuse(Condition::program_limit_exceeded, "a session can have {} portals; close some",
                   max_portals);
   }
+  session_.expect_end(channel_.has_sync_after(1));
   WEIR_LET(portal, Portal::bind(session_, statement, std::move(arguments), std::move(formats)));
   portals_.emplace(name, std::move(portal));
   output_.message('2');
@@ -226,6 +228,7 @@ Outcome<void> Conversation::execute(Reader& reader) {
   const auto max_rows = reader.integer<int32_t>();
   WEIR_TRY(reader.finish());
   WEIR_LET(portal, find_portal(name));
+  session_.expect_end(channel_.has_sync_after(0));
   return portal->execute(channel_, std::max(max_rows, 0));
 }
 

@@ -106,6 +106,8 @@ class TriggerFiring final : public Firing {
     processor_.state().blame(transaction_, trigger_->id);
     const tables::Transaction::Frame frame(transaction_, tables::Transaction::Frame::Kind::trigger);
     transaction_.poll();
+    ++count_;
+    processor_.state().has_fired = true;
     return body_.fire(event, result);
   }
 
@@ -126,6 +128,7 @@ class TriggerFiring final : public Firing {
         return row_plans::find_relation(processor_.machine(), id);
       });
   routines::TriggerBody& body_ = processor_.routines().trigger(trigger_, source());
+  uint64_t& count_ = processor_.state().firing_counts[trigger_->id];
   std::vector<std::unique_ptr<When>> spare_conditions_;
 };
 

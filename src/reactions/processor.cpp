@@ -39,6 +39,7 @@ uint64_t Processor::refresh() {
   if (std::exchange(state_->generation, generation) != generation) {
     state_->firings.clear();
     routines_.clear();
+    std::erase_if(state_->firing_counts, [](const auto& entry) { return entry.second == 0; });
   }
   return generation;
 }
@@ -81,6 +82,13 @@ std::unique_ptr<row_plans::Reactions> Processor::reactions_of(
 }
 
 tables::ObjectId Processor::culprit() const { return state_->culprit; }
+
+void Processor::take_firings(const std::function<void(tables::ObjectId, uint64_t)>& take) {
+  if (!std::exchange(state_->has_fired, false)) return;
+  for (auto& [trigger, count] : state_->firing_counts) {
+    if (count > 0) take(trigger, std::exchange(count, 0));
+  }
+}
 
 row_plans::Callee& Processor::callee(const tables::RoutineHandle& routine) {
   return routines_.callee(routine);

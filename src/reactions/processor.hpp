@@ -44,6 +44,9 @@ class Processor final : private row_plans::Linkage {
   /// The outermost trigger or window that was at work when the last failure was raised.
   [[nodiscard]] tables::ObjectId culprit() const;
 
+  /// Tells how often each trigger has fired since the last call.
+  void take_firings(const std::function<void(tables::ObjectId, uint64_t)>& take);
+
   /// For the other files of this folder.
   struct State;
   [[nodiscard]] State& state() const { return *state_; }

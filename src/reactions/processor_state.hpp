@@ -16,6 +16,9 @@ struct Processor::State {
   /// By the trigger's id.
   absl::flat_hash_map<uint64_t, std::unique_ptr<Firing>> firings;
   tables::ObjectId culprit;
+  /// Each firing keeps the address of its own.
+  std::map<tables::ObjectId, uint64_t> firing_counts;
+  bool has_fired = false;
 };
 
 /// Compiles the trigger's function and its WHEN.

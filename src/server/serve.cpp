@@ -4,6 +4,8 @@
 
 #include "api/api.hpp"
 #include "api/backup_routes.hpp"
+#include "ddl/statement.hpp"
+#include "dialect/duckdb_errors.hpp"
 #include "dialect/value_memory.hpp"
 #include "groups/service.hpp"
 #include "http/server.hpp"
@@ -23,11 +25,13 @@
 #include "server/stop_request.hpp"
 #include "server/units.hpp"
 #include "sql/engine.hpp"
+#include "sql/instance.hpp"
 #include "streams/adoption.hpp"
 #include "streams/local_storage.hpp"
 #include "tier2/probe.hpp"
 #include "txn/service.hpp"
 #include "typing/fit_check.hpp"
+#include "workflows/service.hpp"
 
 namespace weir::server {
 namespace {
@@ -86,10 +90,12 @@ class Node {
     // Before any reader is served, since it ends the transactions that a crash left half done.
     WEIR_TRY(keep(transactions_, txn::Service::open(*streams_, *groups_)));
     WEIR_TRY(keep(queues_, queues::Service::open(*streams_, *groups_)));
+    WEIR_TRY(open_tables());
     streams_->follow_consumers({std::bind_front(&groups::Service::positions, groups_.get()),
                                 std::bind_front(&queues::Service::positions, queues_.get())});
     committer_ = std::make_unique<ingest::Committer>(*streams_, *transactions_);
     WEIR_TRY(start_sql());
+    WEIR_TRY(workflows_->start());
     WEIR_TRY(
         keep(kafka_, kafka::Server::start(
                          {*streams_, *groups_, *transactions_, *queues_}, std::move(kafka_listener),
@@ -114,6 +120,8 @@ class Node {
     if (pgwire_) pgwire_->stop();
     if (queues_) queues_->prepare_to_stop();
     if (kafka_) kafka_->stop();
+    if (workflows_) workflows_->stop();
+    if (tables_) tables_->log().stop();
     if (iceberg_) iceberg_->stop();
     if (builder_) builder_->stop();
     if (engine_) engine_->stop();
@@ -129,6 +137,17 @@ class Node {
   }
 
  private:
+  Status open_tables() {
+    WEIR_TRY(keep(tables_, tables::Database::open(*streams_, *registry_, settings_.tables)));
+    WEIR_TRY(ddl::remove_leftovers(*tables_));
+    // The engine is made later, and no trigger runs before `start`.
+    workflows_ = std::make_unique<workflows::Service>(*tables_, [this](TenantId tenant) {
+      const sql::Instance& instance = *sql::or_raise(engine_->instance(tenant));
+      return row_plans::Machine::Services{instance.database(), instance.streams(), *tables_};
+    });
+    return {};
+  }
+
   /// With what is derived from the streams for it.
   Status start_sql() {
     using lake_builder::Builder;
@@ -156,7 +175,9 @@ class Node {
                       .checkpoint_steps = {building(&Builder::checkpoint),
                                            publishing(&iceberg::Service::checkpoint)},
                       .full_vacuum_steps = {building(&Builder::scrub), expire_and_delete},
-                      .lake = lake_.get()});
+                      .lake = lake_.get(),
+.tables = tables_.get(),
+.workflows = workflows_.get()});
     // This replaces DuckDB's allocator, which must not happen while the builder uses it.
     sql::limit_value_memory(memory_.query_bytes());
     builder_ = std::make_unique<Builder>(*streams_, *registry_, engine_->database(), *lake_,
@@ -187,6 +208,8 @@ class Node {
   std::unique_ptr<groups::Service> groups_;
   std::unique_ptr<txn::Service> transactions_;
   std::unique_ptr<queues::Service> queues_;
+  std::unique_ptr<tables::Database> tables_;
+  std::unique_ptr<workflows::Service> workflows_;
   std::unique_ptr<ingest::Committer> committer_;
   std::unique_ptr<lake::Lake> lake_;
   std::unique_ptr<sql::Engine> engine_;

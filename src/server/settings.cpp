@@ -165,6 +165,15 @@ std::vector<Definition> definitions(Settings& settings) {
        count(limits.max_partitions, 10'000'000)},
       {"max-metadata-partitions", "The most partitions in a Kafka listing of all topics",
        count(limits.max_metadata_partitions, 50'000'000)},
+      {"max-cascade-depth", "How deep triggers may set each other off",
+       count(settings.tables.max_cascade_depth, 200)},
+      {"max-transaction-time", "How long an event's transaction, or a call of a routine, may run",
+       parsed("DURATION", fmt::format("{}s", settings.tables.max_transaction_time / std::chrono::seconds(1)),
+              settings.tables.max_transaction_time, [](std::string_view text) {
+                return parse_age(text).transform([](Duration time) {
+                  return std::chrono::floor<std::chrono::milliseconds>(time);
+                });
+              })},
   };
 }
 

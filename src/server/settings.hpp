@@ -6,6 +6,7 @@
 #include "net/address.hpp"
 #include "server/serve.hpp"
 #include "streams/streams.hpp"
+#include "tables/database.hpp"
 
 namespace weir::server {
 
@@ -23,6 +24,7 @@ struct Settings {
   size_t memory_bytes = 0;
   log::Level log_level = log::Level::info;
   streams::Options storage;
+  tables::Limits tables;
   lake_builder::Options parquet;
   iceberg::Options iceberg;
 };

@@ -27,14 +27,16 @@ bool is_sure_text(CopyOptions::Format format, ByteView data) {
   return (format == csv || (format == text && !data.contains('\\'))) && check_utf8(data);
 }
 
+/// Parses and casts the rows of a block, a run at a time.
 class BlockLoader {
  public:
+  virtual ~BlockLoader() = default;
   BlockLoader(const LoadPlan& plan, CopyBlock& block)
       : plan_(plan),
         reader_(plan.options, block),
         checks_each_field_(!is_sure_text(plan.options.format, block.data)) {}
 
-  Outcome<size_t> load(bool is_first, const BatchSink& sink) {
+  Outcome<size_t> load(bool is_first) {
     if (is_first && plan_.options.header != CopyOptions::Header::none) {
       if (Outcome<void> read = read_header(); !read) return at_last_line(read.error());
     }
@@ -45,14 +47,20 @@ class BlockLoader {
       WEIR_TRY(write_run());
       if (!parsed) return at_last_line(parsed.error());
       is_last = !reader_.has_more();
-      for (ingest::Encoded& encoded : encoder_.take(is_last)) {
-        unstaged_bytes_ += unstaged_.emplace_back(std::move(encoded)).batch.size();
-      }
-      if (!is_last && unstaged_bytes_ < max_unstaged_bytes) continue;
-      WEIR_TRY(sink(std::exchange(unstaged_, {})));
-      unstaged_bytes_ = 0;
+      WEIR_TRY(end_run(is_last));
     }
     return total;
+  }
+
+ protected:
+  /// Takes the first rows of the run. After a misfit it is given those before that row again.
+  virtual Loaded take(duckdb::DataChunk& chunk) = 0;
+  virtual Outcome<void> end_run(bool /*is_last*/) { return {}; }
+
+  [[nodiscard]] const LoadPlan& plan() const { return plan_; }
+  [[nodiscard]] std::span<const size_t> lines() const { return lines_; }
+  [[nodiscard]] ByteView document(size_t row) const {
+    return fields_[row * width_ + given_.size()].text;
   }
 
  private:
@@ -118,15 +126,7 @@ class BlockLoader {
       chunk.data.push_back(std::move(converted));
     }
     chunk.SetCardinality(count);
-    if (plan_.reads_documents()) {
-      std::vector<ingest::Document> documents(count);
-      for (size_t row = 0; row < count; ++row) {
-        documents[row].text = fields_[row * width_ + given_.size()].text;
-      }
-      return write_documents(plan_, chunk, documents, encoder_);
-    }
-    WEIR_TRY(plan_.write.add_defaults(plan_.context, chunk));
-    return encoder_.write(plan_.write.inputs(), chunk).transform_error(to_misfit);
+    return take(chunk);
   }
 
   /// The fields as text, or in the binary format as the type in which clients get the column.
@@ -173,13 +173,56 @@ class BlockLoader {
   const size_t width_ = plan_.field_count();
   CopyRowReader reader_;
   const bool checks_each_field_;
-  ingest::RowEncoder encoder_{plan_.streams, plan_.write.target()->stream,
-                              plan_.write.target()->layout, plan_.now};
   /// Of the run of rows at hand.
   std::vector<CopyField> fields_;
   std::vector<size_t> lines_;
+};
+
+class BatchLoader final : public BlockLoader {
+ public:
+  BatchLoader(const LoadPlan& plan, CopyBlock& block, const BatchSink& sink)
+      : BlockLoader(plan, block),
+        sink_(sink),
+        encoder_(plan.streams, plan.write.target()->stream, plan.write.target()->layout, plan.now) {}
+
+ private:
+  Loaded take(duckdb::DataChunk& chunk) override {
+    if (plan().reads_documents()) {
+      std::vector<ingest::Document> documents(chunk.size());
+      for (size_t row = 0; row < chunk.size(); ++row) documents[row].text = document(row);
+      return write_documents(plan(), chunk, documents, encoder_);
+    }
+    WEIR_TRY(plan().write.add_defaults(plan().context, chunk));
+    return encoder_.write(plan().write.inputs(), chunk).transform_error(to_misfit);
+  }
+
+  Outcome<void> end_run(bool is_last) override {
+    for (ingest::Encoded& encoded : encoder_.take(is_last)) {
+      unstaged_bytes_ += unstaged_.emplace_back(std::move(encoded)).batch.size();
+    }
+    if (!is_last && unstaged_bytes_ < max_unstaged_bytes) return {};
+    unstaged_bytes_ = 0;
+    return sink_(std::exchange(unstaged_, {}));
+  }
+
+  const BatchSink& sink_;
+  ingest::RowEncoder encoder_;
   std::vector<ingest::Encoded> unstaged_;
   size_t unstaged_bytes_ = 0;
+};
+
+class ChunkLoader final : public BlockLoader {
+ public:
+  ChunkLoader(const LoadPlan& plan, CopyBlock& block, const ChunkSink& sink)
+      : BlockLoader(plan, block), sink_(sink) {}
+
+ private:
+  Loaded take(duckdb::DataChunk& chunk) override {
+    sink_(chunk, lines());
+    return {};
+  }
+
+  const ChunkSink& sink_;
 };
 
 }  // namespace
@@ -192,7 +235,12 @@ Failure LoadPlan::at_line(Failure failure, size_t line) const {
 
 Outcome<size_t> load_block(const LoadPlan& plan, CopyBlock& block, bool is_first,
                            const BatchSink& sink) {
-  return BlockLoader(plan, block).load(is_first, sink);
+  return BatchLoader(plan, block, sink).load(is_first);
+}
+
+Outcome<size_t> read_block(const LoadPlan& plan, CopyBlock& block, bool is_first,
+                           const ChunkSink& sink) {
+  return ChunkLoader(plan, block, sink).load(is_first);
 }
 
 }  // namespace weir::sql

@@ -40,4 +40,11 @@ using BatchSink = std::function<Outcome<void>(std::vector<ingest::Encoded>)>;
 [[nodiscard]] Outcome<size_t> load_block(const LoadPlan& plan, CopyBlock& block, bool is_first,
                                          const BatchSink& sink);
 
+/// Takes rows in the given columns, and the line of each. It raises its failures.
+using ChunkSink = std::function<void(duckdb::DataChunk&, std::span<const size_t> lines)>;
+
+/// The same without encoding, for a plan whose target need not be a stream.
+[[nodiscard]] Outcome<size_t> read_block(const LoadPlan& plan, CopyBlock& block, bool is_first,
+                                         const ChunkSink& sink);
+
 }  // namespace weir::sql

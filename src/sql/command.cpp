@@ -18,26 +18,14 @@ constexpr size_t max_name_bytes = 63;
 constexpr size_t max_transaction_modes = 16;
 
 constexpr std::string_view unsupported_statements[] = {
-    "alter",  "analyze", "attach",   "call",    "cluster", "comment", "create",   "detach", "do",
-    "drop",   "export",  "force",    "grant",   "import",  "install", "listen",   "load",   "lock",
+    "alter",  "analyze", "attach",   "cluster", "comment", "create",   "detach",
+    "drop",   "export",  "force",    "grant",   "import",  "install", "listen",   "load",
     "notify", "pragma",  "reassign", "refresh", "reindex", "revoke",  "security", "undrop", "use"};
-
-constexpr std::string_view changing_hint =
-    "A stream only appends. In one made WITH (key = ..., compact = true), an INSERT replaces the "
-    "row with its key, and one with a NULL _value deletes it.";
-constexpr std::string_view table_hint = "CREATE STREAM makes a table that can be appended to.";
 
 /// What users of other databases are likely to try, and what to do instead.
 constexpr std::pair<std::string_view, std::string_view> replaced_statements[] = {
-    {"UPDATE", changing_hint},
-    {"MERGE", changing_hint},
-    {"TRUNCATE", "DELETE without WHERE erases every record, and DROP STREAM the stream itself."},
-    {"CREATE TABLE", table_hint},
-    {"CREATE TEMP TABLE", table_hint},
-    {"CREATE TEMPORARY TABLE", table_hint},
-    {"CREATE UNLOGGED TABLE", table_hint},
-    {"ALTER TABLE", "Write ALTER STREAM."},
-    {"DROP TABLE", "Write DROP STREAM."}};
+    {"MERGE", "Write INSERT ... ON CONFLICT DO UPDATE."},
+    {"LOCK", "Transactions are serializable without locks; retry one that fails with 40001."}};
 
 /// Settings that SET, RESET and SHOW also know by a phrase.
 constexpr std::pair<std::string_view, std::string_view> setting_phrases[] = {

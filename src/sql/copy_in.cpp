@@ -134,7 +134,7 @@ Outcome<size_t> copy_in(Workspace& workspace, const Copy& copy, CopySource& sour
   for (const TargetColumn& column : write.given()) names.push_back(column.name);
   WEIR_LET(forces_not_null, copy.options.force_not_null.among(names));
   WEIR_LET(forces_null, copy.options.force_null.among(names));
-  WEIR_TRY(workspace.writes().flush());
+  WEIR_TRY(workspace.writes_to(target->stream->id).flush());
   WEIR_LET(runner, workspace.borrow());
   size_t count = 0;
   WEIR_TRY(runner->within([&](duckdb::ClientContext& context) -> Outcome<void> {

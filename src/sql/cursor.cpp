@@ -74,10 +74,7 @@ Outcome<std::unique_ptr<QueryCursor>> QueryCursor::open(
   if (planned != *promised &&
       (arguments.empty() || !may_be_swayed(planned, *promised) ||
        describe(workspace, *statement, query, source).value_or(planned) != *promised)) {
-    return std::unexpected(Failure{.condition = Condition::feature_not_supported,
-                                   .message = "cached plan must not change result type",
-                                   .hint = "Prepare the statement again.",
-                                   .routine = "RevalidateCachedQuery"});
+    return std::unexpected(changed_result());
   }
   return std::unique_ptr<QueryCursor>(
       new QueryCursor(workspace, statement, std::move(runner), *promised));
@@ -109,6 +106,13 @@ Outcome<const Rows*> QueryCursor::next(size_t max_rows) {
   runner_.reset();
   if (!rows) return std::unexpected(statement_->locate(rows.error()));
   return nullptr;
+}
+
+Failure changed_result() {
+  return {.condition = Condition::feature_not_supported,
+          .message = "cached plan must not change result type",
+          .hint = "Prepare the statement again.",
+          .routine = "RevalidateCachedQuery"};
 }
 
 void finish_with_notices(Workspace& workspace, Runner& runner) {

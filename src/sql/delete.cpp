@@ -26,7 +26,7 @@ Outcome<DeletePlan> plan_delete(Workspace& workspace, Runner& runner, const Dele
   WEIR_LET(target, find_target(workspace, {statement.stream}));
   // A query takes a name in any case, which is too lenient for a statement that destroys data.
   const ActionContext context{workspace.engine(), runner, workspace.caller(), workspace.settings(),
-                              workspace.cancel()};
+                              workspace.cancel(), workspace.tables()};
   const StreamLookup::Target named = StreamLookup(context).resolve(statement.stream);
   if (!named.live || named.live->id != target->stream->id) {
     return StreamLookup::missing(statement.stream, named);

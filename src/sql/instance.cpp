@@ -22,6 +22,7 @@
 #include "sql/activity.hpp"
 #include "sql_streams/erasure_scan.hpp"
 #include "sql_streams/stream_database.hpp"
+#include "workflows/service.hpp"
 
 namespace weir::sql {
 namespace {
@@ -66,7 +67,7 @@ Instance::Instance(StreamDatabase& streams, MemoryBudget& memory)
 
 Instance::~Instance() = default;
 
-Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
+Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, workflows::Service* workflows,
                                                    const Activities& activities, TenantId tenant,
                                                    MemoryBudget& memory,
                                                    const std::string& data_directory) {
@@ -102,6 +103,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
     install_try_guard(database);
     install_sandbox(database);
     install_activity_functions(database, activities, tenant);
+    if (workflows != nullptr) workflows->install(database);
     streams.attach(database, tenant);
     database.config.SetOptionByName("lock_configuration", true);
     return instance;

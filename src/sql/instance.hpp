@@ -14,6 +14,10 @@ class DatabaseInstance;
 class DuckDB;
 }  // namespace duckdb
 
+namespace weir::workflows {
+class Service;
+}
+
 namespace weir::sql {
 
 class Activities;
@@ -23,7 +27,7 @@ class StreamDatabase;
 /// streams. Thread-safe.
 class Instance {
  public:
-  [[nodiscard]] static Outcome<std::unique_ptr<Instance>> start(StreamDatabase& streams,
+  [[nodiscard]] static Outcome<std::unique_ptr<Instance>> start(StreamDatabase& streams, workflows::Service* workflows,
                                                                 const Activities& activities,
                                                                 TenantId tenant,
                                                                 MemoryBudget& memory,

@@ -1,5 +1,6 @@
 #include "sql/prepared_statement.hpp"
 
+#include "ddl/statement.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/lexer.hpp"
 
@@ -46,8 +47,11 @@ Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
     return {};
   };
   const Token first = Lexer(text).next();
-  if (is_insert(text)) return keep(read_insert(text));
-  if (is_delete(text)) return keep(read_delete(text));
+  statement.change = Change::read(text);
+  if (statement.change) return keep(Outcome<Unread>());
+  if (auto definition = ddl::read(text); !definition || *definition) {
+    return keep(std::move(definition));
+  }
   if (first.is("copy")) return keep(read_copy(text));
   if (first.is("declare")) return keep(read_declare(text));
   if (first.is("fetch") || first.is("move")) return keep(read_fetch(text));
@@ -64,9 +68,15 @@ Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
 size_t PreparedStatement::parameter_count() const {
   if (const auto* query = std::get_if<Query>(&body)) return query->parameter_count;
   if (const auto* declare = std::get_if<Declare>(&body)) return declare->query.parameter_count;
-  if (const auto* erase = std::get_if<Delete>(&body)) return erase->source.parameter_count;
-  const auto* insert = std::get_if<Insert>(&body);
-  return insert != nullptr ? insert->parameter_count : 0;
+  return change ? change->parameter_count : 0;
+}
+
+Outcome<void> PreparedStatement::read_for_stream() {
+  if (!std::holds_alternative<Unread>(body)) return {};
+  const auto keep = [&](auto read) { body = std::move(read); };
+  const std::string& written = change.value().text;
+  return is_insert(written) ? read_insert(written).transform(keep)
+                            : read_delete(written).transform(keep);
 }
 
 Failure PreparedStatement::locate(Failure failure) const {
@@ -74,7 +84,9 @@ Failure PreparedStatement::locate(Failure failure) const {
   return failure;
 }
 
-Outcome<std::vector<StatementHandle>> parse_statements(Engine& engine, std::string_view text) {
+Outcome<std::vector<StatementHandle>> parse_statements(
+    Engine& engine, std::string_view text,
+    const std::function<bool(PreparedStatement&)>& is_for_rows) {
   if (text.size() > engine.limits().max_statement_bytes) {
     return refuse(Condition::program_limit_exceeded,
                   "the statement has {} bytes, and max_statement_bytes is {}", text.size(),
@@ -85,6 +97,7 @@ Outcome<std::vector<StatementHandle>> parse_statements(Engine& engine, std::stri
   Lexer lexer(text);
   const char* counted_to = text.data();
   size_t characters = 0;
+  bool may_have_defined = false;
   while (const std::optional<Piece> piece = next_piece(lexer)) {
     characters += count_characters({counted_to, piece->text.data()});
     counted_to = piece->text.data();
@@ -94,9 +107,13 @@ Outcome<std::vector<StatementHandle>> parse_statements(Engine& engine, std::stri
     statement->text = start_of(piece->text);
     statement->start = characters;
     statement->memory = std::move(memory);
-    if (const auto read = read_body(*statement, piece->text); !read) {
-      return std::unexpected(statement->locate(read.error()));
+    WEIR_TRY(statement->located(read_body(*statement, piece->text)));
+    if (statement->change && !may_have_defined && !is_for_rows(*statement)) {
+      WEIR_TRY(statement->located(statement->read_for_stream()));
     }
+    const auto* command = std::get_if<Command>(&statement->body);
+    may_have_defined |= std::holds_alternative<TableDefinition>(statement->body) ||
+                        (command != nullptr && command->kind == Command::Kind::set);
     statements.push_back(std::move(statement));
   }
   return statements;

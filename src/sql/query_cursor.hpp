@@ -41,6 +41,9 @@ class QueryCursor final : public Cursor {
   Workspace::Loan runner_;
 };
 
+/// For a statement whose columns are no longer those that the client was told of.
+[[nodiscard]] Failure changed_result();
+
 /// Ends the runner's query, and passes on what it has to tell the client.
 void finish_with_notices(Workspace& workspace, Runner& runner);
 

@@ -20,6 +20,7 @@
 #include "dialect/priority.hpp"
 #include "sql/instance.hpp"
 #include "sql/relation.hpp"
+#include "sql/table_transaction.hpp"
 #include "sql_streams/statement.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/view_parser.hpp"
@@ -150,8 +151,8 @@ struct SessionTies final : duckdb::ClientContextState {
 };
 
 struct Runner::State {
-  State(Instance& owner, const Caller& on_behalf_of, CancelSignal& signal)
-      : instance(owner), caller(on_behalf_of), cancel(signal), connection(owner.database()) {
+  State(Instance& owner, const Caller& on_behalf_of, CancelSignal& signal, TableTransaction& transaction)
+      : instance(owner), caller(on_behalf_of), cancel(signal), tables(transaction), connection(owner.database()) {
     install_view_parser(context);
     context.registered_state->Insert("weir_ties", ties);
   }
@@ -190,10 +191,14 @@ struct Runner::State {
     return outcome;
   }
 
+  void begin_statement() {
+    instance.streams().begin_statement(context, caller, staged, tables.access(!is_reading, uses_tables));
+  }
+
   /// Takes a new cut, and gives the tree to bind at it.
   Tree begin_statement(const Query& subject) {
     Tree tree = subject.tree->Copy();
-    instance.streams().begin_statement(context, caller, staged);
+    begin_statement();
     instance.streams().resolve_names(context, *tree);
     adapt(*tree, subject.text);
     return tree;
@@ -269,6 +274,8 @@ struct Runner::State {
   Instance& instance;
   const Caller caller;
   CancelSignal& cancel;
+  TableTransaction& tables;
+  std::atomic<bool> uses_tables = false;
   duckdb::Connection connection;
   ClientContext& context = *connection.context;
   std::optional<Settings> settings;
@@ -293,8 +300,8 @@ struct Runner::State {
   std::vector<std::string> notices;
 };
 
-Runner::Runner(Instance& instance, const Caller& caller, CancelSignal& cancel)
-    : state_(std::make_unique<State>(instance, caller, cancel)) {}
+Runner::Runner(Instance& instance, const Caller& caller, CancelSignal& cancel, TableTransaction& tables)
+    : state_(std::make_unique<State>(instance, caller, cancel, tables)) {}
 
 Runner::~Runner() { finish(); }
 
@@ -317,7 +324,7 @@ Outcome<void> Runner::within(const std::function<Outcome<void>(ClientContext&)>&
   State& state = *state_;
   Outcome<void> outcome;
   WEIR_TRY(state.guarded_binding({}, [&] {
-    state.instance.streams().begin_statement(state.context, state.caller, state.staged);
+    state.begin_statement();
     state.context.RunFunctionInTransaction([&] {
       state.cancel.direct_at(&state.context);
       outcome = work(state.context);
@@ -448,6 +455,8 @@ Outcome<void> Runner::hold_rest() {
 }
 
 std::vector<std::string> Runner::take_notices() { return std::exchange(state_->notices, {}); }
+
+bool Runner::is_using_tables() const { return state_->is_reading && state_->uses_tables; }
 
 void Runner::stop_reading() {
   State& state = *state_;

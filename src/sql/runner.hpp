@@ -27,6 +27,7 @@ namespace weir::sql {
 
 class Instance;
 struct Relation;
+class TableTransaction;
 
 /// Carries a request to cancel from any thread to whichever of a session's runners is at work.
 class CancelSignal {
@@ -51,7 +52,7 @@ class CancelSignal {
 /// One connection to DuckDB, which binds and runs one query at a time. Not thread-safe.
 class Runner {
  public:
-  Runner(Instance& instance, const Caller& caller, CancelSignal& cancel);
+  Runner(Instance& instance, const Caller& caller, CancelSignal& cancel, TableTransaction& tables);
   ~Runner();
 
   [[nodiscard]] Outcome<void> apply(const Settings& settings, int32_t process_id);
@@ -84,6 +85,8 @@ class Runner {
   [[nodiscard]] Outcome<void> alongside(const std::function<void(duckdb::ClientContext&)>& work);
   /// Runs the query to its end and keeps the rest of its rows, which may spill, for fetching.
   [[nodiscard]] Outcome<void> hold_rest();
+  /// Whether a query is under way that reads tables or calls routines.
+  [[nodiscard]] bool is_using_tables() const;
   /// Lets go of the cut. Fetching then fails, unless the rest has been held.
   void stop_reading();
   /// Those of the query that was finished last.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
-#include "sql/copy_in.hpp"
+#include "sql/catching_up.hpp"
+#include "sql/copy_table.hpp"
 #include "sql/delete.hpp"
 #include "sql/insert.hpp"
+#include "sql/row_statement.hpp"
 
 namespace weir::sql {
 
@@ -23,8 +25,14 @@ Outcome<std::unique_ptr<Session>> Session::open(Engine& engine, const Caller& ca
   return session;
 }
 
+Outcome<std::vector<StatementHandle>> Session::read(std::string_view text) {
+  return parse_statements(workspace_.engine(), text, [this](PreparedStatement& statement) {
+    return is_for_rows(workspace_, statement);
+  });
+}
+
 Outcome<std::vector<StatementHandle>> Session::parse(std::string_view text) {
-  WEIR_LET(statements, parse_statements(workspace_.engine(), text));
+  WEIR_LET(statements, read(text));
   for (const StatementHandle& statement : statements) {
     if (const size_t count = statement->parameter_count(); count > 0) {
       return refuse(Condition::undefined_parameter, "there is no parameter ${}", count);
@@ -41,7 +49,7 @@ Outcome<StatementHandle> Session::prepare(const std::string& name, std::string_v
                   R"(prepared statement "{}" already exists)", name);
   }
   Engine& engine = workspace_.engine();
-  WEIR_LET(statements, parse_statements(engine, text));
+  WEIR_LET(statements, read(text));
   if (statements.size() > 1) {
     return refuse(Condition::syntax_error,
                   "cannot insert multiple commands into a prepared statement");
@@ -71,6 +79,9 @@ Outcome<void> Session::infer_parameters(PreparedStatement& statement,
   if (is_open && query != nullptr) {
     WEIR_LET(runner, workspace_.borrow_reader());
     WEIR_LET(types, statement.located(runner->infer_parameters(*query, std::move(declared))));
+    statement.parameter_types = std::move(types);
+  } else if (is_open && statement.change && statement.routing.is_on_rows) {
+    WEIR_LET(types, infer_change_parameters(workspace_, statement, std::move(declared)));
     statement.parameter_types = std::move(types);
   } else if (is_open && std::holds_alternative<Insert>(statement.body)) {
     WEIR_LET(types, infer_insert_parameters(workspace_, statement, std::move(declared)));
@@ -106,9 +117,14 @@ Outcome<void> Session::describe(PreparedStatement& statement) {
     WEIR_TRY(check_usable());
     if (!statement.columns)
       return QueryCursor::describe(workspace_, statement, *query).transform(keep);
-  } else if (std::holds_alternative<Insert>(statement.body)) {
+  } else if (statement.change) {
     WEIR_TRY(check_usable());
-    if (!statement.columns) return describe_insert(workspace_, statement).transform(keep);
+    WEIR_LET(is_on_rows, route(workspace_, statement));
+    if (statement.columns) return {};
+    if (is_on_rows) return describe_change(workspace_, statement).transform(keep);
+    if (std::holds_alternative<Insert>(statement.body)) {
+      return describe_insert(workspace_, statement).transform(keep);
+    }
   }
   return {};
 }
@@ -121,13 +137,14 @@ Session::Started Session::start(const StatementHandle& statement, std::vector<Ar
   }
   if (std::holds_alternative<std::monostate>(body)) return defer({}, [] { return Completion(); });
   WEIR_TRY(check_usable());
-  if (const auto* query = std::get_if<Query>(&body)) {
-    return QueryCursor::open(workspace_, statement, *query, arguments, statement->columns);
-  }
-  if (std::holds_alternative<Insert>(body)) return start_insert(statement, std::move(arguments));
-  if (std::holds_alternative<Delete>(body)) {
-    return defer({}, [this, statement, arguments = std::move(arguments)] {
-      return check_usable().and_then([&] { return run_delete(workspace_, *statement, arguments); });
+  if (std::holds_alternative<Query>(body)) return start_query(statement, std::move(arguments));
+  if (statement->change) return start_change(statement, std::move(arguments));
+  if (const auto* definition = std::get_if<TableDefinition>(&body)) {
+    return defer({}, [this, statement, definition]() -> Outcome<Completion> {
+      WEIR_TRY(check_usable());
+      catch_up_briefly(workspace_);
+      WEIR_LET(tag, statement->located(workspace_.tables().define(**definition)));
+      return Completion{std::move(tag)};
     });
   }
   if (const auto* fetch = std::get_if<Fetch>(&body)) return cursors_.start(*fetch);
@@ -135,12 +152,41 @@ Session::Started Session::start(const StatementHandle& statement, std::vector<Ar
   if (const auto* prepare = std::get_if<Prepare>(&body)) {
     return start_action("PREPARE", [this, statement, prepare] { return run_prepare(*prepare); });
   }
-  if (std::holds_alternative<Declare>(body)) {
-    return start_action("DECLARE CURSOR", [this, statement, arguments = std::move(arguments)] {
-      return cursors_.declare(statement, arguments);
+  if (const auto* declare = std::get_if<Declare>(&body)) {
+    return start_action("DECLARE CURSOR", [=, this, arguments = std::move(arguments)] {
+      return catch_up(workspace_, declare->query.text, Purpose::read).and_then([&] {
+        return cursors_.declare(statement, arguments);
+      });
     });
   }
   return refuse(Condition::feature_not_supported, "COPY needs a client of the Postgres protocol");
+}
+
+Session::Started Session::start_query(const StatementHandle& statement,
+                                      std::vector<Argument> arguments) {
+  if (is_for_rows(workspace_, *statement)) {
+    if (Started started = start_on_rows(workspace_, statement, arguments); !started || *started) {
+      return started;
+    }
+  }
+  const auto& query = std::get<Query>(statement->body);
+  WEIR_TRY(catch_up(workspace_, query.text, Purpose::read));
+  return QueryCursor::open(workspace_, statement, query, arguments, statement->columns);
+}
+
+Session::Started Session::start_change(const StatementHandle& statement,
+                                       std::vector<Argument> arguments) {
+  WEIR_LET(is_on_rows, route(workspace_, *statement));
+  if (is_on_rows) return start_on_rows(workspace_, statement, arguments);
+  const auto* insert = std::get_if<Insert>(&statement->body);
+  if (insert == nullptr || insert->query || insert->subqueries || !insert->expressions.empty() ||
+      insert->returning_has_subquery) {
+    WEIR_TRY(catch_up(workspace_, statement->change.value().text, Purpose::read));
+  }
+  if (insert != nullptr) return start_insert(statement, std::move(arguments));
+  return defer({}, [this, statement, arguments = std::move(arguments)] {
+    return check_usable().and_then([&] { return run_delete(workspace_, *statement, arguments); });
+  });
 }
 
 Session::Started Session::start_insert(const StatementHandle& insert,
@@ -172,13 +218,17 @@ Session::Started Session::copy_out(const StatementHandle& copy) {
   resume(*copy);
   WEIR_TRY(check_usable());
   std::optional<std::vector<Column>> columns;
-  return QueryCursor::open(workspace_, copy, std::get<Copy>(copy->body).query.value(), {}, columns);
+  const Query& query = std::get<Copy>(copy->body).query.value();
+  WEIR_TRY(catch_up(workspace_, query.text, Purpose::read));
+  return QueryCursor::open(workspace_, copy, query, {}, columns);
 }
 
 Outcome<size_t> Session::copy_in(const StatementHandle& copy, CopySource& source) {
   resume(*copy);
   WEIR_TRY(check_usable());
-  Outcome<size_t> count = sql::copy_in(workspace_, std::get<Copy>(copy->body), source);
+  const auto& body = std::get<Copy>(copy->body);
+  Outcome<size_t> count = copies_rows(workspace_, body) ? copy_rows_in(workspace_, body, source)
+                                                        : sql::copy_in(workspace_, body, source);
   if (!count) fail();
   return count;
 }
@@ -191,12 +241,6 @@ Outcome<void> Session::end_request() {
 
 void Session::fail() {
   status() == TransactionStatus::idle ? rollback() : workspace_.transaction().fail();
-}
-
-Outcome<void> Session::check_usable() const {
-  if (status() != TransactionStatus::failed) return {};
-  return refuse(Condition::in_failed_sql_transaction,
-                "current transaction is aborted, commands ignored until end of transaction block");
 }
 
 }  // namespace weir::sql

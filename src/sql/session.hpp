@@ -37,6 +37,9 @@ class Session {
   /// Fixes `statement.columns`, if it gives rows, without running it.
   [[nodiscard]] Outcome<void> describe(PreparedStatement& statement);
 
+  /// Says whether the statement that is about to be started or fetched from is the last of its
+  /// request. One that is a transaction by itself never fails for a conflict.
+  void expect_end(bool is_last) { workspace_.expect_end(is_last); }
   /// Starts any statement but COPY, with one argument for each of its parameter types. A query
   /// takes its cut now, and any other statement does nothing before it is fetched from.
   [[nodiscard]] Outcome<std::unique_ptr<Cursor>> start(const StatementHandle& statement,
@@ -55,7 +58,7 @@ class Session {
   /// The client has been sent an error.
   void fail();
   /// Refuses work while the transaction is in the failed state.
-  [[nodiscard]] Outcome<void> check_usable() const;
+  [[nodiscard]] Outcome<void> check_usable() const { return workspace_.check_usable(); }
 
   [[nodiscard]] TransactionStatus status() const { return workspace_.status(); }
   [[nodiscard]] const Settings& settings() const { return workspace_.settings(); }
@@ -78,8 +81,13 @@ class Session {
 
   Session(Engine& engine, Instance& instance, const Caller& caller, const Settings& settings);
 
+  [[nodiscard]] Outcome<std::vector<StatementHandle>> read(std::string_view text);
   [[nodiscard]] Outcome<void> infer_parameters(PreparedStatement& statement,
                                                std::vector<std::optional<Type>> declared);
+  [[nodiscard]] Started start_query(const StatementHandle& statement,
+                                    std::vector<Argument> arguments);
+  [[nodiscard]] Started start_change(const StatementHandle& statement,
+                                     std::vector<Argument> arguments);
   [[nodiscard]] Started start_insert(const StatementHandle& insert,
                                      std::vector<Argument> arguments);
   /// Does `work` at the first fetch.

@@ -71,7 +71,7 @@ Outcome<void> Session::change_streams(const Command& command) {
   if (!runs_in_block(command.on_streams)) WEIR_TRY(workspace_.check_outside_block(command.tag));
   WEIR_LET(effects, run_stream_statement(command.on_streams,
                                          {workspace_.engine(), *runner, workspace_.caller(),
-                                          settings(), workspace_.cancel()}));
+                                          settings(), workspace_.cancel(), workspace_.tables()}));
   if (effects.undo) workspace_.on_rollback(std::move(effects.undo));
   workspace_.known_targets().clear();
   for (std::string& notice : effects.notices) {
@@ -111,14 +111,18 @@ Outcome<void> Session::end(const Command& command) {
     }
     workspace_.notify(Condition::no_active_sql_transaction, "there is no transaction in progress");
   }
-  const bool was_read_only = settings().is_read_only();
+  const Settings before = settings();
   if (command.kind == Command::Kind::commit && status() != TransactionStatus::failed) {
     WEIR_TRY(commit());
   } else {
     rollback();
   }
   if (!command.chains) return {};
-  return begin({.assignments = {{"transaction_read_only", was_read_only ? "on" : "off", true}}});
+  Command next{};
+  for (const char* mode : {"transaction_isolation", "transaction_read_only"}) {
+    next.assignments.push_back({mode, before[Settings::find(mode).value()], true});
+  }
+  return begin(next);
 }
 
 Outcome<void> Session::commit() {

@@ -27,13 +27,9 @@ Outcome<void> Session::run_prepare(const Prepare& statement) {
     for (const Column& column : columns) declared.emplace_back(column.type);
   }
   WEIR_LET(prepared, prepare(statement.name, statement.text, std::move(declared)));
-  if (std::holds_alternative<Query>(prepared->body) ||
-      std::holds_alternative<Insert>(prepared->body) ||
-      std::holds_alternative<Delete>(prepared->body)) {
-    return {};
-  }
+  if (std::holds_alternative<Query>(prepared->body) || prepared->change) return {};
   deallocate(statement.name);
-  return refuse(Condition::syntax_error, "only a query, an INSERT or a DELETE can be prepared");
+  return refuse(Condition::syntax_error, "only a query, an INSERT, an UPDATE, a DELETE or a CALL can be prepared");
 }
 
 Session::Started Session::start_execute(const Execute& execute) {

@@ -8,6 +8,7 @@
 #include "sql/stream_lookup.hpp"
 #include "sql/upkeep.hpp"
 #include "sql/view_actions.hpp"
+#include "tables/definitions.hpp"
 
 namespace weir::sql {
 namespace {
@@ -27,10 +28,11 @@ class Actions {
     std::vector<StreamHandle> chosen;
     for (const StreamName& name : statement.names) {
       const StreamLookup::Target target = lookup_.resolve(name);
-      if (!target.live) return StreamLookup::missing(name, target);
-      chosen.push_back(target.live);
+      if (!target.live && !names_table(name)) return StreamLookup::missing(name, target);
+      // Tables have no files of their own, and nothing to do in a plain vacuum.
+      if (target.live || statement.is_full) chosen.push_back(target.live);
     }
-    if (chosen.empty()) chosen.emplace_back(nullptr);
+    if (statement.names.empty()) chosen.emplace_back(nullptr);
     for (const StreamHandle& stream : chosen) {
       WEIR_TRY(statement.is_full ? vacuum_fully(context_, stream) : vacuum(context_, stream));
     }
@@ -99,6 +101,13 @@ class Actions {
   }
 
  private:
+  [[nodiscard]] bool names_table(const StreamName& name) const {
+    const tables::DefinitionsHandle definitions = context_.tables.definitions();
+    return std::ranges::any_of(
+        name.schema ? std::vector{name.schema->text} : context_.settings.search_path(),
+        [&](const auto& schema) { return definitions->find_table(schema, name.table.text) != nullptr; });
+  }
+
   const ActionContext& context_;
   streams::Streams& streams_ = context_.engine.streams();
   const Caller& caller_ = context_.caller;

@@ -5,6 +5,7 @@
 #include "sql/engine.hpp"
 #include "sql/runner.hpp"
 #include "sql/stream_statement.hpp"
+#include "sql/table_transaction.hpp"
 
 namespace weir::sql {
 
@@ -16,6 +17,7 @@ struct ActionContext {
   const Caller& caller;
   const Settings& settings;
   CancelSignal& cancel;
+  TableTransaction& tables;
 };
 
 struct StatementEffects {

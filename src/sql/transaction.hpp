@@ -6,6 +6,7 @@
 
 #include "dialect/failure.hpp"
 #include "dialect/settings.hpp"
+#include "sql/table_transaction.hpp"
 
 namespace weir::sql {
 
@@ -16,6 +17,7 @@ struct Progress {
   size_t batches = 0;
   size_t undos = 0;
   uint64_t loans = 0;
+  std::shared_ptr<const TableTransaction::Mark> tables;
 };
 
 /// A session's transaction state as PostgreSQL defines it, with the settings and the savepoints.

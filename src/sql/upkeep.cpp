@@ -3,6 +3,7 @@
 #include <future>
 
 #include "sql_streams/stream_database.hpp"
+#include "tables/database.hpp"
 
 namespace weir::sql {
 namespace {
@@ -30,6 +31,15 @@ Outcome<void> take_steps(const ActionContext& context, const std::vector<Upkeep>
   return outcome.transform_error(to_failure);
 }
 
+Outcome<void> tend_tables(const ActionContext& context,
+                          Status (commits::Log::*step)(const commits::Log::IsCancelled&)) {
+  const tables::Database* database = context.engine.services().tables;
+  if (database == nullptr) return {};
+  const Status done = (database->log().*step)([&] { return !context.cancel.check(); });
+  WEIR_TRY(context.cancel.check());
+  return done.transform_error(to_failure);
+}
+
 }  // namespace
 
 Outcome<void> vacuum(const ActionContext& context, const streams::StreamHandle& stream) {
@@ -37,6 +47,12 @@ Outcome<void> vacuum(const ActionContext& context, const streams::StreamHandle& 
 }
 
 Outcome<void> vacuum_fully(const ActionContext& context, const streams::StreamHandle& stream) {
+  if (context.tables.has_joined()) {
+    return refuse(Condition::active_sql_transaction,
+                  "VACUUM FULL cannot run in a transaction that has used a table");
+  }
+  // Events that transactions have emitted are in the log of tables too.
+  WEIR_TRY(tend_tables(context, &commits::Log::scrub));
   // Damage in any object fails this, and is no reason to keep erased records in the others.
   const Outcome<void> vacuumed = vacuum_storage(context, stream, streams::Vacuum::full);
   WEIR_TRY(context.cancel.check());
@@ -48,6 +64,7 @@ Outcome<void> vacuum_fully(const ActionContext& context, const streams::StreamHa
 }
 
 Outcome<void> checkpoint(const ActionContext& context) {
+  WEIR_TRY(tend_tables(context, &commits::Log::checkpoint));
   // First too, so that the records are safe even if something cannot be derived from them.
   WEIR_TRY(await_tier2(context.engine.streams(), context.cancel));
   return take_steps(context, context.engine.services().checkpoint_steps, nullptr);

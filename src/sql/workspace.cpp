@@ -2,13 +2,24 @@
 
 #include "dialect/duckdb_errors.hpp"
 #include "sql/writes.hpp"
+#include "tables/definitions.hpp"
 
 namespace weir::sql {
 namespace {
 
 /// An INSERT from a query uses two.
 constexpr size_t max_spare_runners = 2;
-constexpr size_t max_waiting_notices = 1'000;
+constexpr size_t max_waiting_notices = 10'000;
+
+/// Whether `client_min_messages` lets it through.
+bool is_shown(const Failure& notice, const Settings& settings) {
+  if (notice.severity == "INFO") return true;
+  if (notice.severity == "WARNING") return settings.shows(Condition::warning);
+  if (notice.severity == "NOTICE") return settings.shows(Condition::successful_completion);
+  if (notice.severity.empty()) return settings.shows(notice.condition);
+  const std::string& least = settings[Settings::find("client_min_messages").value()];
+  return least.starts_with("debug") || (least == "log" && notice.severity == "LOG");
+}
 
 }  // namespace
 
@@ -25,7 +36,7 @@ Workspace::~Workspace() { rollback(); }
 Outcome<Workspace::Loan> Workspace::borrow() {
   if (spare_runners_.empty()) {
     WEIR_TRY(catching(
-        [&] { spare_runners_.push_back(std::make_unique<Runner>(instance_, caller_, cancel_)); }));
+        [&] { spare_runners_.push_back(std::make_unique<Runner>(instance_, caller_, cancel_, tables_)); }));
   }
   Loan runner(spare_runners_.back().release(), {this});
   spare_runners_.pop_back();
@@ -37,11 +48,36 @@ Outcome<Workspace::Loan> Workspace::borrow() {
 
 Outcome<Workspace::Loan> Workspace::borrow_reader() {
   WEIR_LET(runner, borrow());
-  if (writes_) {
-    WEIR_TRY(writes_->flush());
-    if (writes_->staging().count() > 0) runner->join_transaction(start_time(), &writes_->staging());
-  }
+  WEIR_TRY(flush());
+  runner->join_transaction(start_time(), staged());
   return std::move(runner);
+}
+
+Outcome<void> Workspace::hold_table_queries() {
+  for (const auto& [runner, number] : lent_) {
+    if (runner->is_using_tables()) WEIR_TRY(runner->hold_rest());
+  }
+  return {};
+}
+
+Outcome<void> Workspace::flush() {
+  if (writes_) WEIR_TRY(writes_->flush());
+  return tables_.stage_events();
+}
+
+const ingest::Staging* Workspace::staged() const {
+  return writes_ && writes_->staging().count() > 0 ? &writes_->staging() : nullptr;
+}
+
+void Workspace::expect_end(bool is_last) {
+  is_alone_ = is_last && status() == TransactionStatus::idle && undos_.empty() &&
+              (!writes_ || writes_->streams().empty()) && !tables_.has_joined();
+}
+
+Outcome<void> Workspace::check_usable() const {
+  if (status() != TransactionStatus::failed) return {};
+  return refuse(Condition::in_failed_sql_transaction,
+                "current transaction is aborted, commands ignored until end of transaction block");
 }
 
 void Workspace::take_back(Runner* runner) {
@@ -64,7 +100,7 @@ Outcome<void> Workspace::check_writable(std::string_view statement) const {
 }
 
 Outcome<void> Workspace::check_outside_block(std::string_view statement) {
-  if (status() == TransactionStatus::idle && writes().staging().count() == 0) return {};
+  if (status() == TransactionStatus::idle && staged() == nullptr) return {};
   return std::unexpected(
       Failure{.condition = Condition::active_sql_transaction,
               .message = std::string(statement) + " cannot run inside a transaction block",
@@ -73,6 +109,13 @@ Outcome<void> Workspace::check_outside_block(std::string_view statement) {
 
 Writes& Workspace::writes() {
   if (!writes_) writes_ = std::make_unique<Writes>(engine_.services());
+  return *writes_;
+}
+
+Writes& Workspace::writes_to(StreamId stream) {
+  if (!writes().streams().contains(stream)) {
+    writes_->note_stream(stream, tables_.definitions()->is_watched(stream));
+  }
   return *writes_;
 }
 
@@ -89,8 +132,8 @@ void Workspace::begin() {
 Outcome<void> Workspace::commit() {
   WEIR_ASSERT(status() != TransactionStatus::failed);
   abandon_queries(0);
-  Outcome<void> outcome;
-  if (writes_) outcome = writes_->commit(caller_, [&] { return !cancel_.check(); });
+  Outcome<void> outcome = tables_.commit();
+  if (outcome && writes_) outcome = writes_->commit(caller_, [&] { return !cancel_.check(); });
   // Rows that may be stored need the streams that were made for them.
   const bool may_be_stored =
       outcome || outcome.error().condition == Condition::statement_completion_unknown;
@@ -101,15 +144,18 @@ Outcome<void> Workspace::commit() {
 }
 
 void Workspace::end(bool is_committed) {
+  abandon_queries(0);
+  tables_.end();
   undo_since({});
+  if (writes_) writes_->forget_streams();
+  is_alone_ = false;
   is_committed ? transaction_.commit() : transaction_.rollback();
   start_time_.reset();
 }
 
 Outcome<void> Workspace::save(const std::string& name) {
-  if (writes_) WEIR_TRY(writes_->flush());
-  return transaction_.save(name,
-                           {writes_ ? writes_->staging().count() : 0, undos_.size(), loan_count_});
+  WEIR_TRY(flush());
+  return transaction_.save(name, {writes_ ? writes_->staging().count() : 0, undos_.size(), loan_count_, tables_.mark()});
 }
 
 Outcome<uint64_t> Workspace::rollback_to(const std::string& name) {
@@ -120,14 +166,39 @@ Outcome<uint64_t> Workspace::rollback_to(const std::string& name) {
 
 void Workspace::undo_since(const Progress& progress) {
   abandon_queries(progress.loans);
+  tables_.undo(progress.tables.get());
   if (writes_) writes_->truncate(progress.batches);
   for (; undos_.size() > progress.undos; undos_.pop_back()) undos_.back()();
   ++epoch_;
 }
 
 void Workspace::notify(Condition condition, std::string message) {
-  if (!settings().shows(condition) || notices_.size() == max_waiting_notices) return;
-  notices_.push_back({condition, std::move(message)});
+  notify({condition, std::move(message)}, settings());
+}
+
+void Workspace::notify(Failure notice, const Settings& in_force) {
+  if (!is_shown(notice, in_force)) return;
+  const std::scoped_lock lock(notices_mutex_);
+  if (notices_.size() < max_waiting_notices) {
+    notices_.push_back(std::move(notice));
+  } else if (notices_.size() == max_waiting_notices) {
+    notices_.push_back(refuse(Condition::warning, "notices after the first {} are left out", max_waiting_notices).error());
+  }
+}
+
+std::vector<Failure> Workspace::take_notices() {
+  const std::scoped_lock lock(notices_mutex_);
+  return std::exchange(notices_, {});
+}
+
+size_t Workspace::notice_count() {
+  const std::scoped_lock lock(notices_mutex_);
+  return notices_.size();
+}
+
+void Workspace::forget_notices(size_t kept) {
+  const std::scoped_lock lock(notices_mutex_);
+  notices_.resize(std::min(kept, notices_.size()));
 }
 
 }  // namespace weir::sql

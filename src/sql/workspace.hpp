@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -40,12 +41,22 @@ class Workspace {
   [[nodiscard]] Transaction& transaction() { return transaction_; }
   [[nodiscard]] CancelSignal& cancel() { return cancel_; }
   [[nodiscard]] Activity& activity() { return activity_; }
+  [[nodiscard]] TableTransaction& tables() { return tables_; }
+
+  /// Says whether the statement that is about to be started or run is the last of its request.
+  void expect_end(bool is_last);
+  /// Whether that statement is a transaction by itself.
+  [[nodiscard]] bool is_alone() const { return is_alone_; }
+  /// Refuses work while the transaction is in the failed state.
+  [[nodiscard]] Outcome<void> check_usable() const;
 
   /// A runner that sees the transaction's writes. Its query ends with the transaction at the
   /// latest, or on a rollback to an earlier savepoint.
   [[nodiscard]] Outcome<Loan> borrow_reader();
   /// One for work that reads no stream, which is cheaper.
   [[nodiscard]] Outcome<Loan> borrow();
+  /// Runs the open queries of tables to their ends, so that they do not see the write that follows.
+  [[nodiscard]] Outcome<void> hold_table_queries();
   /// How many there have been, which orders queries and savepoints.
   [[nodiscard]] uint64_t loan_count() const { return loan_count_; }
 
@@ -55,6 +66,12 @@ class Workspace {
   /// flushed and wait for the commit.
   [[nodiscard]] Outcome<void> check_outside_block(std::string_view statement);
   [[nodiscard]] Writes& writes();
+  /// The same, for a statement that appends to `stream` and fires no trigger.
+  [[nodiscard]] Writes& writes_to(StreamId stream);
+  /// Ends the batches that are being filled, so that `staged` has every event of the transaction.
+  [[nodiscard]] Outcome<void> flush();
+  /// Null if it is empty.
+  [[nodiscard]] const ingest::Staging* staged() const;
   /// When the transaction began, in microseconds since 1970.
   [[nodiscard]] int64_t start_time();
   /// Changes when a transaction ends or is partly undone.
@@ -73,7 +90,12 @@ class Workspace {
   [[nodiscard]] Outcome<uint64_t> rollback_to(const std::string& name);
 
   void notify(Condition condition, std::string message);
-  [[nodiscard]] std::vector<Failure> take_notices() { return std::exchange(notices_, {}); }
+  /// These are thread-safe.
+  void notify(Failure notice, const Settings& in_force);
+  [[nodiscard]] std::vector<Failure> take_notices();
+  [[nodiscard]] size_t notice_count();
+  /// Forgets all but the first `kept`.
+  void forget_notices(size_t kept);
 
  private:
   void take_back(Runner* runner);
@@ -87,7 +109,9 @@ class Workspace {
   Transaction transaction_;
   CancelSignal cancel_;
   Activity activity_;
+  std::mutex notices_mutex_;
   std::vector<Failure> notices_;
+  bool is_alone_ = false;
 
   uint64_t epoch_ = 0;
   std::optional<int64_t> start_time_;
@@ -95,6 +119,7 @@ class Workspace {
   std::unique_ptr<Writes> writes_;
   std::vector<std::function<void()>> undos_;
   std::map<std::string, std::shared_ptr<const Target>> known_targets_;
+  TableTransaction tables_{*this, instance_};
 
   std::vector<std::unique_ptr<Runner>> spare_runners_;
   /// Each with the number of its loan.

@@ -26,6 +26,11 @@ class Writes {
   /// Forgets all that was written since `staging` had `kept` batches after a flush.
   void truncate(size_t kept);
 
+  /// The streams that were written with no trigger fired, each with whether it had any then.
+  [[nodiscard]] const std::map<StreamId, bool>& streams() const { return streams_; }
+  void note_stream(StreamId stream, bool is_watched) { streams_.emplace(stream, is_watched); }
+  void forget_streams() { streams_.clear(); }
+
   /// Returns once all is durable and visible, or with a failure that says whether any is.
   [[nodiscard]] Outcome<void> commit(const Caller& caller,
                                      const std::function<bool()>& is_cancelled);
@@ -45,6 +50,7 @@ class Writes {
   const Services& services_;
   ingest::Staging staging_;
   std::map<StreamId, Filling> filling_;
+  std::map<StreamId, bool> streams_;
 };
 
 }  // namespace weir::sql
