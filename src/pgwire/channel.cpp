@@ -48,7 +48,8 @@ bool Channel::has_sync_after(size_t executes) const {
     const char type = rest.front();
     if (type == 'S') return true;
     if (type == 'E' ? executes-- == 0 : !std::string_view("DCH").contains(type)) return false;
-    rest.remove_prefix(std::min<size_t>(rest.size(), size_t{1} + load_big_endian<uint32_t>(&rest[1])));
+    rest.remove_prefix(
+        std::min<size_t>(rest.size(), size_t{1} + load_big_endian<uint32_t>(&rest[1])));
   }
   return false;
 }

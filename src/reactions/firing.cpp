@@ -123,10 +123,8 @@ class TriggerFiring final : public Firing {
   Processor& processor_;
   tables::Transaction& transaction_ = processor_.transaction();
   const tables::TriggerHandle trigger_;
-  const std::optional<row_plans::Relation> source_ =
-      trigger_->source.transform([this](tables::RelationId id) {
-        return row_plans::find_relation(processor_.machine(), id);
-      });
+  const std::optional<row_plans::Relation> source_ = trigger_->source.transform(
+      [this](tables::RelationId id) { return row_plans::find_relation(processor_.machine(), id); });
   routines::TriggerBody& body_ = processor_.routines().trigger(trigger_, source());
   uint64_t& count_ = processor_.state().firing_counts[trigger_->id];
   std::vector<std::unique_ptr<When>> spare_conditions_;

@@ -13,9 +13,10 @@ using tables::Trigger;
 /// The operations for which the trigger fires in a statement that sets these columns.
 tables::Operations operations_heard(const Trigger& trigger, const row_plans::Relation& relation,
                                     std::span<const size_t> updated) {
-  const bool has_column = trigger.updated_columns.empty() || std::ranges::any_of(updated, [&](size_t place) {
-    return std::ranges::contains(trigger.updated_columns, relation.columns[place].name);
-  });
+  const bool has_column =
+      trigger.updated_columns.empty() || std::ranges::any_of(updated, [&](size_t place) {
+        return std::ranges::contains(trigger.updated_columns, relation.columns[place].name);
+      });
   return has_column ? trigger.operations
                     : trigger.operations & ~std::to_underlying(Operation::update);
 }

@@ -88,9 +88,9 @@ class StatementReactions final : public row_plans::Reactions {
     const uint8_t* verdict = verdicts_.data();
     for (const Change& change : changes_) {
       Side& side = *change.side;
-      const routines::TriggerBody::Event event{side.operation, row_at(side.old_rows, change.old_place),
-                                               row_at(side.new_rows, change.new_place),
-                                               side.old_rows, side.new_rows};
+      const routines::TriggerBody::Event event{
+          side.operation, row_at(side.old_rows, change.old_place),
+          row_at(side.new_rows, change.new_place), side.old_rows, side.new_rows};
       if (!window_tables_.empty()) enter_windows(event.new_row);
       for (Listener& listener : side.after_row) {
         if (*verdict++ != 0) listener.compiled->fire(event);
@@ -98,9 +98,9 @@ class StatementReactions final : public row_plans::Reactions {
     }
     // For INSERT ... ON CONFLICT, PostgreSQL fires those of UPDATE first.
     for (Side* side : used_ | std::views::reverse) {
-      fire_statement(side->after_statement, {.operation = side->operation,
-                                             .old_table = side->old_rows,
-                                             .new_table = side->new_rows});
+      fire_statement(
+          side->after_statement,
+          {.operation = side->operation, .old_table = side->old_rows, .new_table = side->new_rows});
     }
     forget_rows();
   }

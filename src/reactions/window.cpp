@@ -131,7 +131,8 @@ class TimeWindow final : public StoredWindow {
     const std::span<rows::Datum> converted = contents.convert(row);
     time_cell_ = converted[*shape.time_column];
     const rows::Datum& value = time_->evaluate();
-    if (value.is_null() || !duckdb::Timestamp::IsFinite(duckdb::timestamp_t(value.integer()))) return;
+    if (value.is_null() || !duckdb::Timestamp::IsFinite(duckdb::timestamp_t(value.integer())))
+      return;
     const int64_t time = value.integer();
     const bool is_plausible = time <= transaction.start_time + max_lead_microseconds;
 
@@ -169,8 +170,8 @@ class TimeWindow final : public StoredWindow {
         end = std::min(end, sql::Int128(round_down(waiting->time())) + shape.slide);
       }
       if (const auto shown = first_in(List::shown)) {
-        end = std::min(end, sql::Int128(round_down(sql::Int128(shown->time()) + shape.size)) +
-                                shape.slide);
+        end = std::min(
+            end, sql::Int128(round_down(sql::Int128(shown->time()) + shape.size)) + shape.slide);
       }
       progress.end = static_cast<int64_t>(std::max(end, sql::Int128(progress.end) + shape.slide));
       store(progress);
@@ -183,7 +184,8 @@ class TimeWindow final : public StoredWindow {
     const sql::Int128 start = sql::Int128(end) - shape.size;
     bool has_changed = false;
     contents.reset();
-    for (auto key = first_in(List::shown); key && key->time() < start; key = first_in(List::shown)) {
+    for (auto key = first_in(List::shown); key && key->time() < start;
+         key = first_in(List::shown)) {
       contents.expire(key->arrival());
       draft.erase(place, key->view());
       has_changed = true;

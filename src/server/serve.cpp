@@ -176,8 +176,8 @@ class Node {
                                            publishing(&iceberg::Service::checkpoint)},
                       .full_vacuum_steps = {building(&Builder::scrub), expire_and_delete},
                       .lake = lake_.get(),
-.tables = tables_.get(),
-.workflows = workflows_.get()});
+                      .tables = tables_.get(),
+                      .workflows = workflows_.get()});
     // This replaces DuckDB's allocator, which must not happen while the builder uses it.
     sql::limit_value_memory(memory_.query_bytes());
     builder_ = std::make_unique<Builder>(*streams_, *registry_, engine_->database(), *lake_,

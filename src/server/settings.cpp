@@ -168,8 +168,10 @@ std::vector<Definition> definitions(Settings& settings) {
       {"max-cascade-depth", "How deep triggers may set each other off",
        count(settings.tables.max_cascade_depth, 200)},
       {"max-transaction-time", "How long an event's transaction, or a call of a routine, may run",
-       parsed("DURATION", fmt::format("{}s", settings.tables.max_transaction_time / std::chrono::seconds(1)),
-              settings.tables.max_transaction_time, [](std::string_view text) {
+       parsed("DURATION",
+              fmt::format("{}s", settings.tables.max_transaction_time / std::chrono::seconds(1)),
+              settings.tables.max_transaction_time,
+              [](std::string_view text) {
                 return parse_age(text).transform([](Duration time) {
                   return std::chrono::floor<std::chrono::milliseconds>(time);
                 });

@@ -183,7 +183,8 @@ class BatchLoader final : public BlockLoader {
   BatchLoader(const LoadPlan& plan, CopyBlock& block, const BatchSink& sink)
       : BlockLoader(plan, block),
         sink_(sink),
-        encoder_(plan.streams, plan.write.target()->stream, plan.write.target()->layout, plan.now) {}
+        encoder_(plan.streams, plan.write.target()->stream, plan.write.target()->layout, plan.now) {
+  }
 
  private:
   Loaded take(duckdb::DataChunk& chunk) override {

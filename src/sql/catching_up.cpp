@@ -38,9 +38,10 @@ bool mentions_view(const Workspace& workspace, const Mentions& mentions) {
 
 /// Whether a write to something that is mentioned may go on to other tables.
 bool may_spread(const tables::Definitions& definitions, const Matters& is_mentioned) {
-  return std::ranges::any_of(definitions.triggers, [&](const auto& entry) {
-           return entry.second->source && is_mentioned(*entry.second->source);
-         }) ||
+  return std::ranges::any_of(definitions.triggers,
+                             [&](const auto& entry) {
+                               return entry.second->source && is_mentioned(*entry.second->source);
+                             }) ||
          std::ranges::any_of(definitions.tables, [&](const auto& entry) {
            const tables::Table& table = *entry.second;
            if (table.window) return is_mentioned({true, table.window->stream.value});
@@ -58,16 +59,17 @@ Outcome<void> catch_up(Workspace& workspace, std::string_view text, Purpose purp
   const tables::DefinitionsHandle definitions = workspace.tables().definitions();
   const Matters is_mentioned = [&](tables::RelationId relation) {
     if (relation.is_stream) {
-      const auto stream = workspace.engine().streams().find(workspace.caller(), StreamId(relation.value));
+      const auto stream =
+          workspace.engine().streams().find(workspace.caller(), StreamId(relation.value));
       return stream && mentions.has_topic(stream->name);
     }
     const auto table = definitions->tables.find(tables::ObjectId(relation.value));
     return table != definitions->tables.end() && mentions.has(table->second->name);
   };
   // Its snapshot will then serve the statements that follow.
-  const bool may_join = !workspace.is_alone() &&
-                        (mentions.has_table(*definitions) || workspace.settings().repeats_reads() ||
-                         purpose == Purpose::write);
+  const bool may_join =
+      !workspace.is_alone() && (mentions.has_table(*definitions) ||
+                                workspace.settings().repeats_reads() || purpose == Purpose::write);
   const bool may_touch_anything =
       may_join || Lexer(text).next().is("do") || mentions.has_routine(*definitions) ||
       mentions_view(workspace, mentions) ||
@@ -79,7 +81,8 @@ Outcome<void> catch_up(Workspace& workspace, std::string_view text, Purpose purp
 
 void catch_up_briefly(Workspace& workspace) {
   if (!must_wait(workspace)) return;
-  std::ignore = await_workflows(workspace, [](tables::RelationId) { return true; }, max_definition_wait);
+  std::ignore =
+      await_workflows(workspace, [](tables::RelationId) { return true; }, max_definition_wait);
 }
 
 }  // namespace weir::sql

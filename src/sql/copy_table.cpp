@@ -161,17 +161,25 @@ Outcome<size_t> copy_rows_in(Workspace& workspace, const Copy& copy, CopySource&
 
   WEIR_TRY(catch_up(workspace, sql::quoted(name_of(copy).name, '"'), Purpose::write));
   size_t count = 0;
-  WEIR_TRY(workspace.tables().run(TableTransaction::Manner::writes, {}, [&](reactions::Processor& processor) {
-    const CopyShape shape = find_shape(processor, copy);
-    if (!std::ranges::equal(fields_of(shape), names, {}, &rows::Field::name)) {
-      raise(refuse(Condition::serialization_failure,
-                   R"(the columns of "{}" were changed during the COPY)", shape.relation.name));
-    }
-    const WritePlan write = plan_for(shape);
-    const LoadPlan plan{processor.machine().context(), workspace.engine().streams(), workspace.cancel(),
-                        write, copy.options, source, {}, forces_not_null, forces_null};
-    count = insert_blocks(processor, shape, plan, received.blocks);
-  }));
+  WEIR_TRY(workspace.tables().run(
+      TableTransaction::Manner::writes, {}, [&](reactions::Processor& processor) {
+        const CopyShape shape = find_shape(processor, copy);
+        if (!std::ranges::equal(fields_of(shape), names, {}, &rows::Field::name)) {
+          raise(refuse(Condition::serialization_failure,
+                       R"(the columns of "{}" were changed during the COPY)", shape.relation.name));
+        }
+        const WritePlan write = plan_for(shape);
+        const LoadPlan plan{processor.machine().context(),
+                            workspace.engine().streams(),
+                            workspace.cancel(),
+                            write,
+                            copy.options,
+                            source,
+                            {},
+                            forces_not_null,
+                            forces_null};
+        count = insert_blocks(processor, shape, plan, received.blocks);
+      }));
   workspace.activity().count_rows(count);
   return count;
 }

@@ -25,7 +25,8 @@ struct DeletePlan {
 Outcome<DeletePlan> plan_delete(Workspace& workspace, Runner& runner, const Delete& statement) {
   WEIR_LET(target, find_target(workspace, {statement.stream}));
   // A query takes a name in any case, which is too lenient for a statement that destroys data.
-  const ActionContext context{workspace.engine(), runner, workspace.caller(), workspace.settings(),
+  const ActionContext context{workspace.engine(), runner,
+                              workspace.caller(), workspace.settings(),
                               workspace.cancel(), workspace.tables()};
   const StreamLookup::Target named = StreamLookup(context).resolve(statement.stream);
   if (!named.live || named.live->id != target->stream->id) {

@@ -34,8 +34,8 @@ Outcome<Instance*> Engine::instance(TenantId tenant) {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<Instance>& instance = instances_[tenant];
   if (!instance) {
-    WEIR_LET(started, Instance::start(*database_, services_.workflows, *activities_, tenant, streams().memory(),
-                                      streams().options().data_directory));
+    WEIR_LET(started, Instance::start(*database_, services_.workflows, *activities_, tenant,
+                                      streams().memory(), streams().options().data_directory));
     instance = std::move(started);
   }
   return instance.get();

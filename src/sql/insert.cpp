@@ -221,7 +221,8 @@ class Insertion {
     if (const auto added = plan.add_defaults(context, chunk); !added) {
       return std::unexpected(added.error().failure);
     }
-    WEIR_TRY(workspace_.writes_to(plan.target()->stream->id).write(plan, chunk, Timestamp(workspace_.start_time() / 1000)));
+    WEIR_TRY(workspace_.writes_to(plan.target()->stream->id)
+                 .write(plan, chunk, Timestamp(workspace_.start_time() / 1000)));
     if (returning_) returning_->append(context, chunk);
     count_ += chunk.size();
     if (!returning_) workspace_.activity().count_rows(chunk.size());

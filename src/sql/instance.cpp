@@ -67,7 +67,8 @@ Instance::Instance(StreamDatabase& streams, MemoryBudget& memory)
 
 Instance::~Instance() = default;
 
-Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams, workflows::Service* workflows,
+Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
+                                                   workflows::Service* workflows,
                                                    const Activities& activities, TenantId tenant,
                                                    MemoryBudget& memory,
                                                    const std::string& data_directory) {

@@ -27,11 +27,9 @@ class StreamDatabase;
 /// streams. Thread-safe.
 class Instance {
  public:
-  [[nodiscard]] static Outcome<std::unique_ptr<Instance>> start(StreamDatabase& streams, workflows::Service* workflows,
-                                                                const Activities& activities,
-                                                                TenantId tenant,
-                                                                MemoryBudget& memory,
-                                                                const std::string& data_directory);
+  [[nodiscard]] static Outcome<std::unique_ptr<Instance>> start(
+      StreamDatabase& streams, workflows::Service* workflows, const Activities& activities,
+      TenantId tenant, MemoryBudget& memory, const std::string& data_directory);
   ~Instance();
 
   [[nodiscard]] duckdb::DatabaseInstance& database() const;

@@ -58,8 +58,8 @@ const Rows* KeptRows::fetch(duckdb::ClientContext& context, std::span<const Colu
   rows_.count = count;
   rows_.columns.clear();
   for (size_t index = 0; index < width; ++index) {
-    rows_.columns.push_back(
-        converters_[index].convert(context, chunk_.data[index], count, columns[index].type, is_utc));
+    rows_.columns.push_back(converters_[index].convert(context, chunk_.data[index], count,
+                                                       columns[index].type, is_utc));
   }
   return &rows_;
 }

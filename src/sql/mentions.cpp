@@ -20,7 +20,8 @@ Mentions::Mentions(std::string_view text) {
     // A string names a stream as in `FROM 'a.b'` and `history('a.b')`.
     const bool is_name = token.kind <= Token::Kind::quoted_name ||
                          (token.kind == Token::Kind::string && !before.is("="));
-    if (is_name && token.text.size() <= 2 * max_mention_bytes) words_.insert(to_lower(token.value()));
+    if (is_name && token.text.size() <= 2 * max_mention_bytes)
+      words_.insert(to_lower(token.value()));
     before = token;
   }
 }

@@ -68,7 +68,8 @@ void ParameterCells::assign_numeric(size_t index, const std::string& text) {
   const Decimal number = or_raise(parse_decimal(text));
   const bool is_narrow = number.digits() <= narrow_decimal_digits;
   const int digits = is_narrow ? narrow_decimal_digits : max_decimal_digits;
-  cells_[index] = is_narrow ? rows::Datum(static_cast<int64_t>(number.units)) : rows::Datum(number.units);
+  cells_[index] =
+      is_narrow ? rows::Datum(static_cast<int64_t>(number.units)) : rows::Datum(number.units);
   duckdb::LogicalType& type = cell_types_[index];
   if (duckdb::DecimalType::GetWidth(type) != digits ||
       duckdb::DecimalType::GetScale(type) != number.scale) {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "dialect/query.hpp"
-#include "dialect/values.hpp"
 #include "dialect/settings.hpp"
+#include "dialect/values.hpp"
 #include "sql/change.hpp"
 #include "sql/command.hpp"
 #include "sql/cursor_statement.hpp"
@@ -79,8 +79,8 @@ struct PreparedStatement {
 
 using StatementHandle = std::shared_ptr<PreparedStatement>;
 
-/// Parses all the statements of a client's text, so that none runs if any is malformed. But a change
-/// is left unread if `is_for_rows` holds, or follows what may define its table.
+/// Parses all the statements of a client's text, so that none runs if any is malformed. But a
+/// change is left unread if `is_for_rows` holds, or follows what may define its table.
 [[nodiscard]] Outcome<std::vector<StatementHandle>> parse_statements(
     Engine& engine, std::string_view text,
     const std::function<bool(PreparedStatement&)>& is_for_rows);

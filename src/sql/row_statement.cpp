@@ -25,7 +25,8 @@ const std::string& text_of(const PreparedStatement& statement) {
 
 RowPlan& plan_of(Workspace& workspace, PreparedStatement& statement) {
   if (!statement.row_plan) {
-    statement.row_plan = std::make_shared<RowPlan>(statement, *workspace.engine().services().workflows);
+    statement.row_plan =
+        std::make_shared<RowPlan>(statement, *workspace.engine().services().workflows);
   }
   return *statement.row_plan;
 }
@@ -121,7 +122,7 @@ class RowCursor final : public Cursor {
 };
 
 bool names_rows(Workspace& workspace, const PreparedStatement& statement,
-                 const tables::Definitions& definitions) {
+                const tables::Definitions& definitions) {
   if (const auto* query = std::get_if<Query>(&statement.body)) {
     if (definitions.tables.empty() && definitions.routines.empty()) return false;
     if (query->tree->type != duckdb::StatementType::SELECT_STATEMENT) return false;
@@ -174,26 +175,30 @@ Outcome<std::vector<Type>> infer_change_parameters(Workspace& workspace,
                                                    std::vector<std::optional<Type>> declared) {
   const Change& change = statement.change.value();
   std::string text;
-  WEIR_TRY(statement.located(workspace.tables().bind(change.text, [&](reactions::Processor& processor) {
-    processor.refresh();
-    if (change.kind == Change::Kind::write) {
-      text = row_writes::query_of_parameters(processor.machine(), change.text);
-    } else if (change.kind == Change::Kind::routine) {
-      std::vector<std::optional<rows::Type>> known;
-      for (const std::optional<Type>& type : declared) {
-        known.push_back(type.transform([](Type one) { return rows::Type::of(sample_value(one).type()); }));
-      }
-      known = processor.routines().parameter_types(change.text, known);
-      for (size_t index = 0; index < std::min(known.size(), declared.size()); ++index) {
-        if (known[index] && !declared[index]) declared[index] = client_type(known[index]->logical);
-      }
-    } else {
-      std::ranges::replace(declared, std::optional<Type>(), Type::int8);
-    }
-  })));
+  WEIR_TRY(
+      statement.located(workspace.tables().bind(change.text, [&](reactions::Processor& processor) {
+        processor.refresh();
+        if (change.kind == Change::Kind::write) {
+          text = row_writes::query_of_parameters(processor.machine(), change.text);
+        } else if (change.kind == Change::Kind::routine) {
+          std::vector<std::optional<rows::Type>> known;
+          for (const std::optional<Type>& type : declared) {
+            known.push_back(
+                type.transform([](Type one) { return rows::Type::of(sample_value(one).type()); }));
+          }
+          known = processor.routines().parameter_types(change.text, known);
+          for (size_t index = 0; index < std::min(known.size(), declared.size()); ++index) {
+            if (known[index] && !declared[index])
+              declared[index] = client_type(known[index]->logical);
+          }
+        } else {
+          std::ranges::replace(declared, std::optional<Type>(), Type::int8);
+        }
+      })));
   if (text.empty()) {
     std::vector<Type> types(declared.size());
-    std::ranges::transform(declared, types.begin(), [](auto type) { return type.value_or(Type::text); });
+    std::ranges::transform(declared, types.begin(),
+                           [](auto type) { return type.value_or(Type::text); });
     return types;
   }
   WEIR_LET(runner, workspace.borrow_reader());
@@ -222,7 +227,8 @@ Outcome<std::unique_ptr<Cursor>> start_on_rows(Workspace& workspace,
   std::optional<TableTransaction::Manner> manner;
   const Outcome<void> bound =
       workspace.tables().bind(text_of(*statement), [&](reactions::Processor& processor) {
-        const RowPlan::Compiled& compiled = plan_of(workspace, *statement).prepare(processor, arguments);
+        const RowPlan::Compiled& compiled =
+            plan_of(workspace, *statement).prepare(processor, arguments);
         if (compiled.manner < writes && !compiled.statement->is_selective) return;
         check_promise(*statement, compiled.columns);
         manner = compiled.manner;

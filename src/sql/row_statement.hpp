@@ -15,7 +15,8 @@ class Workspace;
 
 /// Whether the statement may be one of those, as things are now.
 [[nodiscard]] bool is_for_rows(Workspace& workspace, PreparedStatement& statement);
-/// The same. If it is a write to a plain stream instead, its body is then an `Insert` or a `Delete`.
+/// The same. If it is a write to a plain stream instead, its body is then an `Insert` or a
+/// `Delete`.
 [[nodiscard]] Outcome<bool> route(Workspace& workspace, PreparedStatement& statement);
 
 /// These are for a change that has been routed here.

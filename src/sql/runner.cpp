@@ -151,8 +151,13 @@ struct SessionTies final : duckdb::ClientContextState {
 };
 
 struct Runner::State {
-  State(Instance& owner, const Caller& on_behalf_of, CancelSignal& signal, TableTransaction& transaction)
-      : instance(owner), caller(on_behalf_of), cancel(signal), tables(transaction), connection(owner.database()) {
+  State(Instance& owner, const Caller& on_behalf_of, CancelSignal& signal,
+        TableTransaction& transaction)
+      : instance(owner),
+        caller(on_behalf_of),
+        cancel(signal),
+        tables(transaction),
+        connection(owner.database()) {
     install_view_parser(context);
     context.registered_state->Insert("weir_ties", ties);
   }
@@ -192,7 +197,8 @@ struct Runner::State {
   }
 
   void begin_statement() {
-    instance.streams().begin_statement(context, caller, staged, tables.access(!is_reading, uses_tables));
+    instance.streams().begin_statement(context, caller, staged,
+                                       tables.access(!is_reading, uses_tables));
   }
 
   /// Takes a new cut, and gives the tree to bind at it.
@@ -300,7 +306,8 @@ struct Runner::State {
   std::vector<std::string> notices;
 };
 
-Runner::Runner(Instance& instance, const Caller& caller, CancelSignal& cancel, TableTransaction& tables)
+Runner::Runner(Instance& instance, const Caller& caller, CancelSignal& cancel,
+               TableTransaction& tables)
     : state_(std::make_unique<State>(instance, caller, cancel, tables)) {}
 
 Runner::~Runner() { finish(); }

@@ -29,7 +29,8 @@ Outcome<void> Session::run_prepare(const Prepare& statement) {
   WEIR_LET(prepared, prepare(statement.name, statement.text, std::move(declared)));
   if (std::holds_alternative<Query>(prepared->body) || prepared->change) return {};
   deallocate(statement.name);
-  return refuse(Condition::syntax_error, "only a query, an INSERT, an UPDATE, a DELETE or a CALL can be prepared");
+  return refuse(Condition::syntax_error,
+                "only a query, an INSERT, an UPDATE, a DELETE or a CALL can be prepared");
 }
 
 Session::Started Session::start_execute(const Execute& execute) {

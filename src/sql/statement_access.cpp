@@ -22,7 +22,8 @@ class StatementAccess final : public sql_streams::TableAccess {
       if (definitions_) return;
       const tables::Database& database = *owner_.database;
       const TenantId tenant = owner_.workspace.caller().tenant;
-      definitions_ = database.definitions(tenant, snapshot_ ? *snapshot_ : database.store().snapshot());
+      definitions_ =
+          database.definitions(tenant, snapshot_ ? *snapshot_ : database.store().snapshot());
       // Where there is nothing to read at a snapshot, the cut can wait until a stream is named.
       const bool is_empty = definitions_->tables.empty() && definitions_->routines.empty() &&
                             definitions_->sequences.empty();

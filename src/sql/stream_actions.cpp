@@ -105,7 +105,9 @@ class Actions {
     const tables::DefinitionsHandle definitions = context_.tables.definitions();
     return std::ranges::any_of(
         name.schema ? std::vector{name.schema->text} : context_.settings.search_path(),
-        [&](const auto& schema) { return definitions->find_table(schema, name.table.text) != nullptr; });
+        [&](const auto& schema) {
+          return definitions->find_table(schema, name.table.text) != nullptr;
+        });
   }
 
   const ActionContext& context_;

@@ -178,7 +178,8 @@ void TableTransaction::State::commit_joined() {
   const bool has_changes = needs_all_lanes || has_emitted || own.draft().has_changes() ||
                            own.definitions() != own.first_definitions();
   const bool has_batches = workspace.staged() != nullptr;
-  const bool has_outside_events = has_batches && std::ranges::contains(workspace.writes().streams() | std::views::values, true);
+  const bool has_outside_events =
+      has_batches && std::ranges::contains(workspace.writes().streams() | std::views::values, true);
   // One statement that copies from tables to a stream takes effect at its snapshot.
   if (!has_changes && (!has_batches || workspace.is_alone() || has_outside_events)) {
     if (began_read_only ||
@@ -189,9 +190,10 @@ void TableTransaction::State::commit_joined() {
     return check(log.await(version, is_cancelled()));
   }
   if (has_outside_events) {
-    raise(refuse(Condition::feature_not_supported,
-                 "a transaction that changes tables can write a stream that has triggers only by "
-                 "its SQL name and its own columns; load the records in a transaction of their own"));
+    raise(
+        refuse(Condition::feature_not_supported,
+               "a transaction that changes tables can write a stream that has triggers only by "
+               "its SQL name and its own columns; load the records in a transaction of their own"));
   }
   std::vector<commits::Events> events;
   if (has_batches) {
@@ -242,7 +244,8 @@ Outcome<void> TableTransaction::bind(std::string_view text, Work work) {
   Outcome<void> outcome = catching(
       [&] {
         state.configure(state.workspace.settings());
-        if (!state.beginning) state.transaction().begin(state.database->store().snapshot(), {}, false);
+        if (!state.beginning)
+          state.transaction().begin(state.database->store().snapshot(), {}, false);
         work(*state.processor);
       },
       text);

@@ -11,7 +11,8 @@ namespace weir::sql {
 
 /// Failures are raised. `mutex` is held for every call, and for every use of the processor.
 struct TableTransaction::State {
-  State(Workspace& owner, Instance& tenant_instance) : workspace(owner), instance(tenant_instance) {}
+  State(Workspace& owner, Instance& tenant_instance)
+      : workspace(owner), instance(tenant_instance) {}
 
   [[nodiscard]] tables::Transaction& transaction() const { return processor->transaction(); }
   [[nodiscard]] commits::Log::IsCancelled is_cancelled() const {

@@ -35,8 +35,9 @@ Workspace::~Workspace() { rollback(); }
 
 Outcome<Workspace::Loan> Workspace::borrow() {
   if (spare_runners_.empty()) {
-    WEIR_TRY(catching(
-        [&] { spare_runners_.push_back(std::make_unique<Runner>(instance_, caller_, cancel_, tables_)); }));
+    WEIR_TRY(catching([&] {
+      spare_runners_.push_back(std::make_unique<Runner>(instance_, caller_, cancel_, tables_));
+    }));
   }
   Loan runner(spare_runners_.back().release(), {this});
   spare_runners_.pop_back();
@@ -155,7 +156,8 @@ void Workspace::end(bool is_committed) {
 
 Outcome<void> Workspace::save(const std::string& name) {
   WEIR_TRY(flush());
-  return transaction_.save(name, {writes_ ? writes_->staging().count() : 0, undos_.size(), loan_count_, tables_.mark()});
+  return transaction_.save(
+      name, {writes_ ? writes_->staging().count() : 0, undos_.size(), loan_count_, tables_.mark()});
 }
 
 Outcome<uint64_t> Workspace::rollback_to(const std::string& name) {
@@ -182,7 +184,9 @@ void Workspace::notify(Failure notice, const Settings& in_force) {
   if (notices_.size() < max_waiting_notices) {
     notices_.push_back(std::move(notice));
   } else if (notices_.size() == max_waiting_notices) {
-    notices_.push_back(refuse(Condition::warning, "notices after the first {} are left out", max_waiting_notices).error());
+    notices_.push_back(
+        refuse(Condition::warning, "notices after the first {} are left out", max_waiting_notices)
+            .error());
   }
 }
 
