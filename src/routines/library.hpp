@@ -9,8 +9,8 @@ namespace weir::routines {
 /// What a compiled body may touch.
 struct Reach {
   row_plans::Footprint footprint;
-  /// For each input, or each of NEW's columns, the cells that always hold its value: its own unless
-  /// the body assigns to it, and those of variables that are only ever a copy of it.
+  /// For each input, or each of NEW's columns and then OLD's, the cells that always hold its value:
+  /// its own unless the body assigns to it, and those of variables that are only ever a copy of it.
   std::vector<std::vector<const rows::Datum*>> input_cells;
 };
 
