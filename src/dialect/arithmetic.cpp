@@ -248,7 +248,9 @@ Outcome<Decimal> read_decimal(std::floating_point auto value) { return to_decima
 template <typename Source>
 void to_numerics(DataChunk& arguments, ExpressionState&, Vector& result) {
   map_values<Source>(arguments, result, [scale = scale_of(result)](const Source& source) {
-    return fitted(or_raise(read_decimal(source)).units_at(scale), scale);
+    const Decimal value = or_raise(read_decimal(source));
+    const bool may_round = std::is_floating_point_v<Source> && scale == bare_numeric_scale;
+    return fitted((may_round ? shorten_float(value) : value).units_at(scale), scale);
   });
 }
 

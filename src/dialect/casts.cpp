@@ -1,9 +1,9 @@
 #include "dialect/casts.hpp"
 
 #include <duckdb/common/operator/cast_operators.hpp>
+#include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/function/cast/cast_function_set.hpp>
-#include <duckdb/function/function_binder.hpp>
 #include <duckdb/main/database.hpp>
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
 
@@ -11,8 +11,10 @@
 #include "dialect/conversion.hpp"
 #include "dialect/decimal.hpp"
 #include "dialect/duckdb_errors.hpp"
+#include "dialect/jsonb.hpp"
 #include "dialect/kernels.hpp"
 #include "dialect/text_input.hpp"
+#include "dialect/value_functions.hpp"
 
 namespace weir::sql {
 namespace {
@@ -172,6 +174,36 @@ duckdb::BoundCastInfo bind_text_to_list(duckdb::BindCastInput& input, const Logi
   return RespeltCast::around(duckdb::DefaultCasts::GetDefaultCastFunction(input, source, target));
 }
 
+bool bare_numeric_to_text(Vector& source, Vector& result, duckdb::idx_t count, CastParameters&) {
+  duckdb::UnaryExecutor::Execute<duckdb::hugeint_t, string_t>(
+      source, result, count, [&](duckdb::hugeint_t units) {
+        const Decimal value{to_native(units), bare_numeric_scale};
+        return duckdb::StringVector::AddString(result, value.trimmed().text());
+      });
+  return true;
+}
+
+duckdb::BoundCastInfo bind_numeric_to_text(duckdb::BindCastInput& input, const LogicalType& source,
+                                           const LogicalType& target) {
+  if (is_bare_numeric(source)) return bare_numeric_to_text;
+  return duckdb::DefaultCasts::GetDefaultCastFunction(input, source, target);
+}
+
+BoundSlot bind_unary(duckdb::ClientContext& context, const std::string& name, BoundSlot argument) {
+  BoundArguments arguments;
+  arguments.push_back(std::move(argument));
+  return bind_call(context, name, std::move(arguments));
+}
+
+/// For the casts that the binder adds, as of a literal that is compared with a jsonb.
+void normalise_after(duckdb::ClientContext& context, BoundSlot& cast) {
+  if (!is_jsonb(cast->return_type)) return;
+  const std::string alias = cast->GetAlias();
+  cast->return_type = LogicalType::JSON();
+  cast = bind_unary(context, jsonb_function, std::move(cast));
+  cast->SetAlias(alias);
+}
+
 /// Sends a cast by way of another type. DuckDB would make one JSON string of a bytea's escaped
 /// text, in which no key is ever found, and that cast cannot be registered anew.
 void add_detour(duckdb::ClientContext& context, BoundSlot& slot) {
@@ -184,12 +216,7 @@ void add_detour(duckdb::ClientContext& context, BoundSlot& slot) {
   }
   BoundSlot middle;
   if (source == LogicalTypeId::BLOB && cast.return_type.IsJSONType()) {
-    duckdb::vector<BoundSlot> arguments;
-    arguments.push_back(std::move(cast.child));
-    duckdb::ErrorData error;
-    middle = duckdb::FunctionBinder(context).BindScalarFunction("main", "decode",
-                                                                std::move(arguments), error);
-    if (!middle) error.Throw();
+    middle = bind_unary(context, "decode", std::move(cast.child));
     if (cast.try_cast) {
       auto attempt = duckdb::make_uniq<duckdb::BoundOperatorExpression>(
           duckdb::ExpressionType::OPERATOR_TRY, LogicalType::VARCHAR);
@@ -229,7 +256,9 @@ void install_casts(duckdb::DatabaseInstance& database) {
   }
   casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::LIST(LogicalType::ANY),
                              bind_text_to_list);
+  casts.RegisterCastFunction(LogicalTypeId::DECIMAL, LogicalType::VARCHAR, bind_numeric_to_text);
   amend_bound<duckdb::ExpressionClass::BOUND_CAST, add_detour>(database);
+  amend_bound<duckdb::ExpressionClass::BOUND_CAST, normalise_after>(database);
 }
 
 void cast_text(duckdb::ClientContext& context, Vector& texts, Vector& result, size_t count) {

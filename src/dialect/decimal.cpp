@@ -150,6 +150,13 @@ Outcome<Decimal> parse_decimal(std::string_view text) {
 Outcome<Decimal> to_decimal(double value) { return sure_digits(value); }
 Outcome<Decimal> to_decimal(float value) { return sure_digits(value); }
 
+Decimal shorten_float(Decimal value) {
+  if (value.scale <= bare_numeric_scale) return value;
+  const Int128 units = *divide_rounded(value.units, power_of_ten(value.scale - bare_numeric_scale), 0);
+  const bool is_slight = magnitude(units) >= powers_of_ten[least_rounded_digits - 1];
+  return is_slight ? Decimal{units, bare_numeric_scale} : value;
+}
+
 std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift) {
   const bool is_negative = (dividend < 0) != (divisor < 0);
   if (Unsigned128 numerator = 0; scale_up(magnitude(dividend), shift, numerator)) {

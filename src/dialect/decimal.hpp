@@ -43,6 +43,10 @@ struct Decimal {
 [[nodiscard]] Outcome<Decimal> to_decimal(double value);
 [[nodiscard]] Outcome<Decimal> to_decimal(float value);
 
+/// A float has been rounded already, so this rounds it to the places of a bare NUMERIC, unless that
+/// would leave fewer than nine digits.
+[[nodiscard]] Decimal shorten_float(Decimal value);
+
 /// `dividend * 10^shift / divisor`, with halves rounded away from zero. `divisor` is not zero.
 [[nodiscard]] std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift);
 

@@ -7,10 +7,11 @@
 #include "dialect/calls.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/functions.hpp"
-#include "dialect/json_arrows.hpp"
+#include "dialect/jsonb.hpp"
 #include "dialect/pg_catalog.hpp"
 #include "dialect/recursion_guards.hpp"
 #include "dialect/sandbox.hpp"
+#include "dialect/set_functions.hpp"
 #include "dialect/syntax.hpp"
 #include "dialect/text_input.hpp"
 
@@ -99,6 +100,7 @@ class Adapter final : public TreeWalker {
   void leave_table(TableSlot& table) override {
     if (table->type == duckdb::TableReferenceType::SUBQUERY) lift_self_aliases(*table);
     if (!names_with_query(*table)) expand_catalog_table(table);
+    adapt_set_function(table, source_);
     if (table->type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
     ExpressionSlot& slot = table->Cast<duckdb::TableFunctionRef>().function;
     auto* function = as<FunctionExpression>(*slot);
@@ -156,9 +158,9 @@ class Adapter final : public TreeWalker {
     std::string& name = function.function_name;
     if (name == "pg_catalog") name = qualified_operator(function);
     auto& operands = function.children;
-    if (name == json_arrow || name == json_text_arrow) {
-      return replace(slot, call(name == json_arrow ? "json_extract" : "json_extract_string",
-                                std::move(operands[0]), std::move(operands[1])));
+    if (const std::string_view meaning = function_of_operator(name); !meaning.empty()) {
+      return replace(slot,
+                     call(std::string(meaning), std::move(operands[0]), std::move(operands[1])));
     }
     escape_with_backslash(function);
     if (name == "~" || name == "!~" || name == "~*" || name == "!~*") {
@@ -221,9 +223,13 @@ class Adapter final : public TreeWalker {
       if (tokens.next().is("float") && !tokens.next().is("(")) cast.cast_type = LogicalType::DOUBLE;
       return;
     }
-    if (to_lower(type->GetTypeName()) == "jsonb") {
-      cast.cast_type = LogicalType::JSON();
-      return;
+    if (to_lower(element_type(*type).GetTypeName()) == "jsonb") {
+      const bool is_list = &element_type(*type) != type;
+      cast.cast_type = is_list ? LogicalType::LIST(jsonb_type()) : LogicalType::JSON();
+      if (is_list) return;
+      ExpressionSlot json = slot->Copy();
+      json->ClearAlias();
+      return replace(slot, call(jsonb_function, std::move(json)));
     }
     if (type->GetTypeName() != "DECIMAL") return;
     // A literal with an exponent or over 38 digits has been rounded to a double.

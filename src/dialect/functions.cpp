@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <duckdb/common/types/timestamp.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/execution/expression_executor_state.hpp>
 #include <duckdb/main/client_context.hpp>
@@ -10,9 +11,12 @@
 #include <thread>
 
 #include "dialect/duckdb_errors.hpp"
+#include "dialect/jsonb.hpp"
 #include "dialect/kernels.hpp"
 #include "dialect/lexer.hpp"
+#include "dialect/operators.hpp"
 #include "dialect/system_catalog.hpp"
+#include "dialect/text_functions.hpp"
 #include "dialect/to_char.hpp"
 
 namespace weir::sql {
@@ -137,7 +141,23 @@ void numbers_to_char(DataChunk& arguments, ExpressionState& state, Vector& resul
        Operand<string_t>(arguments.data[1], count));
 }
 
+void read_clock(DataChunk& arguments, ExpressionState&, Vector& result) {
+  for (size_t row = 0; row < arguments.size(); ++row) {
+    duckdb::FlatVector::GetData<duckdb::timestamp_tz_t>(result)[row] =
+        duckdb::timestamp_tz_t(duckdb::Timestamp::GetCurrentTimestamp());
+  }
+}
+
 void install_time_functions(const SystemCatalog& catalog) {
+  ScalarFunction clock("clock_timestamp", {}, LogicalType::TIMESTAMP_TZ, read_clock);
+  clock.SetStability(duckdb::FunctionStability::VOLATILE);
+  catalog.add(clock);
+  catalog.add(duckdb::DefaultMacro{
+      "main", "make_interval", {},
+      {{"years", "0"}, {"months", "0"}, {"weeks", "0"}, {"days", "0"}, {"hours", "0"}, {"mins", "0"}, {"secs", "0"}},
+      R"(to_years(years::INT) + to_months(months::INT) + to_weeks(weeks::INT) + to_days(days::INT)
+         + to_hours(hours::INT) + to_minutes(mins::INT)
+         + to_microseconds((secs::DOUBLE * 1000000)::BIGINT))"});
   const LogicalType text = LogicalType::VARCHAR;
   duckdb::ScalarFunctionSet zone_name(zone_name_function);
   for (const LogicalType& given : {text, LogicalType(LogicalType::INTERVAL)}) {
@@ -184,6 +204,9 @@ void install_functions(duckdb::DatabaseInstance& database) {
                              similar_patterns));
 
   install_time_functions(catalog);
+  install_text_functions(database);
+  install_operators(database);
+  install_jsonb(database);
 
   const std::string user = quoted(default_user, '\'');
   for (const char* name : {"current_role", "current_user", "session_user", "user"}) {

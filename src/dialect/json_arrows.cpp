@@ -1,6 +1,7 @@
 #include "dialect/json_arrows.hpp"
 
 #include <algorithm>
+#include <duckdb/parser/keyword_helper.hpp>
 #include <utility>
 #include <vector>
 
@@ -23,7 +24,31 @@ struct Scope {
   bool awaits_arrow = false;
 };
 
+bool ends_operand(const Token& token) {
+  if (token.kind == Token::Kind::symbol) return token.is(")") || token.is("]");
+  if (token.kind != Token::Kind::word) return token.kind != Token::Kind::end;
+  using enum duckdb::KeywordCategory;
+  constexpr std::string_view openers[] = {"between", "by",    "escape", "first", "groups",
+                                          "next",    "range", "rows",   "zone"};
+  const std::string word = token.value();
+  const auto category = duckdb::KeywordHelper::KeywordCategoryType(word);
+  return word == "end" || (category != KEYWORD_RESERVED && category != KEYWORD_TYPE_FUNC &&
+                           !std::ranges::contains(openers, word));
+}
+
 }  // namespace
+
+void respell_jsonb_operators(std::string& text) {
+  if (text.find_first_of("?#") == std::string::npos) return;
+  Lexer lexer(text);
+  Token before;
+  for (Token token = lexer.next(); token.kind != Token::Kind::end;
+       before = std::exchange(token, lexer.next())) {
+    const size_t place = token.text.data() - text.data();
+    const bool is_path = token.is("#") && (text[place + 1] == '>' || text[place + 1] == '-');
+    if (is_path || (token.is("?") && ends_operand(before))) text[place] = '`';
+  }
+}
 
 void respell_json_arrows(std::string& text) {
   if (!text.contains("->")) return;

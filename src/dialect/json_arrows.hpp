@@ -14,4 +14,8 @@ constexpr std::string_view json_text_arrow = "*>>";
 /// operators, which bind as PostgreSQL's arrows do. The arrow of a lambda stays.
 void respell_json_arrows(std::string& text);
 
+/// To DuckDB's lexer, `?` is a parameter and `#` a column's number. In the operators of jsonb, this
+/// puts a backquote in the place of each.
+void respell_jsonb_operators(std::string& text);
+
 }  // namespace weir::sql

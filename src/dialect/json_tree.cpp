@@ -54,11 +54,15 @@ std::string plain_json_number(std::string_view text) {
   return is_negative && first_digit != std::string::npos ? "-" + digits : digits;
 }
 
-JsonTree read_json(ondemand::value value, size_t depth) {
+JsonTree read_json(ondemand::value value, size_t depth, size_t& count) {
   using enum JsonTree::Kind;
   if (depth > JsonTree::max_depth) {
     raise(refuse(Condition::statement_too_complex, "JSON can be nested at most {} deep",
                  JsonTree::max_depth));
+  }
+  if (count++ > JsonTree::max_values) {
+    raise(refuse(Condition::program_limit_exceeded, "a jsonb can hold at most {} values",
+                 JsonTree::max_values));
   }
   JsonTree tree;
   switch (value.type().value()) {
@@ -66,14 +70,14 @@ JsonTree read_json(ondemand::value value, size_t depth) {
       tree.kind = object;
       for (ondemand::field field : value.get_object()) {
         const std::string_view key = field.unescaped_key(false).value();
-        tree.children.emplace_back(read_json(field.value(), depth + 1)).key = key;
+        tree.children.emplace_back(read_json(field.value(), depth + 1, count)).key = key;
       }
       tree.sort_members();
       return tree;
     case ondemand::json_type::array:
       tree.kind = array;
       for (auto element : value.get_array()) {
-        tree.children.push_back(read_json(element.value(), depth + 1));
+        tree.children.push_back(read_json(element.value(), depth + 1, count));
       }
       return tree;
     case ondemand::json_type::string:
@@ -108,10 +112,9 @@ std::pair<size_t, std::string_view> key_order(const JsonTree& member) {
   return {member.key.size(), member.key};
 }
 
-}  // namespace
-
-JsonTree JsonTree::parse(std::string_view text) {
-  // Within an array, a scalar is read as any other value is.
+/// `read` is given an array that has `text` in it, where a scalar is read as any other value is.
+template <typename Read>
+auto read_in_array(std::string_view text, Read read) {
   std::string padded;
   padded.reserve(text.size() + 2 + simdjson::SIMDJSON_PADDING);
   padded.append("[").append(text).append("]");
@@ -122,12 +125,59 @@ JsonTree JsonTree::parse(std::string_view text) {
   try {
     ondemand::document document = (text.size() <= max_kept_bytes ? kept : passing)
                                       .iterate(padded.data(), padded.size(), padded.capacity());
-    JsonTree outer = read_json(document.get_value(), 0);
-    if (outer.children.size() != 1 || !document.at_end()) refuse_json();
-    return std::move(outer.children.front());
+    return read(document);
   } catch (const simdjson::simdjson_error&) {
     refuse_json();
   }
+}
+
+bool contains_json(const JsonTree& whole, const JsonTree& part) {
+  if (whole.kind != part.kind) return false;
+  if (whole.kind == JsonTree::Kind::number) {
+    const auto trimmed = [](std::string_view number) {
+      if (!number.contains('.')) return number;
+      number = number.substr(0, number.find_last_not_of('0') + 1);
+      return number.ends_with('.') ? number.substr(0, number.size() - 1) : number;
+    };
+    return trimmed(whole.text) == trimmed(part.text);
+  }
+  if (whole.is_scalar()) return whole.text == part.text;
+  return std::ranges::all_of(part.children, [&](const JsonTree& wanted) {
+    const auto holds_it = [&](const JsonTree& child) { return contains_json(child, wanted); };
+    if (whole.kind == JsonTree::Kind::array) return std::ranges::any_of(whole.children, holds_it);
+    const JsonTree* const found = whole.member(wanted.key);
+    return found != nullptr && holds_it(*found);
+  });
+}
+
+}  // namespace
+
+JsonTree JsonTree::parse(std::string_view text) {
+  return read_in_array(text, [](ondemand::document& document) {
+    size_t count = 0;
+    JsonTree outer = read_json(document.get_value(), 0, count);
+    if (outer.children.size() != 1 || !document.at_end()) refuse_json();
+    return std::move(outer.children.front());
+  });
+}
+
+std::optional<JsonTree> JsonTree::parse_member(std::string_view text, std::string_view key) {
+  return read_in_array(text, [&](ondemand::document& document) {
+    std::optional<JsonTree> found;
+    ondemand::value value = document.at(0).value();
+    if (value.type().value() != ondemand::json_type::object) return found;
+    size_t count = 0;
+    for (ondemand::field field : value.get_object()) {
+      if (field.unescaped_key(false).value() == key) found = read_json(field.value(), 1, count);
+    }
+    return found;
+  });
+}
+
+bool JsonTree::contains(const JsonTree& part) const {
+  // Only at the top does an array contain a bare scalar.
+  if (kind != Kind::array || !part.is_scalar()) return contains_json(*this, part);
+  return contains_json(*this, {.kind = Kind::array, .children = {part}});
 }
 
 void JsonTree::write(std::string& to, bool is_compact) const {
@@ -162,8 +212,14 @@ void JsonTree::sort_members() {
   children.erase(std::ranges::unique(children, {}, &JsonTree::key).begin(), children.end());
 }
 
-void JsonTree::sort_all() {
-  for (JsonTree& child : children) child.sort_all();
+void JsonTree::normalise() {
+  if (kind == Kind::verbatim) {
+    JsonTree parsed = parse(text);
+    parsed.key = std::move(key);
+    *this = std::move(parsed);
+    return;
+  }
+  for (JsonTree& child : children) child.normalise();
   if (kind == Kind::object) sort_members();
 }
 

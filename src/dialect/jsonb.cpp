@@ -58,7 +58,7 @@ JsonTree to_json_tree(duckdb::ClientContext& context, const duckdb::Value& value
   using enum duckdb::LogicalTypeId;
   const duckdb::LogicalType& type = value.type();
   if (value.IsNull()) return {};
-  if (type.IsJSONType()) return JsonTree::parse(duckdb::StringValue::Get(value));
+  if (type.IsJSONType()) return {JsonTree::Kind::verbatim, duckdb::StringValue::Get(value)};
   if (type.id() == UNION) return to_json_tree(context, duckdb::UnionValue::GetValue(value));
   if (type.IsNested()) return to_json_container(context, value);
   if (type.id() == BOOLEAN) return {JsonTree::Kind::boolean, value.ToString()};
@@ -76,7 +76,7 @@ JsonTree to_json_tree(duckdb::ClientContext& context, const duckdb::Value& value
 
 std::string to_jsonb(duckdb::ClientContext& context, const duckdb::Value& value) {
   JsonTree tree = to_json_tree(context, value);
-  tree.sort_all();
+  tree.normalise();
   return tree.written();
 }
 

@@ -54,6 +54,7 @@ void respell_for_parser(std::string& text) {
   blank_type_schemas(text);
   blank_locking_clauses(text);
   respell_json_arrows(text);
+  respell_jsonb_operators(text);
 }
 
 Outcome<Query> Query::parse(std::string text) {

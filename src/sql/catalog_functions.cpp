@@ -4,7 +4,6 @@
 #include <duckdb/execution/expression_executor_state.hpp>
 #include <duckdb/function/cast/cast_function_set.hpp>
 #include <duckdb/main/database.hpp>
-#include <duckdb/parser/keyword_helper.hpp>
 #include <ranges>
 
 #include "dialect/catalog_tables.hpp"
@@ -15,6 +14,7 @@
 #include "dialect/pg_catalog.hpp"
 #include "dialect/pg_types.hpp"
 #include "dialect/system_catalog.hpp"
+#include "dialect/value_functions.hpp"
 #include "sql/relations.hpp"
 
 namespace weir::sql {
@@ -24,16 +24,6 @@ using duckdb::ClientContext;
 using duckdb::LogicalType;
 using duckdb::Value;
 using duckdb::Vector;
-
-std::string quote_identifier(const std::string& name) {
-  using enum duckdb::KeywordCategory;
-  const auto keyword = duckdb::KeywordHelper::KeywordCategoryType(name);
-  const bool is_plain =
-      !name.empty() && (name[0] < '0' || name[0] > '9') &&
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_0123456789") == std::string::npos &&
-      (keyword == KEYWORD_NONE || keyword == KEYWORD_UNRESERVED);
-  return is_plain ? name : sql::quoted(name, '"');
-}
 
 /// A type whose values are ids that read and print as names.
 struct NamedIds {
@@ -98,13 +88,6 @@ Value read_id(ClientContext& context, const NamedIds& ids, const std::string& wr
   return found ? Value::BIGINT(*found) : Value();
 }
 
-/// The catalog is small, so its functions take one value at a time.
-void fill_values(Vector& result, size_t count, bool is_constant, auto compute) {
-  result.SetVectorType(duckdb::VectorType::FLAT_VECTOR);
-  for (size_t row = 0; row < (is_constant ? 1 : count); ++row) result.SetValue(row, compute(row));
-  if (is_constant) result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
-}
-
 struct CastContext final : duckdb::FunctionLocalState {
   explicit CastContext(ClientContext& client) : context(client) {}
   ClientContext& context;
@@ -154,26 +137,6 @@ void install_id_casts(duckdb::CastFunctionSet& casts) {
   }
 }
 
-using RowFunction = std::function<Value(ClientContext&, const std::vector<Value>&)>;
-
-/// It gives NULL if its first argument is.
-duckdb::ScalarFunction by_row(const std::string& name, duckdb::vector<LogicalType> parameters,
-                              const LogicalType& type, RowFunction compute) {
-  duckdb::ScalarFunction function(
-      name, std::move(parameters), type,
-      [compute = std::move(compute)](duckdb::DataChunk& chunk, duckdb::ExpressionState& state,
-                                     Vector& result) {
-        fill_values(result, chunk.size(), chunk.AllConstant(), [&](size_t row) {
-          std::vector<Value> arguments;
-          for (const Vector& column : chunk.data) arguments.push_back(column.GetValue(row));
-          return arguments[0].IsNull() ? Value() : compute(state.GetContext(), arguments);
-        });
-      });
-  function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
-  function.SetStability(duckdb::FunctionStability::CONSISTENT_WITHIN_QUERY);
-  return function;
-}
-
 Value type_name(ClientContext& /*context*/, const std::vector<Value>& arguments) {
   return format_type(static_cast<uint32_t>(arguments[0].GetValue<int64_t>()),
                      arguments[1].IsNull() ? -1 : arguments[1].GetValue<int32_t>());
@@ -214,25 +177,6 @@ duckdb::ScalarFunction type_of_function() {
       });
   function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
   return function;
-}
-
-void add_macro(const SystemCatalog& catalog, const CatalogMacro& macro) {
-  std::vector<std::string> names;
-  for (const auto name : std::views::split(macro.parameters, ' ')) {
-    names.emplace_back(name.begin(), name.end());
-  }
-  duckdb::DefaultMacro definition{"main", macro.name, {}, {}, macro.body};
-  size_t required = 0;
-  size_t optional = 0;
-  for (std::string& name : names) {
-    if (name.ends_with('?')) {
-      name.pop_back();
-      definition.named_parameters[optional++] = {name.c_str(), "NULL"};
-    } else {
-      definition.parameters[required++] = name.c_str();
-    }
-  }
-  catalog.add(definition);
 }
 
 }  // namespace

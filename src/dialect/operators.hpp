@@ -1,0 +1,13 @@
+#pragma once
+
+namespace duckdb {
+class DatabaseInstance;
+}
+
+namespace weir::sql {
+
+/// Adds what the parse tree calls in place of the operators and functions whose meaning depends on
+/// the types of their arguments, such as `||`, and PostgreSQL's functions of arrays and numbers.
+void install_operators(duckdb::DatabaseInstance& database);
+
+}  // namespace weir::sql
