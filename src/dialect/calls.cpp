@@ -83,7 +83,8 @@ void widen_date_part(ExpressionSlot& slot, FunctionExpression& function, bool is
 }
 
 /// The aggregate keeps its DISTINCT, its ORDER BY and its FILTER.
-void aggregate_by_list(ExpressionSlot& slot, FunctionExpression& function, std::string_view finish) {
+void aggregate_by_list(ExpressionSlot& slot, FunctionExpression& function,
+                       std::string_view finish) {
   const bool takes_pairs = function.function_name.contains("object");
   if (function.children.size() != (takes_pairs ? 2 : 1)) return;
   if (takes_pairs) {

@@ -152,7 +152,8 @@ Outcome<Decimal> to_decimal(float value) { return sure_digits(value); }
 
 Decimal shorten_float(Decimal value) {
   if (value.scale <= bare_numeric_scale) return value;
-  const Int128 units = *divide_rounded(value.units, power_of_ten(value.scale - bare_numeric_scale), 0);
+  const Int128 units =
+      *divide_rounded(value.units, power_of_ten(value.scale - bare_numeric_scale), 0);
   const bool is_slight = magnitude(units) >= powers_of_ten[least_rounded_digits - 1];
   return is_slight ? Decimal{units, bare_numeric_scale} : value;
 }

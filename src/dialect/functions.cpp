@@ -153,8 +153,16 @@ void install_time_functions(const SystemCatalog& catalog) {
   clock.SetStability(duckdb::FunctionStability::VOLATILE);
   catalog.add(clock);
   catalog.add(duckdb::DefaultMacro{
-      "main", "make_interval", {},
-      {{"years", "0"}, {"months", "0"}, {"weeks", "0"}, {"days", "0"}, {"hours", "0"}, {"mins", "0"}, {"secs", "0"}},
+      "main",
+      "make_interval",
+      {},
+      {{"years", "0"},
+       {"months", "0"},
+       {"weeks", "0"},
+       {"days", "0"},
+       {"hours", "0"},
+       {"mins", "0"},
+       {"secs", "0"}},
       R"(to_years(years::INT) + to_months(months::INT) + to_weeks(weeks::INT) + to_days(days::INT)
          + to_hours(hours::INT) + to_minutes(mins::INT)
          + to_microseconds((secs::DOUBLE * 1000000)::BIGINT))"});

@@ -100,7 +100,8 @@ Value concatenate_jsonb(ClientContext&, const Values& arguments) {
   const bool are_objects = sides[0].kind == JsonKind::object && sides[1].kind == JsonKind::object;
   JsonTree joined{are_objects ? JsonKind::object : JsonKind::array};
   for (JsonTree& side : sides) {
-    const std::span parts = side.kind == joined.kind ? std::span(side.children) : std::span(&side, 1);
+    const std::span parts =
+        side.kind == joined.kind ? std::span(side.children) : std::span(&side, 1);
     std::ranges::move(parts, std::back_inserter(joined.children));
   }
   if (are_objects) joined.sort_members();
@@ -136,9 +137,11 @@ Value change_at_path(const Values& arguments,
   if (tree.is_scalar()) refuse_json_argument("cannot change a path in a scalar");
   const auto& path = children_of(arguments[1]);
   JsonTree* parent = &tree;
-  for (size_t index = 0; index < path.size() && parent != nullptr && !parent->is_scalar(); ++index) {
+  for (size_t index = 0; index < path.size() && parent != nullptr && !parent->is_scalar();
+       ++index) {
     if (path[index].IsNull()) {
-      raise(refuse(Condition::null_value_not_allowed, "path element at position {} is null", index + 1));
+      raise(refuse(Condition::null_value_not_allowed, "path element at position {} is null",
+                   index + 1));
     }
     const std::string& step = StringValue::Get(path[index]);
     if (int number = 0; parent->kind == JsonKind::array && !absl::SimpleAtoi(step, &number)) {
@@ -261,8 +264,9 @@ Value build_object(ClientContext& context, const Values& arguments) {
   JsonTree tree{JsonKind::object};
   for (size_t index = 0; index < arguments.size(); index += 2) {
     if (arguments[index].IsNull()) {
-      raise(refuse(IsBinary ? Condition::invalid_parameter_value : Condition::null_value_not_allowed,
-                   "a key must not be null"));
+      raise(
+          refuse(IsBinary ? Condition::invalid_parameter_value : Condition::null_value_not_allowed,
+                 "a key must not be null"));
     }
     tree.children.emplace_back(to_json_tree(context, arguments[index + 1])).key =
         print(context, arguments[index]);
@@ -278,7 +282,8 @@ Values spread(const Value& value) {
 template <bool IsBinary>
 Value pairs_to_object(ClientContext& context, const Values& arguments) {
   Values flat;
-  for (const Value& pair : spread(arguments[0])) std::ranges::move(spread(pair), std::back_inserter(flat));
+  for (const Value& pair : spread(arguments[0]))
+    std::ranges::move(spread(pair), std::back_inserter(flat));
   return build_object<IsBinary>(context, flat);
 }
 
@@ -323,36 +328,39 @@ std::vector<ValueFunction> jsonb_operations() {
   const auto members = [&](const LogicalType& value) {
     return LogicalType::LIST(LogicalType::STRUCT({{"key", text}, {"value", value}}));
   };
-  return {{"weir_jsonb_step", {json, text}, jsonb, take_step<as_jsonb>},
-          {"weir_jsonb_step", {json, index}, jsonb, take_step<as_jsonb>},
-          {"weir_jsonb_step_text", {json, text}, text, take_step<as_plain_text>},
-          {"weir_jsonb_step_text", {json, index}, text, take_step<as_plain_text>},
-          {"weir_jsonb_path", {json, texts}, jsonb, take_path<as_jsonb>},
-          {"weir_jsonb_path_text", {json, texts}, text, take_path<as_plain_text>},
-          {"jsonb_extract_path", {json, text}, jsonb, take_path<as_jsonb>, SIZE_MAX, text},
-          {"jsonb_extract_path_text", {json, text}, text, take_path<as_plain_text>, SIZE_MAX, text},
-          {"jsonb_exists", {json, text}, flag, has_keys<false>},
-          {"jsonb_exists_any", {json, texts}, flag, has_keys<false>},
-          {"jsonb_exists_all", {json, texts}, flag, has_keys<true>},
-          {"jsonb_contains", {json, json}, flag, contains_jsonb},
-          {"jsonb_concat", {json, json}, jsonb, concatenate_jsonb},
-          {"jsonb_delete", {json, text}, jsonb, delete_parts},
-          {"jsonb_delete", {json, texts}, jsonb, delete_parts},
-          {"jsonb_delete", {json, index}, jsonb, delete_parts},
-          {"jsonb_delete_path", {json, texts}, jsonb, delete_path},
-          {"jsonb_set", {json, texts, json}, jsonb, set_part},
-          {"jsonb_set", {json, texts, json, flag}, jsonb, set_part},
-          {"jsonb_insert", {json, texts, json}, jsonb, insert_part},
-          {"jsonb_insert", {json, texts, json, flag}, jsonb, insert_part},
-          {"jsonb_strip_nulls", {json}, jsonb, without_nulls},
-          {"jsonb_typeof", {json}, text, kind_name},
-          {"jsonb_array_length", {json}, LogicalType::INTEGER, count_elements},
-          {"weir_jsonb_elements", {json}, LogicalType::LIST(jsonb), list_parts<array, as_jsonb>},
-          {"weir_jsonb_element_texts", {json}, texts, list_parts<array, as_plain_text>},
-          {"weir_jsonb_keys", {json}, texts, list_parts<object, key_of>},
-          {"weir_jsonb_members", {json}, members(jsonb), list_parts<object, key_and_value<as_jsonb>>},
-          {"weir_jsonb_member_texts", {json}, members(text),
-           list_parts<object, key_and_value<as_plain_text>>}};
+  return {
+      {"weir_jsonb_step", {json, text}, jsonb, take_step<as_jsonb>},
+      {"weir_jsonb_step", {json, index}, jsonb, take_step<as_jsonb>},
+      {"weir_jsonb_step_text", {json, text}, text, take_step<as_plain_text>},
+      {"weir_jsonb_step_text", {json, index}, text, take_step<as_plain_text>},
+      {"weir_jsonb_path", {json, texts}, jsonb, take_path<as_jsonb>},
+      {"weir_jsonb_path_text", {json, texts}, text, take_path<as_plain_text>},
+      {"jsonb_extract_path", {json, text}, jsonb, take_path<as_jsonb>, SIZE_MAX, text},
+      {"jsonb_extract_path_text", {json, text}, text, take_path<as_plain_text>, SIZE_MAX, text},
+      {"jsonb_exists", {json, text}, flag, has_keys<false>},
+      {"jsonb_exists_any", {json, texts}, flag, has_keys<false>},
+      {"jsonb_exists_all", {json, texts}, flag, has_keys<true>},
+      {"jsonb_contains", {json, json}, flag, contains_jsonb},
+      {"jsonb_concat", {json, json}, jsonb, concatenate_jsonb},
+      {"jsonb_delete", {json, text}, jsonb, delete_parts},
+      {"jsonb_delete", {json, texts}, jsonb, delete_parts},
+      {"jsonb_delete", {json, index}, jsonb, delete_parts},
+      {"jsonb_delete_path", {json, texts}, jsonb, delete_path},
+      {"jsonb_set", {json, texts, json}, jsonb, set_part},
+      {"jsonb_set", {json, texts, json, flag}, jsonb, set_part},
+      {"jsonb_insert", {json, texts, json}, jsonb, insert_part},
+      {"jsonb_insert", {json, texts, json, flag}, jsonb, insert_part},
+      {"jsonb_strip_nulls", {json}, jsonb, without_nulls},
+      {"jsonb_typeof", {json}, text, kind_name},
+      {"jsonb_array_length", {json}, LogicalType::INTEGER, count_elements},
+      {"weir_jsonb_elements", {json}, LogicalType::LIST(jsonb), list_parts<array, as_jsonb>},
+      {"weir_jsonb_element_texts", {json}, texts, list_parts<array, as_plain_text>},
+      {"weir_jsonb_keys", {json}, texts, list_parts<object, key_of>},
+      {"weir_jsonb_members", {json}, members(jsonb), list_parts<object, key_and_value<as_jsonb>>},
+      {"weir_jsonb_member_texts",
+       {json},
+       members(text),
+       list_parts<object, key_and_value<as_plain_text>>}};
 }
 
 }  // namespace

@@ -43,7 +43,8 @@ bool is_list(const LogicalType& type) {
 }
 
 size_t dimensions_of(const LogicalType& type) {
-  if (type.id() == LogicalTypeId::ARRAY) return 1 + dimensions_of(duckdb::ArrayType::GetChildType(type));
+  if (type.id() == LogicalTypeId::ARRAY)
+    return 1 + dimensions_of(duckdb::ArrayType::GetChildType(type));
   return is_list(type) ? 1 + dimensions_of(duckdb::ListType::GetChildType(type)) : 0;
 }
 
@@ -133,7 +134,8 @@ Bound dispatch_rounding(Dispatch& input, const std::string& name) {
       LogicalType::DECIMAL(max_decimal_digits - scale + places, places));
 }
 
-void round_to_places(duckdb::DataChunk& arguments, duckdb::ExpressionState&, duckdb::Vector& result) {
+void round_to_places(duckdb::DataChunk& arguments, duckdb::ExpressionState&,
+                     duckdb::Vector& result) {
   const auto round = [scale = duckdb::DecimalType::GetScale(result.GetType())](
                          duckdb::hugeint_t units, int64_t places) -> duckdb::hugeint_t {
     if (places >= scale) return units;

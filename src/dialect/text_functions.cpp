@@ -181,13 +181,15 @@ constexpr CatalogMacro text_macros[] = {
     {"overlay", "whole part start length?",
      "left(whole, if(start < 1, error('negative substring length not allowed'), start - 1)) || "
      "part || substr(whole, greatest(start + coalesce(length, len(part)), 1))"},
-    {"regexp_like", "subject pattern flags?", "regexp_matches(subject, pattern, coalesce(flags, 'c'))"},
+    {"regexp_like", "subject pattern flags?",
+     "regexp_matches(subject, pattern, coalesce(flags, 'c'))"},
     {"weir_substring_matching", "subject pattern", "regexp_match(subject, pattern)[1]"},
     {"regexp_count", "subject pattern", "len(regexp_extract_all(subject, pattern))::INT"},
     {"regexp_substr", "subject pattern", "regexp_extract_all(subject, pattern)[1]"},
     {"weir_encode", "bytes scheme",
      "CASE lower(scheme) WHEN 'hex' THEN lower(hex(bytes::BLOB)) "
-     "WHEN 'base64' THEN rtrim(regexp_replace(to_base64(bytes::BLOB), '.{76}', '\\0' || chr(10), 'g'), chr(10)) "
+     "WHEN 'base64' THEN rtrim(regexp_replace(to_base64(bytes::BLOB), '.{76}', '\\0' || chr(10), "
+     "'g'), chr(10)) "
      "ELSE error('encodings other than hex and base64 are not supported') END"},
     {"weir_decode", "encoded scheme",
      "CASE lower(scheme) WHEN 'hex' THEN unhex(encoded) "
@@ -207,7 +209,8 @@ Value first_match(ClientContext&, const Values& arguments) {
     raise(refuse(Condition::feature_not_supported, "flags other than c and i are not supported"));
   }
   thread_local std::unique_ptr<RE2> latest;
-  const std::string pattern = (flags.ends_with('i') ? "(?si)" : "(?s)") + StringValue::Get(arguments[1]);
+  const std::string pattern =
+      (flags.ends_with('i') ? "(?si)" : "(?s)") + StringValue::Get(arguments[1]);
   if (!latest || latest->pattern() != pattern) latest = std::make_unique<RE2>(pattern, RE2::Quiet);
   if (!latest->ok()) {
     raise(refuse(Condition::invalid_regular_expression, "invalid regular expression: {:.200}",
@@ -219,7 +222,8 @@ Value first_match(ClientContext&, const Values& arguments) {
   if (!latest->Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(), count)) return Value();
   duckdb::vector<Value> parts;
   for (const std::string_view group : std::span(groups).subspan(count > 1 ? 1 : 0)) {
-    parts.push_back(group.data() == nullptr ? Value(LogicalType::VARCHAR) : Value(std::string(group)));
+    parts.push_back(group.data() == nullptr ? Value(LogicalType::VARCHAR)
+                                            : Value(std::string(group)));
   }
   return Value::LIST(LogicalType::VARCHAR, std::move(parts));
 }

@@ -212,8 +212,8 @@ class Assigner {
       // So small a value rounds to zero at any scale, and may have too many places to be read.
       const bool vanishes = !is_bare && std::abs(value.real()) * std::pow(10, target.scale) < 0.1;
       sql::Decimal number = vanishes    ? sql::Decimal()
-                                  : is_single ? sql::or_raise(sql::to_decimal(float(value.real())))
-                                              : sql::or_raise(sql::to_decimal(value.real()));
+                            : is_single ? sql::or_raise(sql::to_decimal(float(value.real())))
+                                        : sql::or_raise(sql::to_decimal(value.real()));
       if (is_bare) number = sql::shorten_float(number);
       return fit_number(number, Rescaling(number.scale, target), to, is_bare);
     };
