@@ -246,7 +246,6 @@ constexpr CatalogMacro defined_macros[] = {
     {"pg_get_indexdef", "id place? pretty?", "NULL::TEXT"},
     {"pg_get_partkeydef", "id", "NULL::TEXT"},
     {"pg_get_ruledef", "id pretty?", "NULL::TEXT"},
-    {"pg_get_serial_sequence", "relation column_name", "NULL::TEXT"},
     {"pg_get_statisticsobjdef_columns", "id", "NULL::TEXT"},
     {"pg_get_triggerdef", "id pretty?", "NULL::TEXT"},
     {"pg_indexam_has_property", "id property", "NULL::BOOLEAN"},

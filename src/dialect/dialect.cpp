@@ -14,6 +14,7 @@
 #include "dialect/set_functions.hpp"
 #include "dialect/syntax.hpp"
 #include "dialect/text_input.hpp"
+#include "dialect/user_calls.hpp"
 
 namespace weir::sql {
 namespace {
@@ -105,8 +106,9 @@ class Adapter final : public TreeWalker {
     ExpressionSlot& slot = table->Cast<duckdb::TableFunctionRef>().function;
     auto* function = as<FunctionExpression>(*slot);
     const std::string name = function != nullptr ? function->function_name : "";
-    or_raise(check_table_function(name));
+    if (function == nullptr) or_raise(check_table_function(name));
     adapt_catalog_reference(slot, source_);
+    if (!check_table_function(name)) return wrap_user_table_call(*table);
     // A table function takes a string for text, where others leave its type open.
     if (name == "generate_series" && function->children.size() == 3) {
       ExpressionSlot& step = function->children[2];
@@ -130,6 +132,7 @@ class Adapter final : public TreeWalker {
       if (function->is_operator) {
         adapt_operator(slot, *function);
       } else {
+        mark_call(slot);
         adapt_call(slot, source_);
       }
     } else if (ExpressionSlot* array = compared_array(*slot)) {

@@ -1,5 +1,6 @@
 #include "dialect/pg_catalog.hpp"
 
+#include <duckdb/parser/keyword_helper.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/query_node/select_node.hpp>
 #include <duckdb/parser/tableref/basetableref.hpp>
@@ -8,6 +9,7 @@
 #include <duckdb/parser/tableref/table_function_ref.hpp>
 
 #include "dialect/catalog_tables.hpp"
+#include "dialect/conversion.hpp"
 #include "dialect/dialect.hpp"
 #include "dialect/syntax.hpp"
 
@@ -94,6 +96,50 @@ void adapt_catalog_cast(ExpressionSlot& slot, duckdb::CastExpression& cast,
 }
 
 }  // namespace
+
+std::string quote_identifier(const std::string& name) {
+  using enum duckdb::KeywordCategory;
+  const auto keyword = duckdb::KeywordHelper::KeywordCategoryType(name);
+  const bool is_plain =
+      !name.empty() && (name[0] < '0' || name[0] > '9') &&
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_0123456789") == std::string::npos &&
+      (keyword == KEYWORD_NONE || keyword == KEYWORD_UNRESERVED);
+  return is_plain ? name : sql::quoted(name, '"');
+}
+
+duckdb::LogicalType named_type(const std::string& name) {
+  duckdb::LogicalType type = oid_type();
+  type.SetAlias(name);
+  return type;
+}
+
+std::optional<duckdb::LogicalType> catalog_type(const Token& name) {
+  const std::string written = name.value();
+  if (written == "oid") return oid_type();
+  if (written == "name") return duckdb::LogicalType::VARCHAR;
+  if (written == "char" && name.kind == Token::Kind::quoted_name) return character_type();
+  if (written == "regclass" || written == "regtype" || written == "regnamespace") {
+    return named_type(written);
+  }
+  return std::nullopt;
+}
+
+std::optional<WrittenName> read_relation_name(std::string_view text) {
+  std::vector<std::string> parts;
+  Lexer lexer(text);
+  Token token;
+  do {
+    token = lexer.next();
+    if (token.kind > Token::Kind::quoted_name) return std::nullopt;
+    parts.push_back(token.kind == Token::Kind::word ? std::string(token.text) : token.value());
+    token = lexer.next();
+  } while (token.is(".") && parts.size() < 3);
+  if (token.kind != Token::Kind::end || (parts.size() == 3 && parts[0] != "weir")) {
+    return std::nullopt;
+  }
+  if (parts.size() == 1) return WrittenName{std::nullopt, parts.back()};
+  return WrittenName{parts[parts.size() - 2], parts.back()};
+}
 
 duckdb::unique_ptr<duckdb::SelectStatement> parse_catalog_query(const std::string& text) {
   duckdb::Parser parser;

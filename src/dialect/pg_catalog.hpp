@@ -21,6 +21,20 @@ void install_catalog_source(duckdb::DatabaseInstance& database);
 /// The type of this name if it is one of the catalog's, such as `oid` or `regclass`.
 [[nodiscard]] std::optional<duckdb::LogicalType> catalog_type(const Token& name);
 
+/// One whose values are ids that read and print as names, such as `regclass`.
+[[nodiscard]] duckdb::LogicalType named_type(const std::string& name);
+
+/// In quotes if it needs them.
+[[nodiscard]] std::string quote_identifier(const std::string& name);
+
+/// The parts keep the case in which they were written.
+struct WrittenName {
+  std::optional<std::string> schema;
+  std::string name;
+};
+/// Reads text such as `app."Orders"`. Nothing if it is no name.
+[[nodiscard]] std::optional<WrittenName> read_relation_name(std::string_view text);
+
 /// Parses one of the server's own queries, and gives it PostgreSQL's meaning.
 [[nodiscard]] duckdb::unique_ptr<duckdb::SelectStatement> parse_catalog_query(
     const std::string& text);

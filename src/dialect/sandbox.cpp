@@ -27,8 +27,8 @@ constexpr std::string_view allowed_table_functions[] = {
     "pragma_show", "pragma_table_info", "weir_catalog"};
 
 /// These bind text as SQL behind the gate, or reach the instance's state.
-constexpr const char* forbidden_scalar_functions[] = {
-    "currval", "getvariable", "json_serialize_plan", "nextval", "write_log"};
+constexpr const char* forbidden_scalar_functions[] = {"getvariable", "json_serialize_plan",
+                                                      "write_log"};
 
 std::unexpected<Failure> forbid(std::string_view function) {
   return refuse(

@@ -69,12 +69,6 @@ constexpr NamedIds named_ids[] = {
      }},
 };
 
-LogicalType named_type(const std::string& name) {
-  LogicalType type = oid_type();
-  type.SetAlias(name);
-  return type;
-}
-
 const NamedIds& ids_of(const LogicalType& type) {
   return *std::ranges::find(named_ids, type.GetAlias(), &NamedIds::type);
 }
@@ -180,15 +174,6 @@ duckdb::ScalarFunction type_of_function() {
 }
 
 }  // namespace
-
-std::optional<LogicalType> catalog_type(const Token& name) {
-  const std::string written = name.value();
-  if (written == "oid") return oid_type();
-  if (written == "name") return LogicalType::VARCHAR;
-  if (written == "char" && name.kind == Token::Kind::quoted_name) return character_type();
-  if (std::ranges::contains(named_ids, written, &NamedIds::type)) return named_type(written);
-  return std::nullopt;
-}
 
 void install_catalog_functions(duckdb::DatabaseInstance& database) {
   const LogicalType text = LogicalType::VARCHAR;

@@ -181,22 +181,12 @@ auto Relations::find(int64_t oid) const -> Found {
   return found != others_.end() && found->oid == oid ? Found(*found) : std::nullopt;
 }
 
-auto Relations::find(std::string_view written) const -> Found {
-  std::vector<std::string> parts;
-  Lexer lexer(written);
-  Token token;
-  do {
-    token = lexer.next();
-    if (token.kind > Token::Kind::quoted_name) return std::nullopt;
-    parts.push_back(token.kind == Token::Kind::word ? std::string(token.text) : token.value());
-    token = lexer.next();
-  } while (token.is(".") && parts.size() < 3);
-  if (token.kind != Token::Kind::end || (parts.size() == 3 && parts[0] != database_name)) {
-    return std::nullopt;
-  }
-  if (parts.size() > 1) return find_in(parts[parts.size() - 2], parts.back());
+auto Relations::find(std::string_view text) const -> Found {
+  const std::optional<WrittenName> written = read_relation_name(text);
+  if (!written) return std::nullopt;
+  if (written->schema) return find_in(*written->schema, written->name);
   for (const std::string& schema : search_path_) {
-    if (Found found = find_in(schema, parts[0])) return found;
+    if (Found found = find_in(schema, written->name)) return found;
   }
   return std::nullopt;
 }

@@ -75,7 +75,7 @@ class Relations {
 
   [[nodiscard]] Found find(int64_t oid) const;
   /// Takes a name as a query would have it, with or without its schema.
-  [[nodiscard]] Found find(std::string_view written) const;
+  [[nodiscard]] Found find(std::string_view text) const;
 
   /// Whether the search path finds it by its name alone.
   [[nodiscard]] bool is_visible(const NamedRelation& relation) const;

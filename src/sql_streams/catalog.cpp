@@ -9,9 +9,15 @@
 #include <duckdb/transaction/transaction.hpp>
 #include <duckdb/transaction/transaction_manager.hpp>
 
+#include "dialect/duckdb_errors.hpp"
+#include "dialect/user_calls.hpp"
+#include "sql_streams/keyed_table.hpp"
+#include "sql_streams/overloads.hpp"
+#include "sql_streams/routine_entries.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_view.hpp"
 #include "sql_streams/suggestion.hpp"
+#include "sql_streams/table_access.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -37,13 +43,22 @@ class Namespace final : public SchemaCatalogEntry {
   }
 
   Entry LookupEntry(CatalogTransaction transaction, const EntryLookupInfo& lookup) override {
+    if (lookup.GetCatalogType() == CatalogType::SCALAR_FUNCTION_ENTRY) {
+      return function(transaction.GetContext(), lookup.GetEntryName());
+    }
     if (!holds(lookup.GetCatalogType())) return nullptr;
-    const std::optional<NamedStream> named =
-        statement_.names().find_table(name, lookup.GetEntryName());
-    if (named) return &table(transaction.GetContext(), *named);
+    if (auto keyed = statement_.names().find_keyed(name, lookup.GetEntryName())) {
+      return &table(keyed);
+    }
+    if (StreamTable* found = stream(transaction.GetContext(), lookup.GetEntryName())) return found;
     const std::optional<NamedView> found =
         statement_.names().find_view(name, lookup.GetEntryName());
     return found ? &view(transaction.GetContext(), *found) : nullptr;
+  }
+
+  StreamTable* stream(ClientContext& context, const std::string& wanted) {
+    const std::optional<NamedStream> named = statement_.names().find_table(name, wanted);
+    return named ? &table(context, *named) : nullptr;
   }
 
   void Scan(ClientContext& context, CatalogType kind,
@@ -51,7 +66,13 @@ class Namespace final : public SchemaCatalogEntry {
     if (!holds(kind)) return;
     for (const NamedView& named : statement_.names().views(name)) visit(view(context, named));
     if (kind != CatalogType::TABLE_ENTRY) return;
+    if (TableAccess* const access = statement_.access()) {
+      for (const auto& [id, keyed] : access->definitions().tables) {
+        if (keyed->schema == name) visit(table(keyed));
+      }
+    }
     for (const NamedStream& named : statement_.names().walk_tables(name)) {
+      if (statement_.names().find_keyed(name, named.table)) continue;
       check_listed_count(++statement_.listed_count, "streams");
       try {
         visit(statement_.needs_listed_columns ? table(context, named) : name_only(named));
@@ -73,6 +94,14 @@ class Namespace final : public SchemaCatalogEntry {
     const Suggestion found = suggest_table(statement_.names(), name, lookup.GetEntryName());
     best.name = found.name;
     best.score = found.score;
+    if (statement_.access() == nullptr) return best;
+    for (const auto& [id, keyed] : statement_.access()->definitions().tables) {
+      if (keyed->schema != name) continue;
+      const double score = StringUtil::SimilarityRating(keyed->name, lookup.GetEntryName());
+      if (score <= best.score) continue;
+      best.name = keyed->name;
+      best.score = score;
+    }
     return best;
   }
 
@@ -107,6 +136,51 @@ class Namespace final : public SchemaCatalogEntry {
     return *entry;
   }
 
+  KeyedTable& table(const tables::TableHandle& keyed) {
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<KeyedTable>& entry = keyed_tables_[keyed->id];
+    if (!entry) entry = KeyedTable::make(statement_, *this, keyed);
+    return *entry;
+  }
+
+  Entry function(ClientContext& context, const std::string& marked) {
+    const bool is_qualified = marked.ends_with(sql::qualified_call_mark);
+    const std::string wanted = marked.substr(0, marked.size() - (is_qualified ? 1 : 0));
+    if (wanted.empty() || StringUtil::CharacterIsOperator(wanted.back())) return nullptr;
+    TableAccess* const access = statement_.access();
+    if (access == nullptr || access->definitions().find_routines(name, wanted).empty()) {
+      return is_qualified ? method(context, wanted) : nullptr;
+    }
+    std::vector<std::string> schemas{name};
+    CatalogEntry* builtin = nullptr;
+    if (!is_qualified) {
+      std::ranges::move(search_path_of(context), std::back_inserter(schemas));
+      builtin = find_builtin(context, CatalogType::SCALAR_FUNCTION_ENTRY, wanted);
+      if (builtin != nullptr && builtin->type != CatalogType::SCALAR_FUNCTION_ENTRY &&
+          is_postgres_function(wanted)) {
+        return nullptr;
+      }
+    }
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<CatalogEntry>& entry = functions_[marked];
+    if (!entry) {
+      entry = make_routine_entry(*this, wanted,
+                                 routines_named(access->definitions(), schemas, wanted), builtin);
+    }
+    return entry.get();
+  }
+
+  /// DuckDB reads `x.lower()` as `lower(x)` if it finds the name, with its mark, on the search
+  /// path.
+  Entry method(ClientContext& context, const std::string& wanted) {
+    CatalogEntry* const builtin = find_builtin(context, CatalogType::SCALAR_FUNCTION_ENTRY, wanted);
+    if (builtin == nullptr) {
+      sql::raise(sql::refuse(sql::Condition::undefined_function, "function {:.300} does not exist",
+                             wanted));
+    }
+    return std::ranges::contains(search_path_of(context), name) ? builtin : nullptr;
+  }
+
   CatalogEntry& view(ClientContext& context, const NamedView& named) {
     const std::scoped_lock lock(mutex_);
     std::unique_ptr<CatalogEntry>& entry = views_[named.table];
@@ -124,6 +198,8 @@ class Namespace final : public SchemaCatalogEntry {
   std::map<std::string, std::unique_ptr<StreamTable>> tables_;
   std::vector<std::unique_ptr<StreamTable>> names_;
   std::map<std::string, std::unique_ptr<CatalogEntry>> views_;
+  std::map<tables::ObjectId, std::unique_ptr<KeyedTable>> keyed_tables_;
+  std::map<std::string, std::unique_ptr<CatalogEntry>> functions_;
 };
 
 struct StorageInfo final : StorageExtensionInfo {
@@ -233,6 +309,12 @@ class Transactions final : public TransactionManager {
 };
 
 }  // namespace
+
+StreamTable* stream_of(ClientContext& context, CatalogEntry* entry) {
+  auto* const keyed = dynamic_cast<KeyedTable*>(entry);
+  if (keyed == nullptr) return dynamic_cast<StreamTable*>(entry);
+  return keyed->schema.Cast<Namespace>().stream(context, keyed->name);
+}
 
 shared_ptr<StorageExtension> make_stream_storage(std::function<void(ClientContext&)> begin) {
   auto info = make_shared_ptr<StorageInfo>();

@@ -11,4 +11,7 @@ namespace weir::sql_streams {
 duckdb::shared_ptr<duckdb::StorageExtension> make_stream_storage(
     std::function<void(duckdb::ClientContext&)> begin);
 
+/// The stream that `entry` is, or the one that publishes it if it is a table. Otherwise null.
+[[nodiscard]] StreamTable* stream_of(duckdb::ClientContext& context, duckdb::CatalogEntry* entry);
+
 }  // namespace weir::sql_streams

@@ -7,6 +7,7 @@
 #include <duckdb/parser/expression/function_expression.hpp>
 #include <duckdb/parser/tableref/table_function_ref.hpp>
 
+#include "sql_streams/catalog.hpp"
 #include "sql_streams/scan.hpp"
 #include "sql_streams/stream_database.hpp"
 
@@ -20,7 +21,8 @@ constexpr const char* history_name = "history";
 StreamTable* look_up(ClientContext& context, const string& schema, const string& table) {
   const EntryLookupInfo lookup(CatalogType::TABLE_ENTRY, table);
   const string database = schema.empty() ? INVALID_CATALOG : sql::database_name;
-  return dynamic_cast<StreamTable*>(
+  return stream_of(
+      context,
       Catalog::GetEntry(context, database, schema, lookup, OnEntryNotFound::RETURN_NULL).get());
 }
 

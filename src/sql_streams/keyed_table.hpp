@@ -2,6 +2,7 @@
 
 #include <duckdb/catalog/catalog_entry/table_catalog_entry.hpp>
 
+#include "state/store.hpp"
 #include "tables/definitions.hpp"
 
 namespace weir::sql_streams {
@@ -27,6 +28,8 @@ class KeyedTable final : public duckdb::TableCatalogEntry {
   [[nodiscard]] static duckdb::column_t hidden_key_id() { return duckdb::VIRTUAL_COLUMN_START; }
   /// The place among the table's columns. Absent for the empty column that `count(*)` reads.
   [[nodiscard]] std::optional<size_t> column_of(duckdb::column_t id) const;
+  /// Roughly.
+  [[nodiscard]] size_t row_count() const;
 
   duckdb::TableFunction GetScanFunction(duckdb::ClientContext& context,
                                         duckdb::unique_ptr<duckdb::FunctionData>& plan) override;
@@ -41,5 +44,9 @@ class KeyedTable final : public duckdb::TableCatalogEntry {
   Statement& statement_;
   tables::TableHandle table_;
 };
+
+/// That of one of the table's spaces, in all its lanes.
+[[nodiscard]] state::Store::Size size_of(const state::Store& store, const tables::Table& table,
+                                         state::SpaceId space);
 
 }  // namespace weir::sql_streams

@@ -86,7 +86,10 @@ const StreamTable* resolve_table(ClientContext& context, BaseTableRef& table) {
   if (table.catalog_name.empty() && !table.schema_name.empty()) {
     const TableNames names = Statement::current(context)->names();
     const std::optional<string> schema = names.find_schema(table.schema_name);
-    if (!schema || !names.find_table(*schema, table.table_name)) return nullptr;
+    if (!schema || !(names.find_keyed(*schema, table.table_name) ||
+                     names.find_table(*schema, table.table_name))) {
+      return nullptr;
+    }
     table.catalog_name = sql::database_name;
   }
   if (!table.catalog_name.empty() && table.catalog_name != sql::database_name) return nullptr;

@@ -17,6 +17,8 @@ template <typename T>
 T bound_of(const Value& value) {
   if constexpr (std::is_same_v<T, std::string>) {
     return StringValue::Get(value);
+  } else if constexpr (std::is_same_v<T, Value>) {
+    return value;
   } else {
     const bool is_flag = value.type().InternalType() == PhysicalType::BOOL;
     return is_flag ? int64_t{BooleanValue::Get(value)} : BigIntValue::Get(value);
@@ -44,7 +46,9 @@ void narrow_by_filter(Allowed<T>& allowed, const TableFilter& filter) {
         narrow_by_filter(allowed, *part);
       return;
     case TableFilterType::OPTIONAL_FILTER:
-      return narrow_by_filter(allowed, *filter.Cast<OptionalFilter>().child_filter);
+      if (const auto& child = filter.Cast<OptionalFilter>().child_filter)
+        narrow_by_filter(allowed, *child);
+      return;
     case TableFilterType::IN_FILTER:
       allowed.choices.emplace();
       for (const Value& value : filter.Cast<InFilter>().values)
@@ -67,6 +71,10 @@ void narrow_by_filter(Allowed<T>& allowed, const TableFilter& filter) {
 }
 
 }  // namespace
+
+void narrow(Allowed<Value>& allowed, const TableFilter& filter) {
+  narrow_by_filter(allowed, filter);
+}
 
 PushedFilters::PushedFilters(ClientContext& context, const TableFunctionInitInput& input,
                              const duckdb::vector<LogicalType>& table_types)

@@ -6,8 +6,8 @@
 
 namespace weir::sql_streams {
 
-/// The values that a column's filters may let through, and perhaps more. `T` is `std::string`, or
-/// `int64_t` for an id or a boolean.
+/// The values that a column's filters may let through, and perhaps more. `T` is `std::string`,
+/// `int64_t` for an id or a boolean, or `duckdb::Value`.
 template <typename T>
 struct Allowed {
   /// Both are included.
@@ -20,6 +20,8 @@ struct Allowed {
            (!choices || choices->contains(value));
   }
 };
+
+void narrow(Allowed<duckdb::Value>& allowed, const duckdb::TableFilter& filter);
 
 /// What a query wants of a table function that takes projections and filters. Columns go by their
 /// numbers in the whole table. It lasts no longer than the scan's state.

@@ -6,6 +6,7 @@
 #include <duckdb/storage/statistics/node_statistics.hpp>
 
 #include "sql_streams/thread_scan.hpp"
+#include "sql_streams/unserialisable.hpp"
 #include "sql_streams/visibility.hpp"
 
 namespace weir::sql_streams {
@@ -85,17 +86,7 @@ duckdb::TableFunction scan_function() {
   function.get_bind_info = [](const duckdb::optional_ptr<FunctionData> data) {
     return duckdb::BindInfo(data->Cast<ScanPlan>().table);
   };
-  // Optimizers copy and compare plans by serialising them. Without this refusal they would take
-  // two streams with the same columns for one.
-  function.verify_serialization = false;
-  function.serialize = [](duckdb::Serializer&, const duckdb::optional_ptr<FunctionData>,
-                          const duckdb::TableFunction&) {
-    throw duckdb::NotImplementedException("a stream scan cannot be serialised");
-  };
-  function.deserialize = [](duckdb::Deserializer&,
-                            duckdb::TableFunction&) -> unique_ptr<FunctionData> {
-    throw duckdb::NotImplementedException("a stream scan cannot be deserialised");
-  };
+  refuse_serialising(function);
   return function;
 }
 

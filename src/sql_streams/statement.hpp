@@ -12,6 +12,9 @@ class Lake;
 namespace weir::registry {
 class Service;
 }
+namespace weir::state {
+class Store;
+}
 
 namespace weir::sql_streams {
 
@@ -52,7 +55,7 @@ class Statement : public std::enable_shared_from_this<Statement> {
   static Statement* current(duckdb::ClientContext& context);
 
   [[nodiscard]] const Caller& caller() const { return caller_; }
-  [[nodiscard]] TableNames names() const { return {streams_, caller_}; }
+  [[nodiscard]] TableNames names() const { return {streams_, caller_, access()}; }
   [[nodiscard]] const registry::Service& registry() const { return registry_; }
   /// Null if the statement is to read raw batches only.
   [[nodiscard]] lake::Lake* lake() const { return lake_; }
@@ -75,6 +78,10 @@ class Statement : public std::enable_shared_from_this<Statement> {
   void note(std::string notice);
   [[nodiscard]] std::vector<std::string> take_notices();
 
+  /// For the sizes of tables. May be null.
+  const state::Store* store = nullptr;
+  /// Set as such a call is bound.
+  std::atomic<bool> calls_volatile_routine = false;
   /// See `lists_columns`.
   std::atomic<bool> needs_listed_columns = true;
   /// See `choose_runs`.

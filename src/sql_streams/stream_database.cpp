@@ -21,9 +21,11 @@
 #include "sql_streams/name_resolution.hpp"
 #include "sql_streams/parquet_listing.hpp"
 #include "sql_streams/ranking.hpp"
+#include "sql_streams/routine_entries.hpp"
 #include "sql_streams/run_scan.hpp"
 #include "sql_streams/scan_report.hpp"
 #include "sql_streams/system_tables.hpp"
+#include "tables/database.hpp"
 
 namespace weir::sql {
 
@@ -50,6 +52,8 @@ Status StreamDatabase::forget_removed(const Caller& caller, const streams::Strea
 
 void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant) {
   sql_streams::install_lake_files(instance);
+  sql_streams::install_routine_rows(instance);
+  sql_streams::install_transaction_functions(instance);
   sql_streams::install_system_tables(instance, state_->services);
   sql_streams::install_parquet_listing(instance, state_->services);
   for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function(),
@@ -117,10 +121,12 @@ void StreamDatabase::begin_statement(duckdb::ClientContext& context, const Calle
                                      const ingest::Staging* staged,
                                      std::shared_ptr<sql_streams::TableAccess> access) {
   const sql_streams::Staged own{staged, staged == nullptr ? 0 : staged->count()};
-  sql_streams::Statement::begin(
-      context, std::make_shared<sql_streams::Statement>(
-                   state_->services.streams, state_->services.registry, state_->services.lake,
-                   state_->summaries, caller, own, std::move(access)));
+  const Services& services = state_->services;
+  auto statement =
+      std::make_shared<sql_streams::Statement>(services.streams, services.registry, services.lake,
+                                               state_->summaries, caller, own, std::move(access));
+  if (services.tables != nullptr) statement->store = &services.tables->store();
+  sql_streams::Statement::begin(context, std::move(statement));
 }
 
 void StreamDatabase::resolve_names(duckdb::ClientContext& context,

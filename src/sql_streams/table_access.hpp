@@ -28,6 +28,8 @@ class TableAccess {
   [[nodiscard]] virtual const tables::Definitions& definitions() = 0;
   /// Call it as a table, a routine or a function of sequences is bound for the statement to use.
   virtual void join() {}
+  /// Whether the plan is for one run, now, so that binding may call functions that do not write.
+  [[nodiscard]] virtual bool may_fold_calls() const { return false; }
   [[nodiscard]] virtual streams::Cut cut_for(StreamId stream) = 0;
   /// Call it as a scan starts to run, and not to bind one. `read` may read the draft, but not keep
   /// the thread for long: no routine runs meanwhile. Its cursors stay valid between calls.

@@ -6,7 +6,9 @@
 #include <ranges>
 
 #include "sql_streams/stream_database.hpp"
+#include "sql_streams/table_access.hpp"
 #include "streams/listing.hpp"
+#include "tables/definitions.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -201,6 +203,11 @@ std::set<std::string> TableNames::standing_schemas() const {
   for (const auto& schema : streams_.list(caller_, streams::Object::Kind::schema)) {
     names.insert(schema->name);
   }
+  if (access_ == nullptr) return names;
+  const tables::Definitions& defined = access_->definitions();
+  for (const auto& [id, table] : defined.tables) names.insert(table->schema);
+  for (const auto& [id, sequence] : defined.sequences) names.insert(sequence->schema);
+  for (const auto& [id, routine] : defined.routines) names.insert(routine->schema);
   return names;
 }
 
@@ -270,6 +277,17 @@ std::optional<NamedStream> TableNames::find_table(const std::string& schema,
   if (streams_.find(caller_, streams::Object::Kind::view, full_name(schema, name)))
     return std::nullopt;
   return only_match(tables_like(schema, name), name, &NamedStream::table);
+}
+
+tables::TableHandle TableNames::find_keyed(const std::string& schema,
+                                           const std::string& name) const {
+  if (access_ == nullptr) return nullptr;
+  tables::TableHandle table = access_->definitions().find_table(schema, name);
+  if (!table || table->name == name) return table;
+  const bool is_taken =
+      find_exactly(finder(), schema, name) ||
+      streams_.find(caller_, streams::Object::Kind::view, full_name(schema, name));
+  return is_taken ? nullptr : table;
 }
 
 std::vector<NamedView> TableNames::views(const std::string& schema) const {

@@ -9,7 +9,13 @@
 
 #include "streams/streams.hpp"
 
+namespace weir::tables {
+struct Table;
+}
+
 namespace weir::sql_streams {
+
+class TableAccess;
 
 struct NamedStream {
   std::string table;
@@ -37,6 +43,13 @@ struct NameRange {
 /// The same in every statement, and clear of DuckDB's ids and those of tables.
 [[nodiscard]] uint32_t oid_of_schema(std::string_view name);
 
+/// For a table, an index, a sequence, a routine or a trigger, from its id. It is clear of DuckDB's
+/// ids and those of views, schemas and streams.
+[[nodiscard]] constexpr uint32_t oid_of_object(uint64_t id) {
+  constexpr uint32_t first = uint32_t{1} << 27;
+  return first + static_cast<uint32_t>(id % first);
+}
+
 /// Gives the stream that has this name in Kafka, or null.
 using StreamFinder = std::function<streams::StreamHandle(const std::string&)>;
 
@@ -49,8 +62,9 @@ using StreamFinder = std::function<streams::StreamHandle(const std::string&)>;
 /// exact case, and otherwise takes the only name that differs in case alone.
 class TableNames {
  public:
-  TableNames(const streams::Streams& streams, const Caller& caller)
-      : streams_(streams), caller_(caller) {}
+  /// With `access` it also knows of tables, and of the schemas that hold only what they define.
+  TableNames(const streams::Streams& streams, const Caller& caller, TableAccess* access = nullptr)
+      : streams_(streams), caller_(caller), access_(access) {}
 
   [[nodiscard]] std::set<std::string> schemas() const;
   /// In order of their tables' names, which is also what the page goes by.
@@ -75,6 +89,9 @@ class TableNames {
   [[nodiscard]] std::optional<std::string> find_schema(const std::string& name) const;
   [[nodiscard]] std::optional<NamedStream> find_table(const std::string& schema,
                                                       const std::string& name) const;
+  /// A table or a window, which hides a stream of its name. Null if there is none.
+  [[nodiscard]] std::shared_ptr<const tables::Table> find_keyed(const std::string& schema,
+                                                                const std::string& name) const;
 
   [[nodiscard]] std::set<std::string> schemas_with_views() const;
   [[nodiscard]] std::vector<NamedView> views(const std::string& schema) const;
@@ -89,6 +106,7 @@ class TableNames {
 
   const streams::Streams& streams_;
   Caller caller_;
+  TableAccess* access_;
 };
 
 }  // namespace weir::sql_streams

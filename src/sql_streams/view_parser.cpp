@@ -9,11 +9,14 @@
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/lexer.hpp"
 #include "dialect/query.hpp"
+#include "dialect/sandbox.hpp"
 #include "dialect/tree_walker.hpp"
 #include "sql_streams/name_resolution.hpp"
+#include "sql_streams/overloads.hpp"
 #include "sql_streams/statement.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_view.hpp"
+#include "sql_streams/table_access.hpp"
 
 namespace weir::sql {
 namespace {
@@ -22,8 +25,9 @@ namespace {
 /// the same to every reader.
 class NameQualifier final : public TreeWalker {
  public:
-  NameQualifier(sql_streams::TableNames names, const std::vector<std::string>& search_path)
-      : names_(names), search_path_(search_path) {}
+  NameQualifier(const sql_streams::Statement& statement,
+                const std::vector<std::string>& search_path)
+      : names_(statement.names()), access_(statement.access()), search_path_(search_path) {}
 
  private:
   void leave_table(TableSlot& table) override {
@@ -35,6 +39,9 @@ class NameQualifier final : public TreeWalker {
       }
     } else if (auto* call = dynamic_cast<duckdb::TableFunctionRef*>(table.get())) {
       auto* function = dynamic_cast<duckdb::FunctionExpression*>(call->function.get());
+      if (!check_table_function(function != nullptr ? function->function_name : "")) {
+        leave_expression(call->function);
+      }
       if (function == nullptr || !equal_ignoring_case(function->function_name, "history")) return;
       for (ExpressionSlot& argument : function->children) {
         auto* name = dynamic_cast<duckdb::ColumnRefExpression*>(argument.get());
@@ -44,10 +51,24 @@ class NameQualifier final : public TreeWalker {
     }
   }
 
+  void leave_expression(ExpressionSlot& slot) override {
+    auto* function = dynamic_cast<duckdb::FunctionExpression*>(slot.get());
+    if (function == nullptr || access_ == nullptr || !function->schema.empty() ||
+        sql_streams::is_postgres_function(function->function_name)) {
+      return;
+    }
+    const auto routines =
+        sql_streams::routines_named(access_->definitions(), search_path_, function->function_name);
+    if (routines.empty()) return;
+    function->catalog = database_name;
+    function->schema = routines.front()->schema;
+  }
+
   [[nodiscard]] std::optional<std::string> find_home(const std::string& table) const {
     for (const std::string& wanted : search_path_) {
       auto schema = names_.find_schema(wanted);
-      if (schema && (names_.find_table(*schema, table) || names_.find_view(*schema, table)))
+      if (schema && (names_.find_keyed(*schema, table) || names_.find_table(*schema, table) ||
+                     names_.find_view(*schema, table)))
         return schema;
     }
     return std::nullopt;
@@ -65,6 +86,7 @@ class NameQualifier final : public TreeWalker {
   }
 
   const sql_streams::TableNames names_;
+  sql_streams::TableAccess* const access_;
   const std::vector<std::string>& search_path_;
 };
 
@@ -76,7 +98,7 @@ struct DialectViewParser final : sql_streams::ViewParser {
     if (tree->type != duckdb::StatementType::SELECT_STATEMENT) {
       raise(refuse(Condition::syntax_error, "a view must be a query"));
     }
-    NameQualifier(sql_streams::Statement::current(context)->names(), view.search_path).walk(*tree);
+    NameQualifier(*sql_streams::Statement::current(context), view.search_path).walk(*tree);
     sql_streams::respell_names(context, *tree);
     adapt(*tree, query.text);
     return duckdb::unique_ptr_cast<duckdb::SQLStatement, duckdb::SelectStatement>(std::move(tree));
