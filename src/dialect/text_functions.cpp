@@ -13,6 +13,7 @@
 #include "base/bytes.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/lexer.hpp"
+#include "dialect/pg_catalog.hpp"
 #include "dialect/system_catalog.hpp"
 #include "dialect/text_output.hpp"
 #include "dialect/value_functions.hpp"

@@ -3,7 +3,6 @@
 #include <duckdb/execution/expression_executor_state.hpp>
 #include <duckdb/function/function_binder.hpp>
 #include <duckdb/main/config.hpp>
-#include <duckdb/parser/keyword_helper.hpp>
 #include <map>
 #include <ranges>
 
@@ -102,16 +101,6 @@ void check_value_size(duckdb::ClientContext& context, double bytes) {
                "out of memory: a function would take {:.0f} bytes at once, and the limit is {}; "
                "ask for less, or raise --memory",
                bytes, max_bytes));
-}
-
-std::string quote_identifier(const std::string& name) {
-  using enum duckdb::KeywordCategory;
-  const auto keyword = duckdb::KeywordHelper::KeywordCategoryType(name);
-  const bool is_plain =
-      !name.empty() && (name[0] < '0' || name[0] > '9') &&
-      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_0123456789") == std::string::npos &&
-      (keyword == KEYWORD_NONE || keyword == KEYWORD_UNRESERVED);
-  return is_plain ? name : sql::quoted(name, '"');
 }
 
 }  // namespace weir::sql

@@ -53,7 +53,4 @@ void add_dispatcher(const SystemCatalog& catalog, const std::string& name,
 /// Raises unless the memory for queries has room for a value of this size, built outside DuckDB.
 void check_value_size(duckdb::ClientContext& context, double bytes);
 
-/// In quotes if it needs them.
-[[nodiscard]] std::string quote_identifier(const std::string& name);
-
 }  // namespace weir::sql
