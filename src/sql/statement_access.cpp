@@ -40,6 +40,8 @@ class StatementAccess final : public sql_streams::TableAccess {
     use_tables();
   }
 
+  [[nodiscard]] bool may_fold_calls() const override { return !is_binding_; }
+
   streams::Cut cut_for(StreamId stream) override {
     const std::scoped_lock lock(owner_.mutex);
     if (!cut_) take_view();
