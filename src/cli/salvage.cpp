@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/output.hpp"
+#include "commits/log.hpp"
 #include "record/compression.hpp"
 #include "typing/record_json.hpp"
 
@@ -24,8 +25,9 @@ Status salvage(const std::string& data_directory, const std::string& report_path
       record::for_each_header(record, [&](record::Header header) { headers.push_back(header); });
       line.clear();
       WEIR_TRY(json.append_record(lost.partition, record, headers, line));
-      output.write(fmt::format("{{\"stream\":{},{}{}\n", json_string(lost.stream),
+      output.write(fmt::format("{{\"stream\":{},{}{}{}\n", json_string(lost.stream),
                                lost.is_undecided ? "\"undecided\":true," : "",
+                               commits::is_emitted(lost.batch) ? "\"emitted\":true," : "",
                                std::string_view(line).substr(1)));
     }
     return output.is_full() ? output.flush() : Status();

@@ -1,13 +1,29 @@
 #include "commits/sleepers.hpp"
 
 #include <absl/container/inlined_vector.h>
+#include <semaphore.h>
 
 namespace weir::commits {
+namespace {
+
+/// `Runtime::await` waits on an atomic flag, which yields several times and is woken with its
+/// neighbours. With many committers that is a third of a commit's cost.
+void sleep_until_called(Runtime& runtime, const auto& start) {
+  if (&runtime != &system_runtime()) return static_cast<void>(runtime.await<bool>(start));
+  sem_t called;
+  ::sem_init(&called, 0, 0);
+  start([&called](bool) { ::sem_post(&called); });
+  // Only a signal makes it fail.
+  while (::sem_wait(&called) != 0) continue;
+  ::sem_destroy(&called);
+}
+
+}  // namespace
 
 bool Sleepers::wait(uint64_t ticket, const Predicate& is_over, const Predicate& gives_up) {
   for (bool is_first = true; !is_over(); is_first = false) {
     if (!is_first && gives_up && gives_up()) return false;
-    runtime_.await<bool>([&](Callback<bool> wake) {
+    sleep_until_called(runtime_, [&](Callback<bool> wake) {
       const std::scoped_lock lock(mutex_);
       if (is_over()) return wake(true);
       sleepers_.push_back({ticket, std::move(wake)});

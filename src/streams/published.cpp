@@ -5,27 +5,6 @@
 #include "catalog/config_table.hpp"
 
 namespace weir::streams {
-namespace {
-
-using catalog::SettingChange;
-
-/// Adds the settings of a published stream that the change does not name.
-Result<catalog::StreamConfig> reconfigure_published(const catalog::StreamConfig& from,
-                                                    Reconfiguration change) {
-  for (const catalog::Setting& fixed :
-       Settings{{"weir.published", "true"}, {"cleanup.policy", "compact"}}) {
-    const auto names_it = [&](const SettingChange& one) { return one.setting.name == fixed.name; };
-    if (std::ranges::none_of(change.changes, names_it))
-      change.changes.push_back({SettingChange::Action::set, fixed});
-  }
-  WEIR_LET(config, catalog::reconfigure(from, change));
-  if (config.is_published && config.compacts && !config.deletes) return std::move(config);
-  return fail(ErrorCode::invalid_config,
-              "the stream publishes a table, so its weir.published stays true and its "
-              "cleanup.policy stays compact; leave them out");
-}
-
-}  // namespace
 
 Status check_not_published(const Stream& stream, std::string_view action) {
   if (!stream.config.is_published) return {};
@@ -35,8 +14,7 @@ Status check_not_published(const Stream& stream, std::string_view action) {
 }
 
 Result<catalog::StreamConfig> reconfigure_for_client(const catalog::StreamConfig& from,
-                                                     Reconfiguration change) {
-  if (from.is_published) return reconfigure_published(from, std::move(change));
+                                                     const Reconfiguration& change) {
   WEIR_LET(config, catalog::reconfigure(from, change));
   if (!config.is_published) return std::move(config);
   return fail(ErrorCode::invalid_config,
@@ -45,7 +23,17 @@ Result<catalog::StreamConfig> reconfigure_for_client(const catalog::StreamConfig
 }
 
 Result<catalog::StreamConfig> published_config(Settings settings) {
-  return reconfigure_published({}, catalog::reset_to(std::move(settings)));
+  for (const catalog::Setting& fixed :
+       Settings{{"weir.published", "true"}, {"cleanup.policy", "compact"}}) {
+    if (!std::ranges::contains(settings, fixed.name, &catalog::Setting::name))
+      settings.push_back(fixed);
+  }
+  WEIR_LET(config,
+           catalog::reconfigure(catalog::StreamConfig(), catalog::reset_to(std::move(settings))));
+  if (config.is_published && config.compacts && !config.deletes) return std::move(config);
+  return fail(ErrorCode::invalid_config,
+              "the stream publishes a table, so its weir.published is true and its cleanup.policy "
+              "is compact; leave them out");
 }
 
 }  // namespace weir::streams

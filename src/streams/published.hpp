@@ -17,9 +17,9 @@ void purge_published(Streams& streams, const Caller& caller, StreamId id, Callba
 /// `action` completes "cannot ... stream orders".
 [[nodiscard]] Status check_not_published(const Stream& stream, std::string_view action);
 
-/// What a client's change makes of a stream's config. It can neither begin nor end publishing.
+/// What a client's change makes of a stream's config. It cannot begin publishing.
 [[nodiscard]] Result<catalog::StreamConfig> reconfigure_for_client(
-    const catalog::StreamConfig& from, Reconfiguration change);
+    const catalog::StreamConfig& from, const Reconfiguration& change);
 
 /// `settings`, and those that every published stream has.
 [[nodiscard]] Result<catalog::StreamConfig> published_config(Settings settings);

@@ -245,6 +245,7 @@ void Streams::configure(const Caller& caller, StreamId id, Reconfiguration chang
                         Callback<Status> done) {
   const bool only_checks = change.only_checks;
   auto edit = [change = std::move(change)](Stream& stream) -> Status {
+    WEIR_TRY(check_not_published(stream, "configure"));
     WEIR_LET(config, reconfigure_for_client(stream.config, change));
     stream.config = std::move(config);
     return {};

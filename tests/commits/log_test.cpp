@@ -284,6 +284,9 @@ TEST_F(LogTest, APublishedStreamTakesOnlyTheOutboxsEvents) {
   EXPECT_THAT(machine.append("p", 0, sim::keyed_batch({{"k", "v"}})), is_refused);
   EXPECT_THAT(machine.trim("p", 0, Offset(0)), is_refused);
   EXPECT_THAT(machine.remove("p"), is_refused);
+  const auto configured = machine.runtime.await<Status>(
+      [&](auto done) { machine.streams->configure({}, (*published)->id, {}, std::move(done)); });
+  EXPECT_THAT(configured, is_refused);
   EXPECT_THAT(machine.create("q", 1, {{"weir.published", "true"}}),
               FailsWith(ErrorCode::invalid_config, "only the server"));
   commit(emit("old", {"p", 0}));
