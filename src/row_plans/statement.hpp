@@ -67,6 +67,8 @@ struct Footprint {
     std::vector<const rows::Datum*> partition_key;
     /// Within the routine's body, or 0.
     size_t line = 0;
+    /// It is a read that only enforces a foreign key.
+    bool is_check = false;
   };
   struct Call {
     tables::RoutineHandle routine;

@@ -7,6 +7,7 @@
 #include "dialect/embedded_query.hpp"
 #include "sql/stream_grammar.hpp"
 #include "sql/write_statement.hpp"
+#include "sql_streams/stream_target.hpp"
 
 namespace weir::sql {
 namespace {
@@ -109,10 +110,7 @@ class InsertReader {
     WEIR_TRY(read_destination());
     WEIR_TRY(read_source(with_clause));
     if (tokens_.accept("on conflict")) {
-      return std::unexpected(Failure{
-          Condition::feature_not_supported, "ON CONFLICT is not supported: a stream only appends",
-          "A stream WITH (key = ..., compact = true) reads as the last row of each key, and one "
-          "WITH (dedupe = ...) as the first."});
+      return std::unexpected(refusal_of_conflict_clause());
     }
     if (tokens_.accept("returning")) {
       const std::string_view list = skip_balanced(tokens_);

@@ -41,41 +41,14 @@ Outcome<const sql_streams::StreamTable*> look_up(duckdb::ClientContext& context,
                                  "CREATE STREAM makes one, and weir_streams lists them."});
 }
 
-Outcome<TargetColumn> to_target(const sql_streams::StreamColumn& column,
-                                const sql_streams::TableShape& shape) {
-  TargetColumn target{.name = column.name,
-                      .input = {.key = column.key},
-                      .type = column.type,
-                      .is_inferred = shape.is_inferred() && column.part == typing::Part::value,
-                      .fallback = column.fallback};
-  if (const schema::Definition* keys = shape.layout.key.definition; keys && target.is_inferred) {
-    // The keys' schema has the last word on a column that they share with inferred values.
-    const auto shared = std::ranges::find(keys->columns(), column.key, &schema::Column::key);
-    target.is_inferred = shared == keys->columns().end();
-    if (!target.is_inferred) target.type = shared->type;
-  }
-  if (column.default_expression) {
-    WEIR_LET(query, Query::parse("SELECT (" + *column.default_expression + "\n)"));
-    target.default_value = std::make_shared<Scalar>(std::move(query));
-  }
-  return target;
-}
-
 Outcome<void> describe_table(const sql_streams::StreamTable& table, const StreamName& name,
                              Target& target) {
-  const sql_streams::TableShape& shape = table.shape();
-  target.stream = table.source().stream;
-  target.layout = shape.layout;
-  target.table = table.name;
-  target.is_change_feed = shape.is_change_feed;
+  WEIR_LET(described, target_of(table));
+  static_cast<StreamTarget&>(target) = std::move(described);
   const std::vector<std::string> schemas =
       name.schema ? std::vector{name.schema->text} : target.settings.search_path();
   target.has_exact_name = name.is_topic || (table.name == name.table.text && !schemas.empty() &&
                                             table.schema.name == schemas.front());
-  for (const sql_streams::StreamColumn& column : shape.columns) {
-    WEIR_LET(converted, to_target(column, shape));
-    target.columns.push_back(std::move(converted));
-  }
   return {};
 }
 

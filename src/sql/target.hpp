@@ -6,57 +6,28 @@
 #include <string>
 #include <vector>
 
-#include "dialect/scalar.hpp"
 #include "dialect/settings.hpp"
-#include "ingest/row_encoder.hpp"
-#include "rows/column_casts.hpp"
 #include "sql/write_statement.hpp"
+#include "sql_streams/stream_target.hpp"
 
 namespace weir::sql {
 
 class Workspace;
 
-/// A column that a statement can write.
-struct TargetColumn {
-  std::string name;
-  ingest::Input input;
-  duckdb::LogicalType type;
-  /// Its type then only says how to read text, and no value is converted to it.
-  bool is_inferred = false;
-  /// Null unless it has a DEFAULT.
-  std::shared_ptr<Scalar> default_value;
-  duckdb::Value fallback = duckdb::Value();
-
-  [[nodiscard]] rows::CastTarget cast_target() const {
-    using enum ingest::Input::Role;
-    return {name, type, is_inferred, input.role == key || input.role == value};
-  }
-};
-
 /// A stream with the columns that it had when a session looked it up.
-struct Target {
-  streams::StreamHandle stream;
-  typing::Layout layout;
-  std::string table;
-  std::vector<TargetColumn> columns;
-  bool is_change_feed = false;
-
+struct Target : StreamTarget {
   /// What the look-up depended on.
   Settings settings;
   uint64_t epoch = 0;
   /// Whether no other stream can come to answer to the name first.
   bool has_exact_name = false;
 
-  [[nodiscard]] bool is_inferred() const { return layout.value.definition == nullptr; }
   /// Whether looking it up again would give the same.
   [[nodiscard]] bool is_current(const Workspace& workspace) const;
 };
 
 [[nodiscard]] Outcome<std::shared_ptr<const Target>> find_target(Workspace& workspace,
                                                                  const Destination& destination);
-
-/// One of the system columns that can be written.
-[[nodiscard]] TargetColumn system_target(ingest::Input::Role role);
 
 using rows::Misfit;
 
@@ -85,8 +56,6 @@ class WritePlan {
                                                          duckdb::DataChunk& chunk) const;
 
  private:
-  [[nodiscard]] Outcome<void> give(TargetColumn column);
-
   std::shared_ptr<const Target> target_;
   std::vector<TargetColumn> columns_;
   size_t given_count_ = 0;

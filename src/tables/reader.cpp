@@ -65,7 +65,7 @@ struct Reader::State {
     }
     row_key = RowFormat::row_key_in(key, value);
     const std::optional<ByteView> stored =
-        draft->get({table->indexes.front().space, lane}, row_key);
+        cursor.find(*draft, {table->indexes.front().space, lane}, row_key);
     if (stored) format.decode(*stored, row);
     return stored.has_value();
   }
@@ -124,7 +124,7 @@ bool Reader::next(std::span<rows::Datum> row) {
     state.lanes &= state.lanes - 1;
     const state::Place place{state.index->space, state.lane};
     if (state.is_single) {
-      const std::optional<ByteView> value = state.draft->get(place, state.least);
+      const std::optional<ByteView> value = state.cursor.find(*state.draft, place, state.least);
       if (value && state.read(state.least, *value, row)) return true;
     } else {
       state.cursor.open(*state.draft, place, {state.least, state.end}, state.direction);

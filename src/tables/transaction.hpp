@@ -123,6 +123,8 @@ class Transaction {
     Transaction& transaction_;
     const Kind kind_;
   };
+  /// Whether any frame lives.
+  [[nodiscard]] bool is_nested() const { return depth_ > 0; }
   /// For `pg_trigger_depth`.
   [[nodiscard]] unsigned trigger_depth() const { return trigger_depth_; }
   /// Whether a cancel or the time limit has been raised, which no exception block may handle.
