@@ -14,23 +14,26 @@ namespace weir::row_plans {
 namespace {
 
 Relation relation_of(const tables::TableHandle& table) {
-  return {table->relation(), table->schema, table->name, table->columns, table->visible_count(), table};
+  return {table->relation(), table->schema,          table->name,
+          table->columns,    table->visible_count(), table};
 }
 
 Relation relation_of(Machine& machine, const sql_streams::StreamTable& table) {
   const sql_streams::TableShape& shape = table.shape();
   const streams::StreamHandle& stream = table.source().stream;
   machine.follow(stream);
-  Relation relation{.id = {true, stream->id.value},
-                    .schema = table.schema.name,
-                    .name = table.name,
-                    .stream = stream,
-                    .is_inferred = shape.is_inferred(),
-                    .target = std::make_shared<sql::StreamTarget>(sql::or_raise(sql::target_of(table)))};
+  Relation relation{
+      .id = {true, stream->id.value},
+      .schema = table.schema.name,
+      .name = table.name,
+      .stream = stream,
+      .is_inferred = shape.is_inferred(),
+      .target = std::make_shared<sql::StreamTarget>(sql::or_raise(sql::target_of(table)))};
   const auto& pinned = machine.transaction().definitions()->inferred_columns;
   if (const auto found = pinned.find(stream->id); relation.is_inferred && found != pinned.end()) {
     for (const rows::Field& field : found->second) {
-      const auto column = std::ranges::find(shape.columns, field.name, &sql_streams::StreamColumn::name);
+      const auto column =
+          std::ranges::find(shape.columns, field.name, &sql_streams::StreamColumn::name);
       relation.columns.push_back({field});
       relation.keys.push_back(column != shape.columns.end() ? column->key : field.name);
     }
@@ -53,17 +56,20 @@ Relation find_relation(Machine& machine, const std::string& schema, const std::s
   Relation relation;
   with_catalog(machine, scope, [&](duckdb::ClientContext& context) {
     const duckdb::EntryLookupInfo lookup(duckdb::CatalogType::TABLE_ENTRY, name);
-    const auto entry = duckdb::Catalog::GetEntry(context, schema.empty() ? "" : sql::database_name,
-                                                 schema, lookup, duckdb::OnEntryNotFound::RETURN_NULL);
+    const auto entry =
+        duckdb::Catalog::GetEntry(context, schema.empty() ? "" : sql::database_name, schema, lookup,
+                                  duckdb::OnEntryNotFound::RETURN_NULL);
     if (const auto* table = dynamic_cast<const sql_streams::KeyedTable*>(entry.get())) {
       relation = relation_of(table->table());
     } else if (const auto* stream = dynamic_cast<const sql_streams::StreamTable*>(entry.get())) {
       relation = relation_of(machine, *stream);
     } else if (entry) {
-      sql::raise(sql::refuse(sql::Condition::wrong_object_type, R"("{}" is not a table or a stream)", entry->name));
+      sql::raise(sql::refuse(sql::Condition::wrong_object_type,
+                             R"("{}" is not a table or a stream)", entry->name));
     } else {
-      sql::raise(sql::refuse(sql::Condition::undefined_table, R"(relation "{:.249}{}{:.249}" does not exist)",
-                             schema, schema.empty() ? "" : ".", name));
+      sql::raise(sql::refuse(sql::Condition::undefined_table,
+                             R"(relation "{:.249}{}{:.249}" does not exist)", schema,
+                             schema.empty() ? "" : ".", name));
     }
   });
   return relation;
@@ -76,8 +82,9 @@ Relation find_relation(Machine& machine, tables::RelationId id) {
     if (const auto found = tables.find(tables::ObjectId(id.value)); found != tables.end()) {
       return relation_of(found->second);
     }
-  } else if (const auto place = sql_streams::TableNames(transaction.database().streams(), transaction.caller())
-                                    .place_of(static_cast<uint32_t>(id.value))) {
+  } else if (const auto place =
+                 sql_streams::TableNames(transaction.database().streams(), transaction.caller())
+                     .place_of(static_cast<uint32_t>(id.value))) {
     Relation relation = find_relation(machine, place->first, place->second.table, Scope());
     if (relation.id == id) return relation;
   }

@@ -14,26 +14,32 @@ constexpr size_t max_chained_writes = 64;
 /// the others' changes, so here none may read what an earlier one changes.
 class Chain final : public row_plans::Statement {
  public:
-  Chain(row_plans::Machine& machine, std::string_view text, const Outline& outline, row_plans::Scope& scope) {
+  Chain(row_plans::Machine& machine, std::string_view text, const Outline& outline,
+        row_plans::Scope& scope) {
     ScopeLayer layer(scope);
     for (size_t place = 0; place < outline.queries.size(); ++place) {
       const WithQuery& query = outline.queries[place];
       if (!query.is_write) continue;
       if (links_.size() == max_chained_writes) {
-        sql::raise(sql::refuse(sql::Condition::program_limit_exceeded, "a WITH can have {} writes at most", max_chained_writes));
+        sql::raise(sql::refuse(sql::Condition::program_limit_exceeded,
+                               "a WITH can have {} writes at most", max_chained_writes));
       }
       if (std::ranges::any_of(outline_of(query.body).queries, &WithQuery::is_write)) {
-        sql::raise(sql::refuse(sql::Condition::feature_not_supported,
-                               "WITH clause containing a data-modifying statement must be at the top level"));
+        sql::raise(sql::refuse(
+            sql::Condition::feature_not_supported,
+            "WITH clause containing a data-modifying statement must be at the top level"));
       }
-      Link& link = links_.emplace_back(add(machine, part_of_chain(text, outline, place), layer), RowBuffer(machine));
+      Link& link = links_.emplace_back(add(machine, part_of_chain(text, outline, place), layer),
+                                       RowBuffer(machine));
       link.table = {link.write->columns, &link.rows};
       if (query.columns.size() > link.table.columns.size()) {
-        sql::raise(sql::refuse(sql::Condition::invalid_column_reference,
-                               R"(WITH query "{}" has {} columns available but {} columns specified)", query.name,
-                               link.table.columns.size(), query.columns.size()));
+        sql::raise(
+            sql::refuse(sql::Condition::invalid_column_reference,
+                        R"(WITH query "{}" has {} columns available but {} columns specified)",
+                        query.name, link.table.columns.size(), query.columns.size()));
       }
-      for (size_t column = 0; column < query.columns.size(); ++column) link.table.columns[column].name = query.columns[column];
+      for (size_t column = 0; column < query.columns.size(); ++column)
+        link.table.columns[column].name = query.columns[column];
       layer.add_table(query.name, link.table);
     }
     main_ = add(machine, part_of_chain(text, outline, outline.queries.size()), layer);
@@ -64,12 +70,16 @@ class Chain final : public row_plans::Statement {
     row_plans::RowTable table;
   };
 
-  row_plans::StatementPointer add(row_plans::Machine& machine, const std::string& text, row_plans::Scope& scope) {
+  row_plans::StatementPointer add(row_plans::Machine& machine, const std::string& text,
+                                  row_plans::Scope& scope) {
     row_plans::StatementPointer part = compile(machine, text, scope);
     for (const row_plans::Footprint::Access& access : footprint.accesses) {
-      if (access.writes == 0 || access.relation.is_stream || !reads(part->footprint, access.relation)) continue;
+      if (access.writes == 0 || access.relation.is_stream ||
+          !reads(part->footprint, access.relation))
+        continue;
       sql::raise(sql::Failure{sql::Condition::feature_not_supported,
-                              R"(table ")" + row_plans::find_relation(machine, access.relation).name +
+                              R"(table ")" +
+                                  row_plans::find_relation(machine, access.relation).name +
                                   R"(" cannot be read after a write to it within the same WITH)",
                               "Read what that write returns, or use several statements."});
     }
@@ -85,9 +95,12 @@ class Chain final : public row_plans::Statement {
 }  // namespace
 
 std::string part_of_chain(std::string_view text, const Outline& outline, size_t place) {
-  const std::string_view body = place < outline.queries.size() ? outline.queries[place].body : outline.main;
+  const std::string_view body =
+      place < outline.queries.size() ? outline.queries[place].body : outline.main;
   std::string part(body.end() - text.begin(), ' ');
-  const auto keep = [&](std::string_view piece) { std::ranges::copy(piece, part.begin() + (piece.begin() - text.begin())); };
+  const auto keep = [&](std::string_view piece) {
+    std::ranges::copy(piece, part.begin() + (piece.begin() - text.begin()));
+  };
   bool has_queries = false;
   for (const WithQuery& query : std::span(outline.queries).first(place)) {
     if (query.is_write) continue;
@@ -99,8 +112,8 @@ std::string part_of_chain(std::string_view text, const Outline& outline, size_t 
   return part;
 }
 
-row_plans::StatementPointer compile_chain(row_plans::Machine& machine, std::string_view text, const Outline& outline,
-                                          row_plans::Scope& scope) {
+row_plans::StatementPointer compile_chain(row_plans::Machine& machine, std::string_view text,
+                                          const Outline& outline, row_plans::Scope& scope) {
   return std::make_unique<Chain>(machine, text, outline, scope);
 }
 

@@ -43,8 +43,8 @@ class ColumnScope final : public row_plans::Scope {
 
 }  // namespace
 
-Conversion Conversion::to_column(row_plans::Machine& machine, const rows::Type& from, bool is_literal,
-                                 const rows::Field& column) {
+Conversion Conversion::to_column(row_plans::Machine& machine, const rows::Type& from,
+                                 bool is_literal, const rows::Field& column) {
   if (from == column.type) return {};
   sql::Outcome<Conversion> made = sql::catching([&] {
     return Conversion([&](rows::ExpressionPointer value) {
@@ -64,9 +64,9 @@ RowFormula::RowFormula(row_plans::Machine& machine, const tables::Table& table,
                        const std::string& text, const rows::Type* type)
     : cells_(table.columns.size()) {
   ColumnScope scope(table, cells_, columns_);
-  formula_ = type == nullptr
-                 ? row_plans::compile_formula(machine, text, scope)
-                 : row_plans::compile_formula(machine, text, scope, *type, rows::Assignment::column);
+  formula_ = type == nullptr ? row_plans::compile_formula(machine, text, scope)
+                             : row_plans::compile_formula(machine, text, scope, *type,
+                                                          rows::Assignment::column);
 }
 
 bool is_same(const rows::Datum& left, const rows::Datum& right) {
@@ -82,7 +82,8 @@ bool is_same(const rows::Datum& left, const rows::Datum& right) {
     case real:
       return std::bit_cast<uint64_t>(left.real()) == std::bit_cast<uint64_t>(right.real());
     case interval:
-      return std::bit_cast<sql::Int128>(left.interval()) == std::bit_cast<sql::Int128>(right.interval());
+      return std::bit_cast<sql::Int128>(left.interval()) ==
+             std::bit_cast<sql::Int128>(right.interval());
     case short_bytes:
     case long_bytes:
       return left.bytes() == right.bytes();
@@ -93,7 +94,8 @@ bool is_same(const rows::Datum& left, const rows::Datum& right) {
 }
 
 bool are_same(rows::RowView left, rows::RowView right, std::span<const size_t> columns) {
-  return std::ranges::all_of(columns, [&](size_t column) { return is_same(left[column], right[column]); });
+  return std::ranges::all_of(columns,
+                             [&](size_t column) { return is_same(left[column], right[column]); });
 }
 
 }  // namespace weir::row_writes

@@ -54,6 +54,7 @@ class RowFormula {
 
 /// Whether no expression could tell the two apart. It may say no when none could.
 [[nodiscard]] bool is_same(const rows::Datum& left, const rows::Datum& right);
-[[nodiscard]] bool are_same(rows::RowView left, rows::RowView right, std::span<const size_t> columns);
+[[nodiscard]] bool are_same(rows::RowView left, rows::RowView right,
+                            std::span<const size_t> columns);
 
 }  // namespace weir::row_writes

@@ -22,7 +22,9 @@ bool parts_with_key(RowView from, RowView other, std::span<const size_t> columns
          });
 }
 
-bool only_checks(KeyAction action) { return action == KeyAction::no_action || action == KeyAction::restrict; }
+bool only_checks(KeyAction action) {
+  return action == KeyAction::no_action || action == KeyAction::restrict;
+}
 
 /// Follows a write along foreign keys.
 class KeyReach {
@@ -51,8 +53,8 @@ class KeyReach {
 
  private:
   /// The cells of the partition key of `to`, if the foreign key ties it to that of `from`.
-  static Cells carried(const Write& from, std::span<const size_t> from_columns, const tables::Table& to,
-                       std::span<const size_t> to_columns) {
+  static Cells carried(const Write& from, std::span<const size_t> from_columns,
+                       const tables::Table& to, std::span<const size_t> to_columns) {
     const std::vector<size_t>& known = from.table->partition_key;
     Cells cells;
     for (const size_t column : to.partition_key) {
@@ -70,27 +72,31 @@ class KeyReach {
   }
 
   void add_check(const tables::Table& table, Cells cells) {
-    footprint_.accesses.push_back({.relation = table.relation(), .partition_key = std::move(cells), .is_check = true});
+    footprint_.accesses.push_back(
+        {.relation = table.relation(), .partition_key = std::move(cells), .is_check = true});
   }
 
   void add(const Write& write) {
     const tables::Table& table = *write.table;
     footprint_.accesses.push_back({table.relation(), write.operations, write.cells});
     for (const tables::ForeignKey& key : table.foreign_keys) {
-      if ((write.operations & bit_of(Operation::insert)) == 0 && !updates(write, key.columns)) continue;
+      if ((write.operations & bit_of(Operation::insert)) == 0 && !updates(write, key.columns))
+        continue;
       const tables::Table& parent = *definitions_.tables.at(key.parent);
       add_check(parent, carried(write, key.columns, parent, key.parent_columns));
     }
     for (const auto& [id, child] : definitions_.tables) {
       for (const tables::ForeignKey& key : child->foreign_keys) {
         if (key.parent != table.id) continue;
-        if ((write.operations & bit_of(Operation::erase)) != 0) add_action(write, *child, key, true);
+        if ((write.operations & bit_of(Operation::erase)) != 0)
+          add_action(write, *child, key, true);
         if (updates(write, key.parent_columns)) add_action(write, *child, key, false);
       }
     }
   }
 
-  void add_action(const Write& cause, const tables::Table& child, const tables::ForeignKey& key, bool is_erasure) {
+  void add_action(const Write& cause, const tables::Table& child, const tables::ForeignKey& key,
+                  bool is_erasure) {
     const KeyAction action = is_erasure ? key.on_delete : key.on_update;
     Cells cells = carried(cause, key.parent_columns, child, key.columns);
     if (only_checks(action)) {
@@ -154,7 +160,8 @@ auto ForeignKeys::roles_of(const tables::TableHandle& table) -> const Roles* {
   if (is_new) {
     for (const auto& [id, other] : machine_.transaction().definitions()->tables) {
       for (size_t place = 0; place < other->foreign_keys.size(); ++place) {
-        if (other->foreign_keys[place].parent == table->id) roles.as_parent.push_back(&link_of(other, place));
+        if (other->foreign_keys[place].parent == table->id)
+          roles.as_parent.push_back(&link_of(other, place));
         if (id == table->id) roles.as_child.push_back(&link_of(other, place));
       }
     }
@@ -172,8 +179,11 @@ void ForeignKeys::note(const Roles& roles, RowView old_row, RowView new_row) {
   const auto loses_parent = [&](const Link* link) {
     return parts_with_key(old_row, new_row, link->key.parent_columns);
   };
-  const auto needs_parent = [&](const Link* link) { return parts_with_key(new_row, old_row, link->key.columns); };
-  if (std::ranges::none_of(roles.as_parent, loses_parent) && std::ranges::none_of(roles.as_child, needs_parent)) {
+  const auto needs_parent = [&](const Link* link) {
+    return parts_with_key(new_row, old_row, link->key.columns);
+  };
+  if (std::ranges::none_of(roles.as_parent, loses_parent) &&
+      std::ranges::none_of(roles.as_child, needs_parent)) {
     return;
   }
   changes_.push_back({&roles, !old_row.empty(), !new_row.empty()});
@@ -188,16 +198,20 @@ void ForeignKeys::enforce() {
     const Change change = changes_[done++];
     machine_.transaction().poll();
     const size_t old_width = change.has_old_row ? change.roles->width : 0;
-    const RowView both = changed_rows_.values().subspan(start, old_width + (change.has_new_row ? change.roles->width : 0));
+    const RowView both = changed_rows_.values().subspan(
+        start, old_width + (change.has_new_row ? change.roles->width : 0));
     start += both.size();
     current_.assign(both.begin(), both.end());
     const RowView old_row = RowView(current_).first(old_width);
     const RowView new_row = RowView(current_).subspan(old_width);
     for (Link* link : change.roles->as_parent) {
-      if (parts_with_key(old_row, new_row, link->key.parent_columns)) enforce_on_parent(*link, old_row, new_row);
+      if (parts_with_key(old_row, new_row, link->key.parent_columns))
+        enforce_on_parent(*link, old_row, new_row);
     }
     for (Link* link : change.roles->as_child) {
-      if (!parts_with_key(new_row, old_row, link->key.columns) || link->parent_of_child.finds_any(new_row)) continue;
+      if (!parts_with_key(new_row, old_row, link->key.columns) ||
+          link->parent_of_child.finds_any(new_row))
+        continue;
       // A trigger or an action may have changed the row since.
       if (!link->children_like.finds_any(new_row)) continue;
       raise_no_parent(machine_, *link->child, link->key, *link->parent, new_row);
@@ -223,16 +237,16 @@ auto ForeignKeys::begin_action(Link& link, bool is_erasure) -> Action& {
   if (!kept) {
     const KeyAction kind = is_erasure ? key.on_delete : key.on_update;
     const bool erases = is_erasure && kind == KeyAction::cascade;
-    std::unique_ptr<Action> action(new Action{
-        {machine_, row_plans::find_relation(machine_, link.child->relation()),
-         bit_of(erases ? Operation::erase : Operation::update),
-         erases ? std::span<const size_t>() : key.columns, this}});
+    std::unique_ptr<Action> action(
+        new Action{{machine_, row_plans::find_relation(machine_, link.child->relation()),
+                    bit_of(erases ? Operation::erase : Operation::update),
+                    erases ? std::span<const size_t>() : key.columns, this}});
     for (size_t place = 0; !erases && place < key.columns.size(); ++place) {
       if (kind == KeyAction::set_default) action->writer.need_default(key.columns[place]);
       if (kind != KeyAction::cascade) continue;
       action->conversions.push_back(
-          Conversion::to_column(machine_, link.parent->columns[key.parent_columns[place]].type, false,
-                                link.child->columns[key.columns[place]]));
+          Conversion::to_column(machine_, link.parent->columns[key.parent_columns[place]].type,
+                                false, link.child->columns[key.columns[place]]));
     }
     kept = std::move(action);
   }
@@ -262,9 +276,9 @@ void ForeignKeys::act(Link& link, RowView old_row, RowView new_row) {
     action.new_row.assign(child.begin(), child.end());
     for (size_t place = 0; place < key.columns.size(); ++place) {
       // No default has been compiled for SET NULL.
-      action.new_row[key.columns[place]] = is_cascade
-                                               ? action.conversions[place](new_row[key.parent_columns[place]])
-                                               : action.writer.default_of(key.columns[place]);
+      action.new_row[key.columns[place]] =
+          is_cascade ? action.conversions[place](new_row[key.parent_columns[place]])
+                     : action.writer.default_of(key.columns[place]);
     }
     action.writer.update(child, action.new_row);
   }
@@ -278,7 +292,8 @@ void ForeignKeys::end_actions() {
 void add_write(const tables::Definitions& definitions, const tables::Table& table,
                tables::Operations operations, std::span<const size_t> updated,
                const std::vector<const rows::Datum*>& partition_key, row_plans::Footprint& to) {
-  KeyReach(definitions, to).follow({&table, operations, {updated.begin(), updated.end()}, partition_key});
+  KeyReach(definitions, to)
+      .follow({&table, operations, {updated.begin(), updated.end()}, partition_key});
 }
 
 }  // namespace weir::row_writes

@@ -14,25 +14,28 @@
 namespace weir::row_writes {
 namespace {
 
-std::vector<size_t> given_columns(const row_plans::Relation& relation, const WriteTree& tree, size_t width) {
+std::vector<size_t> given_columns(const row_plans::Relation& relation, const WriteTree& tree,
+                                  size_t width) {
   std::vector<size_t> given(tree.columns.empty() ? std::min(width, relation.visible_count) : 0);
   std::ranges::iota(given, 0);
   for (const std::string& name : tree.columns) given.push_back(column_named(relation, name));
   if (given.size() == width) return given;
   sql::raise(sql::refuse(sql::Condition::syntax_error, "INSERT has more {}",
-                         given.size() < width ? "expressions than target columns" : "target columns than expressions"));
+                         given.size() < width ? "expressions than target columns"
+                                              : "target columns than expressions"));
 }
 
 /// `*` leaves out the system columns that a stream was given.
-std::vector<rows::Field> returnable(const row_plans::Relation& relation, const Intake& intake, const WriteTree& tree) {
+std::vector<rows::Field> returnable(const row_plans::Relation& relation, const Intake& intake,
+                                    const WriteTree& tree) {
   std::vector<rows::Field> fields = intake.fields;
   const auto is_named = [&](const std::string& name) {
     return std::ranges::any_of(tree.returning, [&](const sql::ExpressionSlot& item) {
       return sql::to_lower(item->ToString()).contains(name);
     });
   };
-  while (fields.size() > std::max<size_t>(relation.columns.size(), 1) && fields.back().name.starts_with('_') &&
-         !is_named(fields.back().name)) {
+  while (fields.size() > std::max<size_t>(relation.columns.size(), 1) &&
+         fields.back().name.starts_with('_') && !is_named(fields.back().name)) {
     fields.pop_back();
   }
   return fields;
@@ -49,7 +52,9 @@ class Insertion final : public row_plans::Statement {
       std::vector<size_t> given = given_columns(relation, tree, source_.width());
       intake_ = std::make_unique<TableIntake>(
           machine, relation, std::move(given), tree.clauses.overriding,
-          upserts ? std::make_unique<Upsert>(machine, relation, tree, text, scope, source_.has_one_row()) : nullptr);
+          upserts ? std::make_unique<Upsert>(machine, relation, tree, text, scope,
+                                             source_.has_one_row())
+                  : nullptr);
     } else if (upserts) {
       sql::raise(sql::refusal_of_conflict_clause());
     } else {
@@ -92,8 +97,9 @@ class Insertion final : public row_plans::Statement {
 
 }  // namespace
 
-row_plans::StatementPointer compile_insert(row_plans::Machine& machine, const row_plans::Relation& relation,
-                                           WriteTree& tree, std::string_view text, row_plans::Scope& scope) {
+row_plans::StatementPointer compile_insert(row_plans::Machine& machine,
+                                           const row_plans::Relation& relation, WriteTree& tree,
+                                           std::string_view text, row_plans::Scope& scope) {
   return std::make_unique<Insertion>(machine, relation, tree, text, scope);
 }
 
@@ -103,12 +109,14 @@ struct Inserter::State {
   std::vector<Conversion> conversions;
 };
 
-Inserter::Inserter(row_plans::Machine& machine, const row_plans::Relation& relation, std::vector<size_t> given)
+Inserter::Inserter(row_plans::Machine& machine, const row_plans::Relation& relation,
+                   std::vector<size_t> given)
     : state_(std::make_unique<State>(machine.transaction())) {
   check_is_writable(relation);
   std::unique_ptr<Intake>& intake = state_->intake;
   if (relation.table) {
-    intake = std::make_unique<TableIntake>(machine, relation, given, InsertClauses::Overriding::system_value);
+    intake = std::make_unique<TableIntake>(machine, relation, given,
+                                           InsertClauses::Overriding::system_value);
   } else {
     std::vector<std::string> names;
     names.reserve(given.size());

@@ -21,10 +21,12 @@ class Intake {
 
   /// While compiling: first these two for each place, and then `complete`. No conversion means that
   /// the default is to be taken instead.
-  [[nodiscard]] virtual std::optional<Conversion> conversion(size_t place, const Origin& origin) = 0;
+  [[nodiscard]] virtual std::optional<Conversion> conversion(size_t place,
+                                                             const Origin& origin) = 0;
   virtual void need_default(size_t place) = 0;
   /// `variables` has, for each place, the variable that is always its value, or null.
-  virtual void complete(row_plans::Footprint& footprint, std::span<const rows::Datum* const> variables) = 0;
+  virtual void complete(row_plans::Footprint& footprint,
+                        std::span<const rows::Datum* const> variables) = 0;
 
   virtual void begin() = 0;
   [[nodiscard]] virtual const rows::Datum& default_at(size_t place) = 0;

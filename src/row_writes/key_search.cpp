@@ -11,7 +11,9 @@ namespace weir::row_writes {
 namespace {
 
 struct KeyScope final : row_plans::Scope {
-  std::optional<row_plans::Variable> parameter(size_t index) override { return parameters.at(index); }
+  std::optional<row_plans::Variable> parameter(size_t index) override {
+    return parameters.at(index);
+  }
 
   std::vector<row_plans::Variable> parameters;
 };
@@ -29,19 +31,22 @@ KeySearch::KeySearch(row_plans::Machine& machine, const tables::Table& searched,
       cells_(given_columns.size()) {}
 
 void KeySearch::run(row_plans::StatementPointer& query, std::string_view list,
-                        rows::RowView given_row, const row_plans::RowSink& sink) {
+                    rows::RowView given_row, const row_plans::RowSink& sink) {
   if (!query) {
     KeyScope scope;
     std::string text = fmt::format("SELECT {} FROM {}.{}", list, sql::quoted(searched_.schema, '"'),
                                    sql::quoted(searched_.name, '"'));
     for (size_t place = 0; place < cells_.size(); ++place) {
-      scope.parameters.push_back({{"", given_.columns[given_columns_[place]].type}, &cells_[place]});
+      scope.parameters.push_back(
+          {{"", given_.columns[given_columns_[place]].type}, &cells_[place]});
       text += fmt::format(" {} {} = ${}", place == 0 ? "WHERE" : "AND",
-                          sql::quoted(searched_.columns[searched_columns_[place]].name, '"'), place + 1);
+                          sql::quoted(searched_.columns[searched_columns_[place]].name, '"'),
+                          place + 1);
     }
     query = row_plans::compile_query(machine_, text, scope);
   }
-  for (size_t place = 0; place < cells_.size(); ++place) cells_[place] = given_row[given_columns_[place]];
+  for (size_t place = 0; place < cells_.size(); ++place)
+    cells_[place] = given_row[given_columns_[place]];
   query->run(sink);
 }
 

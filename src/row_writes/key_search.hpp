@@ -18,7 +18,7 @@ class KeySearch {
 
  private:
   void run(row_plans::StatementPointer& query, std::string_view list, rows::RowView given_row,
-               const row_plans::RowSink& sink);
+           const row_plans::RowSink& sink);
 
   row_plans::Machine& machine_;
   const tables::Table& searched_;

@@ -27,22 +27,25 @@ void name_joined_tables(duckdb::TableRef& table, std::vector<std::string>& names
     return names.push_back(table.Cast<duckdb::BaseTableRef>().table_name);
   }
   if (table.alias.empty()) {
-    const auto* call = table.type == TABLE_FUNCTION
-                           ? sql::as<duckdb::FunctionExpression>(*table.Cast<duckdb::TableFunctionRef>().function)
-                           : nullptr;
+    const auto* call =
+        table.type == TABLE_FUNCTION
+            ? sql::as<duckdb::FunctionExpression>(*table.Cast<duckdb::TableFunctionRef>().function)
+            : nullptr;
     table.alias = call != nullptr ? call->function_name : "?joined" + std::to_string(names.size());
   }
   names.push_back(table.alias);
 }
 
-/// The table is the first in FROM. Its columns go by position, as a variable may have a name of theirs.
+/// The table is the first in FROM. Its columns go by position, as a variable may have a name of
+/// theirs.
 Expressions whole_row(const row_plans::Relation& relation, const std::string& name) {
   Expressions items;
   for (size_t column = 0; column < relation.visible_count; ++column) {
     items.push_back(nameless(duckdb::make_uniq<duckdb::PositionalReferenceExpression>(column + 1)));
   }
   if (relation.table->has_hidden_key) {
-    items.push_back(nameless(duckdb::make_uniq<duckdb::ColumnRefExpression>(relation.columns.back().name, name)));
+    items.push_back(nameless(
+        duckdb::make_uniq<duckdb::ColumnRefExpression>(relation.columns.back().name, name)));
   }
   return items;
 }
@@ -59,22 +62,26 @@ class Modification final : public row_plans::Statement {
         row_width_(relation.columns.size()),
         collected_(machine) {
     command = is_update_ ? "UPDATE" : "DELETE";
-    for (const tables::Index::Part& part : relation.table->indexes.front().parts) key_columns_.push_back(*part.column);
+    for (const tables::Index::Part& part : relation.table->indexes.front().parts)
+      key_columns_.push_back(*part.column);
     std::vector<std::string> joined;
     if (!tree.returning.empty()) {
       for (const sql::TableSlot& table : tree.from) name_joined_tables(*table, joined);
     }
     compile_search(machine, relation, tree, text, scope, joined);
-    writer_.emplace(machine, relation, bit_of(is_update_ ? tables::Operation::update : tables::Operation::erase),
+    writer_.emplace(machine, relation,
+                    bit_of(is_update_ ? tables::Operation::update : tables::Operation::erase),
                     set_->columns());
     set_->need_defaults(*writer_);
     if (!tree.returning.empty()) {
       describe_returned(relation, tree, joined);
       returning_->compile(machine, relation, tree, text, scope, *this);
     }
-    const auto read = std::ranges::find(query_->footprint.accesses, relation.id, &row_plans::Footprint::Access::relation);
-    writer_->complete(footprint, read != query_->footprint.accesses.end() ? read->partition_key
-                                                                          : std::vector<const rows::Datum*>());
+    const auto read = std::ranges::find(query_->footprint.accesses, relation.id,
+                                        &row_plans::Footprint::Access::relation);
+    writer_->complete(footprint, read != query_->footprint.accesses.end()
+                                     ? read->partition_key
+                                     : std::vector<const rows::Datum*>());
   }
 
   uint64_t run(const row_plans::RowSink& sink) override {
@@ -93,7 +100,8 @@ class Modification final : public row_plans::Statement {
       }
       if (!(is_update_ ? writer_->update(old_row, new_row_) : writer_->erase(old_row))) continue;
       ++count;
-      if (returning_) returning_->send(is_update_ ? new_row_ : old_row, rest.subspan(joined_start_), sink);
+      if (returning_)
+        returning_->send(is_update_ ? new_row_ : old_row, rest.subspan(joined_start_), sink);
     }
     collected_.clear();
     if (is_joined_) seen_.clear();
@@ -102,8 +110,9 @@ class Modification final : public row_plans::Statement {
   }
 
  private:
-  void compile_search(row_plans::Machine& machine, const row_plans::Relation& relation, WriteTree& tree,
-                      std::string_view text, row_plans::Scope& scope, std::span<const std::string> joined) {
+  void compile_search(row_plans::Machine& machine, const row_plans::Relation& relation,
+                      WriteTree& tree, std::string_view text, row_plans::Scope& scope,
+                      std::span<const std::string> joined) {
     Expressions items = whole_row(relation, tree.name_of(relation));
     set_.emplace(relation, tree.set, items);
     joined_start_ = items.size();
@@ -114,7 +123,8 @@ class Modification final : public row_plans::Statement {
     }
     ScopeLayer layer(scope);
     query_ = row_plans::compile_query(
-        machine, tree.select(std::move(items), tree.take_joined(relation), std::move(tree.where)), text, layer);
+        machine, tree.select(std::move(items), tree.take_joined(relation), std::move(tree.where)),
+        text, layer);
     if (joined.empty()) check_width(*query_, joined_start_);
     width_ = query_->columns.size();
     set_->convert_from(machine, *query_);
@@ -123,20 +133,25 @@ class Modification final : public row_plans::Statement {
     plan = plan_of(is_update_ ? "Update" : "Delete", relation, query_.get());
   }
 
-  void describe_returned(const row_plans::Relation& relation, const WriteTree& tree, std::span<const std::string> joined) {
-    returning_.emplace().add_table(tree.name_of(relation),
-                                   {relation.columns.begin(), relation.columns.begin() + relation.visible_count});
+  void describe_returned(const row_plans::Relation& relation, const WriteTree& tree,
+                         std::span<const std::string> joined) {
+    returning_.emplace().add_table(
+        tree.name_of(relation),
+        {relation.columns.begin(), relation.columns.begin() + relation.visible_count});
     auto first = query_->columns.begin() + joined_start_;
     for (const std::string& name : joined) {
-      const auto end = std::ranges::find(first, query_->columns.end(), end_of_table, &rows::Field::name);
+      const auto end =
+          std::ranges::find(first, query_->columns.end(), end_of_table, &rows::Field::name);
       returning_->add_table(name, {first, end});
       first = end + 1;
     }
   }
 
-  /// A join can give a row several times, and so can a function that returns a set. The first counts.
+  /// A join can give a row several times, and so can a function that returns a set. The first
+  /// counts.
   bool is_repeat(rows::RowView row) {
-    if (is_joined_) return !seen_.emplace(writer_->storage().identity_of(row.first(row_width_))).second;
+    if (is_joined_)
+      return !seen_.emplace(writer_->storage().identity_of(row.first(row_width_))).second;
     const rows::RowView kept = collected_.values();
     return !kept.empty() && std::ranges::all_of(key_columns_, [&](size_t column) {
       return rows::compare(kept.last(width_)[column], row[column]) == 0;
@@ -167,8 +182,10 @@ class Modification final : public row_plans::Statement {
 
 }  // namespace
 
-row_plans::StatementPointer compile_modification(row_plans::Machine& machine, const row_plans::Relation& relation,
-                                                 WriteTree& tree, std::string_view text, row_plans::Scope& scope) {
+row_plans::StatementPointer compile_modification(row_plans::Machine& machine,
+                                                 const row_plans::Relation& relation,
+                                                 WriteTree& tree, std::string_view text,
+                                                 row_plans::Scope& scope) {
   if (relation.table) return std::make_unique<Modification>(machine, relation, tree, text, scope);
   if (tree.verb == Verb::update) {
     sql::raise(sql::refuse(sql::Condition::feature_not_supported,

@@ -68,7 +68,8 @@ bool at_conflict_clause(TokenReader ahead) {
 void read_conflict_target(TokenReader& tokens, InsertClauses& clauses) {
   const char* const start = tokens.token().text.data();
   if (tokens.accept("on constraint")) {
-    if (tokens.token().kind != Token::Kind::word && tokens.token().kind != Token::Kind::quoted_name) {
+    if (tokens.token().kind != Token::Kind::word &&
+        tokens.token().kind != Token::Kind::quoted_name) {
       sql::raise(tokens.unexpected_token());
     }
     clauses.constraint = tokens.advance().value();

@@ -22,9 +22,12 @@ class ParameterQueries {
     if (tree_.verb == Verb::insert) add_source();
     Expressions items;
     for (SetItem& item : tree_.set) {
-      keep(std::move(item.value), relation_.columns[column_named(relation_, item.column)].type.logical, items);
+      keep(std::move(item.value),
+           relation_.columns[column_named(relation_, item.column)].type.logical, items);
     }
-    if (tree_.where) items.push_back(sql::call("if", std::move(tree_.where), sql::text_constant(""), sql::text_constant("")));
+    if (tree_.where)
+      items.push_back(
+          sql::call("if", std::move(tree_.where), sql::text_constant(""), sql::text_constant("")));
     if (tree_.on_conflict == WriteTree::OnConflict::do_update) {
       sql::TableSlot excluded = tree_.reference_to(relation_);
       excluded->alias = "excluded";
@@ -40,7 +43,8 @@ class ParameterQueries {
 
  private:
   static void cast_if_parameter(sql::ExpressionSlot& item, const duckdb::LogicalType& type) {
-    if (sql::as<duckdb::ParameterExpression>(*item) != nullptr) item = sql::cast_to(type, std::move(item));
+    if (sql::as<duckdb::ParameterExpression>(*item) != nullptr)
+      item = sql::cast_to(type, std::move(item));
   }
 
   static void keep(sql::ExpressionSlot item, const duckdb::LogicalType& type, Expressions& items) {
@@ -52,22 +56,27 @@ class ParameterQueries {
   [[nodiscard]] std::vector<duckdb::LogicalType> given_types() const {
     std::vector<duckdb::LogicalType> types;
     if (relation_.target) {
-      const auto written = sql::or_raise(sql::choose_columns(*relation_.target, tree_.columns, std::nullopt));
+      const auto written =
+          sql::or_raise(sql::choose_columns(*relation_.target, tree_.columns, std::nullopt));
       for (const sql::TargetColumn& column : written.columns) types.push_back(column.type);
     } else if (tree_.columns.empty()) {
       for (const tables::Column& column : relation_.columns) types.push_back(column.type.logical);
     } else {
-      for (const std::string& name : tree_.columns) types.push_back(relation_.columns[column_named(relation_, name)].type.logical);
+      for (const std::string& name : tree_.columns)
+        types.push_back(relation_.columns[column_named(relation_, name)].type.logical);
     }
     return types;
   }
 
   void add_source() {
     const std::vector<duckdb::LogicalType> types = given_types();
-    const auto type_at = [&](size_t place) { return place < types.size() ? types[place] : duckdb::LogicalType::VARCHAR; };
+    const auto type_at = [&](size_t place) {
+      return place < types.size() ? types[place] : duckdb::LogicalType::VARCHAR;
+    };
     Expressions items;
     for (Expressions& row : tree_.values) {
-      for (size_t place = 0; place < row.size(); ++place) keep(std::move(row[place]), type_at(place), items);
+      for (size_t place = 0; place < row.size(); ++place)
+        keep(std::move(row[place]), type_at(place), items);
     }
     add(std::move(items), nullptr);
     if (!tree_.query) return;
@@ -100,7 +109,8 @@ std::string query_of_parameters(row_plans::Machine& machine, const std::string& 
   // Each write of a WITH gives way to a query with the columns that it returns.
   std::vector<std::string> parts;
   const auto add_write = [&](size_t place) {
-    const std::vector<std::string> queries = ParameterQueries(machine, part_of_chain(respelt, outline, place)).take();
+    const std::vector<std::string> queries =
+        ParameterQueries(machine, part_of_chain(respelt, outline, place)).take();
     parts.insert(parts.end(), queries.begin(), queries.end());
     return queries.back();
   };

@@ -5,7 +5,9 @@
 namespace weir::row_writes {
 
 Publisher::Publisher(tables::Transaction& transaction, const tables::Table& table)
-    : transaction_(transaction), table_(table), tombstone_(table.indexes.front().parts.size() + 1) {}
+    : transaction_(transaction),
+      table_(table),
+      tombstone_(table.indexes.front().parts.size() + 1) {}
 
 void Publisher::follow_stream() {
   const streams::Streams& streams = transaction_.database().streams();
@@ -13,9 +15,10 @@ void Publisher::follow_stream() {
   if (catalog_version_ == version) return;
   const streams::StreamHandle stream = streams.find(transaction_.caller(), *table_.published_as);
   if (!stream) {
-    sql::raise(sql::Failure{sql::Condition::object_not_in_prerequisite_state,
-                            R"(the stream of the changes of table ")" + table_.name + R"(" is gone)",
-                            "Stop publishing the table, and publish it again."});
+    sql::raise(
+        sql::Failure{sql::Condition::object_not_in_prerequisite_state,
+                     R"(the stream of the changes of table ")" + table_.name + R"(" is gone)",
+                     "Stop publishing the table, and publish it again."});
   }
   catalog_version_ = version;
   if (rows_ && rows_->stream == stream) return;
@@ -44,7 +47,8 @@ void Publisher::put(rows::RowView row) {
 void Publisher::erase(rows::RowView row) {
   follow_stream();
   const std::vector<tables::Index::Part>& parts = table_.indexes.front().parts;
-  for (size_t place = 0; place < parts.size(); ++place) tombstone_[place] = row[*parts[place].column];
+  for (size_t place = 0; place < parts.size(); ++place)
+    tombstone_[place] = row[*parts[place].column];
   transaction_.emissions().add(tombstones_, tombstone_, event_time(transaction_));
 }
 

@@ -12,8 +12,9 @@ void Returning::add_table(std::string name, std::vector<rows::Field> fields) {
   added.table = {std::move(fields), &added.row};
 }
 
-void Returning::compile(row_plans::Machine& machine, const row_plans::Relation& relation, WriteTree& tree,
-                        std::string_view text, row_plans::Scope& scope, row_plans::Statement& statement) {
+void Returning::compile(row_plans::Machine& machine, const row_plans::Relation& relation,
+                        WriteTree& tree, std::string_view text, row_plans::Scope& scope,
+                        row_plans::Statement& statement) {
   ScopeLayer layer(scope);
   sql::TableSlot from;
   for (size_t index = 0; index < tables_.size(); ++index) {
@@ -22,12 +23,14 @@ void Returning::compile(row_plans::Machine& machine, const row_plans::Relation& 
     sql::TableSlot table = table_named(name, tables_[index].name);
     from = from ? cross_join(std::move(from), std::move(table)) : std::move(table);
   }
-  query_ = row_plans::compile_query(machine, tree.select(std::move(tree.returning), std::move(from), nullptr), text, layer);
+  query_ = row_plans::compile_query(
+      machine, tree.select(std::move(tree.returning), std::move(from), nullptr), text, layer);
   // It would see the statement's changes, which PostgreSQL hides.
   if (relation.table && reads(query_->footprint, relation.id)) {
-    sql::raise(sql::refuse(sql::Condition::feature_not_supported,
-                           R"(a subquery of RETURNING cannot read table "{}", which the statement changes)",
-                           relation.name));
+    sql::raise(sql::refuse(
+        sql::Condition::feature_not_supported,
+        R"(a subquery of RETURNING cannot read table "{}", which the statement changes)",
+        relation.name));
   }
   statement.columns = query_->columns;
   statement.is_literal = query_->is_literal;

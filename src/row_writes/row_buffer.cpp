@@ -5,9 +5,10 @@
 namespace weir::row_writes {
 
 void RowBuffer::refuse_size() {
-  sql::raise(sql::Failure{sql::Condition::out_of_memory,
-                          "the rows that one statement writes can take an eighth of the memory at most",
-                          "Write them with several statements, or raise --memory."});
+  sql::raise(
+      sql::Failure{sql::Condition::out_of_memory,
+                   "the rows that one statement writes can take an eighth of the memory at most",
+                   "Write them with several statements, or raise --memory."});
 }
 
 }  // namespace weir::row_writes

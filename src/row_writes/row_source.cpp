@@ -11,8 +11,10 @@
 namespace weir::row_writes {
 namespace {
 
-std::optional<row_plans::Variable> variable_in(duckdb::ParsedExpression& item, row_plans::Scope& scope) {
-  if (const auto* name = sql::as<duckdb::ColumnRefExpression>(item)) return scope.variable(name->column_names);
+std::optional<row_plans::Variable> variable_in(duckdb::ParsedExpression& item,
+                                               row_plans::Scope& scope) {
+  if (const auto* name = sql::as<duckdb::ColumnRefExpression>(item))
+    return scope.variable(name->column_names);
   const auto* parameter = sql::as<duckdb::ParameterExpression>(item);
   if (parameter == nullptr) return std::nullopt;
   const std::string& digits = parameter->identifier;
@@ -28,26 +30,31 @@ std::optional<duckdb::Value> literal_in(duckdb::ParsedExpression& item) {
   if (cast == nullptr || cast->cast_type != duckdb::LogicalType::BOOLEAN) return std::nullopt;
   const auto* letter = sql::as<duckdb::ConstantExpression>(*cast->child);
   const std::string text = letter != nullptr ? letter->value.ToString() : "";
-  return text == "t" || text == "f" ? std::optional(duckdb::Value::BOOLEAN(text == "t")) : std::nullopt;
+  return text == "t" || text == "f" ? std::optional(duckdb::Value::BOOLEAN(text == "t"))
+                                    : std::nullopt;
 }
 
 }  // namespace
 
-RowSource::RowSource(row_plans::Machine& machine, WriteTree& tree, std::string_view text, row_plans::Scope& scope)
+RowSource::RowSource(row_plans::Machine& machine, WriteTree& tree, std::string_view text,
+                     row_plans::Scope& scope)
     : listed_count_(tree.values.size()), collected_(machine) {
   if (tree.query) {
     query_ = row_plans::compile_query(machine, std::move(tree.query), text, scope);
     width_ = query_->columns.size();
-    for (size_t column = 0; column < width_; ++column) cells_.push_back({.kind = Cell::Kind::selected, .column = column});
+    for (size_t column = 0; column < width_; ++column)
+      cells_.push_back({.kind = Cell::Kind::selected, .column = column});
   } else {
     width_ = tree.values.front().size();
     cells_.reserve(listed_count_ * width_);
     Expressions selected;
     for (Expressions& row : tree.values) {
-      for (sql::ExpressionSlot& item : row) cells_.push_back(read_cell(std::move(item), scope, selected));
+      for (sql::ExpressionSlot& item : row)
+        cells_.push_back(read_cell(std::move(item), scope, selected));
     }
     if (const size_t count = selected.size(); count > 0) {
-      query_ = row_plans::compile_query(machine, tree.select(std::move(selected), nullptr, nullptr), text, scope);
+      query_ = row_plans::compile_query(machine, tree.select(std::move(selected), nullptr, nullptr),
+                                        text, scope);
       check_width(*query_, count);
     }
   }
@@ -58,17 +65,20 @@ RowSource::RowSource(row_plans::Machine& machine, WriteTree& tree, std::string_v
   }
 }
 
-auto RowSource::read_cell(sql::ExpressionSlot item, row_plans::Scope& scope, Expressions& selected) -> Cell {
+auto RowSource::read_cell(sql::ExpressionSlot item, row_plans::Scope& scope, Expressions& selected)
+    -> Cell {
   if (is_default(*item)) return {};
   if (const std::optional<duckdb::Value> literal = literal_in(*item)) {
-    const duckdb::LogicalType type = literal->IsNull() ? duckdb::LogicalType::VARCHAR : literal->type();
+    const duckdb::LogicalType type =
+        literal->IsNull() ? duckdb::LogicalType::VARCHAR : literal->type();
     return {.kind = Cell::Kind::constant,
             .is_literal = type == duckdb::LogicalType::VARCHAR,
             .type = number_of(rows::Type::of(type)),
             .value = &constants_.emplace_back(rows::to_datum(*literal))};
   }
   if (const std::optional<row_plans::Variable> variable = variable_in(*item, scope)) {
-    return {.kind = Cell::Kind::variable, .type = number_of(variable->type), .value = variable->cell};
+    return {
+        .kind = Cell::Kind::variable, .type = number_of(variable->type), .value = variable->cell};
   }
   selected.push_back(nameless(std::move(item)));
   return {.kind = Cell::Kind::selected, .column = selected.size() - 1};
@@ -88,7 +98,8 @@ void RowSource::connect_place(size_t place, Intake& intake) {
     if (cell.kind != Cell::Kind::use_default) {
       const auto [found, is_new] = made.try_emplace({cell.type, cell.is_literal});
       if (is_new) {
-        auto conversion = intake.conversion(place, {types_[cell.type], cell.is_literal, listed_count_ <= 1});
+        auto conversion =
+            intake.conversion(place, {types_[cell.type], cell.is_literal, listed_count_ <= 1});
         if (conversion) found->second = &conversions_.emplace_back(*std::move(conversion));
       }
       cell.conversion = found->second;
@@ -98,7 +109,8 @@ void RowSource::connect_place(size_t place, Intake& intake) {
       intake.need_default(place);
     } else if (cell.kind == Cell::Kind::constant && has_one_row()) {
       // One that does not convert must fail as it runs, where a routine can handle that.
-      sql::Outcome<rows::Datum> converted = sql::catching([&] { return (*cell.conversion)(*cell.value); });
+      sql::Outcome<rows::Datum> converted =
+          sql::catching([&] { return (*cell.conversion)(*cell.value); });
       if (!converted) continue;
       cell.value = &constants_.emplace_back(*std::move(converted));
       cell.conversion = nullptr;
@@ -125,7 +137,8 @@ size_t RowSource::collect() {
   if (listed_count_ == 0) return count;
   if (count == 1) return listed_count_;
   sql::raise(sql::Failure{sql::Condition::feature_not_supported,
-                          "set-returning functions are not allowed in VALUES", "Use INSERT ... SELECT."});
+                          "set-returning functions are not allowed in VALUES",
+                          "Use INSERT ... SELECT."});
 }
 
 void RowSource::fill(size_t row, Intake& intake) const {
@@ -138,7 +151,8 @@ void RowSource::fill(size_t row, Intake& intake) const {
       intake.cell(place) = intake.default_at(place);
       continue;
     }
-    const rows::Datum& value = cell.kind == Cell::Kind::selected ? selected[cell.column] : *cell.value;
+    const rows::Datum& value =
+        cell.kind == Cell::Kind::selected ? selected[cell.column] : *cell.value;
     intake.cell(place) = cell.conversion != nullptr ? (*cell.conversion)(value) : value;
   }
 }

@@ -13,7 +13,8 @@ namespace weir::row_writes {
 class RowSource {
  public:
   /// It takes its part of the tree.
-  RowSource(row_plans::Machine& machine, WriteTree& tree, std::string_view text, row_plans::Scope& scope);
+  RowSource(row_plans::Machine& machine, WriteTree& tree, std::string_view text,
+            row_plans::Scope& scope);
 
   [[nodiscard]] size_t width() const { return width_; }
   [[nodiscard]] bool has_one_row() const { return listed_count_ == 1; }

@@ -15,7 +15,8 @@ class ScopeLayer final : public row_plans::Scope {
   void set_record(std::string name, std::span<const rows::Field> fields, const rows::Datum* cells);
 
   std::optional<row_plans::Variable> variable(std::span<const std::string> name) override;
-  std::optional<std::vector<row_plans::Variable>> record(std::span<const std::string> name) override;
+  std::optional<std::vector<row_plans::Variable>> record(
+      std::span<const std::string> name) override;
   const rows::Datum* record_is_absent(std::span<const std::string> name) override;
   std::optional<row_plans::Variable> parameter(size_t index) override;
   const row_plans::RowTable* table(const std::string& name) override;

@@ -5,13 +5,15 @@
 
 namespace weir::row_writes {
 
-SetList::SetList(const row_plans::Relation& relation, std::vector<SetItem>& items, Expressions& select_list)
+SetList::SetList(const row_plans::Relation& relation, std::vector<SetItem>& items,
+                 Expressions& select_list)
     : table_(relation.table) {
   for (SetItem& item : items) {
     const size_t place = column_named(relation, item.column);
     const tables::Column& column = table_->columns[place];
     if (std::ranges::contains(columns_, place)) {
-      sql::raise(sql::refuse(sql::Condition::syntax_error, R"(multiple assignments to same column "{}")", column.name));
+      sql::raise(sql::refuse(sql::Condition::syntax_error,
+                             R"(multiple assignments to same column "{}")", column.name));
     }
     columns_.push_back(place);
     items_.push_back({place});
@@ -28,8 +30,9 @@ SetList::SetList(const row_plans::Relation& relation, std::vector<SetItem>& item
 void SetList::convert_from(row_plans::Machine& machine, const row_plans::Statement& query) {
   for (Item& item : items_) {
     if (!item.source) continue;
-    item.conversion = Conversion::to_column(machine, query.columns[*item.source].type,
-                                            query.is_literal[*item.source], table_->columns[item.column]);
+    item.conversion =
+        Conversion::to_column(machine, query.columns[*item.source].type,
+                              query.is_literal[*item.source], table_->columns[item.column]);
   }
 }
 
@@ -41,7 +44,8 @@ void SetList::need_defaults(TableWriter& writer) const {
 
 void check_width(const row_plans::Statement& query, size_t width) {
   if (query.columns.size() == width) return;
-  sql::raise(sql::refuse(sql::Condition::feature_not_supported, "* cannot stand for one column's value"));
+  sql::raise(
+      sql::refuse(sql::Condition::feature_not_supported, "* cannot stand for one column's value"));
 }
 
 }  // namespace weir::row_writes

@@ -9,7 +9,8 @@ namespace weir::row_writes {
 class SetList {
  public:
   /// Moves the expressions to the end of that query's select list.
-  SetList(const row_plans::Relation& relation, std::vector<SetItem>& items, Expressions& select_list);
+  SetList(const row_plans::Relation& relation, std::vector<SetItem>& items,
+          Expressions& select_list);
 
   [[nodiscard]] std::span<const size_t> columns() const { return columns_; }
 
@@ -20,7 +21,8 @@ class SetList {
   /// `selected` is a row of the query. `row` starts as the old row.
   void apply(rows::RowView selected, TableWriter& writer, std::span<rows::Datum> row) const {
     for (const Item& item : items_) {
-      row[item.column] = item.source ? item.conversion(selected[*item.source]) : writer.default_of(item.column);
+      row[item.column] =
+          item.source ? item.conversion(selected[*item.source]) : writer.default_of(item.column);
     }
   }
 

@@ -19,7 +19,8 @@ struct Storage::State {
     RowFormula condition;
   };
 
-  State(row_plans::Machine& owner, tables::TableHandle handle) : machine(owner), table(std::move(handle)) {
+  State(row_plans::Machine& owner, tables::TableHandle handle)
+      : machine(owner), table(std::move(handle)) {
     for (size_t column = 0; column < table->visible_count(); ++column) {
       if (table->columns[column].is_not_null) required.push_back(column);
     }
@@ -43,7 +44,8 @@ struct Storage::State {
     }
     for (Check& check : checks) {
       const rows::Datum& verdict = check.condition.evaluate(row);
-      if (!verdict.is_null() && !verdict.is_true()) raise_check(machine, *table, *check.name, row, occasion);
+      if (!verdict.is_null() && !verdict.is_true())
+        raise_check(machine, *table, *check.name, row, occasion);
     }
   }
 
@@ -56,7 +58,8 @@ struct Storage::State {
   /// The key of the row that has the new row's place in an index. `key` and the entries are the new
   /// row's.
   std::optional<ByteView> occupant(size_t index, state::LaneId lane) {
-    if (index == 0) return draft.get({space, lane}, key) ? std::optional<ByteView>(key) : std::nullopt;
+    if (index == 0)
+      return draft.get({space, lane}, key) ? std::optional<ByteView>(key) : std::nullopt;
     const IndexEntry& entry = entries[index];
     if (has_entry[index] == 0 || !entry.is_alone()) return std::nullopt;
     const std::optional<ByteView> found = draft.get({entry.space(), lane}, entry.key());
@@ -167,7 +170,8 @@ bool Storage::try_insert(std::span<rows::Datum> row, std::span<const size_t> arb
   }
   for (size_t index = 1; index < count; ++index) {
     const IndexEntry& entry = state.entries[index];
-    if (state.has_entry[index] != 0) state.draft.put({entry.space(), lane}, entry.key(), entry.value());
+    if (state.has_entry[index] != 0)
+      state.draft.put({entry.space(), lane}, entry.key(), entry.value());
   }
   state.put_row(row, lane);
   return true;
@@ -238,7 +242,8 @@ void Storage::check_rows() {
 void Storage::check_foreign_key(size_t foreign_key) {
   const tables::Table& child = *state_->table;
   const tables::ForeignKey& key = child.foreign_keys[foreign_key];
-  const tables::TableHandle parent = state_->machine.transaction().definitions()->tables.at(key.parent);
+  const tables::TableHandle parent =
+      state_->machine.transaction().definitions()->tables.at(key.parent);
   KeySearch parents(state_->machine, *parent, key.parent_columns, child, key.columns);
   state_->for_each_row([&](RowView row) {
     if (has_null(row, key.columns) || parents.finds_any(row)) return;

@@ -27,7 +27,8 @@ class RecordCast final : public rows::Expression {
     rows::write(value, given, 0);
     auto converted = rows::convert_for(context_, column_.cast_target(), given, 1);
     if (!converted) sql::raise(converted.error().failure);
-    duckdb::Vector result = column_.is_inferred ? rows::as_json(*converted, 1) : *std::move(converted);
+    duckdb::Vector result =
+        column_.is_inferred ? rows::as_json(*converted, 1) : *std::move(converted);
     result.Flatten(1);
     return result_ = rows::read(result, 0);
   }
@@ -44,17 +45,22 @@ class RecordCast final : public rows::Expression {
 class ColumnCast final : public rows::Expression {
  public:
   /// With `back`, it refuses a value that does not come back as it was.
-  ColumnCast(rows::ExpressionPointer value, Conversion conversion, std::optional<Conversion> back, const std::string& column)
-      : value_(std::move(value)), conversion_(std::move(conversion)), back_(std::move(back)), column_(column) {}
+  ColumnCast(rows::ExpressionPointer value, Conversion conversion, std::optional<Conversion> back,
+             const std::string& column)
+      : value_(std::move(value)),
+        conversion_(std::move(conversion)),
+        back_(std::move(back)),
+        column_(column) {}
 
   const rows::Datum& evaluate() override {
     const rows::Datum& value = value_->evaluate();
     try {
       const rows::Datum& result = conversion_(value);
       if (!back_ || rows::compare((*back_)(result), value) == 0) return result;
-      sql::raise(sql::Failure{sql::Condition::numeric_value_out_of_range,
-                              "the type that the stream's triggers and windows know would round the value",
-                              "Declare the stream's columns."});
+      sql::raise(
+          sql::Failure{sql::Condition::numeric_value_out_of_range,
+                       "the type that the stream's triggers and windows know would round the value",
+                       "Declare the stream's columns."});
     } catch (const std::exception& exception) {
       sql::raise(rows::in_column(sql::translate(exception, {}), column_));
     }
@@ -70,16 +76,22 @@ class ColumnCast final : public rows::Expression {
 /// Its row has the relation's columns, and then the others that the statement names.
 class StreamIntake final : public Intake {
  public:
-  StreamIntake(row_plans::Machine& machine, const row_plans::Relation& relation, sql::WrittenColumns written)
+  StreamIntake(row_plans::Machine& machine, const row_plans::Relation& relation,
+               sql::WrittenColumns written)
       : machine_(machine),
         relation_(relation),
         reactions_(machine.linkage().reactions(relation, bit_of(tables::Operation::insert), {})),
-        has_before_triggers_(reactions_ && has_before_trigger(*transaction_.definitions(), relation.id,
-                                                             bit_of(tables::Operation::insert))) {
+        has_before_triggers_(reactions_ &&
+                             has_before_trigger(*transaction_.definitions(), relation.id,
+                                                bit_of(tables::Operation::insert))) {
     const std::vector<sql::TargetColumn>& known = relation.target->columns;
     for (size_t index = 0; index < relation.columns.size(); ++index) {
-      const auto found = std::ranges::find(known, relation.keys[index], [](const auto& column) { return column.input.key; });
-      add_slot(found != known.end() ? *found : sql::TargetColumn{relation.columns[index].name, {.key = relation.keys[index]}, {}, true});
+      const auto found = std::ranges::find(known, relation.keys[index],
+                                           [](const auto& column) { return column.input.key; });
+      add_slot(found != known.end()
+                   ? *found
+                   : sql::TargetColumn{
+                         relation.columns[index].name, {.key = relation.keys[index]}, {}, true});
       if (reactions_) fix_type(slots_.back(), relation.columns[index].type.logical);
     }
     for (size_t index = 0; index < written.columns.size(); ++index) {
@@ -102,7 +114,8 @@ class StreamIntake final : public Intake {
 
   void need_default(size_t place) override { compile_default(slots_[given_[place]], false); }
 
-  void complete(row_plans::Footprint& footprint, std::span<const rows::Datum* const> /*variables*/) override {
+  void complete(row_plans::Footprint& footprint,
+                std::span<const rows::Datum* const> /*variables*/) override {
     footprint.accesses.push_back({relation_.id, bit_of(tables::Operation::insert)});
     // Only an inferred record's fields follow the order of the statement.
     if (!relation_.is_inferred) std::ranges::sort(emitted_);
@@ -121,14 +134,18 @@ class StreamIntake final : public Intake {
     if (reactions_) reactions_->begin();
   }
 
-  const rows::Datum& default_at(size_t place) override { return slots_[given_[place]].default_value(); }
+  const rows::Datum& default_at(size_t place) override {
+    return slots_[given_[place]].default_value();
+  }
 
   std::optional<rows::RowView> add() override {
     transaction_.poll();
     for (const size_t index : omitted_) row_[index] = slots_[index].default_value();
     const std::span<rows::Datum> own = std::span(row_).first(relation_.columns.size());
-    if (has_before_triggers_ && !reactions_->before(tables::Operation::insert, {}, own)) return std::nullopt;
-    for (size_t index = 0; !is_whole_ && index < emitted_.size(); ++index) values_[index] = row_[emitted_[index]];
+    if (has_before_triggers_ && !reactions_->before(tables::Operation::insert, {}, own))
+      return std::nullopt;
+    for (size_t index = 0; !is_whole_ && index < emitted_.size(); ++index)
+      values_[index] = row_[emitted_[index]];
     transaction_.emissions().add(outlet_, is_whole_ ? row_ : values_, event_time(transaction_));
     if (reactions_) reactions_->after(tables::Operation::insert, {}, own);
     return row_;
@@ -140,7 +157,9 @@ class StreamIntake final : public Intake {
 
  private:
   struct Slot {
-    const rows::Datum& default_value() const { return formula.value ? conversion(formula.value->evaluate()) : fallback; }
+    const rows::Datum& default_value() const {
+      return formula.value ? conversion(formula.value->evaluate()) : fallback;
+    }
 
     sql::TargetColumn column;
     /// Of the values in the row.
@@ -155,7 +174,8 @@ class StreamIntake final : public Intake {
   void add_slot(sql::TargetColumn column) {
     Slot& slot = slots_.emplace_back(std::move(column));
     slot.type = slot.column.is_inferred ? LogicalType::JSON() : slot.column.type;
-    if (!slot.column.fallback.IsNull()) slot.fallback = rows::to_datum(slot.column.fallback.DefaultCastAs(slot.type));
+    if (!slot.column.fallback.IsNull())
+      slot.fallback = rows::to_datum(slot.column.fallback.DefaultCastAs(slot.type));
   }
 
   static void fix_type(Slot& slot, const LogicalType& type) {
@@ -165,12 +185,14 @@ class StreamIntake final : public Intake {
 
   size_t slot_of(sql::TargetColumn column) {
     if (column.input.role == Role::value && reactions_) {
-      sql::raise(sql::refuse(sql::Condition::feature_not_supported,
-                             R"(stream "{}" has triggers or windows, so give its columns and not _value)",
-                             relation_.name));
+      sql::raise(
+          sql::refuse(sql::Condition::feature_not_supported,
+                      R"(stream "{}" has triggers or windows, so give its columns and not _value)",
+                      relation_.name));
     }
     const auto found = std::ranges::find(relation_.keys, column.input.key);
-    if (column.input.role == Role::field && found != relation_.keys.end()) return found - relation_.keys.begin();
+    if (column.input.role == Role::field && found != relation_.keys.end())
+      return found - relation_.keys.begin();
     add_slot(std::move(column));
     return slots_.size() - 1;
   }
@@ -190,17 +212,19 @@ class StreamIntake final : public Intake {
     if (column.is_inferred && origin.is_alone && (!is_text || to == from)) slot.type = from;
     if (from == slot.type) return {};
     const bool is_special = column.is_inferred || column.cast_target().is_record_bytes || is_text ||
-                            to.IsJSONType() || to.IsNested() || from.id() == duckdb::LogicalTypeId::VARCHAR;
+                            to.IsJSONType() || to.IsNested() ||
+                            from.id() == duckdb::LogicalTypeId::VARCHAR;
     return Conversion([&](rows::ExpressionPointer value) -> rows::ExpressionPointer {
-      if (is_special) return std::make_unique<RecordCast>(machine_.context(), std::move(value), from, column);
+      if (is_special)
+        return std::make_unique<RecordCast>(machine_.context(), std::move(value), from, column);
       const rows::Field field{column.name, rows::Type::of(to)};
       std::optional<Conversion> back;
       if (slot.is_fixed && from.IsNumeric() && to.IsNumeric() && !from.IsIntegral()) {
         back = Conversion::to_column(machine_, field.type, false, {column.name, origin.type});
       }
-      return std::make_unique<ColumnCast>(std::move(value),
-                                          Conversion::to_column(machine_, origin.type, origin.is_literal, field),
-                                          std::move(back), column.name);
+      return std::make_unique<ColumnCast>(
+          std::move(value), Conversion::to_column(machine_, origin.type, origin.is_literal, field),
+          std::move(back), column.name);
     });
   }
 
@@ -220,10 +244,11 @@ class StreamIntake final : public Intake {
 
 }  // namespace
 
-std::unique_ptr<Intake> make_stream_intake(row_plans::Machine& machine, const row_plans::Relation& relation,
+std::unique_ptr<Intake> make_stream_intake(row_plans::Machine& machine,
+                                           const row_plans::Relation& relation,
                                            std::span<const std::string> names, size_t width) {
-  return std::make_unique<StreamIntake>(machine, relation,
-                                        sql::or_raise(sql::choose_columns(*relation.target, names, width)));
+  return std::make_unique<StreamIntake>(
+      machine, relation, sql::or_raise(sql::choose_columns(*relation.target, names, width)));
 }
 
 }  // namespace weir::row_writes

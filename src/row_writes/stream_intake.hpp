@@ -8,6 +8,7 @@ namespace weir::row_writes {
 /// `width` columns. The fields have those of the stream, and any others that are named.
 [[nodiscard]] std::unique_ptr<Intake> make_stream_intake(row_plans::Machine& machine,
                                                          const row_plans::Relation& relation,
-                                                         std::span<const std::string> names, size_t width);
+                                                         std::span<const std::string> names,
+                                                         size_t width);
 
 }  // namespace weir::row_writes

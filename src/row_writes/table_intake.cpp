@@ -21,7 +21,8 @@ TableIntake::TableIntake(row_plans::Machine& machine, const row_plans::Relation&
   std::vector<bool> is_given(row_.size());
   for (const size_t column : given_) {
     if (is_given[column]) {
-      sql::raise(sql::refuse(sql::Condition::duplicate_column, R"(column "{}" specified more than once)",
+      sql::raise(sql::refuse(sql::Condition::duplicate_column,
+                             R"(column "{}" specified more than once)",
                              table_->columns[column].name));
     }
     is_given[column] = true;
@@ -38,14 +39,16 @@ std::optional<Conversion> TableIntake::conversion(size_t place, const Origin& or
   using enum tables::Column::Generation;
   using enum InsertClauses::Overriding;
   const tables::Column& column = table_->columns[given_[place]];
-  if (column.generation == stored || (column.generation == identity_always && overriding_ == nothing)) {
+  if (column.generation == stored ||
+      (column.generation == identity_always && overriding_ == nothing)) {
     raise_generated(column, tables::Operation::insert);
   }
   if (column.generation != none && overriding_ == user_value) return std::nullopt;
   return Conversion::to_column(machine_, origin.type, origin.is_literal, column);
 }
 
-void TableIntake::complete(row_plans::Footprint& footprint, std::span<const rows::Datum* const> variables) {
+void TableIntake::complete(row_plans::Footprint& footprint,
+                           std::span<const rows::Datum* const> variables) {
   std::vector<const rows::Datum*> partition_key;
   for (const size_t column : table_->partition_key) {
     const auto place = std::ranges::find(given_, column);

@@ -9,12 +9,14 @@ namespace weir::row_writes {
 class TableIntake final : public Intake {
  public:
   /// `given` has the column of each place.
-  TableIntake(row_plans::Machine& machine, const row_plans::Relation& relation, std::vector<size_t> given,
-              InsertClauses::Overriding overriding, std::unique_ptr<Upsert> upsert = nullptr);
+  TableIntake(row_plans::Machine& machine, const row_plans::Relation& relation,
+              std::vector<size_t> given, InsertClauses::Overriding overriding,
+              std::unique_ptr<Upsert> upsert = nullptr);
 
   std::optional<Conversion> conversion(size_t place, const Origin& origin) override;
   void need_default(size_t place) override { writer_.need_default(given_[place]); }
-  void complete(row_plans::Footprint& footprint, std::span<const rows::Datum* const> variables) override;
+  void complete(row_plans::Footprint& footprint,
+                std::span<const rows::Datum* const> variables) override;
 
   void begin() override;
   const rows::Datum& default_at(size_t place) override { return writer_.default_of(given_[place]); }

@@ -11,13 +11,16 @@ using tables::Operation;
 
 bool has_before_trigger(const tables::Definitions& definitions, tables::RelationId source,
                         tables::Operations operations) {
-  return std::ranges::any_of(definitions.triggers_on(source), [&](const tables::TriggerHandle& trigger) {
-    return trigger->timing == tables::Trigger::Timing::before && (trigger->operations & operations) != 0;
-  });
+  return std::ranges::any_of(definitions.triggers_on(source),
+                             [&](const tables::TriggerHandle& trigger) {
+                               return trigger->timing == tables::Trigger::Timing::before &&
+                                      (trigger->operations & operations) != 0;
+                             });
 }
 
 TableWriter::TableWriter(row_plans::Machine& machine, const row_plans::Relation& relation,
-                         tables::Operations operations, std::span<const size_t> updated, ForeignKeys* cause)
+                         tables::Operations operations, std::span<const size_t> updated,
+                         ForeignKeys* cause)
     : machine_(machine),
       table_(relation.table),
       operations_(operations),
@@ -25,7 +28,7 @@ TableWriter::TableWriter(row_plans::Machine& machine, const row_plans::Relation&
       storage_(machine, table_),
       reactions_(machine.linkage().reactions(relation, operations, updated)),
       has_before_triggers_(reactions_ && has_before_trigger(*machine.transaction().definitions(),
-                                                           relation.id, operations)),
+                                                            relation.id, operations)),
       own_keys_(cause == nullptr ? std::make_unique<ForeignKeys>(machine) : nullptr),
       keys_(cause == nullptr ? own_keys_.get() : cause),
       roles_(keys_->roles_of(table_)),
@@ -37,7 +40,8 @@ TableWriter::TableWriter(row_plans::Machine& machine, const row_plans::Relation&
   for (size_t place = 0; place < table_->columns.size(); ++place) {
     const tables::Column& column = table_->columns[place];
     if (column.generation != tables::Column::Generation::stored) continue;
-    generated_.emplace_back(place, RowFormula(machine, *table_, column.default_expression, &column.type));
+    generated_.emplace_back(place,
+                            RowFormula(machine, *table_, column.default_expression, &column.type));
   }
 }
 
@@ -114,15 +118,18 @@ const rows::Datum& TableWriter::default_of(size_t column) {
   return defaults_[column] ? defaults_[column]->evaluate(nulls_) : nulls_.front();
 }
 
-void TableWriter::complete(row_plans::Footprint& footprint, std::vector<const rows::Datum*> partition_key) {
+void TableWriter::complete(row_plans::Footprint& footprint,
+                           std::vector<const rows::Datum*> partition_key) {
   merge(footprint, storage_.footprint());
   for (const auto& [column, formula] : generated_) merge(footprint, formula.footprint());
   for (const std::optional<RowFormula>& formula : defaults_) {
     if (formula) merge(footprint, formula->footprint());
   }
   if (!footprint.calls.empty()) storage_.distrust_old_rows();
-  if (std::ranges::find_first_of(updated_, table_->partition_key) != updated_.end()) partition_key.clear();
-  add_write(*machine_.transaction().definitions(), *table_, operations_, updated_, partition_key, footprint);
+  if (std::ranges::find_first_of(updated_, table_->partition_key) != updated_.end())
+    partition_key.clear();
+  add_write(*machine_.transaction().definitions(), *table_, operations_, updated_, partition_key,
+            footprint);
 }
 
 }  // namespace weir::row_writes

@@ -14,7 +14,8 @@ class TableWriter {
   /// `updated` has the columns that an UPDATE sets. `cause` is given if the changes are the action
   /// of a foreign key.
   TableWriter(row_plans::Machine& machine, const row_plans::Relation& relation,
-              tables::Operations operations, std::span<const size_t> updated, ForeignKeys* cause = nullptr);
+              tables::Operations operations, std::span<const size_t> updated,
+              ForeignKeys* cause = nullptr);
 
   void begin();
   /// Runs the BEFORE triggers of a new row, and computes its generated columns. False if the row is
@@ -64,7 +65,7 @@ class TableWriter {
 }
 
 /// Whether a trigger runs before any of these operations.
-[[nodiscard]] bool has_before_trigger(const tables::Definitions& definitions, tables::RelationId source,
-                                      tables::Operations operations);
+[[nodiscard]] bool has_before_trigger(const tables::Definitions& definitions,
+                                      tables::RelationId source, tables::Operations operations);
 
 }  // namespace weir::row_writes

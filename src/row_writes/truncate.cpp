@@ -14,7 +14,8 @@ constexpr uint64_t max_erased_rows = 10'000;
 
 class Truncation final : public row_plans::Statement {
  public:
-  Truncation(row_plans::Machine& machine, std::string_view text, row_plans::Scope& scope) : machine_(machine) {
+  Truncation(row_plans::Machine& machine, std::string_view text, row_plans::Scope& scope)
+      : machine_(machine) {
     command = "TRUNCATE TABLE";
     sql::TokenReader tokens(text);
     tokens.advance();
@@ -39,11 +40,14 @@ class Truncation final : public row_plans::Statement {
     const bool may_redefine = !transaction_.is_nested();
     if (restarts_ && !may_redefine) {
       sql::raise(sql::Failure{sql::Condition::feature_not_supported,
-                              "RESTART IDENTITY is not supported within a routine", "Call setval after TRUNCATE."});
+                              "RESTART IDENTITY is not supported within a routine",
+                              "Call setval after TRUNCATE."});
     }
-    for (size_t index = named_count_; index < targets_.size() && transaction_.surroundings.notify; ++index) {
-      transaction_.surroundings.notify({sql::Condition::successful_completion,
-                                        fmt::format(R"(truncate cascades to table "{}")", targets_[index].table->name)});
+    for (size_t index = named_count_; index < targets_.size() && transaction_.surroundings.notify;
+         ++index) {
+      transaction_.surroundings.notify(
+          {sql::Condition::successful_completion,
+           fmt::format(R"(truncate cascades to table "{}")", targets_[index].table->name)});
     }
     bool has_triggers = false;
     for (const Target& target : targets_) {
@@ -72,7 +76,8 @@ class Truncation final : public row_plans::Statement {
   };
 
   [[nodiscard]] bool has(tables::ObjectId id) const {
-    return std::ranges::any_of(targets_, [&](const Target& target) { return target.table->id == id; });
+    return std::ranges::any_of(targets_,
+                               [&](const Target& target) { return target.table->id == id; });
   }
 
   void add(const row_plans::Relation& relation) {
@@ -92,7 +97,9 @@ class Truncation final : public row_plans::Statement {
 
   void add_children(const tables::Table& parent, bool cascades) {
     for (const auto& [id, child] : transaction_.definitions()->tables) {
-      if (!std::ranges::contains(child->foreign_keys, parent.id, &tables::ForeignKey::parent) || has(id)) continue;
+      if (!std::ranges::contains(child->foreign_keys, parent.id, &tables::ForeignKey::parent) ||
+          has(id))
+        continue;
       if (!cascades) {
         sql::raise(sql::Failure{
             .condition = sql::Condition::feature_not_supported,
@@ -107,7 +114,10 @@ class Truncation final : public row_plans::Statement {
   [[nodiscard]] bool is_large(const tables::Table& table) const {
     uint64_t count = 0;
     for (uint8_t lane = 0; lane < state::lane_count; ++lane) {
-      count += transaction_.database().store().size_of({table.indexes.front().space, state::LaneId(lane)}).keys;
+      count += transaction_.database()
+                   .store()
+                   .size_of({table.indexes.front().space, state::LaneId(lane)})
+                   .keys;
     }
     return count > max_erased_rows;
   }
@@ -146,7 +156,8 @@ class Truncation final : public row_plans::Statement {
 
 }  // namespace
 
-row_plans::StatementPointer compile_truncate(row_plans::Machine& machine, std::string_view text, row_plans::Scope& scope) {
+row_plans::StatementPointer compile_truncate(row_plans::Machine& machine, std::string_view text,
+                                             row_plans::Scope& scope) {
   return std::make_unique<Truncation>(machine, text, scope);
 }
 

@@ -24,8 +24,8 @@ class Upsert {
   std::optional<rows::RowView> add(TableWriter& writer, std::span<rows::Datum> row);
 
  private:
-  void compile_update(row_plans::Machine& machine, const row_plans::Relation& relation, WriteTree& tree,
-                      std::string_view text, row_plans::Scope& scope);
+  void compile_update(row_plans::Machine& machine, const row_plans::Relation& relation,
+                      WriteTree& tree, std::string_view text, row_plans::Scope& scope);
 
   std::vector<size_t> arbiters_;
   /// Whether the statement could come to one row twice.

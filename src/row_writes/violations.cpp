@@ -21,11 +21,13 @@ std::string shown_value(row_plans::Machine& machine, const rows::Datum& value,
   return sql::count_characters(text) <= most ? text : fmt::format("{:.{}}...", text, most);
 }
 
-std::string failing_row(row_plans::Machine& machine, const tables::Table& table, rows::RowView row) {
+std::string failing_row(row_plans::Machine& machine, const tables::Table& table,
+                        rows::RowView row) {
   std::vector<std::string> values;
   values.reserve(table.visible_count());
   for (size_t column = 0; column < table.visible_count(); ++column) {
-    values.push_back(shown_value(machine, row[column], table.columns[column].type, max_shown_row_characters));
+    values.push_back(
+        shown_value(machine, row[column], table.columns[column].type, max_shown_row_characters));
   }
   return fmt::format("Failing row contains ({}).", fmt::join(values, ", "));
 }
@@ -36,7 +38,8 @@ std::string shown_key(row_plans::Machine& machine, const tables::Table& table,
   std::vector<std::string> values;
   for (const size_t column : columns) {
     names.push_back(table.columns[column].name);
-    values.push_back(shown_value(machine, row[column], table.columns[column].type, max_shown_key_characters));
+    values.push_back(
+        shown_value(machine, row[column], table.columns[column].type, max_shown_key_characters));
   }
   return fmt::format("Key ({})=({})", fmt::join(names, ", "), fmt::join(values, ", "));
 }
@@ -86,14 +89,16 @@ void raise_duplicate(row_plans::Machine& machine, const tables::Table& table,
     texts.push_back(shown_value(machine, values[place], types[place], max_shown_key_characters));
   }
   const bool is_write = occasion == Occasion::write;
-  raise_in(table, {.condition = Condition::unique_violation,
-                   .message = fmt::format(R"({} "{}")",
-                                          is_write ? "duplicate key value violates unique constraint"
-                                                   : "could not create unique index",
-                                          index.name),
-                   .detail = fmt::format("Key ({})=({}) {}.", fmt::join(names, ", "), fmt::join(texts, ", "),
-                                         is_write ? "already exists" : "is duplicated"),
-                   .constraint = index.name});
+  raise_in(
+      table,
+      {.condition = Condition::unique_violation,
+       .message = fmt::format(R"({} "{}")",
+                              is_write ? "duplicate key value violates unique constraint"
+                                       : "could not create unique index",
+                              index.name),
+       .detail = fmt::format("Key ({})=({}) {}.", fmt::join(names, ", "), fmt::join(texts, ", "),
+                             is_write ? "already exists" : "is duplicated"),
+       .constraint = index.name});
 }
 
 void raise_no_parent(row_plans::Machine& machine, const tables::Table& child,
@@ -101,8 +106,9 @@ void raise_no_parent(row_plans::Machine& machine, const tables::Table& child,
                      rows::RowView child_row) {
   raise_in(child,
            {.condition = Condition::foreign_key_violation,
-            .message = fmt::format(R"(insert or update on table "{}" violates foreign key constraint "{}")",
-                                   child.name, key.name),
+            .message = fmt::format(
+                R"(insert or update on table "{}" violates foreign key constraint "{}")",
+                child.name, key.name),
             .detail = fmt::format(R"({} is not present in table "{}".)",
                                   shown_key(machine, child, key.columns, child_row), parent.name),
             .constraint = key.name});
@@ -111,20 +117,24 @@ void raise_no_parent(row_plans::Machine& machine, const tables::Table& child,
 void raise_still_referenced(row_plans::Machine& machine, const tables::Table& child,
                             const tables::ForeignKey& key, const tables::Table& parent,
                             rows::RowView parent_row) {
-  raise_in(child,
-           {.condition = Condition::foreign_key_violation,
-            .message = fmt::format(
-                R"(update or delete on table "{}" violates foreign key constraint "{}" on table "{}")",
-                parent.name, key.name, child.name),
-            .detail = fmt::format(R"({} is still referenced from table "{}".)",
-                                  shown_key(machine, parent, key.parent_columns, parent_row), child.name),
-            .constraint = key.name});
+  raise_in(
+      child,
+      {.condition = Condition::foreign_key_violation,
+       .message = fmt::format(
+           R"(update or delete on table "{}" violates foreign key constraint "{}" on table "{}")",
+           parent.name, key.name, child.name),
+       .detail =
+           fmt::format(R"({} is still referenced from table "{}".)",
+                       shown_key(machine, parent, key.parent_columns, parent_row), child.name),
+       .constraint = key.name});
 }
 
 void raise_already_modified(std::string_view action) {
   sql::raise(sql::Failure{
       Condition::triggered_data_change_violation,
-      fmt::format("tuple to be {} was already modified by an operation triggered by the current command", action),
+      fmt::format(
+          "tuple to be {} was already modified by an operation triggered by the current command",
+          action),
       "Change other rows from an AFTER trigger, and not from a BEFORE trigger."});
 }
 
@@ -133,13 +143,14 @@ void raise_generated(const tables::Column& column, tables::Operation operation) 
   const bool is_identity = column.generation != tables::Column::Generation::stored;
   sql::raise(sql::Failure{
       .condition = Condition::generated_always,
-      .message = is_insert
-                     ? fmt::format(R"(cannot insert a non-DEFAULT value into column "{}")", column.name)
-                     : fmt::format(R"(column "{}" can only be updated to DEFAULT)", column.name),
+      .message =
+          is_insert
+              ? fmt::format(R"(cannot insert a non-DEFAULT value into column "{}")", column.name)
+              : fmt::format(R"(column "{}" can only be updated to DEFAULT)", column.name),
       .hint = is_insert && is_identity ? "Use OVERRIDING SYSTEM VALUE to override." : "",
-      .detail = fmt::format(R"(Column "{}" is {}.)", column.name,
-                            is_identity ? "an identity column defined as GENERATED ALWAYS"
-                                        : "a generated column")});
+      .detail = fmt::format(
+          R"(Column "{}" is {}.)", column.name,
+          is_identity ? "an identity column defined as GENERATED ALWAYS" : "a generated column")});
 }
 
 void check_is_writable(const row_plans::Relation& relation) {

@@ -22,7 +22,8 @@ using sql::Condition;
 /// with its own column of it.
 void pick_columns(std::span<SetItem> items) {
   duckdb::vector<std::string> names;
-  for (size_t place = 0; place < items.size(); ++place) names.push_back("?" + std::to_string(place));
+  for (size_t place = 0; place < items.size(); ++place)
+    names.push_back("?" + std::to_string(place));
   for (size_t place = 0; place < items.size(); ++place) {
     auto& subquery = items[place].value->Cast<duckdb::SubqueryExpression>().subquery;
     if (const auto* select = dynamic_cast<const duckdb::SelectNode*>(subquery->node.get());
@@ -52,7 +53,8 @@ void take_set(duckdb::UpdateSetInfo& parsed, WriteTree& tree) {
       return value.GetQueryLocation().IsValid() &&
              other.value->GetQueryLocation() == value.GetQueryLocation();
     };
-    end = std::find_if_not(tree.set.begin() + first + 1, tree.set.end(), is_shared) - tree.set.begin();
+    end = std::find_if_not(tree.set.begin() + first + 1, tree.set.end(), is_shared) -
+          tree.set.begin();
     if (end - first == 1) continue;
     if (value.GetExpressionClass() != ExpressionClass::SUBQUERY) {
       sql::raise(sql::refuse(Condition::feature_not_supported,
@@ -87,7 +89,8 @@ void take_insert(duckdb::InsertStatement& insert, WriteTree& tree) {
   }
   if (!insert.on_conflict_info) return;
   duckdb::UpdateSetInfo* const set = insert.on_conflict_info->set_info.get();
-  tree.on_conflict = set != nullptr ? WriteTree::OnConflict::do_update : WriteTree::OnConflict::do_nothing;
+  tree.on_conflict =
+      set != nullptr ? WriteTree::OnConflict::do_update : WriteTree::OnConflict::do_nothing;
   if (set != nullptr) take_set(*set, tree);
 }
 
@@ -138,7 +141,8 @@ WriteTree WriteTree::parse(const std::string& text) {
   return tree;
 }
 
-SelectPointer WriteTree::select(Expressions items, sql::TableSlot from, sql::ExpressionSlot where) const {
+SelectPointer WriteTree::select(Expressions items, sql::TableSlot from,
+                                sql::ExpressionSlot where) const {
   auto node = make_uniq<duckdb::SelectNode>();
   node->select_list = std::move(items);
   node->from_table = from ? std::move(from) : make_uniq<duckdb::EmptyTableRef>();
@@ -157,7 +161,8 @@ SelectPointer WriteTree::under_with(SelectPointer query) const {
   }
   Expressions all;
   all.push_back(make_uniq<duckdb::StarExpression>());
-  return select(std::move(all), make_uniq<duckdb::SubqueryRef>(std::move(query), "?query"), nullptr);
+  return select(std::move(all), make_uniq<duckdb::SubqueryRef>(std::move(query), "?query"),
+                nullptr);
 }
 
 sql::TableSlot WriteTree::reference_to(const row_plans::Relation& relation) const {
@@ -203,7 +208,8 @@ size_t column_named(const row_plans::Relation& relation, const std::string& name
   }
   if (found != visible.end()) return found - visible.begin();
   sql::raise(sql::refuse(Condition::undefined_column,
-                         R"(column "{:.249}" of relation "{}" does not exist)", name, relation.name));
+                         R"(column "{:.249}" of relation "{}" does not exist)", name,
+                         relation.name));
 }
 
 }  // namespace weir::row_writes

@@ -115,7 +115,8 @@ Outcome<StreamTarget> target_of(const sql_streams::StreamTable& table) {
   return target;
 }
 
-Outcome<WrittenColumns> choose_columns(const StreamTarget& target, std::span<const std::string> names,
+Outcome<WrittenColumns> choose_columns(const StreamTarget& target,
+                                       std::span<const std::string> names,
                                        std::optional<size_t> width) {
   if (names.size() > max_given_columns) {
     return refuse(Condition::program_limit_exceeded, "a statement can write at most {} columns",
@@ -131,11 +132,13 @@ Outcome<WrittenColumns> choose_columns(const StreamTarget& target, std::span<con
     WEIR_TRY(give(target, all[index++], written.columns));
   }
   written.given_count = written.columns.size();
-  if (width != 0) WEIR_TRY(check_count(target, written.given_count, width.value_or(written.given_count)));
+  if (width != 0)
+    WEIR_TRY(check_count(target, written.given_count, width.value_or(written.given_count)));
   const auto is_value = [](const TargetColumn& column) { return column.input.role == Role::value; };
   if (std::ranges::any_of(written.columns, is_value)) return written;
   for (const TargetColumn& column : all) {
-    if (column.default_value && !std::ranges::contains(written.columns, column.name, &TargetColumn::name)) {
+    if (column.default_value &&
+        !std::ranges::contains(written.columns, column.name, &TargetColumn::name)) {
       WEIR_TRY(give(target, column, written.columns));
     }
   }
@@ -144,9 +147,9 @@ Outcome<WrittenColumns> choose_columns(const StreamTarget& target, std::span<con
 
 Failure refusal_of_conflict_clause() {
   return Failure{
-          Condition::feature_not_supported, "ON CONFLICT is not supported: a stream only appends",
-          "A stream WITH (key = ..., compact = true) reads as the last row of each key, and one "
-          "WITH (dedupe = ...) as the first."};
+      Condition::feature_not_supported, "ON CONFLICT is not supported: a stream only appends",
+      "A stream WITH (key = ..., compact = true) reads as the last row of each key, and one "
+      "WITH (dedupe = ...) as the first."};
 }
 
 }  // namespace weir::sql
