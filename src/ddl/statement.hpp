@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/ids.hpp"
 #include "dialect/failure.hpp"
 
 namespace weir::reactions {
@@ -16,7 +17,8 @@ class Settings;
 }
 namespace weir::tables {
 class Database;
-}
+struct Definitions;
+}  // namespace weir::tables
 namespace weir::workflows {
 class Service;
 }
@@ -29,7 +31,7 @@ struct Context {
   reactions::Processor& processor;
   workflows::Service& workflows;
   const sql::Settings& settings;
-  /// The statement sets it if it has touched the catalog of streams. Blocks.
+  /// The statement adds to it if it has touched the catalog of streams. Blocks.
   std::function<void()> on_end;
 };
 
@@ -45,6 +47,17 @@ class Statement {
 
 /// Null if `text`, which is one statement, is none of this folder's. It looks no name up.
 [[nodiscard]] sql::Outcome<std::shared_ptr<const Statement>> read(std::string_view text);
+
+/// These remove the triggers and windows of streams that are about to be dropped, and all that is
+/// defined in a schema. Unless they cascade, they raise 2BP01 if there is anything to remove.
+[[nodiscard]] std::shared_ptr<const Statement> drop_listeners(std::vector<StreamId> streams,
+                                                              bool cascades);
+[[nodiscard]] std::shared_ptr<const Statement> drop_contents(std::string schema, bool cascades);
+
+/// Names a window that has a stream's column, or unless the column `keeps_name`, a trigger that
+/// mentions it, as in `window recent`. Empty if there is none.
+[[nodiscard]] std::string listener_needing(const tables::Definitions& definitions, StreamId stream,
+                                           std::string_view column, bool keeps_name);
 
 /// At start-up: removes the claims to names, and the published streams, that no table has. Blocks.
 [[nodiscard]] Status remove_leftovers(tables::Database& database);

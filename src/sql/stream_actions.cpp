@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "ddl/statement.hpp"
 #include "sql/stream_definition.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql/upkeep.hpp"
@@ -28,7 +29,7 @@ class Actions {
     std::vector<StreamHandle> chosen;
     for (const StreamName& name : statement.names) {
       const StreamLookup::Target target = lookup_.resolve(name);
-      if (!target.live && !names_table(name)) return StreamLookup::missing(name, target);
+      if (!target.live && !lookup_.names_table(name)) return StreamLookup::missing(name, target);
       // Tables have no files of their own, and nothing to do in a plain vacuum.
       if (target.live || statement.is_full) chosen.push_back(target.live);
     }
@@ -61,6 +62,12 @@ class Actions {
         return StreamLookup::missing(name, target);
       }
     }
+    std::vector<StreamId> watched;
+    for (const auto& [id, stream] : chosen) {
+      if (context_.tables.definitions()->is_watched(id)) watched.push_back(id);
+    }
+    if (!watched.empty())
+      WEIR_TRY(context_.tables.define(*ddl::drop_listeners(watched, statement.cascades), true));
     for (const auto& [id, stream] : chosen) {
       const Status removed =
           drop_stream(context_.engine.services(), caller_, *stream, statement.purges);
@@ -101,15 +108,6 @@ class Actions {
   }
 
  private:
-  [[nodiscard]] bool names_table(const StreamName& name) const {
-    const tables::DefinitionsHandle definitions = context_.tables.definitions();
-    return std::ranges::any_of(
-        name.schema ? std::vector{name.schema->text} : context_.settings.search_path(),
-        [&](const auto& schema) {
-          return definitions->find_table(schema, name.table.text) != nullptr;
-        });
-  }
-
   const ActionContext& context_;
   streams::Streams& streams_ = context_.engine.streams();
   const Caller& caller_ = context_.caller;

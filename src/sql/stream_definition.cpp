@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/log.hpp"
+#include "ddl/statement.hpp"
 #include "dialect/lexer.hpp"
 #include "sql/declared_columns.hpp"
 #include "sql/stream_lookup.hpp"
@@ -207,6 +208,20 @@ Outcome<void> check_spares_key(const ColumnChange& change, const catalog::Stream
                 (*column)->key);
 }
 
+Outcome<void> check_spares_listeners(const ColumnChange& change, const catalog::Stream& stream,
+                                     const ActionContext& context) {
+  using enum ColumnChange::Kind;
+  if (change.kind != drop && change.kind != rename && change.kind != retype) return {};
+  const std::string listener = ddl::listener_needing(*context.tables.definitions(), stream.id,
+                                                     change.column.name, change.kind == retype);
+  if (listener.empty()) return {};
+  return std::unexpected(
+      Failure{Condition::dependent_objects_still_exist,
+              fmt::format(R"(column "{:.200}" cannot change because {} depends on it)",
+                          change.column.name, listener),
+              "Drop or replace that first."});
+}
+
 /// The stream's declaration once its columns have been changed.
 Outcome<catalog::DeclarationHandle> redeclare(const AlterStream& statement,
                                               const ActionContext& context,
@@ -226,6 +241,7 @@ Outcome<catalog::DeclarationHandle> redeclare(const AlterStream& statement,
   columns.resume(*current, declaration.defaults, is_feed(stream.config));
   for (const ColumnChange& change : statement.changes) {
     WEIR_TRY(check_spares_key(change, stream, columns));
+    WEIR_TRY(check_spares_listeners(change, stream, context));
     WEIR_TRY(columns.apply(change));
   }
   WEIR_TRY(settle_dedupe(columns, options));
@@ -254,7 +270,8 @@ Outcome<StatementEffects> carry_out(const CreateStream& statement, const ActionC
     if (statement.if_not_exists) return StatementEffects{{message + ", skipping"}};
     return std::unexpected(Failure{Condition::duplicate_table, message});
   };
-  if (lookup.resolve(placed).live || lookup.find_view(placed)) return exists();
+  if (lookup.resolve(placed).live || lookup.find_view(placed) || lookup.names_table(placed))
+    return exists();
 
   WEIR_LET(options, interpret_options(statement.options, {}, context.runner));
   const int32_t partitions = options.partitions.value_or(streams.options().default_partitions);

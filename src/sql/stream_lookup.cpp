@@ -5,6 +5,7 @@
 #include "dialect/lexer.hpp"
 #include "sql_streams/table_names.hpp"
 #include "streams/listing.hpp"
+#include "tables/definitions.hpp"
 
 namespace weir::sql {
 namespace {
@@ -50,8 +51,17 @@ streams::ObjectHandle StreamLookup::find_view(const StreamName& name) const {
   return nullptr;
 }
 
+bool StreamLookup::names_table(const StreamName& name) const {
+  const tables::DefinitionsHandle definitions = context_.tables.definitions();
+  return std::ranges::any_of(readings(name, true), [&](const auto& reading) {
+    return definitions->find_table(reading.first, reading.second) != nullptr;
+  });
+}
+
 std::optional<std::string> StreamLookup::find_schema(const StreamName::Part& name) const {
-  const sql_streams::TableNames names(streams_, context_.caller);
+  std::atomic<bool> uses_tables = false;
+  const auto access = context_.tables.access(true, uses_tables);
+  const sql_streams::TableNames names(streams_, context_.caller, access.get());
   for (const std::string& spelling : spellings_of(name)) {
     if (names.find_schema(spelling) == spelling) return spelling;
   }

@@ -24,6 +24,8 @@ class StreamLookup {
   [[nodiscard]] Target resolve(const StreamName& name, bool is_exact = false) const;
   /// Null if there is none.
   [[nodiscard]] streams::ObjectHandle find_view(const StreamName& name) const;
+  /// Whether it is that of a table or a window.
+  [[nodiscard]] bool names_table(const StreamName& name) const;
   [[nodiscard]] std::optional<std::string> find_schema(const StreamName::Part& name) const;
 
   /// The name with the schema in which a new stream or view of that name belongs.

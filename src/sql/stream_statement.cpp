@@ -73,7 +73,10 @@ Outcome<StreamStatement> read_checkpoint(TokenReader& /*tokens*/) { return Check
 Outcome<StreamStatement> read_drop(TokenReader& tokens) {
   const bool if_exists = tokens.accept("if exists");
   WEIR_LET(names, read_names(tokens));
-  return DropStream{std::move(names), if_exists, tokens.accept("purge")};
+  DropStream statement{std::move(names), if_exists, tokens.accept("purge")};
+  statement.cascades = !tokens.accept("restrict") && tokens.accept("cascade");
+  if (!statement.purges) statement.purges = tokens.accept("purge");
+  return statement;
 }
 
 Outcome<StreamStatement> read_create_schema(TokenReader& tokens) {

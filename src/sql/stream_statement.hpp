@@ -41,6 +41,7 @@ struct DropStream {
   std::vector<StreamName> names;
   bool if_exists = false;
   bool purges = false;
+  bool cascades = false;
 };
 
 /// Unlike DROP with PURGE, it can never take a live stream.

@@ -279,7 +279,6 @@ Outcome<std::string> TableTransaction::define(const ddl::Statement& statement, b
   Workspace& workspace = state.workspace;
   std::string tag;
   const auto work = [&](reactions::Processor& processor) {
-    processor.transaction().check_writable("a definition");
     processor.refresh();
     ddl::Context context{processor, *state.workflows, workspace.settings()};
     const absl::Cleanup keep_ending = [&] {

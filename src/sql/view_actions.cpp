@@ -6,12 +6,14 @@
 
 #include "base/log.hpp"
 #include "catalog/catalog.hpp"
+#include "ddl/statement.hpp"
 #include "dialect/lexer.hpp"
 #include "sql/stream_definition.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql_streams/stored_view.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/table_names.hpp"
+#include "tables/definitions.hpp"
 
 namespace weir::sql {
 namespace {
@@ -79,11 +81,11 @@ Outcome<StatementEffects> carry_out(const CreateView& statement, const ActionCon
   const StreamLookup lookup(context);
   WEIR_LET(placed, lookup.place(statement.name));
   const ObjectHandle before = lookup.find_view(placed);
-  const bool is_stream = lookup.resolve(placed).live != nullptr;
-  if (is_stream && statement.replaces) {
+  const bool is_taken = lookup.resolve(placed).live || lookup.names_table(placed);
+  if (is_taken && statement.replaces) {
     return refuse(Condition::wrong_object_type, R"("{}" is not a view)", spelled(statement.name));
   }
-  if (is_stream || (before && !statement.replaces)) {
+  if (is_taken || (before && !statement.replaces)) {
     const std::string message =
         fmt::format(R"(relation "{}" already exists)", spelled(statement.name));
     if (statement.if_not_exists) return StatementEffects{{message + ", skipping"}};
@@ -118,9 +120,9 @@ Outcome<StatementEffects> carry_out(const DropView& statement, const ActionConte
     const std::string missing = fmt::format(R"(view "{}" does not exist)", spelled(name));
     if (const ObjectHandle view = lookup.find_view(name)) {
       chosen.emplace(view->name, view);
-    } else if (lookup.resolve(name).live) {
-      return refuse(Condition::wrong_object_type, R"("{}" is not a view; use DROP STREAM)",
-                    spelled(name));
+    } else if (lookup.names_table(name) || lookup.resolve(name).live) {
+      return refuse(Condition::wrong_object_type, R"("{}" is not a view; use DROP {})",
+                    spelled(name), lookup.names_table(name) ? "TABLE" : "STREAM");
     } else if (statement.if_exists) {
       effects.notices.push_back(missing + ", skipping");
     } else {
@@ -167,23 +169,28 @@ Outcome<StatementEffects> carry_out(const DropSchema& statement, const ActionCon
                   *name);
   }
   const sql_streams::TableNames names(streams, context.caller);
-  const auto tables = names.tables(*name);
+  auto held = names.tables(*name);
+  // These go with their tables.
+  std::erase_if(held, [](const auto& named) { return named.stream->config.is_published; });
   const auto views = names.views(*name);
-  if (!statement.cascades && !(tables.empty() && views.empty())) {
+  if (!statement.cascades && !(held.empty() && views.empty())) {
     return std::unexpected(Failure{
         .condition = Condition::dependent_objects_still_exist,
         .message =
             fmt::format(R"(cannot drop schema "{}" because it holds {} streams and {} views)",
-                        *name, tables.size(), views.size()),
+                        *name, held.size(), views.size()),
         .hint = "Use DROP SCHEMA ... CASCADE to drop them too."});
   }
+  const tables::DefinitionsHandle defined = context.tables.definitions();
+  if (!defined->tables.empty() || !defined->routines.empty() || !defined->sequences.empty())
+    WEIR_TRY(context.tables.define(*ddl::drop_contents(*name, statement.cascades), true));
   const ObjectStore store{&streams, context.caller};
   StatementEffects effects;
   for (const auto& [table, view] : views) {
     WEIR_TRY(store.erase(*view).transform_error(to_failure));
     effects.notices.push_back("drop cascades to view " + view->name);
   }
-  for (const auto& [table, stream] : tables) {
+  for (const auto& [table, stream] : held) {
     WEIR_TRY(drop_stream(context.engine.services(), context.caller, *stream, false)
                  .transform_error(to_failure));
     effects.notices.push_back("drop cascades to stream " + stream->name);
