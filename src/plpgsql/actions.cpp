@@ -213,15 +213,6 @@ Open read_open(Reader& reader) {
   return open;
 }
 
-/// Looks ahead, since few keywords are reserved.
-bool is_at_assignment(Reader reader) {
-  if (!reader.is_at_name() || reader.is_at_any({"select", "perform", "execute", "return"})) {
-    return false;
-  }
-  std::ignore = reader.identifier();
-  return reader.is_at_any({"=", ":", "[", "."});
-}
-
 Assignment read_assignment(Reader& reader) {
   Assignment assignment{reader.name()};
   if (reader.accept("[")) {
@@ -264,6 +255,14 @@ void read_cursor_declaration(Reader& reader, Declaration& cursor) {
 }
 
 }  // namespace
+
+bool is_at_assignment(Reader reader) {
+  if (!reader.is_at_name() || reader.is_at_any({"select", "perform", "execute", "return"})) {
+    return false;
+  }
+  std::ignore = reader.identifier();
+  return reader.is_at_any({"=", ":", "[", "."});
+}
 
 bool is_at_sql(const Reader& reader) {
   return reader.is_at_any(

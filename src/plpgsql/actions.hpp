@@ -12,6 +12,8 @@ namespace weir::plpgsql {
 
 /// A statement of SQL, or an EXECUTE with its USING, up to `stop`.
 [[nodiscard]] Command read_command(Reader& reader, std::string_view stop = ";");
+/// It looks past the first word, since few keywords are reserved.
+[[nodiscard]] bool is_at_assignment(Reader reader);
 /// Whether a query or a write comes next.
 [[nodiscard]] bool is_at_sql(const Reader& reader);
 /// Raises the right error for a statement that a body cannot have.

@@ -65,8 +65,10 @@ class Parser {
   }
 
   std::optional<Statement> statement() {
+    reader_.count_part();
     const std::string name = label();
     const size_t line = reader_.line();
+    if (name.empty() && is_at_assignment(reader_)) return read_action(reader_, owner_);
     if (reader_.is_at_any({"declare", "begin"})) return block(name);
     if (reader_.is_at("loop")) return Statement{line, "LOOP", loop(Loop{}, name)};
     if (reader_.accept("while")) {

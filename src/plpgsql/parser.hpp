@@ -10,6 +10,8 @@ namespace weir::plpgsql {
 constexpr size_t max_nesting = 100;
 /// In one body.
 constexpr size_t max_declarations = 5000;
+/// Statements, expressions and names, in one body or one CALL.
+constexpr size_t max_parts = 100'000;
 
 /// What a body belongs to, which decides how it may return.
 struct Owner {

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "dialect/duckdb_errors.hpp"
+#include "plpgsql/parser.hpp"
 
 namespace weir::plpgsql {
 namespace {
@@ -120,6 +121,13 @@ void Reader::expect(std::string_view phrase) {
   }
 }
 
+void Reader::count_part() {
+  if (++part_count_ <= max_parts) return;
+  sql::raise(sql::refuse(sql::Condition::program_limit_exceeded,
+                         "a body may have at most {} statements, expressions and names",
+                         max_parts));
+}
+
 const char* Reader::find_dots() const {
   const std::string_view text = token().text;
   if (token().kind != TokenKind::number && text != ".") return nullptr;
@@ -141,6 +149,7 @@ bool Reader::accept_dots() {
 void Reader::reject() const { sql::raise(unexpected_token()); }
 
 std::string Reader::identifier() {
+  count_part();
   if (!is_at_name()) reject();
   if (!token().is("$")) return advance().value();
   advance();
@@ -175,6 +184,7 @@ std::string Reader::string() {
 }
 
 Sql Reader::sql_until(std::initializer_list<std::string_view> stops) {
+  count_part();
   const size_t first_line = line();
   const char* start = token().text.data();
   const char* end = start;

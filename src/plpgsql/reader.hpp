@@ -22,6 +22,8 @@ class Reader : public sql::TokenReader {
   [[nodiscard]] bool is_at_name() const;
 
   void expect(std::string_view phrase);
+  /// Raises if there have been too many.
+  void count_part();
   /// Consumes the `..` of a range.
   bool accept_dots();
   [[noreturn]] void reject() const;
@@ -52,6 +54,7 @@ class Reader : public sql::TokenReader {
   std::string_view text_;
   const char* counted_;
   size_t line_ = 1;
+  size_t part_count_ = 0;
 };
 
 }  // namespace weir::plpgsql

@@ -44,7 +44,10 @@ class BlockStep final : public Step {
       std::ranges::copy_if(handler.codes, std::back_inserter(survey.expected),
                            [](const std::string& code) { return !code.empty(); });
     }
+    const bool was_guarded =
+        std::exchange(survey.is_guarded, survey.is_guarded || !handlers_.empty());
     bool goes_on = body_->check(survey);
+    survey.is_guarded = was_guarded;
     survey.expected.resize(expected_count);
     for (Steps& handler : handlers_) goes_on |= handler.check(survey);
     return goes_on || !syntax_.label.empty();

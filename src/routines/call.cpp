@@ -9,6 +9,7 @@
 #include "dialect/decimal.hpp"
 #include "dialect/lexer.hpp"
 #include "plpgsql/parser.hpp"
+#include "routines/conversion.hpp"
 #include "row_plans/compile.hpp"
 
 namespace weir::routines {
@@ -266,13 +267,7 @@ row_plans::Formula input_formula(row_plans::Machine& machine, const tables::Rout
         constants, type, rows::Assignment::column);
   }
   row_plans::Formula formula = *std::move(given.formula);
-  if (formula.type != type) {
-    // Integers of all widths have one partition.
-    if (rank_of(formula.type.logical.id()) > 3 || rank_of(type.logical.id()) > 3)
-      formula.cell = nullptr;
-    formula.value = rows::assign(machine.context(), std::move(formula.value), formula.type, type,
-                                 rows::Assignment::column, formula.is_literal);
-  }
+  convert(machine, formula, type, rows::Assignment::column);
   return formula;
 }
 

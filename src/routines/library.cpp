@@ -11,6 +11,9 @@
 namespace weir::routines {
 namespace {
 
+/// Each level of a recursion has a compiled copy of its body.
+constexpr size_t max_copied_body_bytes = size_t{2} << 20;
+
 /// A routine, with an activation for each level of recursion that it has reached.
 class Compiled final : public row_plans::Callee, public TriggerBody {
  public:
@@ -65,8 +68,18 @@ class Compiled final : public row_plans::Callee, public TriggerBody {
   }
 
   Activation& next_free() {
-    if (depth_ == activations_.size()) activations_.push_back(activate());
+    if (depth_ == activations_.size()) deepen();
     return *activations_[depth_];
+  }
+
+  void deepen() {
+    if (depth_ * program_.routine->body.size() > max_copied_body_bytes) {
+      sql::raise(sql::refuse(
+          sql::Condition::statement_too_complex,
+          "stack depth limit exceeded: a body as long as that of {} nests at most {} deep",
+          program_.routine->name, depth_));
+    }
+    activations_.push_back(activate());
   }
 
   Runtime& runtime_;

@@ -7,6 +7,7 @@
 
 #include "dialect/lexer.hpp"
 #include "plpgsql/parser.hpp"
+#include "routines/conversion.hpp"
 #include "row_plans/compile.hpp"
 #include "row_writes/compile.hpp"
 #include "rows/vectors.hpp"
@@ -47,6 +48,15 @@ rows::Type element_type_of(const rows::Type& array) {
     return rows::Type::of(duckdb::ListType::GetChildType(array.logical));
   return {duckdb::ListType::GetChildType(array.logical),
           array.name.substr(0, array.name.size() - 2)};
+}
+
+/// A survey also refuses what PostgreSQL would try by way of text, and always fail at.
+bool convert_checked(const Activation& activation, row_plans::Formula& formula,
+                     const rows::Type& type, rows::Assignment kind) {
+  const bool is_hopeless = activation.survey != nullptr && !activation.survey->is_guarded &&
+                           !formula.is_literal && !may_convert(formula.type, type);
+  return convert(activation.runtime.machine, formula, type,
+                 is_hopeless ? rows::Assignment::column : kind);
 }
 
 std::vector<Reference> find_targets(const Place& place, const std::vector<plpgsql::Name>& names) {
@@ -216,10 +226,9 @@ void Value::bind() {
       }
       type = is_for_element_ ? element_type_of(*slot_.type) : *slot_.type;
     }
-    row_plans::Machine& machine = activation().runtime.machine;
-    formula_ = type ? row_plans::compile_formula(machine, sql_.text, scope, *type,
-                                                 rows::Assignment::variable)
-                    : row_plans::compile_formula(machine, sql_.text, scope);
+    formula_ = row_plans::compile_formula(activation().runtime.machine, sql_.text, scope);
+    is_literal_ = formula_.is_literal;
+    if (type) convert_checked(activation(), formula_, *type, rows::Assignment::variable);
     return &formula_.footprint;
   });
 }
@@ -231,7 +240,10 @@ std::optional<std::string> Value::text() {
 }
 
 bool Value::check(Survey& survey) {
-  return survey.attempt([&] { prepare(); });
+  return survey.attempt([&] {
+    prepare();
+    if (is_literal_ && !survey.is_guarded) get();
+  });
 }
 
 const Layout& Value::layout(bool is_of_element) {
@@ -367,14 +379,15 @@ void Receiver::bind(const Layout& layout) {
         moves_.push_back({{record_, &shape_->cells[moves_.size()], &field.type}});
       }
     }
+    // A RECORD takes the row's own types.
+    if (record_ != nullptr && !record_->is_shape_fixed) return nullptr;
     for (size_t index = 0; index < std::min(moves_.size(), layout->fields.size()); ++index) {
       Move& move = moves_[index];
-      const rows::Type& given = layout->fields[index].type;
-      if (given == *move.slot.type) continue;
       move.staged = std::make_unique<rows::Datum>();
-      move.converted = rows::assign(
-          activation().runtime.machine.context(), rows::read_cell(move.staged.get()), given,
-          *move.slot.type, kind_, index < layout->is_literal.size() && layout->is_literal[index]);
+      row_plans::Formula column{rows::read_cell(move.staged.get()), layout->fields[index].type,
+                                index < layout->is_literal.size() && layout->is_literal[index]};
+      if (convert_checked(activation(), column, *move.slot.type, kind_))
+        move.converted = std::move(column.value);
     }
     return nullptr;
   });

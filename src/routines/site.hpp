@@ -107,6 +107,8 @@ class Value : public Site {
   const Reference target_;
   const bool is_for_element_ = false;
   row_plans::Formula formula_;
+  /// Before its conversion.
+  bool is_literal_ = false;
   Slot slot_;
   Layout layout_;
 };

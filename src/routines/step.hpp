@@ -39,6 +39,8 @@ struct Survey {
   bool lacks_source = false;
   /// This part of the body may be meant for another trigger.
   bool is_doubtful = false;
+  /// It is within a block that has handlers.
+  bool is_guarded = false;
   /// The SQLSTATEs that enclosing blocks handle by name.
   std::vector<std::string_view> expected;
 };
