@@ -1,7 +1,7 @@
 """Functions, procedures and triggers as people write them do the same on Weir as on PostgreSQL.
 
 In the files of routine_corpus/, `-- case: NAME` begins a case, which has a schema to itself. A
-statement ends with a semicolon at the end of a line, and `-- fails` after it says that it must fail.
+statement must fail if `-- fails` follows its semicolon, and must succeed otherwise.
 """
 
 import re

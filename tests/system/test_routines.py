@@ -259,7 +259,8 @@ def test_deep_nesting_is_refused(sql):
 
 
 def test_a_result_cannot_take_all_memory(sql):
-    body = "DECLARE s text := repeat('x', 1000000); BEGIN LOOP RETURN NEXT s; EXIT WHEN once; END LOOP; END"
+    body = """DECLARE s text := repeat('x', 1000000);
+        BEGIN LOOP RETURN NEXT s; EXIT WHEN once; END LOOP; END"""
     define(sql, "FUNCTION f(once bool) RETURNS SETOF text", body)
     assert failure(sql.execute, "SELECT count(*) FROM f(false)").sqlstate == "54000"
     assert sql.execute("SELECT count(*) FROM f(true)").fetchone() == (1,)
@@ -274,6 +275,7 @@ def test_a_handler_takes_back_the_events_of_its_block(sql):
     sql.execute("CREATE STREAM emitted (n int)")
     sql.execute("""DO $$ BEGIN
         FOR n IN 1..4 LOOP
-          BEGIN INSERT INTO emitted VALUES (n); ASSERT n % 2 = 0; EXCEPTION WHEN assert_failure THEN END;
+          BEGIN INSERT INTO emitted VALUES (n); ASSERT n % 2 = 0;
+          EXCEPTION WHEN assert_failure THEN END;
         END LOOP; END $$""")
     assert sql.execute("SELECT n FROM emitted ORDER BY n").fetchall() == [(2,), (4,)]
