@@ -206,9 +206,11 @@ void Activation::declare_trigger_variables(Place& place) {
   operation_ = give_text("tg_op", std::nullopt);
   operation_->tells_source = false;
   if (!source) return;
-  const std::vector<rows::Field> columns(source->columns.begin(), source->columns.end());
+  std::vector<rows::Field> columns(source->columns.begin(), source->columns.end());
   const std::vector<rows::Field> visible(columns.begin(), columns.begin() + source->visible_count);
   for (Variable* record : {new_row, old_row, &result}) record->fix_shape(visible);
+  // A column without a name is hidden.
+  if (columns.size() > visible.size()) columns.back().name.clear();
   old_table_ = {columns, &old_rows_};
   new_table_ = {columns, &new_rows_};
 }
