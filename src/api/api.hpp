@@ -11,6 +11,9 @@ class Service;
 namespace weir::ingest {
 class Committer;
 }
+namespace weir::workflows {
+class Service;
+}
 namespace weir::sql {
 class Engine;
 }
@@ -24,6 +27,7 @@ struct Services {
   registry::Service& registry;
   ingest::Committer& committer;
   sql::Engine& engine;
+  workflows::Service& workflows;
   bool creates_on_first_use = true;
 };
 

@@ -1,3 +1,5 @@
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 
 #include "api/data_routes.hpp"
@@ -6,6 +8,7 @@
 #include "ingest/committer.hpp"
 #include "ingest/row_encoder.hpp"
 #include "streams/topic_names.hpp"
+#include "workflows/observation.hpp"
 
 namespace weir::api {
 namespace {
@@ -161,6 +164,27 @@ Answer<streams::StreamHandle> find_or_create(const Services& services, const htt
   return found;
 }
 
+/// The members that `?wait=true` adds to the answer, each after a comma.
+std::string report_members(const workflows::Observation::Report& report) {
+  std::vector<std::string> triggers;
+  triggers.reserve(report.triggers.size());
+  for (const workflows::Activity& activity : report.triggers) {
+    std::vector<std::string> errors;
+    errors.reserve(activity.errors.size());
+    for (const auto& [id, partition, offset, sqlstate, message] : activity.errors) {
+      errors.push_back(
+          fmt::format(R"({{"id":{},"partition":{},"offset":{},"sqlstate":{},"message":{}}})",
+                      id ? std::to_string(*id) : "null", partition, offset, http::quoted(sqlstate),
+                      http::quoted(message)));
+    }
+    triggers.push_back(fmt::format(R"({{"name":{},"fired":{},"paused":{},"errors":[{}]}})",
+                                   http::quoted(activity.trigger), activity.fired,
+                                   activity.is_paused, absl::StrJoin(errors, ",")));
+  }
+  return fmt::format(R"(,"triggers":[{}]{})", absl::StrJoin(triggers, ","),
+                     report.is_complete ? "" : R"(,"pending":true)");
+}
+
 Answer<http::Response> append_records(const Services& services, http::Exchange& exchange) {
   const http::Request& request = exchange.request();
   WEIR_LET(options, append_options(request));
@@ -169,6 +193,8 @@ Answer<http::Response> append_records(const Services& services, http::Exchange& 
   WEIR_LET(stream, find_or_create(services, request, options));
   Appender appender(services, request, options);
   WEIR_TRY(appender.encode(stream, true));
+  std::optional<workflows::Observation> observation;
+  if (options.waits) observation.emplace(services.workflows, *stream);
   WEIR_LET(written, services.committer.commit(
                         request.caller, appender.staging(), [&] { return exchange.is_abandoned(); },
                         options.expected));
@@ -179,10 +205,13 @@ Answer<http::Response> append_records(const Services& services, http::Exchange& 
                           count > 0 ? "," : "", one.partition, one.first, one.last, one.count);
     count += one.count;
   }
-  http::Response response{.body =
-                              fmt::format(R"({{"count":{},"partitions":[{}]{}}})"
-                                          "\n",
-                                          count, places, options.waits ? R"(,"triggers":[])" : "")};
+  const std::string triggers =
+      observation
+          ? report_members(observation->finish(written, [&] { return exchange.is_abandoned(); }))
+          : "";
+  http::Response response{.body = fmt::format(R"({{"count":{},"partitions":[{}]{}}})"
+                                              "\n",
+                                              count, places, triggers)};
   if (options.expected)
     response.headers.emplace_back("ETag", fmt::format(R"("{}")", written.at(0).last + 1));
   return response;

@@ -40,7 +40,16 @@ constexpr std::string_view shapes = R"json({
   "partitions": {"type": "array", "items": {"type": "object",
     "required": ["partition", "first_offset", "last_offset", "count"],
     "additionalProperties": {"type": "integer"}}},
-  "triggers": {"type": "array", "description": "With wait=true: the triggers that ran"}}},
+  "triggers": {"type": "array", "description": "With wait=true: what the triggers did",
+    "items": {"$ref": "#/components/schemas/Activity"}},
+  "pending": {"type": "boolean", "description": "The wait ended before the triggers did"}}},
+"Activity": {"type": "object", "required": ["name", "fired", "paused", "errors"], "properties": {
+  "name": {"type": "string"}, "fired": {"type": "integer"}, "paused": {"type": "boolean"},
+  "errors": {"type": "array", "items": {"type": "object",
+    "required": ["id", "partition", "offset", "sqlstate", "message"], "properties": {
+      "id": {"type": ["integer", "null"], "description": "In weir_errors; null if it paused"},
+      "partition": {"type": "integer"}, "offset": {"type": "integer"},
+      "sqlstate": {"type": "string"}, "message": {"type": "string"}}}}}},
 "Page": {"type": "object", "required": ["records", "cursor", "more"], "properties": {
   "records": {"type": "array", "items": {"$ref": "#/components/schemas/Record"}},
   "cursor": {"type": "string", "description": "Where the next page starts"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reactions/processor_state.hpp"
+#include "reactions/repeats.hpp"
 
 namespace weir::reactions {
 namespace {
@@ -107,7 +108,17 @@ std::unique_ptr<row_plans::Reactions> Processor::reactions(const row_plans::Rela
   }
   if (relation.stream) listeners.windows = definitions.windows_on(relation.stream->id);
   if (listeners.triggers.empty() && listeners.windows.empty()) return nullptr;
-  return make_reactions(*this, relation, std::move(listeners));
+  if (!relation.stream || relation.stream->config.dedupe_column.empty())
+    return make_reactions(*this, relation, std::move(listeners));
+  std::vector<Repeats> repeats;
+  for (const auto& [trigger, heard] : listeners.triggers) {
+    if (trigger->timing != Trigger::Timing::before)
+      repeats.emplace_back(relation, trigger->id, trigger->rewinds);
+  }
+  for (const tables::TableHandle& window : listeners.windows)
+    repeats.emplace_back(relation, window->id, 0);
+  return without_repeats(transaction(), make_reactions(*this, relation, std::move(listeners)),
+                         std::move(repeats));
 }
 
 }  // namespace weir::reactions

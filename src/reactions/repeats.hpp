@@ -37,4 +37,10 @@ class Repeats {
   Bytes swept_to_;
 };
 
+/// Keeps the resent events that a transaction emits from `reactions`, which are those of the
+/// listeners that `repeats` serve.
+[[nodiscard]] std::unique_ptr<row_plans::Reactions> without_repeats(
+    tables::Transaction& transaction, std::unique_ptr<row_plans::Reactions> reactions,
+    std::vector<Repeats> repeats);
+
 }  // namespace weir::reactions

@@ -92,7 +92,8 @@ class Node {
     WEIR_TRY(keep(queues_, queues::Service::open(*streams_, *groups_)));
     WEIR_TRY(open_tables());
     streams_->follow_consumers({std::bind_front(&groups::Service::positions, groups_.get()),
-                                std::bind_front(&queues::Service::positions, queues_.get())});
+                                std::bind_front(&queues::Service::positions, queues_.get()),
+                                [this](auto done) { done(workflows_->positions()); }});
     committer_ = std::make_unique<ingest::Committer>(*streams_, *transactions_);
     WEIR_TRY(start_sql());
     WEIR_TRY(workflows_->start());
@@ -104,9 +105,10 @@ class Node {
     http::Routes routes = status_routes(advertisement);
     api::add_backup_routes(routes, *streams_, *lake_);
     iceberg::add_routes(routes, *streams_, *iceberg_, iceberg_storage(settings_.storage));
-    api::add_routes(routes,
-                    {*streams_, *registry_, *committer_, *engine_, settings_.creates_on_first_use},
-                    version());
+    api::add_routes(
+        routes,
+        {*streams_, *registry_, *committer_, *engine_, *workflows_, settings_.creates_on_first_use},
+        version());
     http_->serve(std::move(routes));
     log::info("ready", {{"kafka", settings_.kafka_listen.to_string()},
                         {"sql", settings_.sql_listen.to_string()},

@@ -41,6 +41,7 @@ class StatementAccess final : public sql_streams::TableAccess {
   }
 
   [[nodiscard]] bool may_fold_calls() const override { return !is_binding_; }
+  bool awaits_triggers() override { return !settings_.allows_stale(); }
 
   streams::Cut cut_for(StreamId stream) override {
     const std::scoped_lock lock(owner_.mutex);

@@ -30,6 +30,8 @@ class TableAccess {
   virtual void join() {}
   /// Whether the plan is for one run, now, so that binding may call functions that do not write.
   [[nodiscard]] virtual bool may_fold_calls() const { return false; }
+  /// Whether the statement should wait for triggers, which it must not while it holds a lane.
+  [[nodiscard]] virtual bool awaits_triggers() { return false; }
   [[nodiscard]] virtual streams::Cut cut_for(StreamId stream) = 0;
   /// Call it as a scan starts to run, and not to bind one. `read` may read the draft, but not keep
   /// the thread for long: no routine runs meanwhile. Its cursors stay valid between calls.

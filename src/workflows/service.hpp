@@ -45,12 +45,18 @@ class Service {
   /// sets off, and refuses what a workflow cannot do, such as crossing partitions.
   void check(reactions::Processor& processor, const tables::TriggerHandle& trigger);
   /// For `weir_retry`: runs a kept event again within the processor's transaction, and removes it.
-  void retry(reactions::Processor& processor, int64_t error);
+  void retry(reactions::Processor& processor, int64_t id);
   /// For `weir_discard`: removes it.
-  void discard(reactions::Processor& processor, int64_t error);
+  void discard(reactions::Processor& processor, int64_t id);
+
+  /// What triggers and windows have yet to read, for retention by consumption. Blocks briefly.
+  [[nodiscard]] std::vector<streams::Position> positions() const;
+
+  /// For the other files of this folder.
+  struct State;
+  [[nodiscard]] State& state() const { return *state_; }
 
  private:
-  struct State;
   std::unique_ptr<State> state_;
 };
 
