@@ -9,6 +9,7 @@
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/kernels.hpp"
 #include "dialect/system_catalog.hpp"
+#include "dialect/wide_product.hpp"
 
 namespace weir::sql {
 namespace {
@@ -101,16 +102,6 @@ void divide_decimals(DataChunk& arguments, ExpressionState&, Vector& result) {
   });
 }
 
-void multiply_decimals(DataChunk& arguments, ExpressionState&, Vector& result) {
-  const int scale = scale_of(result);
-  const int left_scale = scale_of(arguments.data[0]);
-  const int right_scale = scale_of(arguments.data[1]);
-  map_pairs<hugeint_t>(arguments, result, [=](hugeint_t left, hugeint_t right) {
-    return fitted(multiply({to_native(left), left_scale}, {to_native(right), right_scale}, scale),
-                  scale);
-  });
-}
-
 /// Both operands have the scale of the result.
 void decimal_remainders(DataChunk& arguments, ExpressionState&, Vector& result) {
   map_pairs<hugeint_t>(arguments, result, [](hugeint_t left, hugeint_t right) {
@@ -144,33 +135,6 @@ ScalarFunction binary(const std::string& name, const LogicalType& type,
   return function;
 }
 
-BindData bind_wide_product(ClientContext& context, ScalarFunction& function, Arguments& arguments) {
-  bind_quotient(context, function, arguments);
-  const auto [fewer, more] = std::minmax(
-      {precision_of(function.arguments[0]).scale, precision_of(function.arguments[1]).scale});
-  if (fewer < quotient_scale && more < bare_numeric_scale) {
-    function.SetReturnType(wide_decimal(bare_numeric_scale));
-  }
-  return nullptr;
-}
-
-/// Whether the product has more places than a bare NUMERIC, just because those of an operand, which
-/// is itself one or is a quotient, were not chosen by the user.
-bool is_wide_product(Precision left, Precision right) {
-  const auto is_padded = [](Precision operand) {
-    return operand.digits == max_decimal_digits &&
-           (operand.scale == quotient_scale || operand.scale == bare_numeric_scale);
-  };
-  const int places = left.scale + right.scale;
-  return places >= 2 * quotient_scale ||
-         (places > bare_numeric_scale && (is_padded(left) || is_padded(right)));
-}
-
-ScalarFunction wide_product() {
-  return binary(wide_product_function, LogicalTypeId::DECIMAL, multiply_decimals,
-                bind_wide_product);
-}
-
 /// DuckDB's binder of a decimal operator. Binders are plain pointers and carry no state.
 template <char Operator>
 std::atomic<duckdb::bind_scalar_function_t> builtin_binder;
@@ -181,10 +145,7 @@ template <char Operator>
 BindData bind_widened(ClientContext& context, ScalarFunction& function, Arguments& arguments) {
   const Precision left = precision_of(arguments[0]->return_type);
   const Precision right = precision_of(arguments[1]->return_type);
-  if (Operator == '*' && is_wide_product(left, right)) {
-    function = wide_product();
-    return bind_wide_product(context, function, arguments);
-  }
+  if (Operator == '*' && bind_as_wide_product(function, arguments)) return nullptr;
   const int needed = Operator == '*'
                          ? left.digits + right.digits
                          : std::max(left.digits - left.scale, right.digits - right.scale) +

@@ -12,9 +12,6 @@ constexpr const char* divide_function = "divide";
 /// What the parse tree calls in place of a cast to NUMERIC without a precision.
 constexpr const char* bare_numeric_function = "numeric";
 
-/// What a product of numerics is bound to if their places together would crowd out its digits.
-constexpr const char* wide_product_function = "wide_product";
-
 /// Division, remainders, decimal sums and products, float overflow and the bare NUMERIC.
 void install_arithmetic(duckdb::DatabaseInstance& database);
 

@@ -174,10 +174,10 @@ duckdb::BoundCastInfo bind_text_to_list(duckdb::BindCastInput& input, const Logi
   return RespeltCast::around(duckdb::DefaultCasts::GetDefaultCastFunction(input, source, target));
 }
 
-bool bare_numeric_to_text(Vector& source, Vector& result, duckdb::idx_t count, CastParameters&) {
+bool numeric_to_trimmed_text(Vector& source, Vector& result, duckdb::idx_t count, CastParameters&) {
   duckdb::UnaryExecutor::Execute<duckdb::hugeint_t, string_t>(
       source, result, count, [&](duckdb::hugeint_t units) {
-        const Decimal value{to_native(units), bare_numeric_scale};
+        const Decimal value{to_native(units), duckdb::DecimalType::GetScale(source.GetType())};
         return duckdb::StringVector::AddString(result, value.trimmed().text());
       });
   return true;
@@ -185,7 +185,7 @@ bool bare_numeric_to_text(Vector& source, Vector& result, duckdb::idx_t count, C
 
 duckdb::BoundCastInfo bind_numeric_to_text(duckdb::BindCastInput& input, const LogicalType& source,
                                            const LogicalType& target) {
-  if (is_bare_numeric(source)) return bare_numeric_to_text;
+  if (has_spare_places(source)) return numeric_to_trimmed_text;
   return duckdb::DefaultCasts::GetDefaultCastFunction(input, source, target);
 }
 

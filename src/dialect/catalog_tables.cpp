@@ -252,10 +252,6 @@ constexpr CatalogMacro defined_macros[] = {
     {"pg_partition_ancestors", "id", "unnest([]::BIGINT[])"},
     {"pg_relation_is_publishable", "id", "false"},
 
-    {"array_lower", "list dimension", "if(dimension = 1 AND len(list) > 0, 1, NULL)"},
-    {"array_remove", "list unwanted",
-     "list_filter(list, lambda item: item IS DISTINCT FROM unwanted)"},
-    {"array_upper", "list dimension", "if(dimension = 1, nullif(len(list), 0), NULL)::INT"},
     {"_pg_expandarray", "list",
      "unnest(list_transform(list, lambda item, place: {x: item, n: place::INT}))"},
     {"parse_ident", "qualified is_strict?",

@@ -150,9 +150,9 @@ const void* transcribe_numbers(Vector& source, size_t count, std::vector<Number>
   const uint8_t scale =
       type.id() == LogicalTypeId::DECIMAL ? duckdb::DecimalType::GetScale(type) : 0;
   const auto number = [=](Int128 units) { return Number{magnitude(units), scale, units < 0}; };
-  if (is_bare_numeric(type)) {
-    return transcribe<hugeint_t>(source, count, storage, [](hugeint_t units) {
-      const Decimal value = Decimal{to_native(units), bare_numeric_scale}.trimmed();
+  if (has_spare_places(type)) {
+    return transcribe<hugeint_t>(source, count, storage, [=](hugeint_t units) {
+      const Decimal value = Decimal{to_native(units), scale}.trimmed();
       return Number{magnitude(value.units), static_cast<uint8_t>(value.scale), value.units < 0};
     });
   }
@@ -236,10 +236,14 @@ LogicalType bare_numeric_type() {
 }
 
 bool is_bare_numeric(const LogicalType& type) {
+  return has_spare_places(type) && duckdb::DecimalType::GetScale(type) == bare_numeric_scale;
+}
+
+bool has_spare_places(const LogicalType& type) {
   uint8_t digits = 0;
   uint8_t scale = 0;
   return type.id() == LogicalTypeId::DECIMAL && type.GetDecimalProperties(digits, scale) &&
-         digits == max_decimal_digits && scale == bare_numeric_scale;
+         digits == max_decimal_digits && scale >= bare_numeric_scale && scale <= max_product_scale;
 }
 
 const duckdb::vector<Value>& children_of(const Value& value) {

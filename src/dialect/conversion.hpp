@@ -17,9 +17,11 @@ struct Query;
 [[nodiscard]] duckdb::LogicalType oid_type();
 [[nodiscard]] duckdb::LogicalType character_type();
 
-/// What a NUMERIC without a precision is held in. Its values print without trailing zeros.
+/// What a NUMERIC without a precision is held in.
 [[nodiscard]] duckdb::LogicalType bare_numeric_type();
 [[nodiscard]] bool is_bare_numeric(const duckdb::LogicalType& type);
+/// Whether it is a bare NUMERIC or a product of one. Such values print without trailing zeros.
+[[nodiscard]] bool has_spare_places(const duckdb::LogicalType& type);
 
 /// The elements, entries or fields of a nested value that is not NULL.
 [[nodiscard]] const duckdb::vector<duckdb::Value>& children_of(const duckdb::Value& value);

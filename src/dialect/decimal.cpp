@@ -167,7 +167,7 @@ std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift)
                                 is_negative);
 }
 
-std::optional<Int128> multiply(Decimal left, Decimal right, int scale) {
+std::optional<Int128> multiply(Decimal left, Decimal right, int scale, Rounding rounding) {
   // Most values have far fewer places than their types, and then need no wider integer.
   const Decimal short_left = left.trimmed();
   const Decimal short_right = right.trimmed();
@@ -178,12 +178,7 @@ std::optional<Int128> multiply(Decimal left, Decimal right, int scale) {
   }
   const Wide product = Wide(magnitude(left.units)) * magnitude(right.units);
   const Wide unit = powers_of_ten[left.scale + right.scale - scale];
-  // A quotient or an average has been rounded already, and so may its multiples be.
-  const bool is_rounded = left.scale == quotient_scale || right.scale == quotient_scale;
-  if (!is_rounded && product < unit * powers_of_ten[least_rounded_digits - 1] &&
-      product % unit != 0) {
-    return std::nullopt;
-  }
+  if (rounding == Rounding::forbidden && product % unit != 0) return std::nullopt;
   return rounded_quotient(product, unit, (left.units < 0) != (right.units < 0));
 }
 

@@ -14,6 +14,8 @@ constexpr int max_decimal_digits = 38;
 constexpr int quotient_scale = 16;
 /// The places of a bare NUMERIC whose values are not known when the statement is bound.
 constexpr int bare_numeric_scale = 18;
+/// The most places that multiplying a bare NUMERIC leads to.
+constexpr int max_product_scale = 22;
 
 struct Decimal {
   Int128 units = 0;
@@ -50,8 +52,11 @@ struct Decimal {
 /// `dividend * 10^shift / divisor`, with halves rounded away from zero. `divisor` is not zero.
 [[nodiscard]] std::optional<Int128> divide_rounded(Int128 dividend, Int128 divisor, int shift);
 
+enum class Rounding { allowed, forbidden };
+
 /// The product's units at `scale`, which is at least that of each operand and at most their sum.
-/// Also absent if rounding would leave fewer than nine digits, unless an operand is a quotient.
-[[nodiscard]] std::optional<Int128> multiply(Decimal left, Decimal right, int scale);
+/// Also absent if that takes rounding that is forbidden.
+[[nodiscard]] std::optional<Int128> multiply(Decimal left, Decimal right, int scale,
+                                             Rounding rounding);
 
 }  // namespace weir::sql

@@ -12,6 +12,7 @@
 #include "dialect/system_catalog.hpp"
 #include "dialect/text_input.hpp"
 #include "dialect/value_functions.hpp"
+#include "dialect/wide_product.hpp"
 
 namespace weir::sql {
 namespace {
@@ -119,12 +120,13 @@ Bound dispatch_rounding(Dispatch& input, const std::string& name) {
   const LogicalType source = input.children[0]->return_type;
   if (source.id() != LogicalTypeId::DECIMAL) return bind_as(input, name);
   const int scale = duckdb::DecimalType::GetScale(source);
+  if (name == "round") allow_rounding(*input.children[0]);
   if (name == "round" && input.children.size() == 2 && !input.children[1]->IsFoldable()) {
     return bind_as(input, "weir_round_to");
   }
   Bound rounded = bind_as(input, name);
-  if (duckdb::DecimalType::GetWidth(source) < max_decimal_digits ||
-      (scale != quotient_scale && scale != bare_numeric_scale) ||
+  if ((source != LogicalType::DECIMAL(max_decimal_digits, quotient_scale) &&
+       !has_spare_places(source)) ||
       rounded->return_type.id() != LogicalTypeId::DECIMAL) {
     return rounded;
   }
@@ -195,6 +197,10 @@ constexpr CatalogMacro array_and_number_macros[] = {
     {"array_fill", "item lengths",
      "if(len(lengths) = 1, repeat([item], lengths[1]), "
      "error('array_fill of several dimensions is not supported'))"},
+    {"array_lower", "list dimension", "if(dimension = 1 AND len(list) > 0, 1, NULL)"},
+    {"array_remove", "list unwanted",
+     "list_filter(list, lambda item: item IS DISTINCT FROM unwanted)"},
+    {"array_upper", "list dimension", "if(dimension = 1, nullif(len(list), 0), NULL)::INT"},
     {"array_positions", "list wanted",
      "list_filter(list_transform(list, lambda item, place: "
      "if(item IS NOT DISTINCT FROM wanted, place::INT, NULL)), lambda place: place > 0)"},

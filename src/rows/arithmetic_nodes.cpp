@@ -6,6 +6,7 @@
 
 #include "dialect/arithmetic.hpp"
 #include "dialect/decimal.hpp"
+#include "dialect/wide_product.hpp"
 #include "rows/nodes.hpp"
 #include "rows/numbers.hpp"
 
@@ -63,20 +64,24 @@ ExpressionPointer exact_binary(Call& call, std::string_view name, const ExactTyp
   if (name == "*") return exact_operator<'*'>(call, type);
   if (name == "%" || name == "mod") return exact_operator<'%'>(call, type);
   if (name == sql::divide_function && !type.is_wide) return exact_operator<'/'>(call, type);
-  const int scale = type.scale;
-  const int left_scale = left_type->scale;
-  const int right_scale = right_type->scale;
-  if (name == sql::divide_function) {
-    return native<2>(call, [=](Datum& result, const Datum& left, const Datum& right) {
-      if (right.wide() == 0) return false;
-      const auto units =
-          sql::divide_rounded(left.wide(), right.wide(), scale - left_scale + right_scale);
-      return units && put(result, *units);
-    });
-  }
-  if (name != sql::wide_product_function) return nullptr;
-  return native<2>(call, [=](Datum& result, const Datum& left, const Datum& right) {
-    const auto units = sql::multiply({left.wide(), left_scale}, {right.wide(), right_scale}, scale);
+  if (name != sql::divide_function) return nullptr;
+  return native<2>(call, [shift = type.scale - left_type->scale + right_type->scale](
+                             Datum& result, const Datum& left, const Datum& right) {
+    if (right.wide() == 0) return false;
+    const auto units = sql::divide_rounded(left.wide(), right.wide(), shift);
+    return units && put(result, *units);
+  });
+}
+
+ExpressionPointer wide_product(Call& call) {
+  using duckdb::DecimalType;
+  return native<4>(call, [left_scale = DecimalType::GetScale(call.types[0]),
+                          right_scale = DecimalType::GetScale(call.types[1])](
+                             Datum& result, const Datum& left, const Datum& right,
+                             const Datum& scale, const Datum& may_round) {
+    const auto units = sql::multiply(
+        {left.wide(), left_scale}, {right.wide(), right_scale}, static_cast<int>(scale.integer()),
+        may_round.is_true() ? sql::Rounding::allowed : sql::Rounding::forbidden);
     return units && put(result, *units);
   });
 }
@@ -142,6 +147,7 @@ bool subtract_timestamps(Datum& result, const Datum& left, const Datum& right) {
 
 ExpressionPointer compile_arithmetic(Call& call, std::string_view name) {
   using enum LogicalTypeId;
+  if (name == sql::wide_product_function) return wide_product(call);
   if (call.types.empty() || call.types.size() > 2) return nullptr;
   if (call.bound.return_type.id() == DOUBLE) return real_arithmetic(call, name);
   if (const auto type = ExactType::of(call.bound.return_type)) {

@@ -9,6 +9,7 @@
 #include "dialect/decimal.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/jsonb.hpp"
+#include "dialect/text_input.hpp"
 #include "rows/column_casts.hpp"
 #include "rows/nodes.hpp"
 #include "rows/numbers.hpp"
@@ -230,11 +231,29 @@ class Assigner {
         return fit_number(number, Rescaling(number.scale, target), to, to.name == "numeric");
       };
     }
-    if (to.logical.id() == LogicalTypeId::LIST && !element_of(to).logical.IsNested()) {
-      return chain(cast(text, Type::of(LogicalType::LIST(text.logical))),
-                   each_element(read(element_of(to)), to));
-    }
+    if (to.logical.id() == LogicalTypeId::LIST) return read_array(to);
     return chain(cast(text, to), round_seconds(to));
+  }
+
+  /// Takes PostgreSQL's braces, or brackets as a stream's columns do.
+  Conversion read_array(const Type& to) {
+    const Type element = element_of(to);
+    const Conversion read_each = each_element(read(element), to);
+    const Type text = Type::of(LogicalType::VARCHAR);
+    const Conversion read_brackets =
+        element.logical.IsNested()
+            ? chain(cast(text, to), *between(Type::of(to.logical), to))
+            : chain(cast(text, Type::of(LogicalType::LIST(text.logical))), read_each);
+    return [=, has_inner_arrays = element.logical.id() == LogicalTypeId::LIST](const Datum& value) {
+      if (!sql::is_array_literal(value.bytes())) return read_brackets(value);
+      duckdb::vector<duckdb::Value> texts;
+      for (const auto& [kind, written] : sql::or_raise(sql::split_array(value.bytes()))) {
+        using enum sql::ArrayElement::Kind;
+        if (kind == array && !has_inner_arrays) sql::raise(sql::refuse_dimensions());
+        texts.push_back(kind == null ? duckdb::Value(text.logical) : duckdb::Value(written));
+      }
+      return read_each(Datum::box(duckdb::Value::LIST(text.logical, std::move(texts))));
+    };
   }
 
   static Conversion each_element(Conversion convert, const Type& to) {

@@ -60,8 +60,10 @@ ExpressionPointer compile_natively(Call& call) {
 bool is_foldable(const Call& call) {
   if (call.inputs.empty() || !std::ranges::all_of(call.inputs, &Input::is_constant)) return false;
   if (call.bound.GetExpressionClass() != duckdb::ExpressionClass::BOUND_FUNCTION) return true;
-  // These also see into the body of a lambda.
-  return call.bound.IsConsistent() && !call.bound.IsVolatile();
+  const auto& function = call.bound.Cast<duckdb::BoundFunctionExpression>();
+  // The body of a lambda is not among the inputs.
+  return function.function.GetStability() == duckdb::FunctionStability::CONSISTENT &&
+         !function.function.HasBindLambdaCallback();
 }
 
 }  // namespace
