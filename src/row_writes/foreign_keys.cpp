@@ -228,7 +228,7 @@ void ForeignKeys::enforce_on_parent(Link& link, RowView old_row, RowView new_row
   if (action == KeyAction::cascade || action == KeyAction::set_null) return;
   if (!link.children_of_parent.finds_any(old_row)) return;
   if (action != KeyAction::restrict && link.parent_like.finds_any(old_row)) return;
-  raise_still_referenced(machine_, *link.child, link.key, *link.parent, old_row);
+  raise_still_referenced(machine_, *link.child, link.key, *link.parent, old_row, action);
 }
 
 auto ForeignKeys::begin_action(Link& link, bool is_erasure) -> Action& {

@@ -74,6 +74,7 @@ auto RowSource::read_cell(sql::ExpressionSlot item, row_plans::Scope& scope, Exp
     return {.kind = Cell::Kind::constant,
             .is_literal = type == duckdb::LogicalType::VARCHAR,
             .type = number_of(rows::Type::of(type)),
+            .column = constants_.size(),
             .value = &constants_.emplace_back(rows::to_datum(*literal))};
   }
   if (const std::optional<row_plans::Variable> variable = variable_in(*item, scope)) {
@@ -107,13 +108,15 @@ void RowSource::connect_place(size_t place, Intake& intake) {
     if (cell.conversion == nullptr) {
       cell.kind = Cell::Kind::use_default;
       intake.need_default(place);
-    } else if (cell.kind == Cell::Kind::constant && has_one_row()) {
-      // One that does not convert must fail as it runs, where a routine can handle that.
+    } else if (cell.kind == Cell::Kind::constant && misfit_ == nullptr) {
       sql::Outcome<rows::Datum> converted =
           sql::catching([&] { return (*cell.conversion)(*cell.value); });
-      if (!converted) continue;
-      cell.value = &constants_.emplace_back(*std::move(converted));
-      cell.conversion = nullptr;
+      if (converted) {
+        constants_[cell.column] = *std::move(converted);
+        cell.conversion = nullptr;
+      } else {
+        misfit_ = &cell;
+      }
     }
   }
 }
@@ -131,6 +134,7 @@ void RowSource::connect(Intake& intake, row_plans::Footprint& footprint) {
 }
 
 size_t RowSource::collect() {
+  if (misfit_ != nullptr) (*misfit_->conversion)(*misfit_->value);
   if (!query_) return listed_count_;
   collected_.clear();
   const uint64_t count = query_->run(keep_);

@@ -37,7 +37,7 @@ class RowSource {
     bool is_literal = false;
     /// Among `types_`.
     uint32_t type = 0;
-    /// In a row of the query.
+    /// In a row of the query, or among `constants_`.
     size_t column = 0;
     const rows::Datum* value = nullptr;
     /// Null if it needs none.
@@ -56,6 +56,8 @@ class RowSource {
   std::vector<rows::Type> types_;
   std::deque<rows::Datum> constants_;
   std::deque<Conversion> conversions_;
+  /// A constant that does not convert. It fails each run, where a routine can handle that.
+  const Cell* misfit_ = nullptr;
 
   /// With VALUES, it gives one row, of all the items that need computing.
   row_plans::StatementPointer query_;

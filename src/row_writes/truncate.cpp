@@ -5,6 +5,7 @@
 #include "row_writes/statements.hpp"
 #include "row_writes/table_writer.hpp"
 #include "row_writes/violations.hpp"
+#include "sql_streams/keyed_table.hpp"
 
 namespace weir::row_writes {
 namespace {
@@ -112,14 +113,8 @@ class Truncation final : public row_plans::Statement {
   }
 
   [[nodiscard]] bool is_large(const tables::Table& table) const {
-    uint64_t count = 0;
-    for (uint8_t lane = 0; lane < state::lane_count; ++lane) {
-      count += transaction_.database()
-                   .store()
-                   .size_of({table.indexes.front().space, state::LaneId(lane)})
-                   .keys;
-    }
-    return count > max_erased_rows;
+    const state::Store& store = transaction_.database().store();
+    return sql_streams::size_of(store, table, table.indexes.front().space).keys > max_erased_rows;
   }
 
   void replace_spaces(const tables::Table& table) {

@@ -116,16 +116,17 @@ void raise_no_parent(row_plans::Machine& machine, const tables::Table& child,
 
 void raise_still_referenced(row_plans::Machine& machine, const tables::Table& child,
                             const tables::ForeignKey& key, const tables::Table& parent,
-                            rows::RowView parent_row) {
+                            rows::RowView parent_row, tables::ForeignKey::Action action) {
+  const bool restricts = action == tables::ForeignKey::Action::restrict;
   raise_in(
       child,
-      {.condition = Condition::foreign_key_violation,
+      {.condition = restricts ? Condition::restrict_violation : Condition::foreign_key_violation,
        .message = fmt::format(
-           R"(update or delete on table "{}" violates foreign key constraint "{}" on table "{}")",
-           parent.name, key.name, child.name),
-       .detail =
-           fmt::format(R"({} is still referenced from table "{}".)",
-                       shown_key(machine, parent, key.parent_columns, parent_row), child.name),
+           R"(update or delete on table "{}" violates {}foreign key constraint "{}" on table "{}")",
+           parent.name, restricts ? "RESTRICT setting of " : "", key.name, child.name),
+       .detail = fmt::format(R"({} is {}referenced from table "{}".)",
+                             shown_key(machine, parent, key.parent_columns, parent_row),
+                             restricts ? "" : "still ", child.name),
        .constraint = key.name});
 }
 

@@ -22,7 +22,8 @@ enum class Occasion { write, definition };
                                   rows::RowView child_row);
 [[noreturn]] void raise_still_referenced(row_plans::Machine& machine, const tables::Table& child,
                                          const tables::ForeignKey& key, const tables::Table& parent,
-                                         rows::RowView parent_row);
+                                         rows::RowView parent_row,
+                                         tables::ForeignKey::Action action);
 
 /// `action` is `updated` or `deleted`.
 [[noreturn]] void raise_already_modified(std::string_view action);
