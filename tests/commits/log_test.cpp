@@ -1,6 +1,7 @@
 #include "commits/site.hpp"
 #include "record/outbox_producer.hpp"
 #include "streams/machine_test.hpp"
+#include "streams/outbox.hpp"
 #include "streams/published.hpp"
 
 namespace weir::commits {
@@ -190,6 +191,43 @@ TEST_F(LogTest, ACommitThatOutgrowsAFullDiskIsHiddenUntilThereIsRoomForAllOfIt) 
   }
   EXPECT_GE(stalls, 3);
   crash_and_expect_contents();
+}
+
+TEST_F(LogTest, ASmallBatchOfTheOutboxDoesNotPassALargeOneThatIsRefused) {
+  ASSERT_OK(machine.append("s", 0, sim::batch_of({"opens a file, which has room for more"})));
+  machine.disk.capacity_bytes = machine.disk.used_bytes();
+  const streams::StreamHandle stream = machine.streams->find({}, "s");
+  const Bytes large = sim::batch_of({Bytes(200 * kib, 'l')}, {}, record::outbox_at(0));
+  const Bytes small = sim::batch_of({"s"}, {}, record::outbox_at(1));
+  const auto outcomes =
+      machine.runtime.await<std::vector<Result<streams::Appended>>>([&](auto done) {
+        streams::append_as_server(*machine.streams,
+                                  {{.to = {stream.get()}, .batch = large, .is_from_outbox = true},
+                                   {.to = {stream.get()}, .batch = small, .is_from_outbox = true}},
+                                  streams::DiskReserve::shared, std::move(done));
+      });
+  EXPECT_THAT(outcomes, testing::Each(FailsWith(ErrorCode::disk_full, "")));
+}
+
+TEST_F(LogTest, AStartOnAFullDiskDeliversOnceThereIsRoom) {
+  Commit large = put(0, "k", "v");
+  for (int index = 0; index < 200; ++index)
+    large.events.push_back({{"s", index % 2}, {std::to_string(index) + Bytes(2000, 'e')}});
+  const state::Version version = site.commit(large).value();
+  while (machine.held("s")->end == Offset()) machine.runtime.step();
+  machine.disk.capacity_bytes = machine.disk.used_bytes();
+  ASSERT_FALSE(site.log->await(version, {}));
+  expected.apply(large);
+  site.crash();
+  ASSERT_OK(site.start());
+  EXPECT_TRUE(site.read()->keys == expected.keys);
+  EXPECT_FALSE(site.read()->events == expected.events);
+  EXPECT_THAT(site.commit(put(0, "a", "1")), FailsWith(ErrorCode::disk_full, ""));
+  EXPECT_FALSE(site.log->checkpoint({}));
+  machine.disk.capacity_bytes = UINT64_MAX;
+  machine.runtime.run_for(3s);
+  commit(emit("later"));
+  expect_contents();
 }
 
 TEST_F(LogTest, AFailedWriteHasAnUnknownOutcomeAndEndsAllCommits) {
