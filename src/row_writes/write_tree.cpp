@@ -1,8 +1,11 @@
 #include "row_writes/write_tree.hpp"
 
+#include <duckdb/catalog/catalog.hpp>
 #include <duckdb/parser/expression/columnref_expression.hpp>
+#include <duckdb/parser/expression/function_expression.hpp>
 #include <duckdb/parser/expression/star_expression.hpp>
 #include <duckdb/parser/expression/subquery_expression.hpp>
+#include <duckdb/parser/parsed_expression_iterator.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/statement/delete_statement.hpp>
 #include <duckdb/parser/statement/insert_statement.hpp>
@@ -103,7 +106,45 @@ void take_destination(const duckdb::TableRef& table, std::string_view main, Writ
   tree.clauses.alias = table.alias;
 }
 
+bool is_aggregate(row_plans::Machine& machine, const duckdb::FunctionExpression& call) {
+  if (call.is_operator) return false;
+  duckdb::ClientContext& context = machine.context();
+  const auto entry = duckdb::Catalog::GetSystemCatalog(context).GetEntry(
+      context, DEFAULT_SCHEMA, {duckdb::CatalogType::SCALAR_FUNCTION_ENTRY, call.function_name},
+      duckdb::OnEntryNotFound::RETURN_NULL);
+  return entry && entry->type == duckdb::CatalogType::AGGREGATE_FUNCTION_ENTRY &&
+         std::ranges::none_of(
+             machine.transaction().definitions()->routines, [&](const auto& routine) {
+               return sql::equal_ignoring_case(routine.second->name, call.function_name);
+             });
+}
+
+void refuse_aggregates_in(row_plans::Machine& machine, const duckdb::ParsedExpression& expression,
+                          std::string_view clause) {
+  if (expression.GetExpressionClass() == ExpressionClass::WINDOW) {
+    sql::raise(
+        sql::refuse(Condition::windowing_error, "window functions are not allowed in {}", clause));
+  }
+  if (expression.GetExpressionClass() == ExpressionClass::FUNCTION &&
+      is_aggregate(machine, expression.Cast<duckdb::FunctionExpression>())) {
+    sql::raise(sql::refuse(Condition::grouping_error, "aggregate functions are not allowed in {}",
+                           clause));
+  }
+  duckdb::ParsedExpressionIterator::EnumerateChildren(
+      expression,
+      [&](const duckdb::ParsedExpression& child) { refuse_aggregates_in(machine, child, clause); });
+}
+
 }  // namespace
+
+void WriteTree::refuse_aggregates(row_plans::Machine& machine) const {
+  for (const Expressions& row : values) {
+    for (const sql::ExpressionSlot& item : row) refuse_aggregates_in(machine, *item, "VALUES");
+  }
+  for (const SetItem& item : set) refuse_aggregates_in(machine, *item.value, "UPDATE");
+  for (const sql::ExpressionSlot& item : returning)
+    refuse_aggregates_in(machine, *item, "RETURNING");
+}
 
 WriteTree WriteTree::parse(const std::string& text) {
   const Outline outline = outline_of(text);

@@ -22,6 +22,9 @@ struct WriteTree {
   /// `text` has been respelt for the parser, and has no write within its WITH.
   [[nodiscard]] static WriteTree parse(const std::string& text);
 
+  /// Raises if a clause that is computed for each row has an aggregate or a window function.
+  void refuse_aggregates(row_plans::Machine& machine) const;
+
   /// A query under the statement's WITH. `from` and `where` may be null.
   [[nodiscard]] SelectPointer select(Expressions items, sql::TableSlot from,
                                      sql::ExpressionSlot where) const;
