@@ -50,7 +50,9 @@ class Charge {
     allowance_.give_back(bytes);
     bytes_ -= bytes;
   }
-  void clear() { remove(bytes_); }
+  void clear() {
+    if (bytes_ > 0) remove(bytes_);
+  }
 
  private:
   Allowance& allowance_;

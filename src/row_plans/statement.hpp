@@ -21,6 +21,7 @@ struct Variable : rows::Field {
 
 /// Rows that a statement can read under a name, as a trigger's transition table.
 struct RowTable {
+  /// Any that have no name come last, and are hidden.
   std::vector<rows::Field> columns;
   /// Whole rows, one after another. It outlives the statement.
   const rows::RowView* rows = nullptr;

@@ -18,6 +18,7 @@
 #include "dialect/system_catalog.hpp"
 #include "dialect/try_guard.hpp"
 #include "dialect/value_memory.hpp"
+#include "row_plans/machine.hpp"
 #include "rows/column_casts.hpp"
 #include "sql/activity.hpp"
 #include "sql_streams/erasure_scan.hpp"
@@ -103,6 +104,7 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
     install_recursion_guards(database);
     install_try_guard(database);
     install_sandbox(database);
+    row_plans::install_functions(database);
     install_activity_functions(database, activities, tenant);
     if (workflows != nullptr) workflows->install(database);
     streams.attach(database, tenant);
