@@ -1,11 +1,11 @@
 #include "ddl/expressions.hpp"
 
-#include <duckdb/parser/expression/cast_expression.hpp>
 #include <duckdb/parser/expression/columnref_expression.hpp>
 #include <duckdb/parser/expression/function_expression.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <ranges>
 
+#include "ddl/immutability.hpp"
 #include "dialect/pg_catalog.hpp"
 #include "dialect/query.hpp"
 #include "dialect/token_reader.hpp"
@@ -17,42 +17,17 @@ namespace weir::ddl {
 namespace {
 
 using duckdb::ExpressionClass;
-using duckdb::ParsedExpression;
 using sql::equal_ignoring_case;
 
 constexpr std::string_view expression_opening = "SELECT (";
 
-/// DuckDB's and PostgreSQL's functions that do not depend on their arguments alone, besides those
-/// with one of the prefixes.
-constexpr std::string_view changing_functions[] = {"clock_timestamp",
-                                                   "currval",
-                                                   "gen_random_uuid",
-                                                   "lastval",
-                                                   "nextval",
-                                                   "now",
-                                                   "random",
-                                                   "session_user",
-                                                   "setseed",
-                                                   "setval",
-                                                   "statement_timestamp",
-                                                   "timeofday",
-                                                   "today",
-                                                   "to_char",
-                                                   "transaction_timestamp",
-                                                   "user",
-                                                   "uuid",
-                                                   "uuid_generate_v4",
-                                                   "uuidv4",
-                                                   "uuidv7",
-                                                   "version"};
-constexpr std::string_view changing_prefixes[] = {"current_", "get_current_", "localtime", "pg_",
-                                                  "txid_"};
-
+/// Whether it tells of the session or the server. Binding leaves a mere constant of some of these,
+/// and some are written without brackets.
 bool is_changing(const std::string& name) {
   const std::string lower = sql::to_lower(name);
-  return std::ranges::contains(changing_functions, lower) ||
-         std::ranges::any_of(changing_prefixes,
-                             [&](auto prefix) { return lower.starts_with(prefix); });
+  return lower == "user" || lower == "session_user" || lower == "version" ||
+         lower.starts_with("current_") || lower.starts_with("localtime") ||
+         lower.starts_with("pg_");
 }
 
 /// What an expression names. The maps go by place in its text.
@@ -72,19 +47,11 @@ class Mentions final : public sql::TreeWalker {
   std::map<size_t, std::vector<std::string>> columns;
   /// The calls that name no schema.
   std::map<size_t, std::string> functions;
-  /// The columns that are cast, or given to a function, with its name.
-  std::vector<std::pair<std::string, std::string>> operands;
   bool has_subquery = false;
-  bool casts_to_zoned_time = false;
   /// Of the whole expression, as a query's column would have it.
   std::string name = "expr";
 
  private:
-  void note_operand(const ParsedExpression& operand, const std::string& function) {
-    if (operand.GetExpressionClass() != ExpressionClass::COLUMN_REF) return;
-    operands.emplace_back(operand.Cast<duckdb::ColumnRefExpression>().GetColumnName(), function);
-  }
-
   void leave_expression(sql::ExpressionSlot& slot) override {
     const duckdb::optional_idx location = slot->GetQueryLocation();
     const size_t place = location.IsValid() ? location.GetIndex() - expression_opening.size() : 0;
@@ -98,15 +65,8 @@ class Mentions final : public sql::TreeWalker {
       const auto& call = slot->Cast<duckdb::FunctionExpression>();
       if (location.IsValid() && (call.schema.empty() || call.schema == "pg_catalog"))
         functions[place] = call.function_name;
-      for (const auto& child : call.children) note_operand(*child, call.function_name);
       name = call.is_operator ? "expr" : call.function_name;
-    } else if (kind == ExpressionClass::CAST) {
-      const auto& cast = slot->Cast<duckdb::CastExpression>();
-      note_operand(*cast.child, "cast");
-      const std::string type = sql::to_lower(cast.cast_type.ToString());
-      casts_to_zoned_time |= cast.child->GetExpressionClass() != ExpressionClass::CONSTANT &&
-                             (type.contains("timestamptz") || type.contains("with time zone"));
-    } else if (kind != ExpressionClass::TYPE) {
+    } else if (kind != ExpressionClass::CAST && kind != ExpressionClass::TYPE) {
       name = slot->GetExpressionType() == duckdb::ExpressionType::OPERATOR_COALESCE ? "coalesce"
                                                                                     : "expr";
     }
@@ -185,32 +145,19 @@ std::string with_routines_qualified(const Table& table, std::string text,
   return text;
 }
 
-/// Most functions of a `timestamptz` depend on the session's time zone.
-bool is_immutable(const Table& table, const Mentions& mentions,
-                  const row_plans::Footprint& footprint) {
-  const auto is_routine_name = [&](const std::string& name) {
-    return std::ranges::any_of(footprint.calls, [&](const auto& call) {
+bool tells_of_session(const Table& table, const Mentions& mentions,
+                      const row_plans::Footprint& footprint) {
+  const auto is_builtin = [&](const std::string& name) {
+    return std::ranges::none_of(footprint.calls, [&](const auto& call) {
       return equal_ignoring_case(call.routine->name, name);
     });
   };
-  for (const auto& call : footprint.calls) {
-    if (call.routine->volatility != Routine::Volatility::immutable) return false;
-  }
   for (const auto& [place, name] : mentions.functions) {
-    if (is_changing(name) && !is_routine_name(name)) return false;
+    if (is_changing(name) && is_builtin(name)) return true;
   }
-  for (const auto& [place, parts] : mentions.columns) {
-    if (!find_column(table, parts.front()) && is_changing(parts.front())) return false;
-  }
-  const auto is_zoned = [&](const std::string& name) {
-    const std::optional<size_t> place = find_column(table, name);
-    return place && table.columns[*place].type.logical.id() == duckdb::LogicalTypeId::TIMESTAMP_TZ;
-  };
-  return !mentions.casts_to_zoned_time &&
-         std::ranges::none_of(mentions.operands, [&](const auto& operand) {
-           return is_zoned(operand.first) && operand.second != "timezone" &&
-                  !is_routine_name(operand.second);
-         });
+  return std::ranges::any_of(mentions.columns | std::views::values, [&](const auto& parts) {
+    return !find_column(table, parts.front()) && is_changing(parts.front());
+  });
 }
 
 std::string_view place_name(Use use) {
@@ -292,7 +239,9 @@ std::string settle(Editor& editor, const Table& table, std::string text, Use use
       without_position([&] { return check_type(editor, table, text, use, column); });
   const bool must_be_immutable =
       use == Use::generated || use == Use::index_part || use == Use::index_predicate;
-  if (must_be_immutable && !is_immutable(table, mentions, footprint)) {
+  RowScope scope(table);
+  if (must_be_immutable && (tells_of_session(table, mentions, footprint) ||
+                            !is_immutable(editor.machine(), text, scope))) {
     reject(Condition::invalid_object_definition, "functions in {} must be marked IMMUTABLE",
            place_name(use));
   }
@@ -342,7 +291,7 @@ std::string with_sequence_renamed(const std::string& text, const Sequence& from,
 }
 
 bool calls(Editor& editor, const Table& table, const std::string& text, const Routine& routine) {
-  if (!words_in(text).contains(sql::to_lower(routine.name))) return false;
+  if (!mentions_call(text, routine.name)) return false;
   const std::vector<std::string> path{table.schema, "public"};
   RowScope scope(table);
   scope.search_path = &path;
@@ -351,6 +300,17 @@ bool calls(Editor& editor, const Table& table, const std::string& text, const Ro
   return !formula || std::ranges::any_of(formula->footprint.calls, [&](const auto& call) {
     return call.routine->id == routine.id;
   });
+}
+
+bool mentions_call(const std::string& text, const std::string& function) {
+  for (sql::TokenReader tokens(text); tokens.token().kind != sql::Token::Kind::end;) {
+    const sql::Token token = tokens.advance();
+    if (token.kind <= sql::Token::Kind::quoted_name &&
+        equal_ignoring_case(token.value(), function) && tokens.token().is("(")) {
+      return true;
+    }
+  }
+  return false;
 }
 
 std::string name_of_expression(const std::string& text) {

@@ -41,6 +41,8 @@ enum class Columns { bare, of_records };
 [[nodiscard]] bool uses(const std::string& text, const Sequence& sequence);
 [[nodiscard]] std::string with_sequence_renamed(const std::string& text, const Sequence& from,
                                                 const Sequence& to);
+/// This goes by the name alone, and the next by the overload.
+[[nodiscard]] bool mentions_call(const std::string& text, const std::string& function);
 [[nodiscard]] bool calls(Editor& editor, const Table& table, const std::string& text,
                          const Routine& routine);
 

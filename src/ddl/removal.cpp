@@ -78,6 +78,7 @@ void Removal::drop_tables(const std::vector<TableHandle>& tables) {
                       [&](const Table& child, const auto&) { return !doomed.contains(child.id); });
     if (table.published_as) end_publishing(editor_, table, true);
     release_name(editor_, table);
+    editor_.touch(table.name);
   }
   editor_.change([&](Definitions& next) {
     for (const ObjectId id : doomed) {
@@ -235,8 +236,12 @@ void Removal::drop_sequence(const Sequence& sequence) {
 void Removal::drop_routine(const Routine& routine) {
   const DefinitionsHandle all = editor_.definitions();
   const std::string needed = describe(routine);
+  const bool is_alone = std::ranges::count_if(all->routines, [&](const auto& entry) {
+                          return entry.second->name == routine.name;
+                        }) == 1;
   for (const auto& [id, trigger] : all->triggers) {
-    if (trigger->function != routine.id) continue;
+    const bool is_in_condition = is_alone && mentions_call(trigger->condition, routine.name);
+    if (trigger->function != routine.id && !is_in_condition) continue;
     note_dependent(describe(editor_, *trigger), needed);
     drop_trigger(*trigger);
   }
@@ -244,6 +249,7 @@ void Removal::drop_routine(const Routine& routine) {
     return calls(editor_, table, text, routine);
   });
   editor_.change([&](Definitions& next) { next.routines.erase(routine.id); });
+  editor_.touch(routine.name);
 }
 
 void Removal::drop_trigger(const Trigger& trigger) {

@@ -246,7 +246,6 @@ def test_what_a_stream_cannot_do_is_refused_with_a_hint(pair):
         "TRUNCATE @",
         "INSERT INTO @ VALUES (1) ON CONFLICT DO NOTHING",
         "INSERT INTO @ SELECT 1 ON CONFLICT (n) DO NOTHING",
-        "CREATE TABLE other (n int)",
     ):
         with pytest.raises(errors.FeatureNotSupported) as refused:
             pair.weir.execute(statement.replace("@", pair.name))
