@@ -21,6 +21,7 @@ from bench.table import HEADER, format_row, rewrite
 from bench.tail import last_records
 from bench.traffic import traffic
 from bench.transactions import transactions
+from bench.workflows import workflows
 
 ROOT = Path(__file__).resolve().parent.parent
 GOALS = (
@@ -35,6 +36,7 @@ GOALS = (
     "I4",
     "I5",
     "I6",
+    "P1",
     "Q1",
     "Q2",
     "Q3",
@@ -85,6 +87,8 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
                 yield from load.consuming()
     if "I5" in goals:
         yield from restarts(options)
+    if "P1" in goals:
+        yield from workflows(options)
     if "Q1" in goals:
         yield from queries(options)
     if "Q2" in goals:

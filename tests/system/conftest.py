@@ -12,6 +12,7 @@ import psycopg
 import pytest
 from postgres_reference import running_postgres
 from side_by_side import Pair
+from workflow_kit import Site
 
 from tools.minio import Minio, Prefix
 from tools.peers import ApacheKafka
@@ -56,6 +57,13 @@ def start_weir(tmp_path_factory):
 def weir(start_weir):
     """A fresh server with default settings."""
     return start_weir()
+
+
+@pytest.fixture
+def site(weir):
+    """A session and producers on a fresh server, for tests of triggers."""
+    with Site(weir) as one:
+        yield one
 
 
 @pytest.fixture(scope="module")

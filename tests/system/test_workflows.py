@@ -1,0 +1,215 @@
+"""The order of a workflow's steps, its limits, and workflows over partitioned tables."""
+
+import random
+import time
+from collections import defaultdict
+
+import psycopg
+import pytest
+from helpers import wait_until
+from workflow_kit import Site, caught_up
+
+FEEDS = {
+    "kafka": lambda site, stream, numbers: site.produce(stream, numbers),
+    "sql": lambda site, stream, numbers: [
+        site.run(f"INSERT INTO {stream} VALUES ({n})") for n in numbers
+    ],
+}
+SPIN = "WHILE NEW.n = 0 LOOP END LOOP"
+
+
+def emit(*streams):
+    return "; ".join(f"INSERT INTO {stream} VALUES (NEW.n)" for stream in streams)
+
+
+@pytest.mark.parametrize("feed", FEEDS.values(), ids=FEEDS)
+def test_one_inputs_whole_workflow_runs_upstream_first_before_the_next(site, feed):
+    site.journal("source", "long1", "long2", "meeting")
+    # The last stage gets its first input before the long way has begun.
+    site.logger("z_start", "AFTER INSERT ON source", emit("meeting", "long1"))
+    site.logger("a_end", "AFTER COMMIT ON meeting")
+    site.logger("c_long", "AFTER COMMIT ON long1", emit("long2"))
+    site.logger("b_long", "AFTER COMMIT ON long2", emit("meeting"))
+    site.logger("y_inline", "AFTER INSERT ON long2")
+    feed(site, "source", [1, 2])
+    steps = ["z_start", "c_long", "y_inline", "b_long", "a_end", "a_end"]
+    assert site.log() == [(step, n) for n in (1, 2) for step in steps]
+
+
+@pytest.mark.parametrize("feed", FEEDS.values(), ids=FEEDS)
+def test_triggers_on_one_source_fire_in_name_order(site, feed):
+    site.journal("source", "onward")
+    site.logger("d", "AFTER COMMIT ON source", emit("onward"))
+    site.logger("b", "AFTER INSERT ON source")
+    site.logger("c", "AFTER COMMIT ON source")
+    site.logger("a", "AFTER INSERT ON source")
+    site.logger("e", "AFTER COMMIT ON onward")
+    feed(site, "source", [1, 2])
+    assert site.log() == [(step, n) for n in (1, 2) for step in "abcde"]
+
+
+def test_a_follow_up_sees_the_whole_commit_and_nothing_that_was_rolled_back(site):
+    site.journal()
+    site.run("CREATE TABLE items (n INTEGER PRIMARY KEY)")
+    body = "INSERT INTO log (who, n) SELECT TG_OP, count(*) FROM items"
+    site.trigger("a", "AFTER COMMIT ON items", body)
+    with site.session.transaction():
+        site.run("INSERT INTO items VALUES (1), (2)")
+        with site.session.transaction(force_rollback=True):
+            site.run("INSERT INTO items VALUES (3)")
+        site.run("DELETE FROM items WHERE n = 1")
+        assert site.log() == []
+    assert site.log() == [("INSERT", 1), ("INSERT", 1), ("DELETE", 1)]
+
+
+@pytest.fixture
+def limited(start_weir):
+    flags = ("--max-transaction-time", "300ms", "--max-cascade-depth", 40, "--memory", "256MiB")
+    with Site(start_weir(*flags)) as site:
+        site.journal("events", "others")
+        yield site
+
+
+@pytest.mark.parametrize("feed", FEEDS.values(), ids=FEEDS)
+def test_an_endless_chain_of_follow_ups_stops_at_the_depth_limit(limited, feed):
+    limited.logger("a", "AFTER COMMIT ON events", "INSERT INTO events VALUES (NEW.n + 1)")
+    feed(limited, "events", [1])
+    assert limited.logged("a") == list(range(1, 41))
+    assert limited.errors("sqlstate, event") == [("54001", {"n": 41})]
+
+
+@pytest.mark.parametrize("feed", FEEDS.values(), ids=FEEDS)
+def test_an_exploding_workflow_is_undone_and_kept_as_one_error(limited, feed):
+    limited.logger("a", "AFTER COMMIT ON events", emit("events", "events", "events"))
+    feed(limited, "events", [1])
+    assert limited.log() == []
+    assert limited.column("SELECT n FROM events") == [1]
+    ((sqlstate, event),) = limited.errors("sqlstate, event")
+    assert sqlstate in ("57014", "53200") and event == {"n": 1}
+
+
+def test_a_trigger_that_feeds_itself_while_behind_is_paused(limited):
+    limited.post("events", [1])
+    limited.logger("a", "AFTER INSERT ON events", emit("events"), "FOR EACH ROW FROM BEGINNING")
+    wait_until(lambda: limited.status("a") == "paused")
+    assert "without end" in limited.status("a", "last_error")
+
+
+def test_an_endless_loop_holds_up_no_other_stream_and_no_other_namespace(start_weir):
+    weir = start_weir("--max-transaction-time", "2s")
+    with Site(weir) as site, Site(weir, "shop") as shop:
+        site.journal("events", "others")
+        site.logger("a", "AFTER INSERT ON events", SPIN)
+        site.run("CREATE TABLE apart (n INTEGER)")
+        site.trigger("b", "AFTER INSERT ON others", "INSERT INTO apart VALUES (NEW.n)")
+        shop.journal("orders")
+        shop.logger("c", "AFTER INSERT ON orders")
+        shop.post("orders", [0])
+        assert shop.column("SELECT n FROM shop.log") == [0]
+
+        site.post("events", [0, 1])
+        shop.post("orders", [1])
+        site.post("events", [2])
+        assert shop.column("SELECT n FROM shop.log ORDER BY n") == [0, 1]
+        assert site.rows("SELECT * FROM apart") == []
+        site.run("SET weir.allow_stale = on")
+        assert (site.errors(), site.log()) == ([], [])
+        site.run("RESET weir.allow_stale")
+        assert site.logged("a") == [1, 2]
+        assert site.errors() == [("a", 0, "57014")]
+
+
+def test_a_stop_interrupts_a_step_and_is_not_its_failure(start_weir):
+    weir = start_weir("--max-transaction-time", "10m")
+    with Site(weir) as site:
+        site.journal("events")
+        site.logger("a", "AFTER INSERT ON events", SPIN)
+        site.post("events", [0, 1])
+        site.run("SET statement_timeout = '100ms'")
+        with pytest.raises(psycopg.errors.QueryCanceled):
+            site.log()
+    weir.restart("--max-transaction-time", "100ms")
+    with Site(weir) as site:
+        assert (site.logged("a"), site.errors()) == ([1], [("a", 0, "57014")])
+
+
+PARTITIONED = """
+CREATE STREAM moves (account BIGINT, other BIGINT, amount BIGINT) WITH (partitions = 2);
+CREATE STREAM applied (account BIGINT, digest BIGINT);
+CREATE TABLE accounts (id BIGINT PRIMARY KEY, digest BIGINT NOT NULL CHECK (digest >= 0))
+  PARTITION BY HASH (id);
+CREATE FUNCTION mix(account BIGINT, amount BIGINT) RETURNS BIGINT LANGUAGE plpgsql AS $$
+DECLARE
+  result BIGINT;
+BEGIN
+  INSERT INTO accounts VALUES (account, amount)
+    ON CONFLICT (id) DO UPDATE SET digest = (accounts.digest * 31 + amount) % 1000003
+    RETURNING digest INTO result;
+  RETURN result;
+END $$;
+"""
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE accounts SET digest = 0",
+        "UPDATE accounts SET digest = 0 WHERE id = NEW.other",
+        "DELETE FROM accounts WHERE id = NEW.account + 1",
+        "PERFORM sum(digest) FROM accounts",
+        "INSERT INTO accounts VALUES (7, 0)",
+    ],
+)
+def test_a_trigger_that_would_cross_partitions_is_refused_with_its_line(site, statement):
+    site.run(PARTITIONED)
+    body = f"DELETE FROM accounts WHERE id = NEW.account;\n{statement}"
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match='"accounts" at line 5 of'):
+        site.trigger("a", "AFTER INSERT ON moves", body)
+    assert site.rows("SELECT name FROM weir_triggers") == []
+
+
+def test_the_key_is_followed_into_the_functions_that_a_trigger_calls(site):
+    site.run(PARTITIONED)
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="line 5 of function mix"):
+        site.trigger("a", "AFTER INSERT ON moves", "PERFORM mix(NEW.account, 1), mix(NEW.other, 1)")
+
+
+@pytest.mark.parametrize("hands_on", [False, True], ids=["one key", "then another"])
+def test_a_partitioned_workflow_keeps_each_keys_order_across_a_crash(start_weir, hands_on):
+    weir = start_weir("--shards", 4)
+    draw = random.Random(2)
+    moves = [(draw.randrange(50), draw.randrange(-1, 500)) for _ in range(6000)]
+    with Site(weir) as site:
+        site.run(PARTITIONED)
+        target = "NEW.other" if hands_on else "NEW.account"
+        body = f"INSERT INTO applied VALUES ({target}, mix(NEW.account, NEW.amount))"
+        site.trigger("a", "AFTER INSERT ON moves", body)
+        if hands_on:
+            site.trigger("b", "AFTER COMMIT ON applied", "PERFORM mix(NEW.account, NEW.digest)")
+        events = [{"account": one, "other": (one * 7) % 50, "amount": n} for one, n in moves]
+        site.produce("moves", events, partition=1)
+    time.sleep(draw.uniform(0, 0.02))
+    weir.kill()
+    weir.start()
+
+    digests, applied = {}, defaultdict(list)
+
+    def mix(account, amount):
+        digests[account] = (digests.get(account, 0) * 31 + amount) % 1000003
+        return digests[account]
+
+    for account, amount in moves:
+        if amount < 0:
+            continue
+        target = (account * 7) % 50 if hands_on else account
+        applied[target].append(mix(account, amount))
+        if hands_on:
+            mix(target, applied[target][-1])
+    with Site(weir) as site:
+        assert dict(caught_up(site.session, "SELECT * FROM accounts")) == digests
+        emitted = defaultdict(list)
+        for account, digest in site.rows("SELECT * FROM applied ORDER BY _offset"):
+            emitted[account].append(digest)
+        assert emitted == applied
+        failed = sorted(offset for (offset,) in site.errors('"offset"'))
+        assert failed == [offset for offset, (_, amount) in enumerate(moves) if amount < 0]
