@@ -12,6 +12,7 @@ from bench.formats import format_queries
 from bench.history import history_queries
 from bench.many_streams import many_streams
 from bench.parquet import building, stored_bytes
+from bench.procedures import procedures
 from bench.query import queries
 from bench.queues import queues
 from bench.restart import restarts
@@ -37,6 +38,8 @@ GOALS = (
     "I5",
     "I6",
     "P1",
+    "P2",
+    "P3",
     "Q1",
     "Q2",
     "Q3",
@@ -89,6 +92,8 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
         yield from restarts(options)
     if "P1" in goals:
         yield from workflows(options)
+    if {"P2", "P3"}.intersection(goals):
+        yield from procedures(options)
     if "Q1" in goals:
         yield from queries(options)
     if "Q2" in goals:

@@ -1,0 +1,22 @@
+"""A window over fifty million events holds its memory flat."""
+
+import time
+
+from window_load import resident_while_sliding
+
+
+def test_memory_stays_flat_over_fifty_million_events(start_weir):
+    # The budget lets the caches of the stream itself fill within the first fifth.
+    server = start_weir("--memory", "512MiB")
+    start = time.monotonic()
+    samples = resident_while_sliding(server, events=50_000_000, parts=50)
+    print(f"{time.monotonic() - start:.0f} s")
+    for sample in samples[4::5]:
+        print(
+            f"{sample.events:>11,} events: {sample.resident_bytes >> 20} MiB resident, "
+            f"{sample.state_bytes >> 10} KiB in windows"
+        )
+    assert not (server.data_dir / "state-cache").exists(), "the state has spilled"
+    assert max(sample.state_bytes for sample in samples) < 1.1 * samples[0].state_bytes
+    early, late = samples[10:20], samples[-10:]
+    assert max(one.resident_bytes for one in late) < 1.1 * max(one.resident_bytes for one in early)
