@@ -54,6 +54,7 @@ bool is_immutable_call(const duckdb::BoundFunctionExpression& call) {
 
 bool is_immutable_tree(const Expression& expression) {
   using enum duckdb::ExpressionClass;
+  if (row_plans::input_read(expression) != nullptr) return true;
   const duckdb::ExpressionClass kind = expression.GetExpressionClass();
   bool holds = kind == BOUND_CAST
                    ? is_immutable_cast(expression.Cast<duckdb::BoundCastExpression>())

@@ -60,7 +60,11 @@ std::optional<rows::Type> column_type(const Editor& editor, const std::string& t
 }
 
 rows::Type routine_type(const Editor& editor, const std::string& text) {
-  if (const auto type = column_type(editor, text)) return without_modifiers(*type);
+  if (const auto found = column_type(editor, text)) {
+    rows::Type type = without_modifiers(*found);
+    editor.notify({.message = fmt::format("type reference {} converted to {}", text, type.name)});
+    return type;
+  }
   const std::string word = sql::to_lower(text);
   if (word == "record" || word == "refcursor" || word == "trigger" || word == "event_trigger" ||
       word.starts_with("anyelement") || word == "anyarray" || word.starts_with("anycompatible")) {

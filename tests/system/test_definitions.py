@@ -20,6 +20,7 @@ def statements_in(text):
 
 
 def outcome_of(connection, statement):
+    """What must agree, and the message of a failure, which need not."""
     notices = []
 
     def note(notice):
@@ -28,10 +29,9 @@ def outcome_of(connection, statement):
     connection.add_notice_handler(note)
     try:
         cursor = connection.execute(statement)
-        return "done", cursor.statusmessage, cursor.description and cursor.fetchall(), notices
+        return ("done", cursor.statusmessage, cursor.description and cursor.fetchall(), notices), ""
     except psycopg.Error as error:
-        print(statement, "->", error)
-        return "failed", error.sqlstate, error.diag.constraint_name
+        return ("failed", error.sqlstate, error.diag.constraint_name), error.diag.message_primary
     finally:
         connection.remove_notice_handler(note)
 
@@ -39,7 +39,7 @@ def outcome_of(connection, statement):
 def differences(pair, script):
     for statement, fails in statements_in(script):
         ours, theirs = (outcome_of(one, statement) for one in (pair.weir, pair.postgres))
-        if ours != theirs or fails != (theirs[0] == "failed"):
+        if ours[0] != theirs[0] or fails != (theirs[0][0] == "failed"):
             yield f"{statement}\n  Weir: {ours}\n  PostgreSQL: {theirs}"
 
 

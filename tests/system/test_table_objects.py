@@ -234,9 +234,9 @@ def test_a_trigger_is_checked_again_when_what_it_uses_changes(weir):
 def test_what_is_unsupported_or_senseless_is_refused(shared_weir):
     sql(
         shared_weir,
-        "CREATE STREAM s (at timestamptz, n int); CREATE TABLE t (a int, at timestamptz)",
+        "CREATE STREAM s (ts timestamptz, n int); CREATE TABLE t (a int, ts timestamptz)",
     )
-    sql(shared_weir, "CREATE WINDOW w ON s RANGE '1 hour' SLIDE INTERVAL '1 minute' BY at")
+    sql(shared_weir, "CREATE WINDOW w ON s RANGE '1 hour' SLIDE INTERVAL '1 minute' BY ts")
     sql(
         shared_weir,
         "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'",
@@ -258,8 +258,8 @@ def test_what_is_unsupported_or_senseless_is_refused(shared_weir):
         "missing ROWS 1": "42P01",
         "s ROWS 0": "22023",
         "s ROWS 2 SLIDE 3": "22023",
-        "s RANGE '1 hour' SLIDE '-1 hour' BY at": "22023",
-        "s RANGE '999999 days' SLIDE '1 hour' BY at": "22023",
+        "s RANGE '1 hour' SLIDE '-1 hour' BY ts": "22023",
+        "s RANGE '999999 days' SLIDE '1 hour' BY ts": "22023",
         "s RANGE '1 hour' SLIDE '1 hour' BY n": "42804",
         "s RANGE '1 hour' SLIDE '1 hour' BY missing": "42703",
     }
@@ -290,8 +290,8 @@ def test_what_is_unsupported_or_senseless_is_refused(shared_weir):
             "CREATE TABLE x (_row int)": "42701",
             "ALTER TABLE w ADD a int": "42809",
             "DROP TABLE w": "42809",
-            "CREATE INDEX ON t (a) WHERE at > '2026-01-01'": "42P17",
-            "CREATE INDEX ON t ((a / 2)) WHERE at > '2026-01-01 00:00+01'": None,
+            "CREATE INDEX ON t (a) WHERE ts > '2026-01-01'": "42P17",
+            "CREATE INDEX ON t ((a / 2)) WHERE ts > '2026-01-01 00:00+01'": None,
         },
     )
 

@@ -83,7 +83,7 @@ SELECT count(*) FROM empty
 ! CREATE TABLE bad (a int CONSTRAINT t UNIQUE)
 ! CREATE TABLE bad (a text GENERATED ALWAYS AS IDENTITY)
 ! CREATE TABLE bad (a float8 GENERATED ALWAYS AS (random()) STORED)
-! CREATE TABLE bad (at timestamptz, a date GENERATED ALWAYS AS (at::date) STORED)
+! CREATE TABLE bad (ts timestamptz, a date GENERATED ALWAYS AS (ts::date) STORED)
 ! CREATE TABLE bad (a int, b int GENERATED ALWAYS AS (a) STORED, c int GENERATED ALWAYS AS (b) STORED)
 ! CREATE TABLE bad (a int PRIMARY KEY, b int) PARTITION BY HASH (b)
 ! CREATE TABLE bad (a int) PARTITION BY HASH (b)

@@ -1,4 +1,4 @@
-CREATE TABLE t (id int PRIMARY KEY, email text, is_live boolean, at timestamptz, n int)
+CREATE TABLE t (id int PRIMARY KEY, email text, is_live boolean, ts timestamptz, n int)
 INSERT INTO t VALUES (1, 'A@x', true, '2026-01-01', 1), (2, 'a@x', false, NULL, 1), (3, NULL, true, NULL, NULL)
 ! CREATE UNIQUE INDEX ON t (lower(email))
 CREATE UNIQUE INDEX ON t (lower(email)) WHERE is_live
@@ -9,8 +9,8 @@ CREATE INDEX ON t USING btree (n, id)
 CREATE INDEX ON t ((n + 1), (n + 2))
 CREATE INDEX ON t ((n::text))
 CREATE INDEX ON t (n) INCLUDE (email)
-CREATE INDEX ON t ((at AT TIME ZONE 'UTC'))
-CREATE INDEX CONCURRENTLY by_time ON t (at) WHERE at IS NOT NULL
+CREATE INDEX ON t ((ts AT TIME ZONE 'UTC'))
+CREATE INDEX CONCURRENTLY by_time ON t (ts) WHERE ts IS NOT NULL
 SELECT id FROM t WHERE n = 1 ORDER BY id
 DROP INDEX t_n_id_idx, t_n_id_idx1, t_expr_expr1_idx, t_n_idx, t_n_email_idx, t_timezone_idx
 CREATE INDEX IF NOT EXISTS by_time ON t (n)
@@ -19,11 +19,11 @@ CREATE INDEX IF NOT EXISTS by_time ON t (n)
 ! CREATE INDEX ON missing (n)
 ! CREATE INDEX ON t (missing)
 ! CREATE INDEX ON t ((n + random()))
-! CREATE INDEX ON t (n) WHERE at < now()
-! CREATE INDEX ON t (n) WHERE at < CURRENT_TIMESTAMP
-! CREATE INDEX ON t (date_trunc('day', at))
-! CREATE INDEX ON t ((at + interval '1 day'))
-! CREATE INDEX ON t ((coalesce(at, at)::date))
+! CREATE INDEX ON t (n) WHERE ts < now()
+! CREATE INDEX ON t (n) WHERE ts < CURRENT_TIMESTAMP
+! CREATE INDEX ON t (date_trunc('day', ts))
+! CREATE INDEX ON t ((ts + interval '1 day'))
+! CREATE INDEX ON t ((coalesce(ts, ts)::date))
 ! CREATE INDEX ON t (n) WHERE n
 ! CREATE INDEX ON t (((SELECT 1)))
 ! CREATE INDEX ON t ()
