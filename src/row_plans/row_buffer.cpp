@@ -45,7 +45,7 @@ void RowBuffer::add(Cells first, Cells second) {
 }
 
 void RowBuffer::add(rows::RowView row) {
-  size_t bytes = row_bytes();
+  size_t bytes = row_overhead_bytes + 2 * row.size_bytes();
   for (const rows::Datum& value : row) bytes += outside_bytes(value);
   charge_.add(bytes);
   cells_.insert(cells_.end(), row.begin(), row.end());

@@ -16,6 +16,8 @@ class RowBuffer {
   [[nodiscard]] rows::RowView operator[](size_t row) const {
     return {cells_.data() + row * width_, width_};
   }
+  /// All the rows, one after another.
+  [[nodiscard]] rows::RowView values() const { return cells_; }
   /// The row is `first` and then `second`.
   void add(Cells first, Cells second = {});
   void add(rows::RowView row);

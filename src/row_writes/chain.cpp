@@ -1,3 +1,5 @@
+#include <absl/cleanup/cleanup.h>
+
 #include <deque>
 
 #include "dialect/duckdb_errors.hpp"
@@ -29,8 +31,8 @@ class Chain final : public row_plans::Statement {
             sql::Condition::feature_not_supported,
             "WITH clause containing a data-modifying statement must be at the top level"));
       }
-      Link& link = links_.emplace_back(add(machine, part_of_chain(text, outline, place), layer),
-                                       RowBuffer(machine));
+      Link& link =
+          links_.emplace_back(add(machine, part_of_chain(text, outline, place), layer), machine);
       link.table = {link.write->columns, &link.rows};
       if (query.columns.size() > link.table.columns.size()) {
         sql::raise(
@@ -49,21 +51,24 @@ class Chain final : public row_plans::Statement {
   }
 
   uint64_t run(const row_plans::RowSink& sink) override {
+    const absl::Cleanup release = [this] {
+      for (Link& link : links_) link.returned.clear();
+    };
     for (Link& link : links_) {
-      link.returned.clear();
       link.write->run([&link](rows::RowView row) {
         link.returned.add(row);
         return true;
       });
       link.rows = link.returned.values();
     }
-    const uint64_t count = main_->run(sink);
-    for (Link& link : links_) link.returned.clear();
-    return count;
+    return main_->run(sink);
   }
 
  private:
   struct Link {
+    Link(row_plans::StatementPointer compiled, row_plans::Machine& machine)
+        : write(std::move(compiled)), returned(machine) {}
+
     row_plans::StatementPointer write;
     RowBuffer returned;
     rows::RowView rows;

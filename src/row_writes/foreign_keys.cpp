@@ -169,8 +169,9 @@ auto ForeignKeys::roles_of(const tables::TableHandle& table) -> const Roles* {
   return roles.as_parent.empty() && roles.as_child.empty() ? nullptr : &roles;
 }
 
-void ForeignKeys::begin() {
-  changes_.clear();
+void ForeignKeys::release() {
+  row_plans::recycle(changes_);
+  children_.clear();
   changed_rows_.clear();
   begun_.clear();
 }
@@ -217,8 +218,6 @@ void ForeignKeys::enforce() {
       raise_no_parent(machine_, *link->child, link->key, *link->parent, new_row);
     }
   }
-  changes_.clear();
-  changed_rows_.clear();
 }
 
 void ForeignKeys::enforce_on_parent(Link& link, RowView old_row, RowView new_row) {
@@ -282,7 +281,6 @@ void ForeignKeys::act(Link& link, RowView old_row, RowView new_row) {
     }
     action.writer.update(child, action.new_row);
   }
-  children_.clear();
 }
 
 void ForeignKeys::end_actions() {

@@ -23,12 +23,13 @@ class ForeignKeys {
   /// Null if the table has none.
   [[nodiscard]] const Roles* roles_of(const tables::TableHandle& table);
 
-  void begin();
   /// A row is empty where the change has none.
   void note(const Roles& roles, rows::RowView old_row, rows::RowView new_row);
   void enforce();
   /// Fires the AFTER triggers of the tables that actions have written.
   void end_actions();
+  /// Forgets the run.
+  void release();
 
  private:
   struct Action;

@@ -1,3 +1,5 @@
+#include <absl/cleanup/cleanup.h>
+
 #include <numeric>
 
 #include "dialect/duckdb_errors.hpp"
@@ -72,6 +74,10 @@ class Insertion final : public row_plans::Statement {
 
   uint64_t run(const row_plans::RowSink& sink) override {
     transaction_.check_writable(command);
+    const absl::Cleanup release = [this] {
+      source_.release();
+      intake_->release();
+    };
     const size_t count = source_.collect();
     intake_->begin();
     if (returning_) returning_->begin();
@@ -83,7 +89,6 @@ class Insertion final : public row_plans::Statement {
       ++written_count;
       if (returning_) returning_->send(*written, {}, sink);
     }
-    source_.release();
     intake_->end();
     return written_count;
   }
@@ -135,6 +140,7 @@ Inserter::~Inserter() = default;
 
 void Inserter::begin() {
   state_->transaction.check_writable("INSERT");
+  state_->intake->release();
   state_->intake->begin();
 }
 
@@ -145,6 +151,9 @@ bool Inserter::add(rows::RowView values) {
   return state_->intake->add().has_value();
 }
 
-void Inserter::end() { state_->intake->end(); }
+void Inserter::end() {
+  state_->intake->end();
+  state_->intake->release();
+}
 
 }  // namespace weir::row_writes

@@ -35,6 +35,8 @@ class Intake {
   /// Writes the row, and gives it as it was written. Nothing if it was skipped.
   virtual std::optional<rows::RowView> add() = 0;
   virtual void end() = 0;
+  /// Call it after each run, also after one that failed.
+  virtual void release() {}
 
   /// The first values of a written row, for RETURNING. Known after `complete`.
   std::vector<rows::Field> fields;

@@ -1,3 +1,4 @@
+#include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_set.h>
 
 #include <duckdb/parser/tableref/list.hpp>
@@ -86,8 +87,11 @@ class Modification final : public row_plans::Statement {
 
   uint64_t run(const row_plans::RowSink& sink) override {
     transaction_.check_writable(command);
-    collected_.clear();
-    if (is_joined_) seen_.clear();
+    const absl::Cleanup release = [this] {
+      collected_.clear();
+      if (is_joined_) seen_.clear();
+      writer_->release();
+    };
     query_->run(keep_);
     writer_->begin();
     if (returning_) returning_->begin();
@@ -103,8 +107,6 @@ class Modification final : public row_plans::Statement {
       if (returning_)
         returning_->send(is_update_ ? new_row_ : old_row, rest.subspan(joined_start_), sink);
     }
-    collected_.clear();
-    if (is_joined_) seen_.clear();
     writer_->end();
     return count;
   }

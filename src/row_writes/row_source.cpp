@@ -136,7 +136,6 @@ void RowSource::connect(Intake& intake, row_plans::Footprint& footprint) {
 size_t RowSource::collect() {
   if (misfit_ != nullptr) (*misfit_->conversion)(*misfit_->value);
   if (!query_) return listed_count_;
-  collected_.clear();
   const uint64_t count = query_->run(keep_);
   if (listed_count_ == 0) return count;
   if (count == 1) return listed_count_;

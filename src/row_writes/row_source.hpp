@@ -27,7 +27,10 @@ class RowSource {
   /// Computes all the rows, and says how many there are.
   size_t collect();
   void fill(size_t row, Intake& intake) const;
-  void release() { collected_.clear(); }
+  /// Call it after each run, also after one that failed.
+  void release() {
+    if (query_) collected_.clear();
+  }
 
  private:
   struct Cell {

@@ -59,9 +59,9 @@ void TableIntake::complete(row_plans::Footprint& footprint,
   writer_.complete(footprint, std::move(partition_key));
 }
 
-void TableIntake::begin() {
-  if (upsert_) upsert_->begin();
-  writer_.begin();
+void TableIntake::release() {
+  if (upsert_) upsert_->release();
+  writer_.release();
 }
 
 std::optional<rows::RowView> TableIntake::add() {

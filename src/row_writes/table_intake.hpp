@@ -18,10 +18,11 @@ class TableIntake final : public Intake {
   void complete(row_plans::Footprint& footprint,
                 std::span<const rows::Datum* const> variables) override;
 
-  void begin() override;
+  void begin() override { writer_.begin(); }
   const rows::Datum& default_at(size_t place) override { return writer_.default_of(given_[place]); }
   std::optional<rows::RowView> add() override;
   void end() override { writer_.end(); }
+  void release() override;
 
  private:
   row_plans::Machine& machine_;

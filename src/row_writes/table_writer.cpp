@@ -46,7 +46,6 @@ TableWriter::TableWriter(row_plans::Machine& machine, const row_plans::Relation&
 }
 
 void TableWriter::begin() {
-  if (own_keys_) own_keys_->begin();
   if (reactions_) reactions_->begin();
 }
 

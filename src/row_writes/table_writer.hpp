@@ -8,7 +8,7 @@
 namespace weir::row_writes {
 
 /// One statement's changes to a table, with its triggers, generated columns and foreign keys. Rows
-/// have every column. A run that failed needs no clearing up.
+/// have every column.
 class TableWriter {
  public:
   /// `updated` has the columns that an UPDATE sets. `cause` is given if the changes are the action
@@ -29,6 +29,10 @@ class TableWriter {
   bool erase(rows::RowView old_row);
   /// Enforces the foreign keys, and then fires the AFTER triggers.
   void end();
+  /// Call it after each run, also after one that failed.
+  void release() {
+    if (own_keys_) own_keys_->release();
+  }
 
   /// Compiles the column's default, which is NULL for a generated one.
   void need_default(size_t column);

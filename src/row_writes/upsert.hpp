@@ -19,7 +19,10 @@ class Upsert {
   }
   void complete(TableWriter& writer, row_plans::Footprint& footprint) const;
 
-  void begin() { touched_.clear(); }
+  /// Forgets the run.
+  void release() {
+    if (notes_rows_) touched_.clear();
+  }
   /// Inserts a prepared row, or else acts on the one in its way. Gives what was written.
   std::optional<rows::RowView> add(TableWriter& writer, std::span<rows::Datum> row);
 
