@@ -99,6 +99,8 @@ constexpr CatalogTable defined_tables[] = {
     {catalog_schema, "weir_groups", 0, "SELECT * FROM weir_groups()"},
     {catalog_schema, "weir_parquet", 0, "SELECT * FROM weir_parquet()"},
     {catalog_schema, "weir_queries", 0, "SELECT * FROM weir_queries()"},
+    {catalog_schema, "weir_triggers", 0, "SELECT * FROM weir_triggers()"},
+    {catalog_schema, "weir_errors", 0, "SELECT * FROM weir_errors()"},
 
     {standard_schema, "schemata", 0, R"(
       SELECT 'weir' catalog_name, name schema_name, session_user schema_owner
