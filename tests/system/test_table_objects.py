@@ -1,4 +1,4 @@
-"""Definitions where Weir has more than PostgreSQL: streams' names, publishing, crashes and limits."""
+"""What PostgreSQL has no match for: streams' names, publishing, crashes and limits."""
 
 import json
 import random
@@ -162,7 +162,8 @@ def test_a_published_stream_follows_its_table(weir):
             'CREATE TABLE "no topic" (a int PRIMARY KEY) WITH (publish = true)': "42602",
         },
     )
-    again = "DROP TABLE t; CREATE TABLE t (k text PRIMARY KEY) WITH (publish); INSERT INTO t VALUES ('z')"
+    again = """DROP TABLE t; CREATE TABLE t (k text PRIMARY KEY) WITH (publish);
+      INSERT INTO t VALUES ('z')"""
     sql(weir, f"BEGIN; {again}; ROLLBACK")
     assert published(weir, "t") == [{"id": 2, "b": "y", "n": 7}]
     sql(weir, again)
@@ -212,7 +213,8 @@ def test_a_trigger_is_checked_again_when_what_it_uses_changes(weir):
     writer = Writer(weir)
     writer.send("payments", {"amount": 1})
     sql(weir, COUNTING)
-    create = "CREATE OR REPLACE TRIGGER adds AFTER INSERT ON payments FOR EACH ROW EXECUTE FUNCTION add_up()"
+    create = """CREATE OR REPLACE TRIGGER adds AFTER INSERT ON payments FOR EACH ROW
+      EXECUTE FUNCTION add_up()"""
     sql(weir, create)
     with_fee = """CREATE OR REPLACE FUNCTION add_up() RETURNS trigger LANGUAGE plpgsql
       AS 'BEGIN UPDATE totals SET n = n + NEW.amount + NEW.fee; RETURN NULL; END'"""

@@ -63,7 +63,7 @@ SELECT early()
 ! DROP PROCEDURE split(int)
 DROP FUNCTION f(integer) CASCADE
 INSERT INTO later VALUES (7), (7) RETURNING *
-DROP FUNCTION IF EXISTS f(integer), missing
+DROP FUNCTION IF EXISTS missing(text), missing
 ALTER FUNCTION escaped() RENAME TO quoted
 ! ALTER FUNCTION quoted RENAME TO early
 SELECT quoted()
