@@ -26,7 +26,8 @@ struct Synonym {
 // clang-format off
 constexpr Synonym function_synonyms[] = {
     {"btrim", "trim"}, {"every", "bool_and"}, {"uuid_generate_v4", "gen_random_uuid"},
-    {"statement_timestamp", "now"}, {"json_typeof", "jsonb_typeof"},
+    {"justify_interval", "normalized_interval"}, {"statement_timestamp", "now"},
+    {"json_typeof", "jsonb_typeof"},
     {"cardinality", "weir_cardinality"}, {"row_to_json", "weir_row_to_json"},
     {"string_to_array", "weir_string_to_array"}, {"round", "weir_round"}, {"trunc", "weir_trunc"},
     {"floor", "weir_floor"}, {"ceil", "weir_ceil"}, {"ceiling", "weir_ceil"}};

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "dialect/duckdb_errors.hpp"
+#include "dialect/intervals.hpp"
 #include "dialect/jsonb.hpp"
 #include "dialect/kernels.hpp"
 #include "dialect/lexer.hpp"
@@ -149,6 +150,12 @@ void read_clock(DataChunk& arguments, ExpressionState&, Vector& result) {
 }
 
 void install_time_functions(const SystemCatalog& catalog) {
+  // DuckDB compares intervals by way of this, and its own misjudges parts that differ in sign.
+  catalog.overloads("normalized_interval")
+      .front()
+      .SetFunctionCallback([](DataChunk& arguments, ExpressionState&, Vector& result) {
+        map_values<Interval>(arguments, result, justify);
+      });
   ScalarFunction clock("clock_timestamp", {}, LogicalType::TIMESTAMP_TZ, read_clock);
   clock.SetStability(duckdb::FunctionStability::VOLATILE);
   catalog.add(clock);

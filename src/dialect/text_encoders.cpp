@@ -10,13 +10,13 @@
 #include <string_view>
 #include <utility>
 
+#include "dialect/intervals.hpp"
 #include "dialect/lexer.hpp"
 
 namespace weir::sql {
 namespace {
 
 constexpr uint64_t microseconds_in_second = 1'000'000;
-constexpr int64_t microseconds_in_day = 86'400 * microseconds_in_second;
 constexpr char hex_digits[] = "0123456789abcdef";
 
 char* write_text(char* out, std::string_view text) { return std::ranges::copy(text, out).out; }

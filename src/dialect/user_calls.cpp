@@ -9,8 +9,9 @@ namespace weir::sql {
 namespace {
 
 /// The built-in functions that read the names of their arguments.
-constexpr std::string_view takers_of_names[] = {
-    "row", "struct_insert", "struct_pack", "struct_update", "union_value", "unlist", "unnest"};
+constexpr std::string_view takers_of_names[] = {"make_interval", "row",           "struct_insert",
+                                                "struct_pack",   "struct_update", "union_value",
+                                                "unlist",        "unnest"};
 
 }  // namespace
 

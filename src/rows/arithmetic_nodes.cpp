@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <duckdb/main/client_context.hpp>
 #include <duckdb/planner/expression.hpp>
 
 #include "dialect/arithmetic.hpp"
 #include "dialect/decimal.hpp"
+#include "dialect/intervals.hpp"
 #include "dialect/wide_product.hpp"
 #include "rows/nodes.hpp"
 #include "rows/numbers.hpp"
@@ -15,8 +17,6 @@ namespace {
 
 using duckdb::LogicalTypeId;
 using sql::Int128;
-
-constexpr int64_t day_microseconds = 86'400'000'000;
 
 /// False if the result does not fit, or there is none.
 template <char Operator, typename Integer>
@@ -122,24 +122,31 @@ bool is_ordinary_time(Int128 microseconds) {
   return microseconds > -bound && microseconds < bound;
 }
 
+/// Whether `type` is a timestamp whose days all have 24 hours.
+bool has_even_days(duckdb::ClientContext& context, const duckdb::LogicalType& type) {
+  if (type.id() != LogicalTypeId::TIMESTAMP_TZ) return type.id() == LogicalTypeId::TIMESTAMP;
+  duckdb::Value zone;
+  return context.TryGetCurrentSetting("TimeZone", zone) && zone.ToString() == "UTC";
+}
+
 /// Months need a calendar, and so do days in a time zone.
 ExpressionPointer shift_timestamp(Call& call, int sign) {
-  const bool has_zone = call.types[0].id() == LogicalTypeId::TIMESTAMP_TZ;
+  const bool has_zone = !has_even_days(call.context, call.types[0]);
   return native<2>(call, [=](Datum& result, const Datum& moment, const Datum& offset) {
     const sql::Interval interval = offset.interval();
     if (interval.months != 0 || (has_zone && interval.days != 0)) return false;
-    const Int128 days = Int128{interval.days} * day_microseconds;
+    const Int128 days = Int128{interval.days} * sql::microseconds_in_day;
     if (!is_ordinary_time(moment.integer()) || !is_ordinary_time(days) ||
         !is_ordinary_time(interval.microseconds)) {
       return false;
     }
-    return put(result, moment.integer() + sign * static_cast<int64_t>(span_of(interval)));
+    return put(result, moment.integer() + sign * static_cast<int64_t>(sql::span_of(interval)));
   });
 }
 
 bool subtract_timestamps(Datum& result, const Datum& left, const Datum& right) {
   if (!is_ordinary_time(left.integer()) || !is_ordinary_time(right.integer())) return false;
-  const auto [days, rest] = std::div(left.integer() - right.integer(), day_microseconds);
+  const auto [days, rest] = std::div(left.integer() - right.integer(), sql::microseconds_in_day);
   return put(result, sql::Interval{0, static_cast<int32_t>(days), rest});
 }
 
@@ -148,6 +155,11 @@ bool subtract_timestamps(Datum& result, const Datum& left, const Datum& right) {
 ExpressionPointer compile_arithmetic(Call& call, std::string_view name) {
   using enum LogicalTypeId;
   if (name == sql::wide_product_function) return wide_product(call);
+  if (name == "normalized_interval") {
+    return native<1>(call, [](Datum& result, const Datum& value) {
+      return put(result, sql::justify(value.interval()));
+    });
+  }
   if (call.types.empty() || call.types.size() > 2) return nullptr;
   if (call.bound.return_type.id() == DOUBLE) return real_arithmetic(call, name);
   if (const auto type = ExactType::of(call.bound.return_type)) {
@@ -159,7 +171,8 @@ ExpressionPointer compile_arithmetic(Call& call, std::string_view name) {
   if ((left == TIMESTAMP || left == TIMESTAMP_TZ) && right == INTERVAL) {
     return shift_timestamp(call, name == "+" ? 1 : -1);
   }
-  return left == TIMESTAMP && right == TIMESTAMP ? native<2>(call, subtract_timestamps) : nullptr;
+  if (left != right || !has_even_days(call.context, call.types[0])) return nullptr;
+  return native<2>(call, subtract_timestamps);
 }
 
 ExpressionPointer compile_cast(Call& call) {
@@ -168,6 +181,9 @@ ExpressionPointer compile_cast(Call& call) {
   const bool to_text = target == duckdb::LogicalType::VARCHAR;
   const bool to_double = target == duckdb::LogicalType::DOUBLE;
   if ((to_text && source.IsJSONType()) || (to_double && source.id() == LogicalTypeId::FLOAT)) {
+    return call.inputs[0].take();
+  }
+  if (has_even_days(call.context, source) && has_even_days(call.context, target)) {
     return call.inputs[0].take();
   }
   const auto from = ExactType::of(source);

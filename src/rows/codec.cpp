@@ -7,6 +7,7 @@
 #include "base/varint.hpp"
 #include "dialect/conversion.hpp"
 #include "dialect/duckdb_errors.hpp"
+#include "dialect/intervals.hpp"
 #include "rows/numbers.hpp"
 #include "rows/vectors.hpp"
 
@@ -230,7 +231,7 @@ void append_ascending_key(const Datum& value, Bytes& to) {
     case Kind::real:
       return append_real_key(value.real(), to);
     case Kind::interval:
-      return append_integer_key(span_of(value.interval()), to);
+      return append_integer_key(sql::span_of(value.interval()), to);
     case Kind::short_bytes:
     case Kind::long_bytes:
       return append_bytes_key(value.bytes(), to);

@@ -7,7 +7,7 @@
 #include <new>
 
 #include "dialect/conversion.hpp"
-#include "rows/numbers.hpp"
+#include "dialect/intervals.hpp"
 #include "rows/vectors.hpp"
 
 namespace weir::rows {
@@ -89,7 +89,7 @@ int compare(const Datum& left, const Datum& right) {
       }
       return order_of(left.real(), right.real());
     case interval:
-      return order_of(span_of(left.interval()), span_of(right.interval()));
+      return order_of(sql::span_of(left.interval()), sql::span_of(right.interval()));
     case short_bytes:
     case long_bytes:
       return left.bytes().compare(right.bytes());
@@ -114,7 +114,7 @@ size_t hash(const Datum& datum) {
     case real:
       return std::isnan(datum.real()) ? 1 : absl::HashOf(datum.real());
     case interval:
-      return hash_wide(span_of(datum.interval()));
+      return hash_wide(sql::span_of(datum.interval()));
     case short_bytes:
     case long_bytes:
       return absl::HashOf(datum.bytes());

@@ -8,12 +8,6 @@
 
 namespace weir::rows {
 
-/// What intervals are ordered by: their microseconds, with 30 days to a month.
-[[nodiscard]] inline sql::Int128 span_of(sql::Interval interval) {
-  return (sql::Int128{interval.months} * 30 + interval.days) * 86'400'000'000 +
-         interval.microseconds;
-}
-
 /// The count of units in an integer or a numeric.
 [[nodiscard]] inline sql::Int128 units_of(const Datum& value) {
   return value.kind() == Datum::Kind::wide ? value.wide() : value.integer();

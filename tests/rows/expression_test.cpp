@@ -162,10 +162,13 @@ TEST(Expressions, OfTextGiveDuckdbsValues) {
 }
 
 TEST(Expressions, OfTimeGiveDuckdbsValues) {
-  for (const char* type : {"timestamp", "timestamptz", "date"}) {
-    expect_as_in_duckdb(
-        {"a + c", "a - c", "a - b", "a + interval '90 minutes'", "date_trunc('day', a)"},
-        {type, type, "interval"}, 150);
+  for (const std::string zone : {"UTC", "Europe/Paris"}) {
+    ASSERT_FALSE(test_context().Query("SET TimeZone = '" + zone + "'", false)->HasError());
+    for (const char* type : {"timestamp", "timestamptz", "date"}) {
+      expect_as_in_duckdb({"a + c", "a - c", "a - b", "a + interval '90 minutes'", "a::timestamp",
+                           "a::timestamptz", "date_trunc('day', a)"},
+                          {type, type, "interval"}, 150);
+    }
   }
 }
 
