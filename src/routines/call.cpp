@@ -98,7 +98,7 @@ std::optional<Given> read_literal(std::string_view text) {
   const bool is_negative = token.text == "-";
   if (is_negative) token = lexer.next();
   if (lexer.next().kind != sql::Token::Kind::end) return std::nullopt;
-  if (token.kind == sql::Token::Kind::number) {
+  if (token.kind == sql::Token::Kind::number && !token.text.contains('_')) {
     std::string literal = std::string(is_negative ? "-" : "").append(token.text);
     int64_t number = 0;
     const char* end = literal.data() + literal.size();

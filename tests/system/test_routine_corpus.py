@@ -57,7 +57,7 @@ def sort_key(row):
     ]
 
 
-@pytest.mark.parametrize(("name", "script"), read_cases())
+@pytest.mark.parametrize(("name", "script"), list(read_cases()))
 def test_does_as_postgres_does(pair, name, script):
     ours, theirs = (Side(one, f"corpus_{name}") for one in (pair.weir, pair.postgres))
     for statement, _, must_fail in STATEMENT.findall(script):
