@@ -89,20 +89,17 @@ class CountWindow final : public StoredWindow {
   void add(rows::RowView row) override {
     const int64_t arrival = load().arrivals + 1;
     store({arrival});
-    const int64_t still_to_come = shape.slide - 1 - ((arrival - 1) % shape.slide);
-    if (still_to_come >= shape.size) return;
-    if (still_to_come > 0) {
+    if (arrival % shape.slide != 0) {
       draft.put(place, key_of(arrival).view(), contents.encode(contents.convert(row)));
       return;
     }
     contents.reset();
-    const int64_t last_shown = arrival - shape.slide;
     const int64_t last_expired = arrival - shape.size;
-    for (int64_t old = std::max<int64_t>(last_shown - shape.size, 0) + 1;
-         old <= std::min(last_shown, last_expired); ++old) {
+    for (int64_t old = std::max<int64_t>(last_expired - shape.slide, 0) + 1; old <= last_expired;
+         ++old) {
       contents.expire(old);
     }
-    for (int64_t waiting = std::max(last_shown, last_expired) + 1; waiting < arrival; ++waiting) {
+    for (int64_t waiting = arrival - shape.slide + 1; waiting < arrival; ++waiting) {
       contents.show(take_waiting(key_of(waiting)), waiting);
     }
     contents.show(contents.convert(row), arrival);

@@ -2,7 +2,7 @@
 
 #include "ddl/statement.hpp"
 #include "dialect/duckdb_errors.hpp"
-#include "dialect/lexer.hpp"
+#include "dialect/token_reader.hpp"
 
 namespace weir::sql {
 namespace {
@@ -40,6 +40,24 @@ std::string_view start_of(std::string_view text) {
   return text.substr(0, length);
 }
 
+Outcome<void> read_body(PreparedStatement& statement, std::string_view text);
+
+Outcome<Query> read_explain(PreparedStatement& statement, std::string_view text) {
+  TokenReader tokens(text);
+  tokens.advance();
+  statement.explains_rows = tokens.accept("(generic_plan)");
+  if (tokens.token().kind == Token::Kind::word && !tokens.token().is("explain")) {
+    auto explained = std::make_shared<PreparedStatement>();
+    const Outcome<void> read = read_body(*explained, {tokens.token().text.begin(), text.end()});
+    statement.explains_rows |= explained->change.has_value();
+    if (read && (explained->change || std::holds_alternative<Query>(explained->body))) {
+      statement.explained = std::move(explained);
+    }
+  }
+  return statement.explained && statement.explains_rows ? query_of_plan("")
+                                                        : Query::parse(std::string(text));
+}
+
 Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
   const auto keep = [&](auto body) -> Outcome<void> {
     WEIR_TRY(body);
@@ -52,6 +70,7 @@ Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
   if (auto definition = ddl::read(text); !definition || *definition) {
     return keep(std::move(definition));
   }
+  if (first.is("explain")) return keep(read_explain(statement, text));
   if (first.is("copy")) return keep(read_copy(text));
   if (first.is("declare")) return keep(read_declare(text));
   if (first.is("fetch") || first.is("move")) return keep(read_fetch(text));
@@ -64,6 +83,12 @@ Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
 }
 
 }  // namespace
+
+Outcome<Query> query_of_plan(std::string_view plan) {
+  if (plan.ends_with('\n')) plan.remove_suffix(1);
+  return Query::parse("SELECT unnest(string_split(" + sql::quoted(plan, '\'') +
+                      R"(, chr(10))) AS "QUERY PLAN")");
+}
 
 size_t PreparedStatement::parameter_count() const {
   if (const auto* query = std::get_if<Query>(&body)) return query->parameter_count;

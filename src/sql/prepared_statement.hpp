@@ -42,6 +42,10 @@ struct PreparedStatement {
       body;
   /// Set if the body is an `Insert`, a `Delete` or `Unread`.
   std::optional<Change> change;
+  /// For an EXPLAIN, whose body is a query: the statement that the row executor may run, and
+  /// whether its plan there is wanted in any case.
+  std::shared_ptr<PreparedStatement> explained;
+  bool explains_rows = false;
   /// Its start, for `weir_queries`.
   std::string text;
   /// How many characters of the client's text come before this statement.
@@ -78,6 +82,9 @@ struct PreparedStatement {
 };
 
 using StatementHandle = std::shared_ptr<PreparedStatement>;
+
+/// Gives the lines of `plan` as EXPLAIN does.
+[[nodiscard]] Outcome<Query> query_of_plan(std::string_view plan);
 
 /// Parses all the statements of a client's text, so that none runs if any is malformed. But a
 /// change is left unread if `is_for_rows` holds, or follows what may define its table.

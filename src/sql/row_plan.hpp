@@ -12,6 +12,11 @@ namespace weir::sql {
 class RowPlan {
  public:
   struct Compiled {
+    /// Otherwise it is a query that DuckDB runs faster.
+    [[nodiscard]] bool suits_rows() const {
+      return manner >= TableTransaction::Manner::writes || statement->is_selective;
+    }
+
     std::vector<duckdb::LogicalType> parameter_types;
     row_plans::StatementPointer statement;
     std::vector<Column> columns;

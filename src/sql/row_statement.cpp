@@ -222,14 +222,13 @@ Outcome<std::vector<Column>> describe_change(Workspace& workspace, PreparedState
 Outcome<std::unique_ptr<Cursor>> start_on_rows(Workspace& workspace,
                                                const StatementHandle& statement,
                                                std::vector<Argument>& arguments) {
-  using enum TableTransaction::Manner;
   const bool is_query = !statement->change;
   std::optional<TableTransaction::Manner> manner;
   const Outcome<void> bound =
       workspace.tables().bind(text_of(*statement), [&](reactions::Processor& processor) {
         const RowPlan::Compiled& compiled =
             plan_of(workspace, *statement).prepare(processor, arguments);
-        if (compiled.manner < writes && !compiled.statement->is_selective) return;
+        if (!compiled.suits_rows()) return;
         check_promise(*statement, compiled.columns);
         manner = compiled.manner;
       });
@@ -239,6 +238,28 @@ Outcome<std::unique_ptr<Cursor>> start_on_rows(Workspace& workspace,
   // DuckDB binds a query in its own way, and says so if that fails too.
   if (!is_query) return std::unexpected(statement->locate(bound.error()));
   return nullptr;
+}
+
+Outcome<std::unique_ptr<Cursor>> explain_on_rows(Workspace& workspace,
+                                                 const PreparedStatement& statement) {
+  PreparedStatement& explained = *statement.explained;
+  if (!statement.explains_rows && !is_for_rows(workspace, explained)) return nullptr;
+  if (explained.change && !is_for_rows(workspace, explained)) {
+    return refuse(Condition::feature_not_supported, "EXPLAIN takes a query, or a write to a table");
+  }
+  std::optional<std::string> plan;
+  Outcome<void> bound = workspace.tables().bind({}, [&](reactions::Processor& processor) {
+    const RowPlan::Compiled& compiled = plan_of(workspace, explained).prepare(processor, {});
+    if (statement.explains_rows || compiled.suits_rows()) plan = compiled.statement->plan;
+  });
+  if (!bound && statement.explains_rows) {
+    bound.error().position = 0;
+    return std::unexpected(std::move(bound).error());
+  }
+  if (!plan) return nullptr;
+  WEIR_LET(query, query_of_plan(*plan));
+  const auto lines = std::make_shared<PreparedStatement>(std::move(query));
+  return QueryCursor::open(workspace, lines, std::get<Query>(lines->body), {}, lines->columns);
 }
 
 }  // namespace weir::sql

@@ -32,4 +32,8 @@ class Workspace;
                                                              const StatementHandle& statement,
                                                              std::vector<Argument>& arguments);
 
+/// For an EXPLAIN. Null if DuckDB would run the statement.
+[[nodiscard]] Outcome<std::unique_ptr<Cursor>> explain_on_rows(Workspace& workspace,
+                                                               const PreparedStatement& statement);
+
 }  // namespace weir::sql

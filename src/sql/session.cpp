@@ -164,11 +164,13 @@ Session::Started Session::start(const StatementHandle& statement, std::vector<Ar
 
 Session::Started Session::start_query(const StatementHandle& statement,
                                       std::vector<Argument> arguments) {
-  if (is_for_rows(workspace_, *statement)) {
-    if (Started started = start_on_rows(workspace_, statement, arguments); !started || *started) {
-      return started;
-    }
+  Started on_rows = nullptr;
+  if (statement->explained) {
+    on_rows = explain_on_rows(workspace_, *statement);
+  } else if (is_for_rows(workspace_, *statement)) {
+    on_rows = start_on_rows(workspace_, statement, arguments);
   }
+  if (!on_rows || *on_rows) return on_rows;
   const auto& query = std::get<Query>(statement->body);
   WEIR_TRY(catch_up(workspace_, query.text, Purpose::read));
   return QueryCursor::open(workspace_, statement, query, arguments, statement->columns);

@@ -106,7 +106,7 @@ SCRIPTS = {
         BEGIN
         SELECT @_put(i) FROM generate_series(5, 7) AS s(i)
         SELECT count(*) FROM @
-        COMMIT""",
+        COMMIT""",  # noqa: E501
     "a long result by key": """
         INSERT INTO @ SELECT i, i % 2 FROM generate_series(1, 12000) AS s(i)
         CREATE INDEX ON @ (n)
@@ -379,3 +379,14 @@ def test_a_sequence_never_repeats_a_value_that_a_query_was_given(weir):
         assert (
             one(connection, "SELECT nextval('ids')") > one(connection, "SELECT max(id) FROM s") == 3
         )
+
+
+def test_explain_shows_the_plan_that_will_run(sessions):
+    def plan(statement):
+        return "\n".join(line for (line,) in sessions[0].execute(f"EXPLAIN {statement}"))
+
+    assert "accounts_pkey" in plan("SELECT balance FROM accounts WHERE id = 1")
+    assert "accounts_pkey" in plan("UPDATE accounts SET balance = 0 WHERE id = 1")
+    assert "AGGREGATE" in plan(TOTAL)
+    assert "AGGREGATE" not in plan(f"(GENERIC_PLAN) {TOTAL}")
+    assert one(sessions[0], TOTAL) == 200

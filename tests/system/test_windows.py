@@ -79,7 +79,7 @@ def as_set(text):
     return set(map(int, text.split(","))) if text else set()
 
 
-SHAPES = [(1, 1), (5, 1), (6, 3), (7, 3), (4, 4), (2, 5), (30, 10)]
+SHAPES = [(1, 1), (5, 1), (6, 3), (7, 3), (4, 4), (9, 2), (30, 10)]
 
 
 @pytest.mark.parametrize("unit", ["rows", "range"])
@@ -154,8 +154,9 @@ def test_a_clock_far_ahead_does_not_empty_a_window(connection):
         "CREATE WINDOW w ON events RANGE INTERVAL '1 minute' SLIDE INTERVAL '10 seconds' BY ts"
     )
     connection.execute("""
-        INSERT INTO events VALUES (1, now() - INTERVAL '40 seconds'), (2, now() + INTERVAL '1 year'),
-          (3, 'infinity'), (4, '-infinity'), (5, now() - INTERVAL '20 seconds'), (6, now())""")
+        INSERT INTO events VALUES (1, now() - INTERVAL '40 seconds'),
+          (2, now() + INTERVAL '1 year'), (3, 'infinity'), (4, '-infinity'),
+          (5, now() - INTERVAL '20 seconds'), (6, now())""")
     assert numbers(connection, "SELECT n FROM w ORDER BY n") == [1, 5]
 
 
