@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "dialect/lexer.hpp"
 
 namespace weir::sql {
@@ -14,10 +17,10 @@ constexpr CatalogTable defined_tables[] = {
       FROM weir_catalog('schemas'))"},
     {catalog_schema, "pg_class", 1259, R"(
       SELECT oid, name relname, schema_oid relnamespace, 0::oid reltype, 0::oid reloftype,
-        10::oid relowner, 0::oid relam, 0::oid relfilenode, 0::oid reltablespace, 0 relpages,
-        (-1)::real reltuples, 0 relallvisible, 0::oid reltoastrelid, false relhasindex,
-        false relisshared, 'p'::"char" relpersistence, kind relkind, 0::int2 relchecks,
-        false relhasrules, false relhastriggers, false relhassubclass, false relrowsecurity,
+        10::oid relowner, if(kind = 'i', 403, 0)::oid relam, 0::oid relfilenode, 0::oid reltablespace, 0 relpages,
+        (-1)::real reltuples, 0 relallvisible, 0::oid reltoastrelid, has_indexes relhasindex,
+        false relisshared, 'p'::"char" relpersistence, kind relkind, check_count relchecks,
+        false relhasrules, has_triggers relhastriggers, false relhassubclass, false relrowsecurity,
         false relforcerowsecurity, true relispopulated, 'd'::"char" relreplident,
         false relispartition, 0::oid relrewrite, NULL::text[] relacl, NULL::text[] reloptions,
         NULL::text relpartbound
@@ -28,7 +31,7 @@ constexpr CatalogTable defined_tables[] = {
         type_bytes BETWEEN 1 AND 8 attbyval, 'i'::"char" attalign,
         if(type_bytes < 0, 'x', 'p')::"char" attstorage, ''::"char" attcompression,
         is_required attnotnull, default_text IS NOT NULL atthasdef, false atthasmissing,
-        ''::"char" attidentity, ''::"char" attgenerated, false attisdropped, true attislocal,
+        identity_kind attidentity, if(is_generated, 's', '')::"char" attgenerated, false attisdropped, true attislocal,
         0::int2 attinhcount, if(is_text, 100, 0)::oid attcollation, NULL::int2 attstattarget,
         NULL::text[] attacl, NULL::text[] attoptions, NULL::text[] attfdwoptions
       FROM weir_catalog('columns'))"},
@@ -37,7 +40,7 @@ constexpr CatalogTable defined_tables[] = {
       FROM weir_catalog('columns') WHERE has_defaults AND default_text IS NOT NULL)"},
     {catalog_schema, "pg_type", 1247, R"(
       SELECT oid, name typname, 11::oid typnamespace, 10::oid typowner, bytes typlen,
-        bytes BETWEEN 1 AND 8 typbyval, 'b'::"char" typtype, category typcategory,
+        bytes BETWEEN 1 AND 8 typbyval, if(category = 'P', 'p', 'b')::"char" typtype, category typcategory,
         oid IN (16, 25, 26, 701, 1184, 1186) typispreferred, true typisdefined,
         ','::"char" typdelim, 0::oid typrelid, element_oid typelem, array_oid typarray,
         routine || 'in' typinput, routine || 'out' typoutput, routine || 'recv' typreceive,
@@ -46,13 +49,6 @@ constexpr CatalogTable defined_tables[] = {
         -1 typtypmod, 0 typndims, if(is_text, 100, 0)::oid typcollation, NULL::text typdefault,
         NULL::text[] typacl
       FROM (SELECT *, if(category = 'A', 'array_', name) routine FROM weir_catalog('types')))"},
-    {catalog_schema, "pg_proc", 1255, R"(
-      SELECT DISTINCT function_oid::oid AS oid, function_name proname, 11::oid pronamespace,
-        10::oid proowner, 12::oid prolang, if(function_type = 'aggregate', 'a', 'f')::"char" prokind,
-        false prosecdef, function_type = 'table' proretset, 0::oid prorettype,
-        NULL::oid[] proargtypes, NULL::oid[] proallargtypes, NULL::"char"[] proargmodes,
-        NULL::text[] proargnames, function_name prosrc, NULL::text[] proacl
-      FROM duckdb_functions() WHERE function_type IN ('scalar', 'aggregate', 'macro'))"},
     {catalog_schema, "pg_database", 1262, R"(
       SELECT 1::oid AS oid, 'weir' datname, 10::oid datdba, 6 AS encoding,
         'c'::"char" datlocprovider, false datistemplate, true datallowconn, -1 datconnlimit,
@@ -85,7 +81,7 @@ constexpr CatalogTable defined_tables[] = {
       FROM weir_catalog('settings'))"},
     {catalog_schema, "pg_tables", 0, R"(
       SELECT schema_name schemaname, name tablename, session_user tableowner,
-        NULL::text AS tablespace, false hasindexes, false hasrules, false hastriggers,
+        NULL::text AS tablespace, has_indexes hasindexes, false hasrules, has_triggers hastriggers,
         false rowsecurity
       FROM weir_catalog('relations') WHERE kind = 'r')"},
     {catalog_schema, "pg_views", 0, R"(
@@ -96,6 +92,7 @@ constexpr CatalogTable defined_tables[] = {
 
     {catalog_schema, "weir_streams", 0, "SELECT * FROM weir_streams()"},
     {catalog_schema, "weir_partitions", 0, "SELECT * FROM weir_partitions()"},
+    {catalog_schema, "weir_tables", 0, "SELECT * FROM weir_tables()"},
     {catalog_schema, "weir_groups", 0, "SELECT * FROM weir_groups()"},
     {catalog_schema, "weir_parquet", 0, "SELECT * FROM weir_parquet()"},
     {catalog_schema, "weir_queries", 0, "SELECT * FROM weir_queries()"},
@@ -110,7 +107,7 @@ constexpr CatalogTable defined_tables[] = {
         if(kind = 'v', 'VIEW', 'BASE TABLE') table_type, NULL::text self_referencing_column_name,
         NULL::text reference_generation, if(kind = 'v', 'NO', 'YES') is_insertable_into,
         'NO' is_typed, NULL::text commit_action
-      FROM weir_catalog('relations') WHERE NOT is_builtin)"},
+      FROM weir_catalog('relations') WHERE NOT is_builtin AND kind IN ('r', 'v'))"},
     {standard_schema, "views", 0, R"(
       SELECT 'weir' table_catalog, schema_name table_schema, name table_name,
         pg_get_viewdef(oid) view_definition, 'NONE' check_option, 'NO' is_updatable,
@@ -118,10 +115,11 @@ constexpr CatalogTable defined_tables[] = {
       FROM weir_catalog('relations') WHERE kind = 'v' AND NOT is_builtin)"},
     {standard_schema, "columns", 0, R"(
       SELECT 'weir' table_catalog, schema_name table_schema, name table_name, column_name,
-        place::int ordinal_position, default_text column_default,
+        place::int ordinal_position, if(is_generated, NULL, default_text) column_default,
         if(is_required, 'NO', 'YES') is_nullable,
         if(is_array, 'ARRAY', format_type(type_oid, NULL)) data_type,
-        NULL::int character_maximum_length, NULL::int character_octet_length,
+        if(is_text AND NOT is_array, nullif(modifier, -1) - 4, NULL) character_maximum_length,
+        NULL::int character_octet_length,
         CASE type_name WHEN 'int2' THEN 16 WHEN 'int4' THEN 32 WHEN 'int8' THEN 64
           WHEN 'float4' THEN 24 WHEN 'float8' THEN 53
           WHEN 'numeric' THEN (nullif(modifier, -1) - 4) >> 16 END numeric_precision,
@@ -133,43 +131,25 @@ constexpr CatalogTable defined_tables[] = {
           WHEN type_name LIKE 'time%' OR type_name = 'interval' THEN 6 END datetime_precision,
         NULL::text interval_type, NULL::int interval_precision, NULL::text character_set_name,
         NULL::text collation_name, NULL::text domain_schema, NULL::text domain_name,
-        'weir' udt_catalog, 'pg_catalog' udt_schema, type_name udt_name, 'NO' is_identity,
-        NULL::text identity_generation, 'NEVER' is_generated, NULL::text generation_expression,
-        'NO' is_updatable
-      FROM weir_catalog('columns') WHERE NOT is_builtin)"},
+        'weir' udt_catalog, 'pg_catalog' udt_schema, type_name udt_name,
+        if(identity_kind = '', 'NO', 'YES') is_identity,
+        CASE identity_kind WHEN 'a' THEN 'ALWAYS' WHEN 'd' THEN 'BY DEFAULT' END identity_generation,
+        if(is_generated, 'ALWAYS', 'NEVER') is_generated,
+        if(is_generated, default_text, NULL) generation_expression,
+        if(is_keyed, 'YES', 'NO') is_updatable
+      FROM weir_catalog('columns') WHERE NOT is_builtin AND kind IN ('r', 'v'))"},
 
-    {catalog_schema, "pg_am", 2601, R"(oid oid, amname text, amhandler text, amtype "char")"},
     {catalog_schema, "pg_auth_members", 1261,
      "oid oid, roleid oid, member oid, grantor oid, admin_option bool, inherit_option bool, "
      "set_option bool"},
     {catalog_schema, "pg_available_extensions", 0, "name text, default_version text, comment text"},
-    {catalog_schema, "pg_constraint", 2606, R"(
-      oid oid, conname text, connamespace oid, contype "char", condeferrable bool,
-      condeferred bool, conenforced bool, convalidated bool, conrelid oid, contypid oid,
-      conindid oid, conparentid oid, confrelid oid, confupdtype "char", confdeltype "char",
-      confmatchtype "char", conislocal bool, coninhcount int2, connoinherit bool, conperiod bool,
-      conkey int2[], confkey int2[], conbin text)"},
-    {catalog_schema, "pg_depend", 2608, R"(
-      classid oid, objid oid, objsubid int, refclassid oid, refobjid oid, refobjsubid int,
-      deptype "char")"},
-    {catalog_schema, "pg_description", 2609,
-     "objoid oid, classoid oid, objsubid int, description text"},
     {catalog_schema, "pg_enum", 3501, "oid oid, enumtypid oid, enumsortorder real, enumlabel text"},
     {catalog_schema, "pg_extension", 3079,
      "oid oid, extname text, extowner oid, extnamespace oid, extrelocatable bool, extversion text"},
     {catalog_schema, "pg_foreign_server", 1417, "oid oid, srvname text, srvowner oid, srvfdw oid"},
     {catalog_schema, "pg_foreign_table", 3118, "ftrelid oid, ftserver oid, ftoptions text[]"},
-    {catalog_schema, "pg_index", 2610, R"(
-      indexrelid oid, indrelid oid, indnatts int2, indnkeyatts int2, indisunique bool,
-      indnullsnotdistinct bool, indisprimary bool, indisexclusion bool, indimmediate bool,
-      indisclustered bool, indisvalid bool, indcheckxmin bool, indisready bool, indislive bool,
-      indisreplident bool, indkey int2[], indcollation oid[], indclass oid[], indoption int2[],
-      indexprs text, indpred text)"},
-    {catalog_schema, "pg_indexes", 0,
-     "schemaname text, tablename text, indexname text, tablespace text, indexdef text"},
     {catalog_schema, "pg_inherits", 2611,
      "inhrelid oid, inhparent oid, inhseqno int, inhdetachpending bool"},
-    {catalog_schema, "pg_language", 2612, "oid oid, lanname text, lanowner oid, lanispl bool"},
     {catalog_schema, "pg_matviews", 0,
      "schemaname text, matviewname text, matviewowner text, tablespace text, hasindexes bool, "
      "ispopulated bool, definition text"},
@@ -189,35 +169,10 @@ constexpr CatalogTable defined_tables[] = {
      "rngtypid oid, rngsubtype oid, rngmultitypid oid, rngcollation oid, rngsubopc oid"},
     {catalog_schema, "pg_rewrite", 2618, R"(
       oid oid, rulename text, ev_class oid, ev_type "char", ev_enabled "char", is_instead bool)"},
-    {catalog_schema, "pg_sequence", 2224,
-     "seqrelid oid, seqtypid oid, seqstart int8, seqincrement int8, seqmax int8, seqmin int8, "
-     "seqcache int8, seqcycle bool"},
     {catalog_schema, "pg_shdescription", 2396, "objoid oid, classoid oid, description text"},
     {catalog_schema, "pg_statistic_ext", 3381, R"(
       oid oid, stxrelid oid, stxname text, stxnamespace oid, stxstattarget int2,
       stxkind "char"[])"},
-    {catalog_schema, "pg_trigger", 2620, R"(
-      oid oid, tgrelid oid, tgparentid oid, tgname text, tgfoid oid, tgtype int2,
-      tgenabled "char", tgisinternal bool, tgconstraint oid)"},
-
-    {standard_schema, "constraint_column_usage", 0,
-     "table_catalog text, table_schema text, table_name text, column_name text, "
-     "constraint_catalog text, constraint_schema text, constraint_name text"},
-    {standard_schema, "key_column_usage", 0,
-     "constraint_catalog text, constraint_schema text, constraint_name text, table_catalog text, "
-     "table_schema text, table_name text, column_name text, ordinal_position int, "
-     "position_in_unique_constraint int"},
-    {standard_schema, "referential_constraints", 0,
-     "constraint_catalog text, constraint_schema text, constraint_name text, "
-     "unique_constraint_catalog text, unique_constraint_schema text, unique_constraint_name text, "
-     "match_option text, update_rule text, delete_rule text"},
-    {standard_schema, "routines", 0,
-     "specific_schema text, specific_name text, routine_catalog text, routine_schema text, "
-     "routine_name text, routine_type text, data_type text, routine_definition text"},
-    {standard_schema, "table_constraints", 0,
-     "constraint_catalog text, constraint_schema text, constraint_name text, table_catalog text, "
-     "table_schema text, table_name text, constraint_type text, is_deferrable text, "
-     "initially_deferred text"},
 };
 
 constexpr CatalogMacro defined_macros[] = {
@@ -227,29 +182,47 @@ constexpr CatalogMacro defined_macros[] = {
     {"getdatabaseencoding", "", "'UTF8'"},
     {"pg_get_expr", "tree relation pretty?", "tree::TEXT"},
     {"pg_get_viewdef", "id pretty?", "weir_view_text(id)"},
+    {"pg_get_constraintdef", "id pretty?",
+     "weir_describe(id, if(pretty, 'brief', 'definition'), 0)"},
+    {"pg_get_triggerdef", "id pretty?", "weir_describe(id, if(pretty, 'brief', 'definition'), 0)"},
+    {"pg_get_indexdef", "id place? pretty?",
+     "weir_describe(id, if(place > 0, 'part', if(pretty, 'brief', 'definition')), place)"},
+    {"pg_get_functiondef", "id", "weir_describe(id, 'definition', 0)"},
+    {"pg_get_function_sqlbody", "id", "NULL::TEXT"},
+    {"pg_get_function_identity_arguments", "id",
+     "coalesce(weir_describe(id, 'identity', 0), pg_get_function_arguments(id))"},
     {"pg_get_function_arguments", "id",
+     "coalesce(weir_describe(id, 'arguments', 0), "
      "(SELECT lower(min(array_to_string(parameter_types, ', '))) FROM duckdb_functions() "
-     "WHERE function_oid = id)"},
+     "WHERE function_oid = id))"},
     {"pg_get_function_result", "id",
+     "coalesce(weir_describe(id, 'result', 0), "
      "(SELECT lower(arg_min(return_type, array_to_string(parameter_types, ', '))) "
-     "FROM duckdb_functions() WHERE function_oid = id)"},
+     "FROM duckdb_functions() WHERE function_oid = id))"},
+    {"obj_description", "id catalog_name?", "weir_describe(id, 'comment', 0)"},
+    {"col_description", "id place", "weir_describe(id, 'comment', place)"},
+    // Only tables have them: the sizes of streams are in weir_streams.
+    {"pg_table_size", "id", "weir_size(id, false)"},
+    {"pg_relation_size", "id fork?", "weir_size(id, false)"},
+    {"pg_total_relation_size", "id", "weir_size(id, true)"},
+    {"weir_action_letter", "action",
+     "CASE action WHEN 'NO ACTION' THEN 'a' WHEN 'RESTRICT' THEN 'r' WHEN 'CASCADE' THEN 'c' "
+     "WHEN 'SET NULL' THEN 'n' WHEN 'SET DEFAULT' THEN 'd' ELSE ' ' END"},
+    {"weir_standard_type", "id",
+     "if(format_type(id, NULL) LIKE '%[]', 'ARRAY', format_type(id, NULL))"},
+    {"weir_vector", "numbers", "regexp_extract_all(numbers::TEXT, '[0-9]+')::BIGINT[]"},
+    // The catalog has built-in functions by name, and all of them are in its own schema.
+    {"weir_regproc", "given",
+     "coalesce(weir_describe(try_cast(given::TEXT AS BIGINT), 'name', 0), "
+     "replace(given::TEXT, 'pg_catalog.', ''))"},
     {"pg_is_in_recovery", "", "false"},
     {"pg_tablespace_location", "id", "''"},
-    // Sizes are in weir_streams. psql leaves these blank.
-    {"pg_table_size", "id", "NULL::BIGINT"},
-    {"pg_relation_size", "id fork?", "NULL::BIGINT"},
-    {"pg_total_relation_size", "id", "NULL::BIGINT"},
     {"pg_database_size", "id", "NULL::BIGINT"},
     // Each of these describes a kind of thing that Weir does not have.
-    {"obj_description", "id catalog_name?", "NULL::TEXT"},
-    {"col_description", "id place", "NULL::TEXT"},
     {"shobj_description", "id catalog_name", "NULL::TEXT"},
-    {"pg_get_constraintdef", "id pretty?", "NULL::TEXT"},
-    {"pg_get_indexdef", "id place? pretty?", "NULL::TEXT"},
     {"pg_get_partkeydef", "id", "NULL::TEXT"},
     {"pg_get_ruledef", "id pretty?", "NULL::TEXT"},
     {"pg_get_statisticsobjdef_columns", "id", "NULL::TEXT"},
-    {"pg_get_triggerdef", "id pretty?", "NULL::TEXT"},
     {"pg_indexam_has_property", "id property", "NULL::BOOLEAN"},
     {"pg_partition_ancestors", "id", "unnest([]::BIGINT[])"},
     {"pg_relation_is_publishable", "id", "false"},
@@ -285,7 +258,14 @@ std::string CatalogTable::query() const {
   return fmt::format("SELECT {} WHERE false", columns);
 }
 
-std::span<const CatalogTable> catalog_tables() { return defined_tables; }
+std::span<const CatalogTable> catalog_tables() {
+  static const std::vector<CatalogTable> all = [] {
+    std::vector<CatalogTable> tables(std::begin(defined_tables), std::end(defined_tables));
+    std::ranges::copy(object_tables(), std::back_inserter(tables));
+    return tables;
+  }();
+  return all;
+}
 
 std::span<const CatalogMacro> catalog_macros() { return defined_macros; }
 

@@ -23,6 +23,8 @@ struct CatalogTable {
 };
 
 [[nodiscard]] std::span<const CatalogTable> catalog_tables();
+/// Those among them that list indexes, constraints, sequences, routines and triggers.
+[[nodiscard]] std::span<const CatalogTable> object_tables();
 
 struct CatalogMacro {
   const char* name;

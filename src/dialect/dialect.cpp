@@ -106,7 +106,7 @@ class Adapter final : public TreeWalker {
     ExpressionSlot& slot = table->Cast<duckdb::TableFunctionRef>().function;
     auto* function = as<FunctionExpression>(*slot);
     const std::string name = function != nullptr ? function->function_name : "";
-    if (function == nullptr) or_raise(check_table_function(name));
+    if (is_reserved_table_function(name)) or_raise(check_table_function(name));
     adapt_catalog_reference(slot, source_);
     if (!check_table_function(name)) return wrap_user_table_call(*table);
     // A table function takes a string for text, where others leave its type open.

@@ -19,7 +19,7 @@ namespace {
 /// DuckDB's SHOW TABLES keeps to the search path, which would hide every stream with a dot.
 constexpr const char* all_tables =
     "SELECT if(schema_name = 'public', '', schema_name || '.') || name AS name "
-    "FROM weir_catalog('relations') WHERE NOT is_builtin ORDER BY 1";
+    "FROM weir_catalog('relations') WHERE NOT is_builtin AND kind IN ('r', 'v') ORDER BY 1";
 
 constexpr const char* all_keywords = R"(
     SELECT keyword_name word,
@@ -46,6 +46,10 @@ void expand_function(TableSlot& table) {
   if (function == nullptr) return;
   const std::string name = function->function_name;
   if (name == "pg_get_keywords") return substitute(table, parse_catalog_query(all_keywords), name);
+  if (name == "pg_partition_ancestors") {
+    auto none = parse_catalog_query("SELECT NULL::oid relid, NULL::int8 ordinality WHERE false");
+    return substitute(table, std::move(none), name);
+  }
   if (name == "pg_available_extensions") {
     return substitute(table, parse_catalog_query("SELECT * FROM " + name), name);
   }
@@ -79,17 +83,53 @@ void expand_name(TableSlot& table) {
   }
 }
 
+/// The catalog has its vectors as text. If `slot` names one, it becomes a list.
+bool read_as_list(ExpressionSlot& slot, std::string_view source) {
+  // JDBC calls one `i_indoption`.
+  constexpr std::string_view vectors[] = {"indclass",  "indcollation", "indkey",
+                                          "indoption", "i_indoption",  "proargtypes"};
+  const auto* column = as<duckdb::ColumnRefExpression>(*slot);
+  if (column == nullptr || !std::ranges::contains(vectors, to_lower(column->GetColumnName())) ||
+      !(to_lower(source).contains("pg_index") || to_lower(source).contains("pg_proc"))) {
+    return false;
+  }
+  slot = call("weir_vector", std::move(slot));
+  return true;
+}
+
+ExpressionSlot moved_by(ExpressionSlot place, int32_t steps) {
+  return call("+", std::move(place), duckdb::make_uniq<duckdb::ConstantExpression>(steps));
+}
+
+/// A vector's places count from zero.
+void adapt_vector_call(ExpressionSlot& slot, std::string_view source) {
+  auto& function = slot->Cast<duckdb::FunctionExpression>();
+  const std::string& name = function.function_name;
+  const bool gives_place = name == "generate_subscripts" || name == "array_position" ||
+                           name == "array_lower" || name == "array_upper";
+  const bool takes_list = gives_place || name == "unnest" || name == "_pg_expandarray" ||
+                          name == "cardinality" || name.starts_with("array_");
+  if (!takes_list || name == "array_agg" || function.children.empty()) return;
+  if (!read_as_list(function.children.front(), source) || !gives_place) return;
+  ExpressionSlot place = function.Copy();
+  place->ClearAlias();
+  replace(slot, moved_by(std::move(place), -1));
+}
+
 void adapt_catalog_cast(ExpressionSlot& slot, duckdb::CastExpression& cast,
                         std::string_view source) {
   const duckdb::TypeExpression* written = written_type(cast);
   if (written == nullptr) return;
   const duckdb::TypeExpression& element = element_type(*written);
+  if (&element != written) read_as_list(cast.child, source);
   const Token name = tokens_at(element, source).next();
+  auto* const inner = as<duckdb::FunctionExpression>(*cast.child);
+  if (name.is("oid") && inner != nullptr && inner->function_name == "weir_regproc") {
+    ExpressionSlot text = cast_to(duckdb::LogicalType::VARCHAR, std::move(inner->children.front()));
+    cast.child = cast_to(named_type("regprocedure"), std::move(text));
+  }
   if (name.is("regproc")) {
-    // The catalog has functions by name, and all of them are in its own schema.
-    ExpressionSlot text = cast_to(duckdb::LogicalType::VARCHAR, std::move(cast.child));
-    replace(slot,
-            call("replace", std::move(text), text_constant("pg_catalog."), text_constant("")));
+    replace(slot, call("weir_regproc", std::move(cast.child)));
   } else if (const auto type = catalog_type(name)) {
     cast.cast_type = &element == written ? *type : duckdb::LogicalType::LIST(*type);
   }
@@ -118,7 +158,8 @@ std::optional<duckdb::LogicalType> catalog_type(const Token& name) {
   if (written == "oid") return oid_type();
   if (written == "name") return duckdb::LogicalType::VARCHAR;
   if (written == "char" && name.kind == Token::Kind::quoted_name) return character_type();
-  if (written == "regclass" || written == "regtype" || written == "regnamespace") {
+  if (written == "regclass" || written == "regtype" || written == "regnamespace" ||
+      written == "regprocedure") {
     return named_type(written);
   }
   return std::nullopt;
@@ -166,6 +207,10 @@ void adapt_catalog_reference(ExpressionSlot& expression, std::string_view source
     if (function->schema == catalog_schema || function->schema == standard_schema) {
       function->schema.clear();
     }
+    adapt_vector_call(expression, source);
+  } else if (expression->GetExpressionType() == duckdb::ExpressionType::ARRAY_EXTRACT) {
+    auto& operands = expression->Cast<duckdb::OperatorExpression>().children;
+    if (read_as_list(operands[0], source)) operands[1] = moved_by(std::move(operands[1]), 1);
   } else if (auto* column = as<duckdb::ColumnRefExpression>(*expression)) {
     // Its table has become a subquery, which has no schema.
     auto& names = column->column_names;

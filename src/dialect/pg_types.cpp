@@ -38,6 +38,10 @@ constexpr PgType known_types[] = {
     {2205, 2210, "regclass", "regclass", Type::text, 4, 'N'},
     {2206, 2211, "regtype", "regtype", Type::text, 4, 'N'},
     {4089, 4090, "regnamespace", "regnamespace", Type::text, 4, 'N'},
+    {2202, 2207, "regprocedure", "regprocedure", Type::text, 4, 'N'},
+    {2249, 2287, "record", "record", Type::text, -1, 'P'},
+    {2278, 0, "void", "void", Type::text, 4, 'P'},
+    {2279, 0, "trigger", "trigger", Type::text, 4, 'P'},
 };
 
 constexpr std::pair<std::string_view, std::string_view> type_synonyms[] = {
@@ -48,6 +52,7 @@ constexpr std::pair<std::string_view, std::string_view> type_synonyms[] = {
 std::span<const PgType> pg_types() { return known_types; }
 
 const PgType* find_pg_type(uint32_t oid) {
+  if (oid == 0) return nullptr;
   const auto* found = std::ranges::find_if(
       known_types, [&](const PgType& type) { return type.oid == oid || type.array_oid == oid; });
   return found == std::end(known_types) ? nullptr : found;

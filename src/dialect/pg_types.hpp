@@ -14,6 +14,7 @@ namespace weir::sql {
 /// A type that is not an array, as `pg_type` lists it.
 struct PgType {
   uint32_t oid;
+  /// Zero if it has no arrays.
   uint32_t array_oid;
   std::string_view name;
   /// As SQL writes it.

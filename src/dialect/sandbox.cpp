@@ -198,6 +198,14 @@ Outcome<void> check_table_function(std::string_view name) {
   return forbid(name);
 }
 
+bool is_reserved_table_function(std::string_view name) {
+  constexpr std::string_view families[] = {"duckdb_",     "parquet_",     "pragma_",
+                                           "read_blob",   "read_csv",     "read_json",
+                                           "read_ndjson", "read_parquet", "read_text"};
+  return name.empty() ||
+         std::ranges::any_of(families, [&](auto start) { return name.starts_with(start); });
+}
+
 void install_sandbox(duckdb::DatabaseInstance& database) {
   const SystemCatalog catalog(database);
   // These would read `FROM 'orders.csv'` as a file.

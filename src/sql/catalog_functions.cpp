@@ -15,7 +15,8 @@
 #include "dialect/pg_types.hpp"
 #include "dialect/system_catalog.hpp"
 #include "dialect/value_functions.hpp"
-#include "sql/relations.hpp"
+#include "sql/catalog_texts.hpp"
+#include "sql_streams/keyed_table.hpp"
 
 namespace weir::sql {
 namespace {
@@ -45,8 +46,14 @@ constexpr NamedIds named_ids[] = {
        const auto relations = Relations::of(context);
        const Relations::Found found = relations->find(oid);
        if (!found) return std::nullopt;
-       return (relations->is_visible(*found) ? "" : quote_identifier(found->schema) + ".") +
-              quote_identifier(found->name);
+       return relations->shortest_name(*found);
+     }},
+    {"regprocedure", "function", Condition::undefined_function,
+     [](ClientContext& context, const std::string& written) {
+       return find_routine_oid(*Relations::of(context), written);
+     },
+     [](ClientContext& context, int64_t oid) {
+       return describe_object(*Relations::of(context), oid, "signature");
      }},
     {"regtype", "type", Condition::undefined_object,
      [](ClientContext&, const std::string& written) { return find_type_oid(written); },
@@ -142,6 +149,41 @@ Value table_is_visible(ClientContext& context, const std::vector<Value>& argumen
   return found ? Value::BOOLEAN(relations->is_visible(*found)) : Value();
 }
 
+/// DuckDB's own functions are all visible.
+Value function_is_visible(ClientContext& context, const std::vector<Value>& arguments) {
+  const auto relations = Relations::of(context);
+  const tables::Routine* const routine = relations->find_routine(arguments[0].GetValue<int64_t>());
+  return Value::BOOLEAN(routine == nullptr || relations->is_visible(*routine));
+}
+
+/// PostgreSQL reads a string as a name where it wants a `regclass`.
+int64_t id_given(const Relations& relations, const Value& given) {
+  if (given.type().id() != duckdb::LogicalTypeId::VARCHAR) return given.GetValue<int64_t>();
+  const Relations::Found found = relations.find(given.ToString());
+  return found ? found->oid : given.GetValue<int64_t>();
+}
+
+Value object_text(ClientContext& context, const std::vector<Value>& arguments) {
+  const auto relations = Relations::of(context);
+  const auto text =
+      describe_object(*relations, id_given(*relations, arguments[0]), arguments[1].ToString(),
+                      arguments[2].IsNull() ? 0 : arguments[2].GetValue<int64_t>());
+  return text ? Value(*text) : Value();
+}
+
+Value relation_size(ClientContext& context, const std::vector<Value>& arguments) {
+  const auto relations = Relations::of(context);
+  const Relations::Found found = relations->find(id_given(*relations, arguments[0]));
+  if (!found || found->table == nullptr) return Value();
+  const tables::Table& table = *found->table;
+  const tables::Index& index = found->index != nullptr ? *found->index : table.indexes.front();
+  const bool wants_all = found->index == nullptr && arguments[1].GetValue<bool>();
+  const state::Store::Size size =
+      wants_all ? sql_streams::total_size_of(*relations->store(), table)
+                : sql_streams::size_of(*relations->store(), table, index.space);
+  return Value::BIGINT(static_cast<int64_t>(size.bytes));
+}
+
 /// Takes a view's id or its name.
 Value view_text(ClientContext& context, const std::vector<Value>& arguments) {
   const auto relations = Relations::of(context);
@@ -189,6 +231,9 @@ void install_catalog_functions(duckdb::DatabaseInstance& database) {
   }
   catalog.add(by_row("format_type", {id, id}, text, type_name));
   catalog.add(by_row("pg_table_is_visible", {id}, LogicalType::BOOLEAN, table_is_visible));
+  catalog.add(by_row("pg_function_is_visible", {id}, LogicalType::BOOLEAN, function_is_visible));
+  catalog.add(by_row("weir_describe", {LogicalType::ANY, text, id}, text, object_text, 2));
+  catalog.add(by_row("weir_size", {LogicalType::ANY, LogicalType::BOOLEAN}, id, relation_size, 2));
   catalog.add(by_row("weir_view_text", {LogicalType::ANY}, text, view_text));
   // Not marked as fallible, so that a filter with it can reach the list of columns.
   catalog.add(duckdb::CreateScalarFunctionInfo(

@@ -10,7 +10,7 @@
 #include "dialect/psql_patterns.hpp"
 #include "dialect/settings.hpp"
 #include "dialect/system_catalog.hpp"
-#include "sql/relations.hpp"
+#include "sql/catalog_objects.hpp"
 #include "sql_streams/pushed_filters.hpp"
 
 namespace weir::sql {
@@ -21,16 +21,14 @@ using duckdb::LogicalType;
 using duckdb::Value;
 using sql_streams::PushedFilters;
 
-using CatalogRow = std::vector<Value>;
 using CatalogRows = std::deque<CatalogRow>;
-using Heading = std::vector<std::pair<std::string, LogicalType>>;
 
-enum class Listed { schemas, relations, columns, types, settings };
+enum class Listed { schemas, relations, columns, types, settings, objects };
 constexpr std::string_view listed_names[] = {"schemas", "relations", "columns", "types",
                                              "settings"};
 
 /// The first columns of `columns` are those of `relations`.
-constexpr size_t relation_width = 7;
+constexpr size_t relation_width = 11;
 enum RelationColumn {
   oid_place,
   schema_oid_place,
@@ -57,10 +55,12 @@ Heading heading_of(Listed listed) {
   }
   Heading heading{{"oid", oid_type()}, {"schema_oid", oid_type()}, {"schema_name", text},
                   {"name", text}, {"kind", character_type()}, {"is_builtin", flag},
-                  {"has_defaults", flag}, {"column_name", text}, {"place", small},
+                  {"has_defaults", flag}, {"is_keyed", flag}, {"has_indexes", flag},
+                  {"has_triggers", flag}, {"check_count", small}, {"column_name", text}, {"place", small},
                   {"type_oid", oid_type()}, {"type_name", text}, {"type_bytes", small},
                   {"modifier", LogicalType::INTEGER}, {"is_array", flag}, {"is_text", flag},
-                  {"is_required", flag}, {"default_text", text}};
+                  {"is_required", flag}, {"default_text", text},
+                  {"identity_kind", character_type()}, {"is_generated", flag}};
   // clang-format on
   if (listed == Listed::relations) heading.resize(relation_width);
   return heading;
@@ -68,30 +68,38 @@ Heading heading_of(Listed listed) {
 
 std::string array_name(const PgType& type) { return "_" + std::string(type.name); }
 
-CatalogRow relation_row(const NamedRelation& relation) {
-  return {Value::BIGINT(relation.oid),
-          Value::BIGINT(relation.schema_oid),
-          Value(relation.schema),
-          Value(relation.name),
-          Value(relation.kind()),
-          Value::BOOLEAN(relation.builtin != nullptr),
-          Value::BOOLEAN(relation.has_defaults())};
+CatalogRow relation_row(const Relations& relations, const NamedRelation& relation) {
+  const tables::Table* const table = relation.index == nullptr ? relation.table : nullptr;
+  return {
+      Value::BIGINT(relation.oid),
+      Value::BIGINT(relation.schema_oid),
+      Value(relation.schema),
+      Value(relation.name),
+      Value(relation.kind()),
+      Value::BOOLEAN(relation.builtin != nullptr),
+      Value::BOOLEAN(relation.has_defaults()),
+      Value::BOOLEAN(table != nullptr),
+      Value::BOOLEAN(table != nullptr && table->indexes.size() > (table->has_hidden_key ? 1U : 0U)),
+      Value::BOOLEAN(relations.has_triggers(relation)),
+      Value::SMALLINT(static_cast<int16_t>(table != nullptr ? table->checks.size() : 0))};
 }
 
 CatalogRows column_rows(ClientContext& context, const NamedRelation& relation) {
   CatalogRows rows;
+  const CatalogRow shared = relation_row(*Relations::of(context), relation);
   for (const Attribute& attribute : attributes_of(context, relation)) {
-    const Type type = client_type(attribute.type);
-    const PgType& element = *find_pg_type(oid_of(type));
-    CatalogRow& row = rows.emplace_back(relation_row(relation));
+    const PgType& element = *find_pg_type(attribute.type.oid);
+    const bool is_list = element.oid != attribute.type.oid;
+    CatalogRow& row = rows.emplace_back(shared);
     row.insert(row.end(),
                {Value(attribute.name), Value::SMALLINT(static_cast<int16_t>(rows.size())),
-                Value::BIGINT(oid_of(type)),
-                Value(is_array(type) ? array_name(element) : std::string(element.name)),
-                Value::SMALLINT(is_array(type) ? int16_t{-1} : element.bytes),
-                Value::INTEGER(type_modifier(attribute.type)), Value::BOOLEAN(is_array(type)),
+                Value::BIGINT(attribute.type.oid),
+                Value(is_list ? array_name(element) : std::string(element.name)),
+                Value::SMALLINT(is_list ? int16_t{-1} : element.bytes),
+                Value::INTEGER(attribute.type.modifier), Value::BOOLEAN(is_list),
                 Value::BOOLEAN(element.category == 'S'), Value::BOOLEAN(attribute.is_required),
-                attribute.default_text ? Value(*attribute.default_text) : Value()});
+                attribute.default_text ? Value(*attribute.default_text) : Value(),
+                Value(std::string(attribute.identity)), Value::BOOLEAN(attribute.is_generated)});
   }
   return rows;
 }
@@ -105,6 +113,7 @@ CatalogRows fixed_rows(Listed listed) {
       rows.push_back({Value::BIGINT(type.oid), Value(std::string(type.name)),
                       Value::SMALLINT(type.bytes), Value(std::string(1, type.category)), none,
                       Value::BIGINT(type.array_oid), is_text});
+      if (type.array_oid == 0) continue;
       rows.push_back({Value::BIGINT(type.array_oid), Value(array_name(type)), Value::SMALLINT(-1),
                       Value("A"), Value::BIGINT(type.oid), none, is_text});
     }
@@ -160,12 +169,26 @@ std::generator<NamedRelation> wanted_streams(const Relations& relations,
   }
 }
 
-std::generator<CatalogRow> first_rows(const PushedFilters& wanted, Listed listed) {
+struct ListingPlan final : duckdb::TableFunctionData {
+  [[nodiscard]] Heading heading() const {
+    return listed == Listed::objects ? objects->heading : heading_of(listed);
+  }
+
+  Listed listed = Listed::objects;
+  const ObjectList* objects = nullptr;
+};
+
+std::generator<CatalogRow> first_rows(const PushedFilters& wanted, const ListingPlan& plan) {
+  const Listed listed = plan.listed;
   if (listed == Listed::types || listed == Listed::settings) {
     for (CatalogRow& row : fixed_rows(listed)) co_yield std::move(row);
     co_return;
   }
   const auto relations = Relations::of(wanted.context());
+  if (listed == Listed::objects) {
+    for (CatalogRow row : plan.objects->rows(*relations)) co_yield std::move(row);
+    co_return;
+  }
   if (listed == Listed::schemas) {
     const auto oids = wanted.allowed<int64_t>(oid_place);
     for (const std::string& name :
@@ -177,22 +200,18 @@ std::generator<CatalogRow> first_rows(const PushedFilters& wanted, Listed listed
     }
     co_return;
   }
-  for (const NamedRelation& other : relations->all_but_streams()) co_yield relation_row(other);
+  for (const NamedRelation& other : relations->all_but_streams())
+    co_yield relation_row(*relations, other);
   for (const NamedRelation& stream : wanted_streams(*relations, wanted))
-    co_yield relation_row(stream);
+    co_yield relation_row(*relations, stream);
 }
-
-struct ListingPlan final : duckdb::TableFunctionData {
-  Listed listed = Listed::schemas;
-};
 
 /// Applies the filters that DuckDB pushes down, those from the other side of a join too. The ones
 /// about relations come first, so that only the streams which a query asks about are inferred.
 class Listing final : public duckdb::GlobalTableFunctionState {
  public:
   Listing(ClientContext& context, const duckdb::TableFunctionInitInput& input)
-      : listed_(input.bind_data->Cast<ListingPlan>().listed),
-        wanted_(context, input, types_of(listed_)) {}
+      : plan_(input.bind_data->Cast<ListingPlan>()), wanted_(context, input, types_of(plan_)) {}
 
   /// Lists a chunk, and describes a relation, at a time, as the query may want no more.
   void next(duckdb::DataChunk& output) {
@@ -209,9 +228,9 @@ class Listing final : public duckdb::GlobalTableFunctionState {
   }
 
  private:
-  static duckdb::vector<LogicalType> types_of(Listed listed) {
+  static duckdb::vector<LogicalType> types_of(const ListingPlan& plan) {
     duckdb::vector<LogicalType> types;
-    for (auto& [name, type] : heading_of(listed)) types.push_back(std::move(type));
+    for (auto& [name, type] : plan.heading()) types.push_back(std::move(type));
     return types;
   }
 
@@ -219,7 +238,7 @@ class Listing final : public duckdb::GlobalTableFunctionState {
     CatalogRows rows;
     for (; rows.size() < STANDARD_VECTOR_SIZE && next_ != rows_.end(); ++next_)
       rows.push_back(*next_);
-    (listed_ == Listed::columns ? undescribed_ : ready_) = keep_matches(std::move(rows));
+    (plan_.listed == Listed::columns ? undescribed_ : ready_) = keep_matches(std::move(rows));
   }
 
   void describe_next() {
@@ -257,9 +276,9 @@ class Listing final : public duckdb::GlobalTableFunctionState {
     return kept;
   }
 
-  const Listed listed_;
+  const ListingPlan& plan_;
   const PushedFilters wanted_;
-  std::generator<CatalogRow> rows_ = first_rows(wanted_, listed_);
+  std::generator<CatalogRow> rows_ = first_rows(wanted_, plan_);
   std::ranges::iterator_t<std::generator<CatalogRow>> next_ = rows_.begin();
   CatalogRows undescribed_;
   CatalogRows ready_;
@@ -269,14 +288,18 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_listing(ClientContext& /*context*/
                                                       duckdb::TableFunctionBindInput& input,
                                                       duckdb::vector<LogicalType>& types,
                                                       duckdb::vector<std::string>& names) {
-  const auto* name = std::ranges::find(listed_names, input.inputs[0].ToString());
-  if (name == std::end(listed_names)) {
+  const std::string wanted = input.inputs[0].ToString();
+  auto plan = duckdb::make_uniq<ListingPlan>();
+  if (const auto* name = std::ranges::find(listed_names, wanted); name != std::end(listed_names)) {
+    plan->listed = static_cast<Listed>(name - listed_names);
+  } else if (const auto list = std::ranges::find(object_lists(), wanted, &ObjectList::name);
+             list != object_lists().end()) {
+    plan->objects = &*list;
+  } else {
     raise(refuse(Condition::invalid_parameter_value,
                  "weir_catalog has no such list; read the tables of pg_catalog"));
   }
-  auto plan = duckdb::make_uniq<ListingPlan>();
-  plan->listed = static_cast<Listed>(name - listed_names);
-  for (auto& [column, type] : heading_of(plan->listed)) {
+  for (auto& [column, type] : plan->heading()) {
     names.push_back(std::move(column));
     types.push_back(std::move(type));
   }

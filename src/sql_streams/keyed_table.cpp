@@ -273,4 +273,16 @@ state::Store::Size size_of(const state::Store& store, const tables::Table& table
   return total;
 }
 
+state::Store::Size total_size_of(const state::Store& store, const tables::Table& table) {
+  state::Store::Size total;
+  if (table.window) total = size_of(store, table, table.window->waiting);
+  for (const tables::Index& index : table.indexes) {
+    const state::Store::Size part = size_of(store, table, index.space);
+    if (&index == table.indexes.data()) total.keys = part.keys;
+    total.bytes += part.bytes;
+    total.resident_bytes += part.resident_bytes;
+  }
+  return total;
+}
+
 }  // namespace weir::sql_streams

@@ -48,5 +48,8 @@ class KeyedTable final : public duckdb::TableCatalogEntry {
 /// That of one of the table's spaces, in all its lanes.
 [[nodiscard]] state::Store::Size size_of(const state::Store& store, const tables::Table& table,
                                          state::SpaceId space);
+/// Its count of rows, and its bytes with those of its indexes and of a window's waiting rows.
+[[nodiscard]] state::Store::Size total_size_of(const state::Store& store,
+                                               const tables::Table& table);
 
 }  // namespace weir::sql_streams

@@ -174,7 +174,6 @@ void run_scalar_calls(DataChunk& chunk, ExpressionState& state, Vector& result) 
   const RoutineHandle routine =
       routine_called(state.expr.Cast<BoundFunctionExpression>().bind_info.get());
   const size_t width = routine->outputs.size();
-  // A constant call of a function that is not volatile is asked for one row.
   chunk.Flatten();
   result.SetVectorType(VectorType::FLAT_VECTOR);
   rows::Row arguments(routine->inputs.size());

@@ -25,6 +25,7 @@
 #include "sql_streams/run_scan.hpp"
 #include "sql_streams/scan_report.hpp"
 #include "sql_streams/system_tables.hpp"
+#include "sql_streams/table_listing.hpp"
 #include "tables/database.hpp"
 
 namespace weir::sql {
@@ -55,6 +56,7 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
   sql_streams::install_routine_rows(instance);
   sql_streams::install_transaction_functions(instance);
   sql_streams::install_system_tables(instance, state_->services);
+  sql_streams::install_system_table(instance, sql_streams::table_listing(state_->services));
   sql_streams::install_parquet_listing(instance, state_->services);
   for (const auto& function : {sql_streams::history_function(), sql_streams::helper_function(),
                                sql_streams::runs_function()}) {

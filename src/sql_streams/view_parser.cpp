@@ -39,7 +39,7 @@ class NameQualifier final : public TreeWalker {
       }
     } else if (auto* call = dynamic_cast<duckdb::TableFunctionRef*>(table.get())) {
       auto* function = dynamic_cast<duckdb::FunctionExpression*>(call->function.get());
-      if (!check_table_function(function != nullptr ? function->function_name : "")) {
+      if (function != nullptr && !check_table_function(function->function_name)) {
         leave_expression(call->function);
       }
       if (function == nullptr || !equal_ignoring_case(function->function_name, "history")) return;

@@ -2,6 +2,8 @@
 
 import contextlib
 
+import psycopg
+
 from tools.peers import PostgreSql
 
 
@@ -10,3 +12,12 @@ def running_postgres():
     """Yields a connection string."""
     with PostgreSql({"TimeZone": "UTC", "fsync": "off"}) as server:
         yield server.dsn
+
+
+@contextlib.contextmanager
+def own_database(dsn, name):
+    """Yields the connection string of an empty database, for tests that list all that is there."""
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        yield psycopg.conninfo.make_conninfo(dsn, dbname=name)
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
