@@ -102,15 +102,16 @@ def test_an_endless_loop_holds_up_no_other_stream_and_no_other_namespace(start_w
         site.logger("a", "AFTER INSERT ON events", SPIN)
         site.run("CREATE TABLE apart (n INTEGER)")
         site.trigger("b", "AFTER INSERT ON others", "INSERT INTO apart VALUES (NEW.n)")
-        shop.journal("orders")
-        shop.logger("c", "AFTER INSERT ON orders")
+        shop.run("CREATE STREAM orders (n INTEGER)")
+        shop.run("CREATE TABLE sold (n INTEGER)")
+        shop.trigger("c", "AFTER INSERT ON orders", "INSERT INTO sold VALUES (NEW.n)")
         shop.post("orders", [0])
-        assert shop.column("SELECT n FROM shop.log") == [0]
+        assert shop.column("SELECT n FROM sold") == [0]
 
         site.post("events", [0, 1])
         shop.post("orders", [1])
         site.post("events", [2])
-        assert shop.column("SELECT n FROM shop.log ORDER BY n") == [0, 1]
+        assert shop.column("SELECT n FROM sold ORDER BY n") == [0, 1]
         assert site.rows("SELECT * FROM apart") == []
         site.run("SET weir.allow_stale = on")
         assert (site.errors(), site.log()) == ([], [])
