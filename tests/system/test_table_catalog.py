@@ -141,7 +141,8 @@ def test_psql_gives_longer_listings(dsns, command, text):
           FROM pg_proc WHERE pronamespace = 'shop'::regnamespace""",
         "sequencename, last_value, increment_by, cycle FROM pg_sequences",
         """pg_get_serial_sequence('shop.orders', 'id'), pg_get_serial_sequence('counted', 'id'),
-          pg_get_serial_sequence('shop.orders', 'code'), obj_description('shop.orders'::regclass)""",
+          pg_get_serial_sequence('shop.orders', 'code'),
+          obj_description('shop.orders'::regclass)""",
     ],
     ids=lambda query: re.search(r"FROM ([\w.]+)|$", query)[1],
 )
