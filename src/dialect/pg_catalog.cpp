@@ -47,7 +47,7 @@ void expand_function(TableSlot& table) {
   const std::string name = function->function_name;
   if (name == "pg_get_keywords") return substitute(table, parse_catalog_query(all_keywords), name);
   if (name == "pg_partition_ancestors") {
-    auto none = parse_catalog_query("SELECT NULL::oid relid, NULL::int8 ordinality WHERE false");
+    auto none = parse_catalog_query("SELECT NULL::oid relid, NULL::int8 place WHERE false");
     return substitute(table, std::move(none), name);
   }
   if (name == "pg_available_extensions") {

@@ -18,6 +18,7 @@
 #include <ranges>
 
 #include "sql_streams/history.hpp"
+#include "sql_streams/set_calls.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_table.hpp"
 
@@ -199,6 +200,7 @@ void respell_names(ClientContext& context, SQLStatement& statement) {
     return respell_names(context, *statement.Cast<ExplainStatement>().stmt);
   }
   if (statement.type != StatementType::SELECT_STATEMENT) return;
+  move_set_calls(context, statement);
   QueryNode& query = *statement.Cast<SelectStatement>().node;
   Parts parts;
   parts.add(query);

@@ -54,6 +54,15 @@ std::string call_text(std::string_view name, std::span<const CallArgument> argum
   return fmt::format("{}({})", name, text);
 }
 
+/// Many of DuckDB's results are wider than PostgreSQL's: `length` gives a bigint, and `sqrt` of a
+/// numeric a double. So these conversions are a last resort, and fail for a value that does not
+/// fit.
+bool narrows(const duckdb::LogicalType& from, const duckdb::LogicalType& to) {
+  using enum duckdb::LogicalTypeId;
+  return (from.IsIntegral() && to.IsIntegral()) || (from.id() == DOUBLE && to.id() == DECIMAL);
+}
+constexpr int64_t narrowing_cost = 100'000;
+
 std::optional<Overload> try_overload(duckdb::ClientContext& context,
                                      const tables::RoutineHandle& routine,
                                      std::span<const CallArgument> arguments) {
@@ -67,7 +76,11 @@ std::optional<Overload> try_overload(duckdb::ClientContext& context,
     const size_t place =
         argument.name.empty() ? given : std::ranges::find_if(inputs, is_named) - inputs.begin();
     if (place >= inputs.size() || overload.sources[place]) return std::nullopt;
-    const int64_t cost = conversion_cost(context, argument.type, inputs[place].type.logical);
+    const duckdb::LogicalType& wanted = inputs[place].type.logical;
+    int64_t cost = conversion_cost(context, argument.type, wanted);
+    if (cost < 0 && narrows(argument.type, wanted)) {
+      cost = narrowing_cost - static_cast<int64_t>(duckdb::GetTypeIdSize(wanted.InternalType()));
+    }
     if (cost < 0) return std::nullopt;
     overload.sources[place] = given;
     overload.cost += cost;

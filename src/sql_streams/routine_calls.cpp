@@ -137,7 +137,8 @@ unique_ptr<FunctionData> bind_scalar_call(ScalarFunctionBindInput& input, Scalar
   if (routine.returns == Routine::Returns::set) {
     sql::raise(sql::Failure{
         sql::Condition::feature_not_supported,
-        fmt::format("function {} returns a set, and can only be called in FROM", routine.name),
+        fmt::format("function {} returns a set, so it must be called in FROM, or by itself",
+                    routine.name),
         fmt::format("Write SELECT * FROM {}(...).", routine.name)});
   }
   BoundArguments inputs;

@@ -75,7 +75,7 @@ def test_filters_find_the_same_rows_whichever_index_serves(both, options):
         """
         CREATE INDEX ON grid (c DESC, d)
         CREATE INDEX ON grid (d) WHERE a > 20
-        INSERT INTO grid SELECT i / 7 - 9, chr(97 + i % 7), nullif(i % 11, 3) * 0.5, date '2024-01-01' + nullif(i % 5, 0) FROM generate_series(0, 2500) i
+        INSERT INTO grid SELECT i / 7 - 9, chr(97 + i % 7), nullif(i % 11, 3) * 0.5, date '2024-01-01' + nullif(i % 5, 0) FROM (SELECT n::int AS i FROM generate_series(0, 2500) n) numbers
         """,  # noqa: E501
     )
     chance = random.Random(1)
@@ -130,15 +130,16 @@ def test_a_call_means_the_function_that_it_does_in_postgres(both):
         SELECT picky(n), picky(NULL), picky(nullif(n, 3)), (split(n)).rest FROM one
         SELECT add(n, 1), product(n), length(12345), length('abc') FROM one
         SELECT lower('A'), public.lower('A'), pg_catalog.lower('A') FROM one
+        SELECT picky(length('abc')), picky(i) FROM one, generate_series(1, 2) i
         SELECT failing() FROM one -- P0123
         SELECT touch() FROM one -- 0A000
         SELECT act() FROM one -- 42809
         """,
     )
     assert both.run("SELECT mix(%s, %s) FROM one", ["4", 5])[2] == [("4-5-c",)]
-    assert both.weir.execute("SELECT 'a'.upper(), s.upper() FROM (SELECT 'b' AS s)").fetchall() == [
-        ("A", "B")
-    ]
+    assert both.weir.execute(
+        "SELECT ('a').upper(), s.upper() FROM (SELECT 'b' AS s)"
+    ).fetchall() == [("A", "B")]
 
 
 def test_functions_give_rows_in_from(both):
@@ -149,10 +150,13 @@ def test_functions_give_rows_in_from(both):
         SELECT sum(i), count(*) FROM one, upto(n * 2000) i
         SELECT a, b FROM one, upto(n) a, LATERAL upto(a - 1) b ORDER BY a, b
         SELECT a, b FROM one, upto(n) a LEFT JOIN LATERAL upto(a - 2) b ON true ORDER BY a, b
-        SELECT u.* FROM one, upto(5, 2) WITH ORDINALITY u (i, place) ORDER BY i
+        SELECT u.i, place FROM one, upto(5, 2) WITH ORDINALITY u (i, place) ORDER BY i
         SELECT pairs.k, v FROM one, app.pairs() ORDER BY k
         SELECT * FROM one, split(n) s, split(NULL) t, kind(n) k
         SELECT * FROM one, upto('a'::text) -- 42883
+        SELECT upto(3)
+        SELECT i FROM one, (SELECT upto(4, 3) AS i) listed ORDER BY i
+        SELECT n FROM one WHERE n IN (SELECT upto(3))
         SELECT * FROM one, absent(1) -- 42883
         """,
     )
@@ -218,6 +222,7 @@ def test_sequences_count_as_in_postgres(both):
 
 def test_a_table_hides_the_stream_that_publishes_it(weir):
     with Tables(weir) as db:
+        db.session.execute("CREATE SCHEMA bank")
         db.session.execute(
             "CREATE TABLE bank.accounts (id int PRIMARY KEY, owner text) WITH (publish = true)"
         )
