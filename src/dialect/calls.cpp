@@ -28,6 +28,7 @@ constexpr Synonym function_synonyms[] = {
     {"btrim", "trim"}, {"every", "bool_and"}, {"uuid_generate_v4", "gen_random_uuid"},
     {"justify_interval", "normalized_interval"}, {"statement_timestamp", "now"},
     {"json_typeof", "jsonb_typeof"},
+    {"json_populate_record", "jsonb_populate_record"}, {"json_strip_nulls", "jsonb_strip_nulls"}, {"current_timestamp", "weir_rounded_now"},
     {"cardinality", "weir_cardinality"}, {"row_to_json", "weir_row_to_json"},
     {"string_to_array", "weir_string_to_array"}, {"round", "weir_round"}, {"trunc", "weir_trunc"},
     {"floor", "weir_floor"}, {"ceil", "weir_ceil"}, {"ceiling", "weir_ceil"}};
@@ -36,6 +37,11 @@ constexpr Synonym function_synonyms[] = {
 constexpr Synonym binary_synonyms[] = {
     {"array_length", "array_upper"}, {"decode", "weir_decode"}, {"encode", "weir_encode"},
     {"to_timestamp", "weir_to_timestamp"}};
+
+/// Those that DuckDB has with two arguments at most.
+constexpr Synonym longer_synonyms[] = {
+    {"array_to_string", "weir_array_to_string"}, {"json_extract_path", "jsonb_extract_path"},
+    {"json_extract_path_text", "jsonb_extract_path_text"}};
 
 constexpr Synonym operator_functions[] = {
     {json_arrow, "weir_arrow"}, {json_text_arrow, "weir_text_arrow"},
@@ -52,15 +58,6 @@ constexpr Synonym listing_aggregates[] = {
 std::string_view meaning_in(std::span<const Synonym> synonyms, std::string_view name) {
   const auto found = std::ranges::find(synonyms, name, &Synonym::postgres);
   return found != synonyms.end() ? found->duckdb : "";
-}
-
-/// Empty unless that argument is written as a string.
-std::string text_at(FunctionExpression& function, size_t place) {
-  if (function.children.size() <= place) return {};
-  const auto* constant = as<duckdb::ConstantExpression>(*function.children[place]);
-  return constant != nullptr && constant->value.type() == LogicalType::VARCHAR
-             ? duckdb::StringValue::Get(constant->value)
-             : std::string();
 }
 
 /// DuckDB gives most fields as integers, which drops fractions of a second and makes `/` truncate.
@@ -112,14 +109,25 @@ void adapt_call(ExpressionSlot& slot, std::string_view source) {
   const bool is_binary = function.children.size() == 2;
   if (const auto synonym = meaning_in(function_synonyms, name); !synonym.empty()) {
     name = synonym;
+  } else if (const auto longer = meaning_in(longer_synonyms, name);
+             function.children.size() > 2 && !longer.empty()) {
+    name = longer;
   } else if (const auto other = meaning_in(binary_synonyms, name); is_binary && !other.empty()) {
     name = other;
+    // DuckDB's gives the digest in hexadecimal, and PostgreSQL's gives its bytes.
+    const auto* inner = as<FunctionExpression>(*function.children[0]);
+    if (name == "weir_encode" && inner != nullptr && inner->function_name == "sha256") {
+      function.children[0] = call("unhex", std::move(function.children[0]));
+    }
   } else if (const auto finish = meaning_in(listing_aggregates, name); !finish.empty()) {
     aggregate_by_list(slot, function, finish);
   } else if (name == "date_part" && is_binary) {
     widen_date_part(slot, function, tokens_at(function, source).next().is("extract"));
   } else if (name == "timezone" && is_binary) {
     function.children[0] = call(zone_name_function, std::move(function.children[0]));
+  } else if (name == "txid_current" || name == "pg_current_xact_id") {
+    raise(refuse(Condition::feature_not_supported,
+                 "{} is not supported: transactions have no ids; now() tells when one began", name));
   } else if (name == "format") {
     const std::string pattern = text_at(function, 0);
     if (pattern.empty() || is_percent_pattern(pattern)) name = format_function;

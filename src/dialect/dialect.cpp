@@ -91,12 +91,30 @@ ExpressionSlot listed_operand(duckdb::ParsedExpression& any) {
   return call("list_value", any.Cast<duckdb::SubqueryExpression>().child->Copy());
 }
 
+/// A table function takes a string for text, where others leave its type open.
+void type_series(FunctionExpression& series) {
+  const auto is_string = [&](size_t place) {
+    return constant_of(*series.children[place], LogicalTypeId::VARCHAR) != nullptr;
+  };
+  auto& arguments = series.children;
+  if (is_string(2)) arguments[2] = cast_to(LogicalType::INTERVAL, std::move(arguments[2]));
+  for (const size_t bound : {0, 1}) {
+    if (!is_string(bound)) continue;
+    arguments[bound] = is_string(1 - bound)
+                           ? cast_to(LogicalType::TIMESTAMP_TZ, std::move(arguments[bound]))
+                           : call("cast_to_type", std::move(arguments[bound]), arguments[1 - bound]->Copy());
+  }
+}
+
 class Adapter final : public TreeWalker {
  public:
   explicit Adapter(std::string_view source) : source_(source) {}
 
  private:
-  void enter_relation(duckdb::QueryNode& query) override { name_columns(query, source_); }
+  void enter_relation(duckdb::QueryNode& query) override {
+    name_columns(query, source_);
+    unnest_series(query);
+  }
 
   void leave_table(TableSlot& table) override {
     if (table->type == duckdb::TableReferenceType::SUBQUERY) lift_self_aliases(*table);
@@ -109,13 +127,7 @@ class Adapter final : public TreeWalker {
     if (is_reserved_table_function(name)) or_raise(check_table_function(name));
     adapt_catalog_reference(slot, source_);
     if (!check_table_function(name)) return wrap_user_table_call(*table);
-    // A table function takes a string for text, where others leave its type open.
-    if (name == "generate_series" && function->children.size() == 3) {
-      ExpressionSlot& step = function->children[2];
-      if (constant_of(*step, LogicalTypeId::VARCHAR) != nullptr) {
-        step = duckdb::make_uniq<CastExpression>(LogicalType::INTERVAL, std::move(step));
-      }
-    }
+    if (name == "generate_series" && function->children.size() == 3) type_series(*function);
     // In `generate_series(1, 3) AS n`, the alias also names the column.
     if ((name == "generate_series" || name == "unnest") && !table->alias.empty() &&
         table->column_name_alias.empty()) {
@@ -204,9 +216,13 @@ class Adapter final : public TreeWalker {
     if (type == nullptr) return;
     // Some casts run as the query binds, before there is a plan to check.
     if (is_variant(*type) || holds(*type, is_variant)) refuse_variant();
+    if (const TypeExpression& element = element_type(*type);
+        &element != type && lacks_precision(element) && !cast.try_cast) {
+      return replace(slot, call("weir_numerics", std::move(cast.child)));
+    }
     if (holds(*type, lacks_precision)) {
       raise(refuse(Condition::feature_not_supported,
-                   "NUMERIC inside an array or a struct needs a precision and a scale"));
+                   "NUMERIC inside a nested type needs a precision and a scale"));
     }
     if (type->GetTypeName() == "DATE" || type->GetTypeName().starts_with("TIME")) {
       // A table function's arguments are cast before there is a plan to amend.

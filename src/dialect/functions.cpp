@@ -19,6 +19,7 @@
 #include "dialect/system_catalog.hpp"
 #include "dialect/text_functions.hpp"
 #include "dialect/to_char.hpp"
+#include "dialect/value_functions.hpp"
 
 namespace weir::sql {
 namespace {
@@ -49,6 +50,12 @@ void current_setting(DataChunk& arguments, ExpressionState& state, Vector& resul
   map_values<string_t>(arguments, result, [&](const string_t& name) {
     return StringVector::AddString(result, settings[or_raise(Settings::find(view(name)))]);
   });
+}
+
+duckdb::Value optional_setting(duckdb::ClientContext& context, const Values& arguments) {
+  const auto setting = Settings::find(duckdb::StringValue::Get(arguments[0]));
+  if (!setting && arguments[1].GetValue<bool>()) return duckdb::Value();
+  return std::string(session_of(context).settings[or_raise(setting)]);
 }
 
 /// DuckDB's own cannot be cancelled, and would hold up a shutdown.
@@ -159,6 +166,8 @@ void install_time_functions(const SystemCatalog& catalog) {
   ScalarFunction clock("clock_timestamp", {}, LogicalType::TIMESTAMP_TZ, read_clock);
   clock.SetStability(duckdb::FunctionStability::VOLATILE);
   catalog.add(clock);
+  add_macro(catalog, {"weir_rounded_now", "places",
+                      "to_timestamp(0) + to_microseconds(round(epoch_us(now()), places - 6))"});
   catalog.add(duckdb::DefaultMacro{
       "main",
       "make_interval",
@@ -205,7 +214,9 @@ void install_functions(duckdb::DatabaseInstance& database) {
                          current_setting);
   setting.SetStability(duckdb::FunctionStability::CONSISTENT_WITHIN_QUERY);
   setting.SetFallible();
-  catalog.overloads("current_setting") = {setting};
+  catalog.overloads("current_setting") = {
+      setting, by_row("current_setting", {LogicalType::VARCHAR, LogicalType::BOOLEAN},
+                      LogicalType::VARCHAR, optional_setting, 2)};
   catalog.add(ScalarFunction("pg_backend_pid", {}, LogicalType::INTEGER, backend_process_id));
   catalog.overloads("sleep_ms").front().SetFunctionCallback(sleep_until_cancelled);
   catalog.overloads("version").front().SetFunctionCallback(

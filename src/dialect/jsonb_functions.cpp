@@ -1,5 +1,8 @@
 #include <absl/strings/numbers.h>
 
+#include <duckdb/planner/expression.hpp>
+
+#include "dialect/casts.hpp"
 #include "dialect/conversion.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/jsonb.hpp"
@@ -301,6 +304,40 @@ Value any_to_json(ClientContext& context, const Values& arguments) {
   return json_value(std::move(text));
 }
 
+Value populate_record(ClientContext& context, const Values& arguments) {
+  if (arguments[1].IsNull()) return arguments[0];
+  const LogicalType& type = arguments[0].type();
+  const JsonTree object{.kind = JsonKind::object, .children = parts_of(arguments[1], JsonKind::object)};
+  duckdb::vector<Value> fields;
+  for (const auto& [name, field_type] : duckdb::StructType::GetChildTypes(type)) {
+    const JsonTree* const given = object.member(name);
+    if (given == nullptr && !arguments[0].IsNull()) {
+      fields.push_back(children_of(arguments[0])[fields.size()]);
+    } else if (given == nullptr || given->kind == JsonKind::null) {
+      fields.emplace_back(field_type);
+    } else {
+      duckdb::Vector text(field_type.IsJSONType() ? Value(given->written()) : as_plain_text(*given));
+      duckdb::Vector field(field_type, 1);
+      cast_text(context, text, field, 1);
+      fields.push_back(field.GetValue(0));
+    }
+  }
+  return Value::STRUCT(type, std::move(fields));
+}
+
+duckdb::ScalarFunction record_populator() {
+  duckdb::ScalarFunction function = by_row("jsonb_populate_record", {LogicalType::ANY, LogicalType::JSON()},
+                                           LogicalType::ANY, populate_record, 0);
+  function.SetBindCallback([](ClientContext&, duckdb::ScalarFunction& bound, BoundArguments& arguments) {
+    if (arguments[0]->return_type.id() != duckdb::LogicalTypeId::STRUCT) {
+      raise(refuse(Condition::datatype_mismatch, "the first argument of {} must be a row", bound.name));
+    }
+    bound.SetReturnType(arguments[0]->return_type);
+    return duckdb::unique_ptr<duckdb::FunctionData>();
+  });
+  return function;
+}
+
 std::vector<ValueFunction> json_builders() {
   const LogicalType any = LogicalType::ANY;
   const LogicalType json = LogicalType::JSON();
@@ -368,6 +405,7 @@ std::vector<ValueFunction> jsonb_operations() {
 void install_jsonb(duckdb::DatabaseInstance& database) {
   const SystemCatalog catalog(database);
   add_functions(catalog, json_builders());
+  catalog.add(record_populator());
   add_functions(catalog, jsonb_operations());
 }
 

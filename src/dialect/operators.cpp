@@ -4,6 +4,7 @@
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression/bound_function_expression.hpp>
 
+#include "dialect/bound_amendments.hpp"
 #include "dialect/conversion.hpp"
 #include "dialect/decimal.hpp"
 #include "dialect/duckdb_errors.hpp"
@@ -184,6 +185,35 @@ duckdb::ScalarFunction jsonb_subtraction() {
   return function;
 }
 
+/// PostgreSQL adds integers to dates, but lengths and series that are integers there are bigints here.
+duckdb::ScalarFunction date_shift(const std::string& name, duckdb::vector<LogicalType> operands,
+                                  duckdb::function_bind_expression_t bind) {
+  duckdb::ScalarFunction function(name, std::move(operands), LogicalType::DATE, nullptr);
+  function.SetBindExpressionCallback(bind);
+  return function;
+}
+
+template <char Operator>
+Bound bind_with_integer_days(Dispatch& input) {
+  Bound& days = input.children[input.children[0]->return_type == LogicalType::DATE ? 1 : 0];
+  days = BoundCastExpression::AddCastToType(input.context, std::move(days), LogicalType::INTEGER);
+  return bind_as(input, {Operator}, true);
+}
+
+/// A subscript that comes out below 1 finds nothing, where DuckDB would count from the end. One that
+/// is written as a negative constant can only mean that.
+void guard_subscript(duckdb::ClientContext& context, Bound& slot) {
+  auto& call = slot->Cast<duckdb::BoundFunctionExpression>();
+  if (call.function.name != "array_extract" || !is_list(call.children[0]->return_type) ||
+      call.children[1]->IsFoldable()) {
+    return;
+  }
+  BoundArguments limits;
+  limits.push_back(std::move(call.children[1]));
+  limits.push_back(duckdb::make_uniq<duckdb::BoundConstantExpression>(Value::BIGINT(0)));
+  call.children[1] = bind_call(context, "greatest", std::move(limits));
+}
+
 Value count_nulls(duckdb::ClientContext&, const Values& arguments) {
   return Value::INTEGER(static_cast<int32_t>(std::ranges::count_if(arguments, &Value::IsNull)));
 }
@@ -206,6 +236,8 @@ constexpr CatalogMacro array_and_number_macros[] = {
      "if(item IS NOT DISTINCT FROM wanted, place::INT, NULL)), lambda place: place > 0)"},
     {"array_replace", "list unwanted wanted",
      "list_transform(list, lambda item: if(item IS NOT DISTINCT FROM unwanted, wanted, item))"},
+    {"weir_subscripts", "list dimension", "generate_series(1, array_upper(list, dimension))::INT[]"},
+    {"weir_numerics", "list", "list_transform(list::TEXT[], lambda item: \"numeric\"(item))"},
     {"trim_array", "list surplus",
      "if(surplus < 0 OR surplus > len(list), error('trim_array cannot trim that many elements'), "
      "list[1:len(list) - surplus])"},
@@ -240,6 +272,12 @@ void install_operators(duckdb::DatabaseInstance& database) {
       {"weir_ceil", [](Dispatch& input) { return dispatch_rounding(input, "ceil"); }}};
   for (const auto& [name, choose] : dispatchers) add_dispatcher(catalog, name, choose);
   catalog.overloads("-").push_back(jsonb_subtraction());
+  const LogicalType date = LogicalType::DATE;
+  const LogicalType days = LogicalType::BIGINT;
+  catalog.overloads("-").push_back(date_shift("-", {date, days}, bind_with_integer_days<'-'>));
+  catalog.overloads("+").push_back(date_shift("+", {date, days}, bind_with_integer_days<'+'>));
+  catalog.overloads("+").push_back(date_shift("+", {days, date}, bind_with_integer_days<'+'>));
+  amend_bound<duckdb::ExpressionClass::BOUND_FUNCTION, guard_subscript>(database);
   catalog.add(variable_rounding());
   const LogicalType any = LogicalType::ANY;
   add_functions(catalog, {{"num_nulls", {any}, LogicalType::INTEGER, count_nulls, 0, any},

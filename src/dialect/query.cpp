@@ -9,6 +9,7 @@
 #include "dialect/json_arrows.hpp"
 #include "dialect/lexer.hpp"
 #include "dialect/locking_clauses.hpp"
+#include "dialect/reserved_words.hpp"
 #include "dialect/tree_walker.hpp"
 
 namespace weir::sql {
@@ -55,6 +56,8 @@ void respell_for_parser(std::string& text) {
   blank_locking_clauses(text);
   respell_json_arrows(text);
   respell_jsonb_operators(text);
+  blank_empty_selects(text);
+  quote_reserved_words(text);
 }
 
 Outcome<Query> Query::parse(std::string text) {

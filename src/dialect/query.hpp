@@ -25,8 +25,8 @@ struct Query {
   size_t parameter_count = 0;
 };
 
-/// What `Query::parse` does to a text before DuckDB's parser sees it. Each character keeps its
-/// position.
+/// What `Query::parse` does to a text before DuckDB's parser sees it. Characters keep their
+/// positions, but for those after a name that has to be put in quotes.
 void respell_for_parser(std::string& text);
 
 [[nodiscard]] Outcome<void> check_utf8(std::string_view text);

@@ -13,4 +13,8 @@ void adapt_set_function(ExpressionSlot& slot);
 /// `source` is the text that was parsed.
 void adapt_set_function(TableSlot& table, std::string_view source);
 
+/// Makes rows of a `generate_series` that is a whole column of `query`, but for casts. Within any
+/// other expression it stays DuckDB's list.
+void unnest_series(duckdb::QueryNode& query);
+
 }  // namespace weir::sql

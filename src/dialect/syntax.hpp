@@ -52,6 +52,15 @@ inline std::optional<int32_t> declared_length(const duckdb::TypeExpression& type
   return std::clamp(length->value.GetValue<int32_t>(), 0, INT32_MAX / 2);
 }
 
+/// Empty unless that argument is written as a string.
+inline std::string text_at(duckdb::FunctionExpression& function, size_t place) {
+  if (function.children.size() <= place) return {};
+  const auto* constant = as<duckdb::ConstantExpression>(*function.children[place]);
+  return constant != nullptr && constant->value.type() == duckdb::LogicalType::VARCHAR
+             ? duckdb::StringValue::Get(constant->value)
+             : std::string();
+}
+
 inline ExpressionSlot cast_to(const duckdb::LogicalType& type, ExpressionSlot operand) {
   return duckdb::make_uniq<duckdb::CastExpression>(type, std::move(operand));
 }

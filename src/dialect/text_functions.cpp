@@ -1,8 +1,10 @@
 #include "dialect/text_functions.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <re2/re2.h>
@@ -171,6 +173,18 @@ Value to_strptime_pattern(ClientContext&, const Values& arguments) {
   return converted;
 }
 
+Value encode_bytes(ClientContext&, const Values& arguments) {
+  const std::string& bytes = StringValue::Get(arguments[0]);
+  const std::string scheme = to_lower(StringValue::Get(arguments[1]));
+  if (scheme == "hex") return absl::BytesToHexString(bytes);
+  if (scheme != "base64") {
+    raise(refuse(Condition::feature_not_supported,
+                 "encodings other than hex and base64 are not supported"));
+  }
+  constexpr size_t line_length = 76;
+  return absl::StrJoin(absl::StrSplit(absl::Base64Escape(bytes), absl::ByLength(line_length)), "\n");
+}
+
 Value hash_text(ClientContext&, const Values& arguments) {
   return Value::INTEGER(static_cast<int32_t>(crc32c(StringValue::Get(arguments[0]))));
 }
@@ -185,13 +199,11 @@ constexpr CatalogMacro text_macros[] = {
     {"regexp_like", "subject pattern flags?",
      "regexp_matches(subject, pattern, coalesce(flags, 'c'))"},
     {"weir_substring_matching", "subject pattern", "regexp_match(subject, pattern)[1]"},
+    {"regexp_match", "subject pattern flags?", "weir_matches(subject, pattern, coalesce(flags, ''))[1]"},
     {"regexp_count", "subject pattern", "len(regexp_extract_all(subject, pattern))::INT"},
     {"regexp_substr", "subject pattern", "regexp_extract_all(subject, pattern)[1]"},
-    {"weir_encode", "bytes scheme",
-     "CASE lower(scheme) WHEN 'hex' THEN lower(hex(bytes::BLOB)) "
-     "WHEN 'base64' THEN rtrim(regexp_replace(to_base64(bytes::BLOB), '.{76}', '\\0' || chr(10), "
-     "'g'), chr(10)) "
-     "ELSE error('encodings other than hex and base64 are not supported') END"},
+    {"weir_array_to_string", "list delimiter absent",
+     "array_to_string(list_transform(list::TEXT[], lambda item: coalesce(item, absent)), delimiter)"},
     {"weir_decode", "encoded scheme",
      "CASE lower(scheme) WHEN 'hex' THEN unhex(encoded) "
      "WHEN 'base64' THEN from_base64(replace(encoded, chr(10), '')) "
@@ -203,30 +215,49 @@ constexpr CatalogMacro text_macros[] = {
     {"weir_to_timestamp", "written pattern",
      "strptime(written, weir_strptime_pattern(pattern))::TIMESTAMPTZ"}};
 
-/// The groups of the first match, or all of it if the pattern has none.
-Value first_match(ClientContext&, const Values& arguments) {
-  const std::string flags = arguments.size() > 2 ? StringValue::Get(arguments[2]) : "";
-  if (flags.find_first_not_of("ci") != std::string::npos) {
-    raise(refuse(Condition::feature_not_supported, "flags other than c and i are not supported"));
+/// It lasts until the thread's next call.
+const RE2& compile_pattern(const std::string& written, std::string_view flags) {
+  if (flags.find_first_not_of("gi") != std::string::npos) {
+    raise(refuse(Condition::feature_not_supported, "flags other than g and i are not supported"));
   }
   thread_local std::unique_ptr<RE2> latest;
-  const std::string pattern =
-      (flags.ends_with('i') ? "(?si)" : "(?s)") + StringValue::Get(arguments[1]);
+  const std::string pattern = (flags.contains('i') ? "(?si)" : "(?s)") + written;
   if (!latest || latest->pattern() != pattern) latest = std::make_unique<RE2>(pattern, RE2::Quiet);
-  if (!latest->ok()) {
-    raise(refuse(Condition::invalid_regular_expression, "invalid regular expression: {:.200}",
-                 latest->error()));
-  }
+  if (latest->ok()) return *latest;
+  raise(refuse(Condition::invalid_regular_expression, "invalid regular expression: {:.200}",
+               latest->error()));
+}
+
+/// For each match, its groups, or all of it if the pattern has none.
+Value list_matches(ClientContext& context, const Values& arguments) {
+  const std::string flags = arguments.size() > 2 ? StringValue::Get(arguments[2]) : "";
+  const RE2& pattern = compile_pattern(StringValue::Get(arguments[1]), flags);
   const std::string& text = StringValue::Get(arguments[0]);
-  const int count = latest->NumberOfCapturingGroups() + 1;
+  const int count = pattern.NumberOfCapturingGroups() + 1;
   std::vector<std::string_view> groups(count);
-  if (!latest->Match(text, 0, text.size(), RE2::UNANCHORED, groups.data(), count)) return Value();
-  duckdb::vector<Value> parts;
-  for (const std::string_view group : std::span(groups).subspan(count > 1 ? 1 : 0)) {
-    parts.push_back(group.data() == nullptr ? Value(LogicalType::VARCHAR)
-                                            : Value(std::string(group)));
+  duckdb::vector<Value> matches;
+  double bytes = 0;
+  for (size_t start = 0; start <= text.size() && (matches.empty() || flags.contains('g')) &&
+                         pattern.Match(text, start, text.size(), RE2::UNANCHORED, groups.data(), count);) {
+    duckdb::vector<Value> parts;
+    for (const std::string_view group : std::span(groups).subspan(count > 1 ? 1 : 0)) {
+      check_value_size(context, bytes += static_cast<double>(4 * sizeof(Value) + group.size()));
+      parts.push_back(group.data() == nullptr ? Value(LogicalType::VARCHAR) : std::string(group));
+    }
+    matches.push_back(Value::LIST(LogicalType::VARCHAR, std::move(parts)));
+    start = groups[0].end() - text.data() + (groups[0].empty() ? 1 : 0);
+    while (start < text.size() && (text[start] & 0xc0) == 0x80) ++start;
   }
-  return Value::LIST(LogicalType::VARCHAR, std::move(parts));
+  return Value::LIST(LogicalType::LIST(LogicalType::VARCHAR), std::move(matches));
+}
+
+/// Gives the function `name` the overload that `other` has for `type`.
+void borrow_overload(const SystemCatalog& catalog, const char* name, const char* other,
+                     const LogicalType& type) {
+  duckdb::ScalarFunction overload = *std::ranges::find_if(
+      catalog.overloads(other), [&](const auto& known) { return known.arguments[0] == type; });
+  overload.name = name;
+  catalog.overloads(name).push_back(std::move(overload));
 }
 
 }  // namespace
@@ -247,10 +278,13 @@ void install_text_functions(duckdb::DatabaseInstance& database) {
   add_functions(catalog, {{format_function, {text}, text, format_text, 1, LogicalType::ANY},
                           {"weir_string_to_array", {text, text}, texts, split_to_array, 1},
                           {"weir_string_to_array", {text, text, text}, texts, split_to_array, 1},
-                          {"regexp_match", {text, text}, texts, first_match},
-                          {"regexp_match", {text, text, text}, texts, first_match},
+                          {"weir_matches", {text, text}, LogicalType::LIST(texts), list_matches},
+                          {"weir_matches", {text, text, text}, LogicalType::LIST(texts), list_matches},
+{"weir_encode", {LogicalType::BLOB, text}, text, encode_bytes},
                           {"weir_strptime_pattern", {text}, text, to_strptime_pattern},
                           {"hashtext", {text}, LogicalType::INTEGER, hash_text}});
+  borrow_overload(catalog, "octet_length", "strlen", text);
+  borrow_overload(catalog, "length", "octet_length", LogicalType::BLOB);
   for (const CatalogMacro& macro : text_macros) add_macro(catalog, macro);
 }
 
