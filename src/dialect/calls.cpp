@@ -127,7 +127,8 @@ void adapt_call(ExpressionSlot& slot, std::string_view source) {
     function.children[0] = call(zone_name_function, std::move(function.children[0]));
   } else if (name == "txid_current" || name == "pg_current_xact_id") {
     raise(refuse(Condition::feature_not_supported,
-                 "{} is not supported: transactions have no ids; now() tells when one began", name));
+                 "{} is not supported: transactions have no ids; now() tells when one began",
+                 name));
   } else if (name == "format") {
     const std::string pattern = text_at(function, 0);
     if (pattern.empty() || is_percent_pattern(pattern)) name = format_function;

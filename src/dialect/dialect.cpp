@@ -100,9 +100,10 @@ void type_series(FunctionExpression& series) {
   if (is_string(2)) arguments[2] = cast_to(LogicalType::INTERVAL, std::move(arguments[2]));
   for (const size_t bound : {0, 1}) {
     if (!is_string(bound)) continue;
-    arguments[bound] = is_string(1 - bound)
-                           ? cast_to(LogicalType::TIMESTAMP_TZ, std::move(arguments[bound]))
-                           : call("cast_to_type", std::move(arguments[bound]), arguments[1 - bound]->Copy());
+    arguments[bound] =
+        is_string(1 - bound)
+            ? cast_to(LogicalType::TIMESTAMP_TZ, std::move(arguments[bound]))
+            : call("cast_to_type", std::move(arguments[bound]), arguments[1 - bound]->Copy());
   }
 }
 

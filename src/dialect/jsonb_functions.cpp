@@ -307,7 +307,8 @@ Value any_to_json(ClientContext& context, const Values& arguments) {
 Value populate_record(ClientContext& context, const Values& arguments) {
   if (arguments[1].IsNull()) return arguments[0];
   const LogicalType& type = arguments[0].type();
-  const JsonTree object{.kind = JsonKind::object, .children = parts_of(arguments[1], JsonKind::object)};
+  const JsonTree object{.kind = JsonKind::object,
+                        .children = parts_of(arguments[1], JsonKind::object)};
   duckdb::vector<Value> fields;
   for (const auto& [name, field_type] : duckdb::StructType::GetChildTypes(type)) {
     const JsonTree* const given = object.member(name);
@@ -316,7 +317,8 @@ Value populate_record(ClientContext& context, const Values& arguments) {
     } else if (given == nullptr || given->kind == JsonKind::null) {
       fields.emplace_back(field_type);
     } else {
-      duckdb::Vector text(field_type.IsJSONType() ? Value(given->written()) : as_plain_text(*given));
+      duckdb::Vector text(field_type.IsJSONType() ? Value(given->written())
+                                                  : as_plain_text(*given));
       duckdb::Vector field(field_type, 1);
       cast_text(context, text, field, 1);
       fields.push_back(field.GetValue(0));
@@ -326,15 +328,18 @@ Value populate_record(ClientContext& context, const Values& arguments) {
 }
 
 duckdb::ScalarFunction record_populator() {
-  duckdb::ScalarFunction function = by_row("jsonb_populate_record", {LogicalType::ANY, LogicalType::JSON()},
-                                           LogicalType::ANY, populate_record, 0);
-  function.SetBindCallback([](ClientContext&, duckdb::ScalarFunction& bound, BoundArguments& arguments) {
-    if (arguments[0]->return_type.id() != duckdb::LogicalTypeId::STRUCT) {
-      raise(refuse(Condition::datatype_mismatch, "the first argument of {} must be a row", bound.name));
-    }
-    bound.SetReturnType(arguments[0]->return_type);
-    return duckdb::unique_ptr<duckdb::FunctionData>();
-  });
+  duckdb::ScalarFunction function =
+      by_row("jsonb_populate_record", {LogicalType::ANY, LogicalType::JSON()}, LogicalType::ANY,
+             populate_record, 0);
+  function.SetBindCallback(
+      [](ClientContext&, duckdb::ScalarFunction& bound, BoundArguments& arguments) {
+        if (arguments[0]->return_type.id() != duckdb::LogicalTypeId::STRUCT) {
+          raise(refuse(Condition::datatype_mismatch, "the first argument of {} must be a row",
+                       bound.name));
+        }
+        bound.SetReturnType(arguments[0]->return_type);
+        return duckdb::unique_ptr<duckdb::FunctionData>();
+      });
   return function;
 }
 

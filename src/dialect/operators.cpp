@@ -185,7 +185,8 @@ duckdb::ScalarFunction jsonb_subtraction() {
   return function;
 }
 
-/// PostgreSQL adds integers to dates, but lengths and series that are integers there are bigints here.
+/// PostgreSQL adds integers to dates, but lengths and series that are integers there are bigints
+/// here.
 duckdb::ScalarFunction date_shift(const std::string& name, duckdb::vector<LogicalType> operands,
                                   duckdb::function_bind_expression_t bind) {
   duckdb::ScalarFunction function(name, std::move(operands), LogicalType::DATE, nullptr);
@@ -200,8 +201,8 @@ Bound bind_with_integer_days(Dispatch& input) {
   return bind_as(input, {Operator}, true);
 }
 
-/// A subscript that comes out below 1 finds nothing, where DuckDB would count from the end. One that
-/// is written as a negative constant can only mean that.
+/// A subscript that comes out below 1 finds nothing, where DuckDB would count from the end. One
+/// that is written as a negative constant can only mean that.
 void guard_subscript(duckdb::ClientContext& context, Bound& slot) {
   auto& call = slot->Cast<duckdb::BoundFunctionExpression>();
   if (call.function.name != "array_extract" || !is_list(call.children[0]->return_type) ||
@@ -236,7 +237,8 @@ constexpr CatalogMacro array_and_number_macros[] = {
      "if(item IS NOT DISTINCT FROM wanted, place::INT, NULL)), lambda place: place > 0)"},
     {"array_replace", "list unwanted wanted",
      "list_transform(list, lambda item: if(item IS NOT DISTINCT FROM unwanted, wanted, item))"},
-    {"weir_subscripts", "list dimension", "generate_series(1, array_upper(list, dimension))::INT[]"},
+    {"weir_subscripts", "list dimension",
+     "generate_series(1, array_upper(list, dimension))::INT[]"},
     {"weir_numerics", "list", "list_transform(list::TEXT[], lambda item: \"numeric\"(item))"},
     {"trim_array", "list surplus",
      "if(surplus < 0 OR surplus > len(list), error('trim_array cannot trim that many elements'), "

@@ -109,13 +109,17 @@ std::string listed_columns(const duckdb::FunctionExpression& function, std::stri
         skip_balanced(tokens, [](TokenReader ahead) { return ahead.token().is(","); });
     const bool is_json = type.contains('[') || to_lower(type).starts_with("json");
     if (!type.empty()) {
-      const std::string field = fmt::format("weir_jsonb_step_text(member, {})", sql::quoted(name, '\''));
-      const std::string json = fmt::format("nullif(weir_jsonb_step(member, {}), 'null')", sql::quoted(name, '\''));
-      columns += fmt::format("CAST({} AS {}) AS {}, ", is_json ? json : field, type, sql::quoted(name, '"'));
+      const std::string field =
+          fmt::format("weir_jsonb_step_text(member, {})", sql::quoted(name, '\''));
+      const std::string json =
+          fmt::format("nullif(weir_jsonb_step(member, {}), 'null')", sql::quoted(name, '\''));
+      columns += fmt::format("CAST({} AS {}) AS {}, ", is_json ? json : field, type,
+                             sql::quoted(name, '"'));
     }
   }
   if (!columns.empty()) return columns;
-  raise(refuse(Condition::syntax_error, "{} needs a list of columns with their types, as in AS x(a int)",
+  raise(refuse(Condition::syntax_error,
+               "{} needs a list of columns with their types, as in AS x(a int)",
                function.function_name));
 }
 
@@ -152,7 +156,8 @@ void adapt_set_function(TableSlot& table, std::string_view source) {
     auto query = parse_catalog_query("SELECT NULL");
     auto& columns = query->node->Cast<duckdb::SelectNode>().select_list;
     columns.clear();
-    for (ExpressionSlot& list : function->children) columns.push_back(call("unnest", std::move(list)));
+    for (ExpressionSlot& list : function->children)
+      columns.push_back(call("unnest", std::move(list)));
     return become_subquery(table, std::move(query));
   }
   const SetFunction* meaning = find_set_function(*reference.function);

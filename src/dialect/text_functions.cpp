@@ -182,7 +182,8 @@ Value encode_bytes(ClientContext&, const Values& arguments) {
                  "encodings other than hex and base64 are not supported"));
   }
   constexpr size_t line_length = 76;
-  return absl::StrJoin(absl::StrSplit(absl::Base64Escape(bytes), absl::ByLength(line_length)), "\n");
+  return absl::StrJoin(absl::StrSplit(absl::Base64Escape(bytes), absl::ByLength(line_length)),
+                       "\n");
 }
 
 Value hash_text(ClientContext&, const Values& arguments) {
@@ -199,11 +200,13 @@ constexpr CatalogMacro text_macros[] = {
     {"regexp_like", "subject pattern flags?",
      "regexp_matches(subject, pattern, coalesce(flags, 'c'))"},
     {"weir_substring_matching", "subject pattern", "regexp_match(subject, pattern)[1]"},
-    {"regexp_match", "subject pattern flags?", "weir_matches(subject, pattern, coalesce(flags, ''))[1]"},
+    {"regexp_match", "subject pattern flags?",
+     "weir_matches(subject, pattern, coalesce(flags, ''))[1]"},
     {"regexp_count", "subject pattern", "len(regexp_extract_all(subject, pattern))::INT"},
     {"regexp_substr", "subject pattern", "regexp_extract_all(subject, pattern)[1]"},
     {"weir_array_to_string", "list delimiter absent",
-     "array_to_string(list_transform(list::TEXT[], lambda item: coalesce(item, absent)), delimiter)"},
+     "array_to_string(list_transform(list::TEXT[], lambda item: coalesce(item, absent)), "
+     "delimiter)"},
     {"weir_decode", "encoded scheme",
      "CASE lower(scheme) WHEN 'hex' THEN unhex(encoded) "
      "WHEN 'base64' THEN from_base64(replace(encoded, chr(10), '')) "
@@ -237,8 +240,9 @@ Value list_matches(ClientContext& context, const Values& arguments) {
   std::vector<std::string_view> groups(count);
   duckdb::vector<Value> matches;
   double bytes = 0;
-  for (size_t start = 0; start <= text.size() && (matches.empty() || flags.contains('g')) &&
-                         pattern.Match(text, start, text.size(), RE2::UNANCHORED, groups.data(), count);) {
+  for (size_t start = 0;
+       start <= text.size() && (matches.empty() || flags.contains('g')) &&
+       pattern.Match(text, start, text.size(), RE2::UNANCHORED, groups.data(), count);) {
     duckdb::vector<Value> parts;
     for (const std::string_view group : std::span(groups).subspan(count > 1 ? 1 : 0)) {
       check_value_size(context, bytes += static_cast<double>(4 * sizeof(Value) + group.size()));
@@ -275,14 +279,15 @@ void install_text_functions(duckdb::DatabaseInstance& database) {
   const SystemCatalog catalog(database);
   const LogicalType text = LogicalType::VARCHAR;
   const LogicalType texts = LogicalType::LIST(text);
-  add_functions(catalog, {{format_function, {text}, text, format_text, 1, LogicalType::ANY},
-                          {"weir_string_to_array", {text, text}, texts, split_to_array, 1},
-                          {"weir_string_to_array", {text, text, text}, texts, split_to_array, 1},
-                          {"weir_matches", {text, text}, LogicalType::LIST(texts), list_matches},
-                          {"weir_matches", {text, text, text}, LogicalType::LIST(texts), list_matches},
-{"weir_encode", {LogicalType::BLOB, text}, text, encode_bytes},
-                          {"weir_strptime_pattern", {text}, text, to_strptime_pattern},
-                          {"hashtext", {text}, LogicalType::INTEGER, hash_text}});
+  add_functions(catalog,
+                {{format_function, {text}, text, format_text, 1, LogicalType::ANY},
+                 {"weir_string_to_array", {text, text}, texts, split_to_array, 1},
+                 {"weir_string_to_array", {text, text, text}, texts, split_to_array, 1},
+                 {"weir_matches", {text, text}, LogicalType::LIST(texts), list_matches},
+                 {"weir_matches", {text, text, text}, LogicalType::LIST(texts), list_matches},
+                 {"weir_encode", {LogicalType::BLOB, text}, text, encode_bytes},
+                 {"weir_strptime_pattern", {text}, text, to_strptime_pattern},
+                 {"hashtext", {text}, LogicalType::INTEGER, hash_text}});
   borrow_overload(catalog, "octet_length", "strlen", text);
   borrow_overload(catalog, "length", "octet_length", LogicalType::BLOB);
   for (const CatalogMacro& macro : text_macros) add_macro(catalog, macro);
