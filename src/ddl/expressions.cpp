@@ -47,7 +47,6 @@ class Mentions final : public sql::TreeWalker {
   std::map<size_t, std::vector<std::string>> columns;
   /// The calls that name no schema.
   std::map<size_t, std::string> functions;
-  bool has_subquery = false;
   /// Of the whole expression, as a query's column would have it.
   std::string name = "expr";
 
@@ -56,7 +55,6 @@ class Mentions final : public sql::TreeWalker {
     const duckdb::optional_idx location = slot->GetQueryLocation();
     const size_t place = location.IsValid() ? location.GetIndex() - expression_opening.size() : 0;
     const ExpressionClass kind = slot->GetExpressionClass();
-    has_subquery = has_subquery || kind == ExpressionClass::SUBQUERY;
     if (kind == ExpressionClass::COLUMN_REF && location.IsValid()) {
       const auto& parts = slot->Cast<duckdb::ColumnRefExpression>().column_names;
       columns[place].assign(parts.begin(), parts.end());
@@ -219,8 +217,16 @@ std::optional<row_plans::Variable> RowScope::variable(std::span<const std::strin
 }
 
 void check_no_subquery(const std::string& text, std::string_view place) {
-  if (Mentions(text).has_subquery)
-    reject(Condition::feature_not_supported, "cannot use subquery in {}", place);
+  // This goes by tokens, since DuckDB's parser also makes a subquery of `= ANY (array)`.
+  constexpr std::string_view openings[] = {"describe",  "from",  "pivot",   "select", "show",
+                                           "summarize", "table", "unpivot", "with"};
+  sql::Lexer lexer(text);
+  bool is_first = true;
+  for (sql::Token token = lexer.next(); token.kind != sql::Token::Kind::end; token = lexer.next()) {
+    if (is_first && std::ranges::any_of(openings, [&](auto word) { return token.is(word); }))
+      reject(Condition::feature_not_supported, "cannot use subquery in {}", place);
+    is_first = token.is("(");
+  }
 }
 
 std::string settle(Editor& editor, const Table& table, std::string text, Use use,

@@ -36,6 +36,8 @@ constexpr Definition definitions[] = {
     {"client_min_messages", "notice", false,
      "debug5|debug4|debug3|debug2|debug1|debug|log|info|notice|warning|error"},
     {"DateStyle", "ISO, MDY", reported, "ISO, MDY|ISO, DMY|ISO, YMD"},
+    {"default_table_access_method", "heap", false, "heap"},
+    {"default_tablespace", "", false, "|"},
     {"default_transaction_isolation", "read committed", false, isolation_levels},
     {"default_transaction_read_only", "off", reported, "on|off"},
     {"extra_float_digits", "1", false, "1|2|3"},
@@ -48,6 +50,7 @@ constexpr Definition definitions[] = {
     {"lock_timeout", "0", false, "*"},
     {"max_identifier_length", "63"},
     {"max_index_keys", "32"},
+    {"row_security", "on", false, "on|off"},
     {"search_path", "public", reported, "*"},
     {"server_encoding", "UTF8", reported},
     {"server_version", postgres_version, reported},
@@ -58,8 +61,10 @@ constexpr Definition definitions[] = {
     {"TimeZone", "UTC", reported, "*"},
     {"transaction_isolation", "read committed", false, isolation_levels},
     {"transaction_read_only", "off", false, "on|off"},
+    {"transaction_timeout", "0", false, "0"},
     {"weir.allow_stale", "off", false, "on|off"},
     {"weir.parquet", "on", false, "on|off"},
+    {"xmloption", "content", false, "content"},
 };
 
 /// Other spellings of choices, in the form that `squeeze` gives.

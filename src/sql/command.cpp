@@ -61,6 +61,9 @@ class StatementReader : TokenReader {
     if (accept("savepoint")) return read_name({savepoint, "SAVEPOINT"});
     if (accept("release savepoint") || accept("release")) return read_name({release, "RELEASE"});
     if (accept("set")) return read_set();
+    // Every script of pg_dump's begins so, and is the only thing that must set it from a query.
+    if (accept("select pg_catalog.set_config('search_path', '', false)"))
+      return Command{.kind = set, .tag = "SET", .assignments = {{"search_path", ""}}};
     if (accept("reset all")) return Command{reset_all, "RESET"};
     if (accept("reset")) {
       WEIR_LET(setting, read_setting_name());

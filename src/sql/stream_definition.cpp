@@ -270,12 +270,28 @@ Outcome<StatementEffects> carry_out(const CreateStream& statement, const ActionC
     if (statement.if_not_exists) return StatementEffects{{message + ", skipping"}};
     return std::unexpected(Failure{Condition::duplicate_table, message});
   };
-  if (lookup.resolve(placed).live || lookup.find_view(placed) || lookup.names_table(placed))
-    return exists();
+  const auto check_claim = [&]() -> Outcome<void> {
+    if (!streams.find(context.caller, streams::Object::Kind::table, name)) return {};
+    return std::unexpected(Failure{
+        Condition::duplicate_table,
+        fmt::format(R"(relation "{}" already exists)", spelled(statement.name)),
+        "A transaction that creates, renames or drops a table of that name has not ended."});
+  };
+  if (lookup.names_table(placed)) return exists();
+  WEIR_TRY(check_claim());
+  if (lookup.resolve(placed).live || lookup.find_view(placed)) return exists();
 
   WEIR_LET(options, interpret_options(statement.options, {}, context.runner));
   const int32_t partitions = options.partitions.value_or(streams.options().default_partitions);
-  WEIR_TRY(streams.check_create(context.caller, name, partitions).transform_error(to_failure));
+  // Another session may have taken the name since.
+  const auto refused = [&](Failure failure) -> Outcome<StatementEffects> {
+    WEIR_TRY(check_claim());
+    if (failure.condition == Condition::duplicate_table || lookup.find_view(placed))
+      return exists();
+    return std::unexpected(std::move(failure));
+  };
+  if (const Status allowed = streams.check_create(context.caller, name, partitions); !allowed)
+    return refused(to_failure(allowed.error()));
   DeclaredColumns columns(context.runner);
   for (const ColumnDefinition& column : statement.columns) {
     if (is_feed(options.config)) WEIR_TRY(check_fits_feed(column));
@@ -308,8 +324,7 @@ Outcome<StatementEffects> carry_out(const CreateStream& statement, const ActionC
   }
   // What stays is retired by the next attempt, and no other stream takes its columns from it.
   if (!statement.columns.empty()) std::ignore = subjects.retire();
-  if (created.error().condition == Condition::duplicate_table) return exists();
-  return std::unexpected(created.error());
+  return refused(created.error());
 }
 
 Outcome<StatementEffects> carry_out(const AlterStream& statement, const ActionContext& context) {

@@ -68,6 +68,7 @@ CREATE TABLE orders (id serial PRIMARY KEY, customer bigint REFERENCES customers
   net numeric(10,2) CHECK (net >= 0), gross numeric(10,2) GENERATED ALWAYS AS (net * 1.2) STORED,
   edits int NOT NULL DEFAULT 0, UNIQUE (customer, net))
 CREATE INDEX ON orders (customer, net DESC) WHERE net > 0
+CREATE INDEX ON customers (joined) WHERE tier IN ('gold', 'platinum') AND email LIKE '%@x'
 CREATE FUNCTION spent(who bigint) RETURNS numeric STABLE LANGUAGE sql
   AS 'SELECT sum(gross) FROM orders WHERE customer = who'
 CREATE FUNCTION count_edit() RETURNS trigger LANGUAGE plpgsql

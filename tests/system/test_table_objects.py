@@ -63,7 +63,7 @@ def test_tables_streams_and_views_share_their_names(weir):
             "CREATE INDEX ON s (a)": "42809",
         },
     )
-    with pytest.raises(KafkaException, match="ALREADY_EXISTS"):
+    with pytest.raises(KafkaException, match="the name of a table"):
         create_stream(weir, "t")
     sql(weir, "ALTER TABLE t RENAME TO u")
     check_states(weir, {"FROM v": "42P01", "CREATE STREAM u (a int)": "42P07"})
