@@ -5,9 +5,11 @@
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/main/pending_query_result.hpp>
 #include <duckdb/transaction/meta_transaction.hpp>
+#include <set>
 #include <thread>
 
 #include "dialect/duckdb_errors.hpp"
+#include "ingest/staging.hpp"
 #include "row_plans/access.hpp"
 #include "rows/vectors.hpp"
 #include "sql_streams/stream_database.hpp"
@@ -36,6 +38,32 @@ void work_to_end(duckdb::PendingQueryResult& pending, MachineAccess& access) {
     idle_turns = state == duckdb::PendingExecutionResult::RESULT_NOT_READY ? 0 : idle_turns + 1;
     if (idle_turns > spins_before_rest) std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
+}
+
+/// What the transaction has staged or emitted for the streams that a query reads. Null if it has
+/// emitted nothing.
+std::unique_ptr<ingest::Staging> with_emitted(tables::Transaction& transaction,
+                                              const ingest::Staging* staged,
+                                              const Footprint& footprint) {
+  if (transaction.emissions().count() == 0) return nullptr;
+  std::set<StreamId> streams;
+  for (const Footprint::Access& access : footprint.accesses) {
+    if (access.relation.is_stream) streams.emplace(access.relation.value);
+  }
+  if (streams.empty()) return nullptr;
+  auto all = std::make_unique<ingest::Staging>(transaction.database().streams());
+  const auto check = [](const Status& done) { sql::or_raise(done.transform_error(sql::to_failure)); };
+  for (const StreamId stream : streams) {
+    for (const size_t index : staged ? staged->batches_of(stream, staged->count()) : std::vector<size_t>()) {
+      const ingest::Staging::Entry entry = staged->entry(index);
+      std::vector<ingest::Encoded> copy{{entry.partition}};
+      check(staged->read(index, copy.front().batch));
+      check(all->add(entry.stream, std::move(copy)));
+    }
+    for (commits::Events& events : transaction.emissions().peek(stream))
+      check(all->add(events.stream, {{events.partition, std::move(events.batch)}}));
+  }
+  return all;
 }
 
 class Delegated final : public Statement {
@@ -68,8 +96,9 @@ class Delegated final : public Statement {
     const auto access = std::make_shared<MachineAccess>(machine_, MachineAccess::Purpose::running);
     context.registered_state->GetOrCreate<StartTime>("weir_start")->microseconds =
         transaction.start_time;
-    streams.begin_statement(context, transaction.caller(),
-                            surroundings.staged ? surroundings.staged() : nullptr, access);
+    const ingest::Staging* const staged = surroundings.staged ? surroundings.staged() : nullptr;
+    const std::unique_ptr<ingest::Staging> own = with_emitted(transaction, staged, footprint);
+    streams.begin_statement(context, transaction.caller(), own ? own.get() : staged, access);
     const InputsInUse use(context, inputs_);
     duckdb::unique_ptr<duckdb::QueryResult> result;
     const sql::Outcome<void> outcome = sql::catching([&] {

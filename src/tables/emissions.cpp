@@ -135,6 +135,24 @@ struct Emissions::State {
     return {event.timestamp, view(event.key), view(event.value), listed, event.partition};
   }
 
+  [[nodiscard]] std::vector<commits::Events> make_batches(std::optional<StreamId> only) const {
+    std::vector<ingest::PartitionedBatches> batches;
+    batches.reserve(destinations.size());
+    for (const auto& stream : destinations) batches.emplace_back(streams, stream);
+    std::vector<record::Header> listed;
+    for (size_t index = 0; index < events.size(); ++index) {
+      const size_t place = events[index].destination;
+      if (!only || destinations[place]->id == *only)
+        accepted(batches[place].add(record_of(index, listed)));
+    }
+    std::vector<commits::Events> made;
+    for (size_t place = 0; place < batches.size(); ++place) {
+      for (ingest::Encoded& encoded : batches[place].take(true))
+        made.push_back({destinations[place], encoded.partition, std::move(encoded.batch)});
+    }
+    return made;
+  }
+
   streams::Streams& streams;
   const size_t max_bytes = streams.memory().capacity_bytes() / 8;
   std::vector<streams::StreamHandle> destinations;
@@ -193,22 +211,13 @@ void Emissions::truncate(size_t kept) {
 }
 
 std::vector<commits::Events> Emissions::take() {
-  State& state = *state_;
-  std::vector<ingest::PartitionedBatches> batches;
-  batches.reserve(state.destinations.size());
-  for (const auto& stream : state.destinations) batches.emplace_back(state.streams, stream);
-  std::vector<record::Header> headers;
-  for (size_t index = 0; index < state.events.size(); ++index) {
-    accepted(batches[state.events[index].destination].add(state.record_of(index, headers)));
-  }
-  std::vector<commits::Events> taken;
-  for (size_t place = 0; place < batches.size(); ++place) {
-    for (ingest::Encoded& encoded : batches[place].take(true)) {
-      taken.push_back({state.destinations[place], encoded.partition, std::move(encoded.batch)});
-    }
-  }
+  std::vector<commits::Events> taken = state_->make_batches(std::nullopt);
   truncate(0);
   return taken;
+}
+
+std::vector<commits::Events> Emissions::peek(StreamId stream) const {
+  return state_->make_batches(stream);
 }
 
 }  // namespace weir::tables

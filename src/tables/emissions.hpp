@@ -43,6 +43,8 @@ class Emissions {
 
   /// Leaves none. Each partition's records are in the order of adding.
   [[nodiscard]] std::vector<commits::Events> take();
+  /// Copies of those for one stream, for a query of it.
+  [[nodiscard]] std::vector<commits::Events> peek(StreamId stream) const;
 
  private:
   struct State;

@@ -188,7 +188,7 @@ void Feed::run_serially(const DecodedEvents& events, size_t first, size_t end) {
     slicer_.run(worker_, lanes_, [&] { run_input(worker_, events, first, next, scratch_); });
     advance(next - 1);
     first = next;
-    // A query of a stream finds only the events that have been committed.
+    // Each query of a stream copies the events that have not been committed.
     if (may_read_streams_ && worker_.transaction().emissions().count() > 0) {
       slicer_.commit();
     } else {

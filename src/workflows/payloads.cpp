@@ -97,7 +97,11 @@ class RowConversion {
 };
 
 std::string json_text_of(row_plans::Machine& machine, const duckdb::Value& value) {
-  return duckdb::StringValue::Get(value.CastAs(machine.context(), duckdb::LogicalType::JSON()));
+  const sql::Outcome<std::string> text = sql::catching([&] {
+    return duckdb::StringValue::Get(value.CastAs(machine.context(), duckdb::LogicalType::JSON()));
+  });
+  // An error must be kept even if its event cannot be shown.
+  return text.value_or("null");
 }
 
 }  // namespace
@@ -170,7 +174,7 @@ std::string show_undecoded(row_plans::Machine& machine, const record::Record& re
   // A cast of text would parse it, but that of a list quotes its elements.
   const std::string list =
       json_text_of(machine, duckdb::Value::LIST({sql_streams::any_bytes_as_text(start)}));
-  return list.substr(1, list.size() - 2);
+  return list.starts_with('[') ? list.substr(1, list.size() - 2) : list;
 }
 
 }  // namespace weir::workflows

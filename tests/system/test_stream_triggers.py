@@ -236,6 +236,35 @@ def test_a_trigger_that_queries_a_stream_finds_what_earlier_events_emitted(site)
     assert site.logged("a") == list(range(5))
 
 
+def test_a_step_that_queries_a_stream_finds_its_own_workflows_events(site):
+    site.journal("events", "copies")
+    count = "INSERT INTO log (who, n) SELECT TG_NAME, sum(n) FROM copies"
+    site.trigger("a", "AFTER INSERT ON events", f"INSERT INTO copies VALUES (NEW.n); {count}")
+    site.trigger("b", "AFTER COMMIT ON copies", count)
+    site.post("events", [1, 2])
+    with site.session.transaction():
+        site.run("INSERT INTO events VALUES (4)")
+        site.run("INSERT INTO events VALUES (8)")
+    assert (site.logged("a"), site.logged("b")) == ([1, 3, 7, 15], [1, 3, 15, 15])
+
+
+def test_a_failing_event_with_nested_values_is_kept_whole(site):
+    site.journal()
+    event = {"n": 1, "odd key": {"Deep": [{"x": 1.5}], "at": "2026-01-01"}, "mixed": [1, "a"]}
+    site.produce("loose", [event])
+    site.run("CREATE TABLE seen (event JSONB)")
+    body = "ASSERT EXISTS (SELECT 1 FROM log); INSERT INTO seen VALUES (to_jsonb(NEW))"
+    site.trigger("a", "AFTER INSERT ON loose", body)
+    site.trigger("b", "AFTER COMMIT ON loose", body)
+    site.produce("loose", [event])
+    errors = site.errors("id, event")
+    assert [shown for _, shown in errors] == [event, event]
+    site.run("INSERT INTO log (n) VALUES (0)")
+    for error, _ in errors:
+        site.run(f"CALL weir_retry({error})")
+    assert site.column("SELECT event FROM seen") == [event, event]
+
+
 def test_a_trigger_runs_in_the_time_zone_of_its_creation(site):
     site.journal("east", "west")
     for stream, zone in (("east", "Asia/Tokyo"), ("west", "America/Lima")):
