@@ -52,9 +52,12 @@ std::unique_ptr<ingest::Staging> with_emitted(tables::Transaction& transaction,
   }
   if (streams.empty()) return nullptr;
   auto all = std::make_unique<ingest::Staging>(transaction.database().streams());
-  const auto check = [](const Status& done) { sql::or_raise(done.transform_error(sql::to_failure)); };
+  const auto check = [](const Status& done) {
+    sql::or_raise(done.transform_error(sql::to_failure));
+  };
   for (const StreamId stream : streams) {
-    for (const size_t index : staged ? staged->batches_of(stream, staged->count()) : std::vector<size_t>()) {
+    for (const size_t index :
+         staged ? staged->batches_of(stream, staged->count()) : std::vector<size_t>()) {
       const ingest::Staging::Entry entry = staged->entry(index);
       std::vector<ingest::Encoded> copy{{entry.partition}};
       check(staged->read(index, copy.front().batch));

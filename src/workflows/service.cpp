@@ -1,9 +1,32 @@
 #include "workflows/service.hpp"
 
+#include <absl/cleanup/cleanup.h>
+
 #include "workflows/changeover.hpp"
 #include "workflows/service_state.hpp"
 
 namespace weir::workflows {
+namespace {
+
+/// Their queries of streams also find `events`, which the client's session no longer has.
+void run_followups(Steps& steps, Surveys& surveys, std::span<const commits::Events> events) {
+  tables::Transaction& transaction = steps.processor().transaction();
+  if (events.empty()) return Cascade(steps, surveys).run({});
+  std::optional<ingest::Staging> staging;
+  const auto stage = [&]() -> const ingest::Staging* {
+    if (!staging) staging.emplace(transaction.database().streams());
+    for (const commits::Events& one : events.subspan(staging->count())) {
+      const Status added = staging->add(one.stream, {{one.partition, one.batch}});
+      sql::or_raise(added.transform_error(sql::to_failure));
+    }
+    return &*staging;
+  };
+  auto sessions = std::exchange(transaction.surroundings.staged, stage);
+  const absl::Cleanup give_back = [&] { transaction.surroundings.staged = std::move(sessions); };
+  Cascade(steps, surveys).run({});
+}
+
+}  // namespace
 
 Service::State::State(tables::Database& database, Connect connect)
     : workshop{database, std::move(connect), [this] { replan(); }, [this] { follow_catalog(); }} {}
@@ -117,7 +140,7 @@ state::Version Service::commit(reactions::Processor& processor,
   Steps steps(processor);
   if (!transaction.followups().empty()) {
     if (redefines) processor.refresh();
-    Cascade(steps, workshop.surveys).run({});
+    run_followups(steps, workshop.surveys, events);
   }
   tables::DefinitionsHandle before;
   tables::DefinitionsHandle after;
