@@ -61,6 +61,17 @@ Conversion Conversion::to_column(row_plans::Machine& machine, const rows::Type& 
   return sql::or_raise(std::move(made));
 }
 
+std::optional<rows::Datum> Conversion::fold(const rows::Datum& value) const {
+  sql::Outcome<rows::Datum> converted = sql::catching([&] { return (*this)(value); });
+  if (converted) return *std::move(converted);
+  const sql::Condition condition = converted.error().condition;
+  if (condition == sql::Condition::invalid_text_representation ||
+      condition == sql::Condition::invalid_datetime_format) {
+    sql::raise(converted.error());
+  }
+  return std::nullopt;
+}
+
 RowFormula::RowFormula(row_plans::Machine& machine, const tables::Table& table,
                        const std::string& text, const rows::Type* type)
     : cells_(table.columns.size()) {

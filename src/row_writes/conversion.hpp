@@ -23,6 +23,10 @@ class Conversion {
     return output_->evaluate();
   }
 
+  /// For a constant, while compiling. It raises if text is not in the type's syntax. For any other
+  /// fault it gives nothing, and that is left for each run to raise, where a routine can handle it.
+  [[nodiscard]] std::optional<rows::Datum> fold(const rows::Datum& value) const;
+
  private:
   std::unique_ptr<rows::Datum> input_;
   rows::ExpressionPointer output_;

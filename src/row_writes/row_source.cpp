@@ -109,9 +109,7 @@ void RowSource::connect_place(size_t place, Intake& intake) {
       cell.kind = Cell::Kind::use_default;
       intake.need_default(place);
     } else if (cell.kind == Cell::Kind::constant && misfit_ == nullptr) {
-      sql::Outcome<rows::Datum> converted =
-          sql::catching([&] { return (*cell.conversion)(*cell.value); });
-      if (converted) {
+      if (std::optional<rows::Datum> converted = cell.conversion->fold(*cell.value)) {
         constants_[cell.column] = *std::move(converted);
         cell.conversion = nullptr;
       } else {

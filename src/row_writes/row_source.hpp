@@ -59,7 +59,7 @@ class RowSource {
   std::vector<rows::Type> types_;
   std::deque<rows::Datum> constants_;
   std::deque<Conversion> conversions_;
-  /// A constant that does not convert. It fails each run, where a routine can handle that.
+  /// A constant that does not convert, and so fails each run.
   const Cell* misfit_ = nullptr;
 
   /// With VALUES, it gives one row, of all the items that need computing.

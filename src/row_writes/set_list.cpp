@@ -1,7 +1,9 @@
 #include "row_writes/set_list.hpp"
 
 #include "dialect/duckdb_errors.hpp"
+#include "dialect/syntax.hpp"
 #include "row_writes/violations.hpp"
+#include "rows/vectors.hpp"
 
 namespace weir::row_writes {
 
@@ -22,6 +24,10 @@ SetList::SetList(const row_plans::Relation& relation, std::vector<SetItem>& item
         column.generation == tables::Column::Generation::identity_always) {
       raise_generated(column, tables::Operation::update);
     }
+    if (const auto* constant = sql::as<duckdb::ConstantExpression>(*item.value);
+        constant != nullptr && constant->value.type() == duckdb::LogicalType::VARCHAR) {
+      items_.back().literal = rows::to_datum(constant->value);
+    }
     items_.back().source = select_list.size();
     select_list.push_back(nameless(std::move(item.value)));
   }
@@ -33,6 +39,7 @@ void SetList::convert_from(row_plans::Machine& machine, const row_plans::Stateme
     item.conversion =
         Conversion::to_column(machine, query.columns[*item.source].type,
                               query.is_literal[*item.source], table_->columns[item.column]);
+    if (!item.literal.is_null()) std::ignore = item.conversion.fold(item.literal);
   }
 }
 

@@ -32,6 +32,8 @@ class SetList {
     /// In the select list. Absent for DEFAULT.
     std::optional<size_t> source;
     Conversion conversion;
+    /// Set if the value is a string literal.
+    rows::Datum literal;
   };
 
   tables::TableHandle table_;

@@ -80,10 +80,7 @@ class StreamIntake final : public Intake {
                sql::WrittenColumns written)
       : machine_(machine),
         relation_(relation),
-        reactions_(machine.linkage().reactions(relation, bit_of(tables::Operation::insert), {})),
-        has_before_triggers_(reactions_ &&
-                             has_before_trigger(*transaction_.definitions(), relation.id,
-                                                bit_of(tables::Operation::insert))) {
+        reactions_(machine.linkage().reactions(relation, bit_of(tables::Operation::insert), {})) {
     const std::vector<sql::TargetColumn>& known = relation.target->columns;
     for (size_t index = 0; index < relation.columns.size(); ++index) {
       const auto found = std::ranges::find(known, relation.keys[index],
@@ -100,9 +97,7 @@ class StreamIntake final : public Intake {
     }
     for (size_t index = 0; index < slots_.size(); ++index) {
       if (std::ranges::contains(given_, index)) continue;
-      const bool is_emitted = std::ranges::contains(emitted_, index);
-      if (is_emitted) compile_default(slots_[index], true);
-      if (!is_emitted && has_before_triggers_) emitted_.push_back(index);
+      if (std::ranges::contains(emitted_, index)) compile_default(slots_[index], true);
       omitted_.push_back(index);
     }
     row_.resize(slots_.size());
@@ -141,13 +136,12 @@ class StreamIntake final : public Intake {
   std::optional<rows::RowView> add() override {
     transaction_.poll();
     for (const size_t index : omitted_) row_[index] = slots_[index].default_value();
-    const std::span<rows::Datum> own = std::span(row_).first(relation_.columns.size());
-    if (has_before_triggers_ && !reactions_->before(tables::Operation::insert, {}, own))
-      return std::nullopt;
     for (size_t index = 0; !is_whole_ && index < emitted_.size(); ++index)
       values_[index] = row_[emitted_[index]];
     transaction_.emissions().add(outlet_, is_whole_ ? row_ : values_, event_time(transaction_));
-    if (reactions_) reactions_->after(tables::Operation::insert, {}, own);
+    if (reactions_)
+      reactions_->after(tables::Operation::insert, {},
+                        rows::RowView(row_).first(relation_.columns.size()));
     return row_;
   }
 
@@ -232,7 +226,6 @@ class StreamIntake final : public Intake {
   tables::Transaction& transaction_ = machine_.transaction();
   const row_plans::Relation relation_;
   const std::unique_ptr<row_plans::Reactions> reactions_;
-  const bool has_before_triggers_;
   /// Conversions refer to them, so none is added after the first.
   std::vector<Slot> slots_;
   std::vector<size_t> omitted_;

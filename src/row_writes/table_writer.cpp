@@ -6,6 +6,7 @@
 #include "row_writes/violations.hpp"
 
 namespace weir::row_writes {
+namespace {
 
 using tables::Operation;
 
@@ -17,6 +18,8 @@ bool has_before_trigger(const tables::Definitions& definitions, tables::Relation
                                       (trigger->operations & operations) != 0;
                              });
 }
+
+}  // namespace
 
 TableWriter::TableWriter(row_plans::Machine& machine, const row_plans::Relation& relation,
                          tables::Operations operations, std::span<const size_t> updated,

@@ -68,8 +68,4 @@ class TableWriter {
   return std::to_underlying(operation);
 }
 
-/// Whether a trigger runs before any of these operations.
-[[nodiscard]] bool has_before_trigger(const tables::Definitions& definitions,
-                                      tables::RelationId source, tables::Operations operations);
-
 }  // namespace weir::row_writes

@@ -89,6 +89,7 @@ def test_malformed_writes_are_refused(pair):
         INSERT INTO @ VALUES (1, 1) RETURNING nope
         INSERT INTO @ VALUES (1, 1) RETURNING count(*)
         INSERT INTO @ VALUES (max(1), 1)
+        UPDATE @ SET v = 'x'
         UPDATE @ SET v = 1, v = 2
         UPDATE @ SET v = max(v)
         UPDATE @ SET v = row_number() OVER ()

@@ -111,19 +111,22 @@ def test_a_refusal_comes_at_once_and_a_rollback_takes_events_back(shared_weir, s
     assert values == [-1, 20, 21, -3, 40, 41]
 
 
-def test_a_before_trigger_can_fill_in_a_streams_columns(shared_weir, sql):
+def test_triggers_see_what_is_written_to_a_stream_without_a_schema(shared_weir, sql):
     name = next(NAMES)
-    sql.execute(f"CREATE STREAM {name} (n int, twice int NOT NULL) WITH (key = 'twice')")
+    create_stream(shared_weir, name)
+    sql.execute(f"INSERT INTO {name} (n, word) VALUES (1, 'a')")
+    sql.execute(f"CREATE TABLE {name}_seen (n bigint, word text)")
     sql.execute(f"""CREATE FUNCTION {name}_f() RETURNS trigger LANGUAGE plpgsql AS $$
-        BEGIN IF NEW.n < 0 THEN RETURN NULL; END IF; NEW.twice := NEW.n * 2; RETURN NEW; END $$""")
-    sql.execute(
-        f"CREATE TRIGGER t BEFORE INSERT ON {name} FOR EACH ROW EXECUTE FUNCTION {name}_f()"
-    )
-    returned = sql.execute(f"INSERT INTO {name} (n) VALUES (1), (-1), (%s) RETURNING *", ["4"])
-    assert returned.fetchall() == [(1, 2), (4, 8)]
-    assert [rest for *_, rest in records(shared_weir, name)] == [
-        b'2 {"n":1,"twice":2}',
-        b'8 {"n":4,"twice":8}',
+        BEGIN INSERT INTO {name}_seen VALUES (NEW.*); RETURN NULL; END $$""")
+    sql.execute(f"CREATE TRIGGER t AFTER INSERT ON {name} FOR EACH ROW EXECUTE FUNCTION {name}_f()")
+    insert = f"INSERT INTO {name} (more, n, _key) VALUES (true, 2.0, 'k'), ('x', %s, NULL)"
+    returned = sql.execute(f"{insert} RETURNING *", ["3"]).fetchall()
+    assert returned == [(2, None, True), (3, None, "x")]
+    assert attempt(sql, f"INSERT INTO {name} (n) VALUES (2.5)") == "22003"
+    assert sql.execute(f"SELECT * FROM {name}_seen ORDER BY n").fetchall() == [(2, None), (3, None)]
+    assert [rest for *_, rest in records(shared_weir, name)][1:] == [
+        b'k {"more":true,"n":2}',
+        b'NULL {"more":"x","n":3}',
     ]
 
 
@@ -180,7 +183,7 @@ def test_a_consumer_rebuilds_a_published_table(weir):
 
     with psycopg.connect(weir.dsn, autocommit=True) as sql:
         sql.execute("CREATE TABLE shops (id int PRIMARY KEY)")
-        sql.execute("INSERT INTO shops SELECT generate_series(0, 7)")
+        sql.execute("INSERT INTO shops SELECT * FROM generate_series(0, 7)")
         sql.execute("""CREATE TABLE stock (shop int REFERENCES shops ON UPDATE CASCADE, sku text,
             price numeric(8,2), note text, PRIMARY KEY (shop, sku)) WITH (publish = true)""")
     write(120)
