@@ -1,4 +1,4 @@
-"""Tables and the events of their transactions, through crashes, backups, adoptions and full disks."""
+"""Tables and the events that they emit, through crashes, backups, adoptions and full disks."""
 
 import collections
 import contextlib
