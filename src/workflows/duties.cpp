@@ -71,11 +71,8 @@ void Duties::gather(Worker& worker) {
   std::vector<tables::ObjectId> halted;
   for (const Listener& listener : listeners_of(*slicer_.definitions)) {
     const auto home = home_of(listener, *slicer_.definitions, streams_, caller_);
-    if (Assignment::of(listener, caller_.tenant, home) != assignment_) continue;
-    if (!home) {
-      dropped_.push_back(*listener.stream);
-      continue;
-    }
+    if (!home) dropped_.push_back(*listener.stream);
+    if (!home || Assignment::of(listener, caller_.tenant, home) != assignment_) continue;
     const Progress progress(worker.transaction().draft(), listener.id, *home);
     if (progress.halt()) halted.push_back(listener.id);
     if (listener.stream || listener.is_timer() || assignment_.is_behind)

@@ -39,7 +39,8 @@ class Duties {
   ~Duties();
 
   [[nodiscard]] bool is_outdated();
-  [[nodiscard]] bool is_empty() const { return listeners_.empty() && dropped_.empty(); }
+  [[nodiscard]] bool has_listeners() const { return !listeners_.empty(); }
+  [[nodiscard]] bool depends_on_catalog() const { return has_listeners() || !dropped_.empty(); }
   [[nodiscard]] std::vector<Concern> concerns() const;
   [[nodiscard]] Intake& intake() { return intake_; }
 

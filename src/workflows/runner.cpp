@@ -119,7 +119,7 @@ void Runner::take_turn() {
     post_progress();
   }
   duties_->catch_up();
-  const bool is_behind = assignment_.is_behind && !duties_->is_empty();
+  const bool is_behind = assignment_.is_behind && duties_->has_listeners();
   if (is_behind) duties_->try_going_live();
 
   lock.lock();
@@ -157,7 +157,7 @@ void Runner::rest() {
     board_->is_idle = true;
     --*board_->busy_count;
   }
-  if (duties_->is_empty()) return board_->stirred.wait(lock, is_stirred);
+  if (!duties_->depends_on_catalog()) return board_->stirred.wait(lock, is_stirred);
   while (!board_->stirred.wait_for(
       lock, std::min(duties_->time_to_next_tick().value_or(catalog_interval), catalog_interval),
       is_stirred)) {

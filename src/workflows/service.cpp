@@ -37,11 +37,13 @@ void Service::State::replan() {
   if (workshop.is_stopping) return;
   const uint64_t catalog_version = streams.catalog_version();
   for (const auto& [assignment, runner] : runners) runner->replan();
+  dropped.clear();
   for (const TenantId tenant : workshop.database.tenants()) {
     const tables::DefinitionsHandle definitions = workshop.database.definitions(tenant);
     for (const Listener& listener : listeners_of(*definitions)) {
-      const auto assignment =
-          Assignment::of(listener, tenant, home_of(listener, *definitions, streams, {tenant}));
+      const auto home = home_of(listener, *definitions, streams, {tenant});
+      if (!home) dropped.emplace_back(tenant, *listener.stream);
+      const auto assignment = Assignment::of(listener, tenant, home);
       if (assignment && !runners.contains(*assignment))
         runners.emplace(*assignment, std::make_shared<Runner>(workshop, *assignment));
     }
@@ -50,9 +52,16 @@ void Service::State::replan() {
 }
 
 void Service::State::follow_catalog() {
-  const std::scoped_lock lock(mutex);
-  const uint64_t version = workshop.database.streams().catalog_version();
+  const streams::Streams& streams = workshop.database.streams();
+  std::unique_lock lock(mutex);
+  const uint64_t version = streams.catalog_version();
   if (runners.empty() || followed_catalog == version) return;
+  for (const auto& [tenant, stream] : dropped) {
+    if (!streams.find({tenant}, stream)) continue;
+    // Its runner may not exist, and a read must not get ahead of it.
+    lock.unlock();
+    return replan();
+  }
   for (const auto& [assignment, runner] : runners) runner->stir();
   followed_catalog = version;
 }

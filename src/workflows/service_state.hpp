@@ -22,6 +22,8 @@ struct Service::State {
   Workshop workshop;
   std::mutex mutex;
   std::map<Assignment, std::shared_ptr<Runner>> runners;
+  /// The streams that have listeners and were dropped at the last planning.
+  std::vector<std::pair<TenantId, StreamId>> dropped;
   /// The catalog's version when all the runners were last stirred.
   std::atomic<uint64_t> followed_catalog = no_runners;
 };

@@ -193,11 +193,14 @@ def test_a_deleted_stream_leaves_its_trigger_idle_until_it_is_restored(weir, sit
     delete_stream(weir, "events")
     site.post("others", [2])
     assert site.logged("b") == [2]
+    site.run("DROP TRIGGER b")
     weir.restart()
     with Site(weir) as again:
-        again.run("UNDROP STREAM events")
-        again.post("events", [3])
-        assert again.logged("a") == [1, 3]
+        for n in range(3, 10):
+            again.run("UNDROP STREAM events")
+            again.post("events", [n])
+            assert again.logged("a") == [1, *range(3, n + 1)]
+            delete_stream(weir, "events")
 
 
 def test_records_that_were_trimmed_unread_are_reported(weir, site):
