@@ -31,8 +31,9 @@ std::string as_identifier(const std::string& name) {
 }
 
 /// The same stream, but a column that both the key's schema and the value have is the key's.
-struct KeyedTable {
-  explicit KeyedTable(StreamTable& original) : statement(original.statement().shared_from_this()) {
+struct TableWithKeyFields {
+  explicit TableWithKeyFields(StreamTable& original)
+      : statement(original.statement().shared_from_this()) {
     TableShape shape = original.shape();
     const schema::Definition& keys = *shape.layout.key.definition;
     duckdb::CreateTableInfo info(original.schema, original.name);
@@ -129,8 +130,9 @@ duckdb::unique_ptr<duckdb::FunctionData> bind_erasure_scan(
       find_erased_table(context, call.inputs[0].ToString(), call.inputs[1].ToString());
   const std::string wanted = call.inputs[2].ToString();
   const bool has_fields = found.shape().layout.key.definition != nullptr;
-  const auto keyed =
-      wanted == with_key_fields && has_fields ? std::make_shared<KeyedTable>(found) : nullptr;
+  const auto keyed = wanted == with_key_fields && has_fields
+                         ? std::make_shared<TableWithKeyFields>(found)
+                         : nullptr;
   StreamTable& table = keyed ? *keyed->table : found;
   types = table.GetTypes();
   names = table.GetColumns().GetColumnNames();
