@@ -22,7 +22,7 @@ CREATE TABLE tally (id INTEGER PRIMARY KEY, accepted BIGINT NOT NULL);
 
 CREATE TABLE eliminated (round BIGINT PRIMARY KEY, contestant INTEGER NOT NULL, total BIGINT NOT NULL);
 
-INSERT INTO contestants (number) SELECT number FROM generate_series(1, 12) AS numbers (number);
+INSERT INTO contestants (number) VALUES (1), (2), (3), (4), (5), (6), (7), (8), (9), (10), (11), (12);
 
 INSERT INTO area_codes VALUES
   (212, 'NY'), (213, 'CA'), (305, 'FL'), (312, 'IL'), (404, 'GA'), (415, 'CA'),
