@@ -83,7 +83,10 @@ JsonTree read_json(ondemand::value value, size_t depth, size_t& count) {
     case ondemand::json_type::string:
       return {string, std::string(value.get_string().value())};
     case ondemand::json_type::number:
-      return {number, plain_json_number(value.raw_json_token())};
+      tree = {number, plain_json_number(value.raw_json_token())};
+      // One that an exponent has made long counts as several.
+      count += tree.text.size() / sizeof(JsonTree);
+      return tree;
     case ondemand::json_type::boolean:
       return {boolean, value.get_bool().value() ? "true" : "false"};
     default:

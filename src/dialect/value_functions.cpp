@@ -30,9 +30,14 @@ duckdb::ScalarFunction by_row(const std::string& name,
         Values arguments;
         fill_values(result, chunk.size(), chunk.AllConstant(), [&](size_t row) {
           arguments.clear();
+          double bytes = 0;
           for (const duckdb::Vector& column : chunk.data) {
-            const bool is_null = arguments.emplace_back(column.GetValue(row)).IsNull();
-            if (is_null && arguments.size() <= strict_count) return duckdb::Value();
+            const duckdb::Value& value = arguments.emplace_back(column.GetValue(row));
+            if (value.IsNull() && arguments.size() <= strict_count) return duckdb::Value();
+            if (value.IsNull() || value.type().InternalType() != duckdb::PhysicalType::VARCHAR)
+              continue;
+            bytes += static_cast<double>(duckdb::StringValue::Get(value).size());
+            check_value_size(state.GetContext(), bytes);
           }
           return compute(state.GetContext(), arguments);
         });
