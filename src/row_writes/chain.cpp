@@ -12,6 +12,24 @@ namespace {
 
 constexpr size_t max_chained_writes = 64;
 
+/// A write's rows have one name in the whole statement, so it must not mean a table before that.
+void check_not_hiding(const Outline& outline, size_t place) {
+  const std::string& name = outline.queries[place].name;
+  for (const WithQuery& earlier : std::span(outline.queries).first(place)) {
+    sql::TokenReader tokens(earlier.is_write ? "" : earlier.body);
+    while (tokens.token().kind != sql::Token::Kind::end) {
+      const sql::Token token = tokens.advance();
+      if (!token.is("from") && !token.is("join")) continue;
+      const std::optional<Destination> read = read_destination(tokens);
+      if (!read || !read->schema.empty() || !sql::equal_ignoring_case(read->name, name)) continue;
+      sql::raise(
+          sql::refuse(sql::Condition::feature_not_supported,
+                      R"(WITH query "{}" reads "{}" before a write of that name; rename the write)",
+                      earlier.name, name));
+    }
+  }
+}
+
 /// Runs the writes of a WITH in order, and then the main statement. In PostgreSQL none of them sees
 /// the others' changes, so here none may read what an earlier one changes.
 class Chain final : public row_plans::Statement {
@@ -22,10 +40,7 @@ class Chain final : public row_plans::Statement {
     for (size_t place = 0; place < outline.queries.size(); ++place) {
       const WithQuery& query = outline.queries[place];
       if (!query.is_write) continue;
-      if (links_.size() == max_chained_writes) {
-        sql::raise(sql::refuse(sql::Condition::program_limit_exceeded,
-                               "a WITH can have {} writes at most", max_chained_writes));
-      }
+      check_not_hiding(outline, place);
       if (std::ranges::any_of(outline_of(query.body).queries, &WithQuery::is_write)) {
         sql::raise(sql::refuse(
             sql::Condition::feature_not_supported,
@@ -79,12 +94,9 @@ class Chain final : public row_plans::Statement {
                                   row_plans::Scope& scope) {
     row_plans::StatementPointer part = compile(machine, text, scope);
     for (const row_plans::Footprint::Access& access : footprint.accesses) {
-      if (access.writes == 0 || access.relation.is_stream ||
-          !reads(part->footprint, access.relation))
-        continue;
+      if (access.writes == 0 || !reads(part->footprint, access.relation)) continue;
       sql::raise(sql::Failure{sql::Condition::feature_not_supported,
-                              R"(table ")" +
-                                  row_plans::find_relation(machine, access.relation).name +
+                              R"(")" + row_plans::find_relation(machine, access.relation).name +
                                   R"(" cannot be read after a write to it within the same WITH)",
                               "Read what that write returns, or use several statements."});
     }
@@ -100,6 +112,8 @@ class Chain final : public row_plans::Statement {
 }  // namespace
 
 std::string part_of_chain(std::string_view text, const Outline& outline, size_t place) {
+  check_count(std::ranges::count(outline.queries, true, &WithQuery::is_write), max_chained_writes,
+              "writes in WITH");
   const std::string_view body =
       place < outline.queries.size() ? outline.queries[place].body : outline.main;
   std::string part(body.end() - text.begin(), ' ');

@@ -69,6 +69,7 @@ class Modification final : public row_plans::Statement {
     if (!tree.returning.empty()) {
       for (const sql::TableSlot& table : tree.from) name_joined_tables(*table, joined);
     }
+    check_count(joined.size(), max_joined_tables, "tables for RETURNING");
     compile_search(machine, relation, tree, text, scope, joined);
     writer_.emplace(machine, relation,
                     bit_of(is_update_ ? tables::Operation::update : tables::Operation::erase),

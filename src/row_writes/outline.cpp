@@ -10,6 +10,8 @@ namespace {
 using sql::Token;
 using sql::TokenReader;
 
+constexpr size_t max_conflict_columns = 32;
+
 /// As it is written, without quotes.
 std::optional<std::string> read_name(TokenReader& tokens) {
   if (tokens.token().kind == Token::Kind::word) return std::string(tokens.advance().text);
@@ -77,6 +79,7 @@ void read_conflict_target(TokenReader& tokens, InsertClauses& clauses) {
     do {
       clauses.index_parts.emplace_back(
           sql::skip_balanced(tokens, [](TokenReader ahead) { return ahead.token().is(","); }));
+      check_count(clauses.index_parts.size(), max_conflict_columns, "columns after ON CONFLICT");
       if (clauses.index_parts.back().empty()) sql::raise(tokens.unexpected_token());
     } while (tokens.accept(","));
     if (!tokens.accept(")")) sql::raise(tokens.unexpected_token());
@@ -99,6 +102,12 @@ std::optional<Destination> destination_in(std::string_view write) {
 }
 
 }  // namespace
+
+void check_count(size_t count, size_t most, std::string_view what) {
+  if (count <= most) return;
+  sql::raise(sql::refuse(sql::Condition::program_limit_exceeded,
+                         "a statement can have {} {} at most", most, what));
+}
 
 Outline outline_of(std::string_view text) {
   Outline outline;

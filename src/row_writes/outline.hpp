@@ -53,6 +53,9 @@ struct InsertClauses {
 
 [[nodiscard]] InsertClauses read_insert_clauses(std::string_view insert);
 
+/// Raises 54000 if a statement has over `most` of `what`.
+void check_count(size_t count, size_t most, std::string_view what);
+
 /// Consumes a relation's name, and ONLY before it. Nothing if there is none.
 [[nodiscard]] std::optional<Destination> read_destination(sql::TokenReader& tokens);
 

@@ -26,11 +26,10 @@ void Returning::compile(row_plans::Machine& machine, const row_plans::Relation& 
   query_ = row_plans::compile_query(
       machine, tree.select(std::move(tree.returning), std::move(from), nullptr), text, layer);
   // It would see the statement's changes, which PostgreSQL hides.
-  if (relation.table && reads(query_->footprint, relation.id)) {
+  if (reads(query_->footprint, relation.id)) {
     sql::raise(sql::refuse(
         sql::Condition::feature_not_supported,
-        R"(a subquery of RETURNING cannot read table "{}", which the statement changes)",
-        relation.name));
+        R"(a subquery of RETURNING cannot read "{}", which the statement changes)", relation.name));
   }
   statement.columns = query_->columns;
   statement.is_literal = query_->is_literal;

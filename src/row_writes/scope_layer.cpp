@@ -56,7 +56,10 @@ std::optional<Variable> ScopeLayer::parameter(size_t index) { return outer_.para
 
 const row_plans::RowTable* ScopeLayer::table(const std::string& name) {
   for (const auto& [own, table] : tables_) {
-    if (sql::equal_ignoring_case(own, name)) return table;
+    if (!sql::equal_ignoring_case(own, name)) continue;
+    if (!table->columns.empty()) return table;
+    sql::raise(sql::refuse(sql::Condition::feature_not_supported,
+                           R"(WITH query "{}" does not have a RETURNING clause)", own));
   }
   return outer_.table(name);
 }

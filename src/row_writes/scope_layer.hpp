@@ -9,7 +9,7 @@ class ScopeLayer final : public row_plans::Scope {
  public:
   explicit ScopeLayer(row_plans::Scope& outer);
 
-  /// The table must outlive the layer.
+  /// The table must outlive the layer. One without columns stands for a write that returns none.
   void add_table(std::string name, const row_plans::RowTable& table);
   /// The cells are in the order of the fields.
   void set_record(std::string name, std::span<const rows::Field> fields, const rows::Datum* cells);

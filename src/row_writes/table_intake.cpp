@@ -44,6 +44,9 @@ std::optional<Conversion> TableIntake::conversion(size_t place, const Origin& or
     raise_generated(column, tables::Operation::insert);
   }
   if (column.generation != none && overriding_ == user_value) return std::nullopt;
+  const duckdb::LogicalType& from = origin.type.logical;
+  if (from != column.type.logical && !(from.IsIntegral() && column.type.logical.IsNumeric()))
+    altered_places_.push_back(place);
   return Conversion::to_column(machine_, origin.type, origin.is_literal, column);
 }
 
@@ -51,8 +54,9 @@ void TableIntake::complete(row_plans::Footprint& footprint,
                            std::span<const rows::Datum* const> variables) {
   std::vector<const rows::Datum*> partition_key;
   for (const size_t column : table_->partition_key) {
-    const auto place = std::ranges::find(given_, column);
-    partition_key.push_back(place == given_.end() ? nullptr : variables[place - given_.begin()]);
+    const size_t place = std::ranges::find(given_, column) - given_.begin();
+    const bool is_known = place < given_.size() && !std::ranges::contains(altered_places_, place);
+    partition_key.push_back(is_known ? variables[place] : nullptr);
   }
   if (std::ranges::contains(partition_key, nullptr)) partition_key.clear();
   if (upsert_) upsert_->complete(writer_, footprint);

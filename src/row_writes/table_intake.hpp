@@ -31,6 +31,8 @@ class TableIntake final : public Intake {
   const std::unique_ptr<Upsert> upsert_;
   TableWriter writer_;
   std::vector<size_t> omitted_;
+  /// Those whose conversion may give a value of another lane.
+  std::vector<size_t> altered_places_;
 };
 
 }  // namespace weir::row_writes

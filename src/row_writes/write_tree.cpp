@@ -21,6 +21,8 @@ using duckdb::ExpressionClass;
 using duckdb::make_uniq;
 using sql::Condition;
 
+constexpr size_t max_set_columns = 1600;
+
 /// The parser gives each column of `SET (a, b) = (SELECT ...)` the whole subquery. This leaves each
 /// with its own column of it.
 void pick_columns(std::span<SetItem> items) {
@@ -46,6 +48,7 @@ void pick_columns(std::span<SetItem> items) {
 }
 
 void take_set(duckdb::UpdateSetInfo& parsed, WriteTree& tree) {
+  check_count(parsed.columns.size(), max_set_columns, "columns after SET");
   tree.where = std::move(parsed.condition);
   for (size_t index = 0; index < parsed.columns.size(); ++index) {
     tree.set.push_back({parsed.columns[index], std::move(parsed.expressions[index])});
@@ -174,6 +177,7 @@ WriteTree WriteTree::parse(const std::string& text) {
     take_destination(*erasure.table, outline.main, tree);
     tree.with = std::move(erasure.cte_map);
     tree.where = std::move(erasure.condition);
+    check_count(erasure.using_clauses.size(), max_joined_tables, "tables after USING");
     std::ranges::move(erasure.using_clauses, std::back_inserter(tree.from));
     tree.returning = std::move(erasure.returning_list);
   } else {

@@ -12,6 +12,9 @@ namespace weir::row_writes {
 using Expressions = duckdb::vector<sql::ExpressionSlot>;
 using SelectPointer = duckdb::unique_ptr<duckdb::SelectStatement>;
 
+/// Each join is a level of recursion.
+constexpr size_t max_joined_tables = 250;
+
 struct SetItem {
   std::string column;
   sql::ExpressionSlot value;

@@ -198,6 +198,7 @@ def test_writes_within_with(pair):
         WITH k AS (SELECT 1 AS k), m(a, b) AS (DELETE FROM @_child USING k WHERE parent = k RETURNING parent, note), z AS (SELECT b FROM m) INSERT INTO @_old SELECT a, z.b FROM m, z RETURNING *
         WITH u AS (UPDATE @ SET name = 'c' WHERE id = 7 RETURNING 1) INSERT INTO @ SELECT 7, 'c' WHERE NOT EXISTS (SELECT 1 FROM u)
         WITH d AS (DELETE FROM @_old RETURNING *) SELECT count(*) FROM d
+        WITH d AS (DELETE FROM @_child) SELECT * FROM d
         WITH d AS (DELETE FROM @_child) SELECT 1
         SELECT id, name, (SELECT count(*) FROM @_child) FROM @ ORDER BY id
     """)  # noqa: E501
@@ -208,6 +209,7 @@ def test_writes_within_with(pair):
     "statement",
     [
         "WITH d AS (DELETE FROM @ RETURNING *) SELECT count(*) FROM @",
+        "WITH a AS (SELECT * FROM @), @ AS (INSERT INTO @ VALUES (1) RETURNING v) TABLE a",
         "UPDATE @ SET v = 2 RETURNING (SELECT max(v) FROM @)",
         "INSERT INTO @ VALUES (1), (2) ON CONFLICT (v) DO UPDATE SET v = (SELECT max(v) FROM @)",
     ],
@@ -215,6 +217,18 @@ def test_writes_within_with(pair):
 def test_a_read_that_would_see_the_statements_own_changes_is_refused(pair, statement):
     define(pair, "CREATE TABLE @ (v int PRIMARY KEY)")
     assert refusal(pair, statement) == "0A000"
+
+
+def test_lists_past_their_limits_are_refused(pair):
+    define(pair, "CREATE TABLE @ (v int PRIMARY KEY)")
+    many = range(5000)
+    for statement in [
+        f"UPDATE @ SET ({', '.join('v' for _ in many)}) = (SELECT 1)",
+        f"DELETE FROM @ USING {', '.join(f'@ u{n}' for n in many)}",
+        f"INSERT INTO @ VALUES (1) ON CONFLICT ({', '.join('v' for _ in many)}) DO NOTHING",
+        f"WITH {', '.join(f'w{n} AS (INSERT INTO @ VALUES ({n}))' for n in many)} SELECT 1",
+    ]:
+        assert refusal(pair, statement) == "54000"
 
 
 def test_parameters_take_the_types_of_their_columns(pair):
@@ -314,6 +328,10 @@ def test_truncating_a_large_table_can_be_rolled_back(pair):
         TRUNCATE @
         INSERT INTO @ VALUES (1, 2)
         SELECT count(*) FROM @
+        ROLLBACK
+        BEGIN
+        DO $$ BEGIN TRUNCATE @; INSERT INTO @ VALUES (7, 7); END $$
+        SELECT * FROM @
         ROLLBACK
         SELECT count(*) FROM @
         TRUNCATE TABLE @
