@@ -158,15 +158,7 @@ duckdb::ScalarFunction variable_rounding() {
           {LogicalTypeId::DECIMAL, LogicalType::BIGINT},
           LogicalTypeId::DECIMAL,
           round_to_places,
-          [](duckdb::ClientContext&, duckdb::ScalarFunction& function,
-             BoundArguments& arguments) -> duckdb::unique_ptr<duckdb::FunctionData> {
-            uint8_t digits = 0;
-            uint8_t scale = 0;
-            arguments[0]->return_type.GetDecimalProperties(digits, scale);
-            function.arguments[0] = LogicalType::DECIMAL(max_decimal_digits, scale);
-            function.SetReturnType(function.arguments[0]);
-            return nullptr;
-          }};
+          bind_same_scale};
 }
 
 /// It matches any operands, but only where no other overload does.

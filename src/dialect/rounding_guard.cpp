@@ -8,6 +8,7 @@
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/kernels.hpp"
 #include "dialect/system_catalog.hpp"
+#include "dialect/value_functions.hpp"
 
 namespace weir::sql {
 namespace {
@@ -32,21 +33,10 @@ void check_places(duckdb::DataChunk& arguments, duckdb::ExpressionState&, duckdb
        Operand<int32_t>(arguments.data[1], arguments.size()));
 }
 
-duckdb::unique_ptr<duckdb::FunctionData> bind_check(duckdb::ClientContext&,
-                                                    duckdb::ScalarFunction& function,
-                                                    Arguments& arguments) {
-  uint8_t digits = 0;
-  uint8_t scale = 0;
-  arguments[0]->return_type.GetDecimalProperties(digits, scale);
-  function.arguments[0] = LogicalType::DECIMAL(max_decimal_digits, scale);
-  function.SetReturnType(function.arguments[0]);
-  return nullptr;
-}
-
 /// Passes a decimal through, unless it has more places than the second argument says.
 duckdb::ScalarFunction places_check() {
   duckdb::ScalarFunction function("check_places", {LogicalTypeId::DECIMAL, LogicalType::INTEGER},
-                                  LogicalTypeId::DECIMAL, check_places, bind_check);
+                                  LogicalTypeId::DECIMAL, check_places, bind_same_scale);
   function.SetFallible();
   return function;
 }

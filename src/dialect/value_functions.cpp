@@ -6,6 +6,7 @@
 #include <map>
 #include <ranges>
 
+#include "dialect/decimal.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/lexer.hpp"
 #include "dialect/system_catalog.hpp"
@@ -97,6 +98,17 @@ duckdb::unique_ptr<duckdb::Expression> bind_call(duckdb::ClientContext& context,
       "main", name, std::move(arguments), error, is_operator);
   if (!bound) error.Throw();
   return bound;
+}
+
+duckdb::unique_ptr<duckdb::FunctionData> bind_same_scale(duckdb::ClientContext&,
+                                                         duckdb::ScalarFunction& function,
+                                                         BoundArguments& arguments) {
+  uint8_t digits = 0;
+  uint8_t scale = 0;
+  arguments[0]->return_type.GetDecimalProperties(digits, scale);
+  function.arguments[0] = duckdb::LogicalType::DECIMAL(max_decimal_digits, scale);
+  function.SetReturnType(function.arguments[0]);
+  return nullptr;
 }
 
 void check_value_size(duckdb::ClientContext& context, double bytes) {

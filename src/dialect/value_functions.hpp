@@ -50,6 +50,11 @@ void add_dispatcher(const SystemCatalog& catalog, const std::string& name,
                                                                BoundArguments arguments,
                                                                bool is_operator = false);
 
+/// The binder of a function that takes a numeric first, and gives one of the same scale.
+duckdb::unique_ptr<duckdb::FunctionData> bind_same_scale(duckdb::ClientContext& context,
+                                                         duckdb::ScalarFunction& function,
+                                                         BoundArguments& arguments);
+
 /// Raises unless the memory for queries has room for a value of this size, built outside DuckDB.
 void check_value_size(duckdb::ClientContext& context, double bytes);
 
