@@ -11,6 +11,7 @@
 #include <duckdb/planner/operator/logical_order.hpp>
 #include <duckdb/planner/operator/logical_set_operation.hpp>
 
+#include "dialect/jsonb.hpp"
 #include "sql_streams/scan.hpp"
 
 namespace weir::sql_streams {
@@ -18,8 +19,10 @@ namespace {
 
 using namespace duckdb;  // Nearly every name here is DuckDB's.
 
+/// A jsonb has just one spelling, and only a table or a cast gives one.
 bool has_json(const LogicalType& type) {
-  return TypeVisitor::Contains(type, [](const LogicalType& part) { return part.IsJSONType(); });
+  return TypeVisitor::Contains(
+      type, [](const LogicalType& part) { return part.IsJSONType() && !sql::is_jsonb(part); });
 }
 
 bool reads_stream(const LogicalOperator& plan) {

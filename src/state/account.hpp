@@ -15,6 +15,8 @@ class Account {
 
   explicit Account(MemoryBudget& budget) : budget_(budget) {}
 
+  [[nodiscard]] size_t bytes() const { return steps_.size() * step_bytes; }
+
   void set(size_t bytes) {
     while (steps_.size() > bytes / step_bytes) steps_.pop_back();
     while (steps_.size() < bytes / step_bytes) steps_.push_back(budget_.overdraw(step_bytes));

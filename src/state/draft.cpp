@@ -155,14 +155,30 @@ void Draft::State::free_if_idle(Layer& layer, Change& change) {
   arena.give_back(reinterpret_cast<char*>(&change), sizeof change + change.key_size);
 }
 
-void Draft::State::write(Layer& layer, ByteView key, Change::Kind kind, ByteView value) {
-  const size_t wanted_bytes = size_bytes() + key.size() + value.size();
-  if (wanted_bytes > std::min<size_t>(store.options.draft_bytes, UINT32_MAX / 2)) {
+void Draft::State::make_room(size_t bytes) {
+  const size_t limit = std::min<size_t>(store.options.draft_bytes, UINT32_MAX / 2);
+  if (bytes > limit) {
     throw DraftTooLarge(fmt::format(
         "the transaction's changes take over {} MiB; commit in smaller parts, or raise --memory",
-        store.options.draft_bytes / mib));
+        limit / mib));
   }
-  account.set(wanted_bytes);
+  if (bytes < account.bytes() + Account::step_bytes) return;
+  if (bytes > limit / 64 && store.drafts_bytes + bytes - account.bytes() > 2 * limit) {
+    throw DraftTooLarge(fmt::format(
+        "the changes of open transactions take over {} MiB; try again later, or raise --memory",
+        2 * limit / mib));
+  }
+  set_account(bytes);
+}
+
+void Draft::State::set_account(size_t bytes) {
+  const size_t before = account.bytes();
+  account.set(bytes);
+  if (account.bytes() != before) store.drafts_bytes += account.bytes() - before;
+}
+
+void Draft::State::write(Layer& layer, ByteView key, Change::Kind kind, ByteView value) {
+  make_room(size_bytes() + key.size() + value.size());
   Change& change = **layer.by_key.lazy_emplace(key, [&](const auto& construct) {
     auto* const made = new (arena.take(sizeof(Change) + key.size())) Change;
     made->key_size = key.size();
@@ -242,7 +258,7 @@ void Draft::end() {
   if (state.layers.size() > most_kept_layers) state.layers.clear();
   state.dropped.clear();
   state.arena.reset();
-  state.account.set(0);
+  state.set_account(0);
   state.change_count = state.effective_count = state.read_bytes = 0;
   clear_and_trim(state.found);
   clear_and_trim(state.undo_log);

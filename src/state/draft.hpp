@@ -16,7 +16,7 @@ struct LanesWanted {
   Lanes lanes;
 };
 
-/// Thrown when a draft's changes pass `Store::Options::draft_bytes`.
+/// Thrown when a draft's changes pass the limits of `Store::Options::draft_bytes`.
 struct DraftTooLarge : std::runtime_error {
   using runtime_error::runtime_error;
 };

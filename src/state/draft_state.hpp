@@ -82,6 +82,9 @@ struct Draft::State {
   [[nodiscard]] bool has_room_for_read(Layer& layer, size_t bytes);
   [[nodiscard]] bool is_current(Layer& layer) const;
 
+  /// Throws if it may not grow to this size.
+  void make_room(size_t bytes);
+  void set_account(size_t bytes);
   void write(Layer& layer, ByteView key, Change::Kind kind, ByteView value);
   void assign(Layer& layer, Change& change, Change::Kind kind, char* bytes, uint32_t size);
   void free_if_idle(Layer& layer, Change& change);

@@ -6,6 +6,12 @@ namespace weir::state {
 
 void LaneLock::take(const std::function<void()>& patience) {
   if (try_take()) return;
+  // Most holders are done in microseconds, and once one waiter sleeps, all who come after must too.
+  constexpr int most_spins = 500;
+  for (int spins = 0; spins < most_spins && !is_awaited(); ++spins) {
+    __builtin_ia32_pause();
+    if (status_.load(std::memory_order_relaxed) == Status::free && try_take()) return;
+  }
   std::unique_lock lock(mutex_);
   for (Status seen = status_; seen != Status::awaited;) {
     const Status next = seen == Status::free ? Status::held : Status::awaited;

@@ -28,7 +28,8 @@ class Store {
     std::string spill_directory;
     /// What the committed state may take of the budget before it spills.
     size_t resident_bytes = 0;
-    /// What one draft's changes may take.
+    /// What one draft's changes may take. While all drafts together take twice that, only small
+    /// ones may grow.
     size_t draft_bytes = 0;
   };
 

@@ -43,6 +43,8 @@ struct Store::State {
   MemoryBudget& memory;
   const Options options;
   Commons commons;
+  /// What the accounts of all drafts hold.
+  std::atomic<size_t> drafts_bytes = 0;
   struct alignas(64) Lane {
     LaneLock lock;
   };

@@ -88,6 +88,20 @@ TEST(Draft, RefusesToPassItsLimitAndCanStillUndo) {
   EXPECT_EQ(site.memory.used_bytes(), 0U);
 }
 
+TEST(Draft, LargeOnesShareALimitThatSparesSmallOnes) {
+  Site site(gib, 8 * mib);
+  std::array drafts{Draft(site.store), Draft(site.store), Draft(site.store)};
+  for (Draft& draft : drafts) draft.begin(site.store.snapshot(), true);
+  const Bytes large(7 * mib, 'x');
+  drafts[0].put(home, "a", large);
+  drafts[1].put(home, "a", large);
+  EXPECT_THROW(drafts[2].put(home, "a", large), DraftTooLarge);
+  drafts[2].put(home, "b", Bytes(100 * kib, 'x'));
+  drafts[0].end();
+  drafts[2].put(home, "a", large);
+  EXPECT_EQ(drafts[2].get(home, "a"), large);
+}
+
 /// Passing every erased key at each turn would take minutes.
 void expect_quick_queue(size_t resident_bytes, size_t turns_per_commit, Direction direction) {
   constexpr size_t length = 20'000;

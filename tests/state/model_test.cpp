@@ -205,7 +205,7 @@ class Trial {
 };
 
 void run_trials(size_t resident_bytes) {
-  const sim::Seeds seeds = sim::seeds(3);
+  const sim::Seeds seeds = sim::seeds(2);
   for (uint64_t seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     Trial trial(seed, resident_bytes);

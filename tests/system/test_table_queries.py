@@ -110,6 +110,24 @@ def test_filters_find_the_same_rows_whichever_index_serves(both, options):
     agree(both, "DROP TABLE grid")
 
 
+def test_an_index_of_any_type_agrees_with_comparisons(both):
+    for kind, values in {
+        "float8": ["NaN", "-0", "0", "1.5", "-Infinity"],
+        "interval": ["1 day", "24 hours", "1 month", "-1 second"],
+        "uuid": [f"{digit * 8}-0000-0000-0000-000000000000" for digit in "08f"],
+        "bytea": [r"\x00", r"\xff", r"\x0001"],
+        "jsonb": ['{"a":1,"b":2}', '{"b": 2, "a": 1}', '{"a":2,"b":2}'],
+        "boolean": ["true", "false"],
+    }.items():
+        rows = ", ".join(f"({place}, '{value}')" for place, value in enumerate(values))
+        agree(both, f"CREATE TABLE typed (id int, v {kind})\nCREATE INDEX ON typed (v)")
+        agree(both, f"INSERT INTO typed VALUES {rows}, (9, NULL)")
+        for value in values:
+            for sign in ["=", ">"]:
+                agree(both, f"SELECT id FROM typed, one WHERE v {sign} '{value}' ORDER BY id")
+        agree(both, "DROP TABLE typed")
+
+
 def test_a_call_means_the_function_that_it_does_in_postgres(both):
     agree(
         both,
