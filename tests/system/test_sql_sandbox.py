@@ -94,12 +94,12 @@ def test_no_statement_writes_a_file_or_changes_the_instance(connection, tmp_path
         f"LOAD '{tmp_path}/out.duckdb_extension'",
         f"PRAGMA profiling_output = '{tmp_path}/out.json'",
         "SET GLOBAL TimeZone = 'Asia/Tokyo'",
-        "CALL enable_logging()",
         "CREATE MACRO m() AS 1",
         "DETACH weir",
     ):
         assert refusal(connection, statement) in ("0A000", "42601", "42501"), statement
         assert refusal(connection, f"EXPLAIN ANALYZE {statement}") in ("0A000", "42601"), statement
+    assert refusal(connection, "CALL enable_logging()") == "42883"
     assert not list(tmp_path.iterdir())
     for setting in ("enable_external_access", "memory_limit", "temp_directory", "threads"):
         assert refusal(connection, f"SET {setting} = '1'") == "42704"
