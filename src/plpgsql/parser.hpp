@@ -23,7 +23,8 @@ struct Owner {
   bool has_output_variables = false;
 };
 
-/// In a trigger's SQL, subscripts of `TG_ARGV` are respelled to count from 1.
+/// In a trigger's SQL, subscripts of `TG_ARGV` are respelled to count from 1, and `TG_RELID` as a
+/// look-up.
 [[nodiscard]] Body parse_plpgsql(std::string_view text, const Owner& owner);
 /// Statements, bare or in `BEGIN ATOMIC ... END`, or `RETURN` and an expression.
 [[nodiscard]] Body parse_sql(std::string_view text, const Owner& owner);

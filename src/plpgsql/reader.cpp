@@ -18,8 +18,8 @@ int bracket_change(const sql::Token& token) {
   return int{symbol == '(' || symbol == '['} - int{symbol == ')' || symbol == ']'};
 }
 
-/// Arrays count from 1, and `TG_ARGV` from 0.
-std::string respell_trigger_arguments(std::string_view text) {
+/// Arrays count from 1, and `TG_ARGV` from 0. Only the catalog knows `TG_RELID`.
+std::string respell_trigger_variables(std::string_view text) {
   std::string result;
   const char* copied = text.data();
   const auto insert = [&](const char* place, std::string_view addition) {
@@ -39,6 +39,10 @@ std::string respell_trigger_arguments(std::string_view text) {
     }
     if (token.is("[")) brackets.push_back(previous.is("tg_argv"));
     if (token.is("]") && !brackets.empty()) brackets.pop_back();
+    if (token.is("tg_relid")) {
+      insert(token.text.data(), "(format('%I.%I', tg_table_schema, tg_table_name)::regclass::oid)");
+      copied += token.text.size();
+    }
     if ((token.is("array_lower") || token.is("array_upper")) && reader.accept("(tg_argv, 1")) {
       insert(token.text.data(), "(");
       insert(reader.token().text.data(), ") - 1");
@@ -208,7 +212,7 @@ Sql Reader::sql_until(std::initializer_list<std::string_view> stops) {
   }
   if (depth != 0 || start == end) reject();
   const std::string_view text(start, end);
-  return {is_in_trigger ? respell_trigger_arguments(text) : std::string(text), first_line};
+  return {is_in_trigger ? respell_trigger_variables(text) : std::string(text), first_line};
 }
 
 std::vector<Sql> Reader::sql_list(std::string_view stop) {

@@ -9,7 +9,7 @@
 
 #include "dialect/lexer.hpp"
 #include "plpgsql/parser.hpp"
-#include "routines/site.hpp"
+#include "routines/receiver.hpp"
 #include "rows/vectors.hpp"
 
 namespace weir::routines {

@@ -4,7 +4,7 @@
 
 #include "plpgsql/conditions.hpp"
 #include "plpgsql/parser.hpp"
-#include "routines/site.hpp"
+#include "routines/receiver.hpp"
 
 namespace weir::routines {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "routines/site.hpp"
+#include "routines/query.hpp"
+#include "routines/receiver.hpp"
 
 namespace weir::routines {
 

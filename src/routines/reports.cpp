@@ -2,7 +2,7 @@
 
 #include "dialect/lexer.hpp"
 #include "plpgsql/conditions.hpp"
-#include "routines/site.hpp"
+#include "routines/receiver.hpp"
 
 namespace weir::routines {
 namespace {

@@ -1,14 +1,24 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include "routines/activation.hpp"
 
 /// The parts of a step that are bound to variables.
 namespace weir::routines {
 
-/// Replaces `to` with the fields of a struct or the elements of a list. A NULL has none.
-void spread(const rows::Datum& value, rows::Row& to);
+/// The names that any statement of a routine has.
+class RoutineScope : public row_plans::Scope {
+ public:
+  explicit RoutineScope(const Activation& activation) : activation_(activation) {
+    search_path = &activation.routine.search_path;
+  }
+
+  const row_plans::RowTable* table(const std::string& name) override {
+    return activation_.transition_table(name);
+  }
+
+ private:
+  const Activation& activation_;
+};
 
 /// Where an assignment puts a value.
 struct Slot {
@@ -51,6 +61,8 @@ class Site {
   /// These are for `compile` to call.
   [[nodiscard]] Slot slot_of(const Reference& reference);
   [[nodiscard]] Shape* shape_of(Variable& record);
+  bool convert(row_plans::Formula& formula, const rows::Type& type, rows::Assignment kind) const;
+
   [[nodiscard]] Activation& activation() const { return place_.activation; }
   [[nodiscard]] const Entry* names() const { return place_.names; }
 
@@ -111,114 +123,6 @@ class Value : public Site {
   bool is_literal_ = false;
   Slot slot_;
   Layout layout_;
-};
-
-/// A statement, or an EXECUTE.
-class Query : public Site {
- public:
-  Query(const Place& place, const plpgsql::Command& command);
-
-  /// For an EXECUTE, it evaluates the text and the arguments.
-  row_plans::Statement& prepare() {
-    if (text_) {
-      prepare_dynamic();
-    } else if (!is_current()) {
-      bind();
-    }
-    return *current_->statement;
-  }
-  /// These need it to be prepared.
-  [[nodiscard]] const Layout& layout() const { return current_->layout; }
-  uint64_t run(const row_plans::RowSink& sink) {
-    activation().running_sql = &current_->text;
-    const uint64_t count = current_->statement->run(sink);
-    activation().running_sql = nullptr;
-    return count;
-  }
-  /// Prepares it, and replaces the rows of `buffer` with its own.
-  void fill(RowBuffer& buffer);
-
-  /// Gives its layout, or null if that is not known until it runs.
-  Layout check(Survey& survey);
-
- private:
-  struct Prepared {
-    std::string text;
-    std::vector<rows::Type> argument_types;
-    rows::Row arguments;
-    row_plans::StatementPointer statement;
-    Layout layout;
-  };
-  class Arguments;
-
-  void bind();
-  void prepare_dynamic();
-  void compile(Prepared& prepared, row_plans::Scope& scope);
-
-  const plpgsql::Sql sql_;
-  Prepared fixed_;
-  Prepared* current_ = &fixed_;
-  std::optional<Value> text_;
-  std::deque<Value> arguments_;
-  absl::flat_hash_map<std::string, std::unique_ptr<Prepared>> recent_;
-};
-
-/// Puts rows in a record, or in a list of variables. As in PostgreSQL, it leaves out the columns
-/// that it has no place for, and takes those that are missing for NULL.
-class Receiver : public Site {
- public:
-  Receiver(const Place& place, std::vector<Reference> targets,
-           rows::Assignment kind = rows::Assignment::variable);
-  Receiver(const Place& place, const std::vector<plpgsql::Name>& targets);
-
-  /// An empty `row` stands for NULLs.
-  void take(const Layout& layout, rows::RowView row);
-  /// `layout` is null if it is not known.
-  void check(Survey& survey, const Layout& layout, bool is_telling = false);
-
- private:
-  struct Move {
-    Slot slot;
-    /// The value before and after conversion, if it needs any.
-    std::unique_ptr<rows::Datum> staged;
-    rows::ExpressionPointer converted;
-  };
-
-  void prepare(const Layout& layout);
-  void bind(const Layout& layout);
-
-  const std::vector<Reference> targets_;
-  const rows::Assignment kind_;
-  Layout layout_;
-  /// If the one target is a record.
-  Variable* record_ = nullptr;
-  std::shared_ptr<Shape> shape_;
-  std::vector<Move> moves_;
-};
-
-/// Assigns an expression to a variable, a field or a record.
-class Assigner {
- public:
-  Assigner(const Place& place, const Reference& target, const plpgsql::Sql& value);
-
-  void run() {
-    if (receiver_) return assign_record();
-    const rows::Datum& value = value_.get();
-    value_.slot().set(value);
-  }
-  void check(Survey& survey);
-
- private:
-  void assign_record();
-  /// Null if the value is a bare NULL.
-  [[nodiscard]] Layout record_layout();
-
-  Variable& target_;
-  Value value_;
-  std::optional<Receiver> receiver_;
-  /// If the value is just a record.
-  Variable* original_ = nullptr;
-  rows::Row fields_;
 };
 
 }  // namespace weir::routines

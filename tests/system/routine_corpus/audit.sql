@@ -313,3 +313,44 @@ BEGIN
 END $$;
 CREATE TRIGGER m AFTER INSERT ON inbox REFERENCING NEW TABLE added FOR EACH STATEMENT EXECUTE FUNCTION mirror_rows();
 INSERT INTO inbox VALUES ('x y', 1), (NULL, 2);
+
+-- case: columns_from_the_catalog
+CREATE TABLE contacts (id int PRIMARY KEY, name text, phone text, score int);
+CREATE TABLE field_log (tbl text, field text, before text, after text, row_total bigint);
+CREATE FUNCTION log_fields() RETURNS trigger AS $$
+DECLARE
+    ri RECORD;
+    was TEXT;
+    is_now TEXT;
+    total BIGINT;
+BEGIN
+    EXECUTE 'SELECT count(*) FROM ' || TG_RELID::regclass INTO total;
+    FOR ri IN
+        SELECT column_name FROM information_schema.columns
+        WHERE table_schema = quote_ident(TG_TABLE_SCHEMA) AND table_name = quote_ident(TG_TABLE_NAME)
+        ORDER BY ordinal_position
+    LOOP
+        EXECUTE 'SELECT ($1).' || ri.column_name || '::text, ($2).' || ri.column_name || '::text' INTO was, is_now USING OLD, NEW;
+        IF was IS DISTINCT FROM is_now THEN
+            INSERT INTO field_log VALUES (TG_RELID::regclass::text, ri.column_name, was, is_now, total);
+        END IF;
+    END LOOP;
+    RETURN NEW;
+END;
+$$ LANGUAGE plpgsql;
+CREATE TRIGGER log_fields AFTER INSERT OR UPDATE ON contacts FOR EACH ROW EXECUTE PROCEDURE log_fields();
+INSERT INTO contacts VALUES (1, 'Max', NULL, 3);
+UPDATE contacts SET phone = '555', score = score + 1;
+
+-- case: whole_rows_as_text_and_json
+CREATE TABLE parts (id int PRIMARY KEY, label text, weight numeric(6,3));
+CREATE TABLE part_log (n serial, line text, doc json);
+CREATE FUNCTION log_part() RETURNS trigger AS $$
+BEGIN
+  IF NEW IS NOT DISTINCT FROM OLD THEN RETURN NULL; END IF;
+  INSERT INTO part_log (line, doc) VALUES (concat(OLD::text, ' -> ', ROW(NEW.*)), row_to_json(NEW.*));
+  RETURN NULL;
+END $$ LANGUAGE plpgsql;
+CREATE TRIGGER log_part AFTER INSERT OR UPDATE ON parts FOR EACH ROW EXECUTE FUNCTION log_part();
+INSERT INTO parts VALUES (1, 'hex nut', 0.25), (2, NULL, NULL);
+UPDATE parts SET weight = 0.25;
