@@ -183,6 +183,7 @@ void Feed::flush() {
 }
 
 void Feed::run_serially(const DecodedEvents& events, size_t first, size_t end) {
+  worker_.start_input();
   while (first < end) {
     const size_t next = takes_batches_ ? end : first + 1;
     slicer_.run(worker_, lanes_, [&] { run_input(worker_, events, first, next, scratch_); });

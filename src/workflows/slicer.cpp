@@ -87,16 +87,14 @@ bool Slicer::run_crew(const std::string& time_zone,
 void Slicer::commit_if_due() {
   Worker& worker = *open_.front();
   tables::Transaction& transaction = worker.transaction();
+  worker.start_input();
   const int64_t age_us = std::abs(transaction.start_time - opened_at_);
   if (age_us > (holds_on ? held_slice_us : usual_slice_us) ||
+      (age_us > least_slice_us && !holds_on && transaction.draft().is_awaited()) ||
       transaction.draft().size_bytes() + transaction.emissions().size_bytes() > max_slice_bytes_ ||
       worker.steps().has_halted()) {
-    return commit();
+    commit();
   }
-  if (holds_on || !transaction.draft().is_awaited()) return;
-  // The input that has just run may have been a long one.
-  worker.start_input();
-  if (std::abs(transaction.start_time - opened_at_) > least_slice_us) commit();
 }
 
 void Slicer::commit() {

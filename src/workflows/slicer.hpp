@@ -36,7 +36,6 @@ class Slicer {
       open(worker, lanes);
       const Steps::Mark mark = worker.steps().mark();
       try {
-        worker.start_input();
         input();
         worker.transaction().draft().settle();
         has_run_ = true;
@@ -63,7 +62,7 @@ class Slicer {
   [[nodiscard]] bool run_crew(const std::string& time_zone,
                               const std::function<void(Worker&, size_t member)>& share);
 
-  /// Call it after an input, once the positions count it.
+  /// Call it after an input, once the positions count it. It also sets `now()` for the next.
   void commit_if_due();
   /// Throws `Outdated` afterwards if a trigger has halted. Harmless if no slice is open.
   void commit();

@@ -105,6 +105,24 @@ def test_interleaved_transactions_larger_than_a_read_arrive_once(site):
     assert site.logged("a") == expected * 2
 
 
+def test_a_crash_in_the_middle_of_a_kafka_transactions_events_repeats_none(weir, site):
+    site.journal("events")
+    site.logger("a", "AFTER INSERT ON events", "PERFORM pg_sleep(0.002)")
+    early, late = (transactional(site, name) for name in "ab")
+    for producer, first in ((late, 100), (early, 0)):
+        producer.begin_transaction()
+        for start in (first, first + 50):
+            site.produce("events", range(start, start + 50), producer)
+    early.commit_transaction(30)
+    late.commit_transaction(30)
+    site.run("SET weir.allow_stale = on")
+    wait_until(site.log)
+    weir.kill()
+    weir.start()
+    with Site(weir) as again:
+        assert again.logged("a") == list(range(200))
+
+
 def test_a_statement_trigger_takes_each_batch_as_one_transaction(site):
     site.journal("events")
     site.trigger(

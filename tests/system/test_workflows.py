@@ -120,6 +120,36 @@ def test_an_endless_loop_holds_up_no_other_stream_and_no_other_namespace(start_w
         assert site.errors() == [("a", 0, "57014")]
 
 
+def test_workflows_that_reach_into_each_others_namespaces_run_each_event_once(weir):
+    with Site(weir, "north") as north, Site(weir, "south") as south:
+        for site in (north, south):
+            site.journal("events")
+        for site, other in ((north, south), (south, north)):
+            note = f"INSERT INTO {other.schema}.log (who, n) VALUES (''away'', $1)"
+            site.logger("home", "AFTER COMMIT ON events", f"EXECUTE '{note}' USING NEW.n")
+        for first in range(0, 600, 100):
+            for site in (north, south):
+                site.post("events", range(first, first + 100))
+        for site in (north, south):
+            assert site.logged("home") == site.logged("away") == list(range(600))
+
+
+def test_triggers_wait_out_a_full_disk(small_disk, start_on_small_disk):
+    with Site(start_on_small_disk()) as site:
+        site.journal("events")
+        site.run("CREATE TABLE wide (padding TEXT)")
+        slow = "PERFORM pg_sleep(0.01); INSERT INTO wide VALUES (repeat('x', 100000))"
+        site.logger("a", "AFTER INSERT ON events", slow)
+        site.post("events", range(60))
+        small_disk.fill()
+        wait_until(lambda: "triggers cannot go on" in site.server.log)
+        small_disk.free()
+        assert caught_up(site.session, "SELECT n FROM log ORDER BY place") == [
+            (n,) for n in range(60)
+        ]
+        assert site.errors() == []
+
+
 def test_a_stop_interrupts_a_step_and_is_not_its_failure(start_weir):
     weir = start_weir("--max-transaction-time", "10m")
     with Site(weir) as site:
