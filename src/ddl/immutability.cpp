@@ -1,13 +1,9 @@
 #include "ddl/immutability.hpp"
 
-#include <duckdb/planner/expression/bound_cast_expression.hpp>
-#include <duckdb/planner/expression/bound_constant_expression.hpp>
-#include <duckdb/planner/expression/bound_function_expression.hpp>
-#include <duckdb/planner/expression_iterator.hpp>
-
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/query.hpp"
 #include "row_plans/binding.hpp"
+#include "row_plans/bound_tree.hpp"
 #include "sql_streams/routine_calls.hpp"
 
 namespace weir::ddl {
@@ -52,17 +48,29 @@ bool is_immutable_call(const duckdb::BoundFunctionExpression& call) {
          (!call.children.empty() && is_text_with_offset(*call.children[0]));
 }
 
-bool is_immutable_tree(const Expression& expression) {
-  using enum duckdb::ExpressionClass;
-  if (row_plans::input_read(expression) != nullptr) return true;
-  const duckdb::ExpressionClass kind = expression.GetExpressionClass();
-  bool holds = kind == BOUND_CAST
-                   ? is_immutable_cast(expression.Cast<duckdb::BoundCastExpression>())
-                   : kind != BOUND_FUNCTION ||
-                         is_immutable_call(expression.Cast<duckdb::BoundFunctionExpression>());
-  duckdb::ExpressionIterator::EnumerateChildren(
-      expression, [&](const Expression& child) { holds = holds && is_immutable_tree(child); });
+bool is_immutable_plan(row_plans::Step& step);
+
+bool is_immutable_node(Expression& node) {
+  using row_plans::bound_as;
+  if (row_plans::input_read(node) != nullptr) return true;
+  if (const auto* cast = bound_as<duckdb::BoundCastExpression>(node))
+    return is_immutable_cast(*cast);
+  // The dialect makes these, as of `= ANY (array)`.
+  if (const auto* subquery = bound_as<duckdb::BoundSubqueryExpression>(node))
+    return is_immutable_plan(*subquery->subquery.plan);
+  const auto* call = bound_as<duckdb::BoundFunctionExpression>(node);
+  bool holds = call == nullptr || is_immutable_call(*call);
+  if (Expression* body = row_plans::lambda_body(node))
+    row_plans::visit_bound(*body,
+                           [&](Expression& part) { holds = holds && is_immutable_node(part); });
   return holds;
+}
+
+bool is_immutable_plan(row_plans::Step& step) {
+  bool holds = true;
+  row_plans::visit_bound(step, [&](Expression& node) { holds = holds && is_immutable_node(node); });
+  return holds && std::ranges::all_of(step.children,
+                                      [](const auto& child) { return is_immutable_plan(*child); });
 }
 
 }  // namespace
@@ -70,10 +78,7 @@ bool is_immutable_tree(const Expression& expression) {
 bool is_immutable(row_plans::Machine& machine, const std::string& text, row_plans::Scope& scope) {
   const sql::Query query = sql::or_raise(sql::Query::parse("SELECT (" + text + ")"));
   const row_plans::BoundQuery bound(machine, query.tree->Copy(), query.text, scope);
-  const duckdb::LogicalOperator& plan = *bound.bound.plan;
-  // Anything else has a function that gives rows.
-  return plan.children.size() == 1 && plan.children[0]->children.empty() &&
-         is_immutable_tree(*plan.expressions.front());
+  return is_immutable_plan(*bound.bound.plan);
 }
 
 }  // namespace weir::ddl

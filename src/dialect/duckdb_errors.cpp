@@ -66,6 +66,7 @@ constexpr Rule rules[] = {
     {Kind::CATALOG, "Schema with name", invalid_schema_name},
     {Kind::CATALOG, "", undefined_object},
     {Kind::BINDER, "Referenced column", undefined_column},
+    {Kind::BINDER, "referenced that exists in the SELECT clause", undefined_column},
     {Kind::BINDER, "does not have a column named", undefined_column},
     {Kind::BINDER, "Could not find key", undefined_column},
     {Kind::BINDER, "Referenced table", undefined_table},

@@ -32,7 +32,10 @@ std::string plain_json_number(std::string_view text) {
   std::string digits(take(decimal_digits));
   if (digits.empty() || (digits.size() > 1 && digits.front() == '0')) refuse_json();
   int64_t point = std::ssize(digits);
-  if (!take(".", 1).empty() && std::ssize(digits += take(decimal_digits)) == point) refuse_json();
+  if (!take(".", 1).empty()) {
+    digits += take(decimal_digits);
+    if (std::ssize(digits) == point) refuse_json();
+  }
   if (!take("eE", 1).empty()) {
     const bool shrinks = take("+-", 1) == "-";
     const std::string_view written = take(decimal_digits);

@@ -9,6 +9,7 @@
 #include "dialect/json_arrows.hpp"
 #include "dialect/lexer.hpp"
 #include "dialect/locking_clauses.hpp"
+#include "dialect/record_stars.hpp"
 #include "dialect/reserved_words.hpp"
 #include "dialect/tree_walker.hpp"
 
@@ -54,6 +55,7 @@ void respell_for_parser(std::string& text) {
   if (std::string plain; duckdb::Parser::StripUnicodeSpaces(text, plain)) text = std::move(plain);
   blank_type_schemas(text);
   blank_locking_clauses(text);
+  respell_record_stars(text);
   respell_json_arrows(text);
   respell_jsonb_operators(text);
   blank_empty_selects(text);

@@ -1,3 +1,4 @@
+#include <duckdb/planner/operator/logical_aggregate.hpp>
 #include <duckdb/planner/operator/logical_join.hpp>
 #include <duckdb/planner/operator/logical_projection.hpp>
 
@@ -276,7 +277,8 @@ class Lowering::Join {
         lowering_.is_repeated_ && source.facts.reads.empty() && (!keys.empty() || !can_rerun);
     if (table_read(*source.step) == nullptr) {
       const Flag repetition(lowering_.is_repeated_, lowering_.is_repeated_ && !is_kept);
-      OperatorPointer rows = lowering_.lower(*source.step);
+      if (is_kept) std::erase_if(terms, [](const Term* term) { return term->varies; });
+      OperatorPointer rows = lower_derived(*source.step, terms);
       return is_kept ? keep(place, std::move(rows), keys, can_rerun) : std::move(rows);
     }
     const IndexChoice choice = index_for(place, terms);
@@ -284,6 +286,19 @@ class Lowering::Join {
     if (!is_kept || choice.is_single || choice.varies) return scan(place, choice);
     std::erase_if(terms, [](const Term* term) { return term->varies; });
     return keep(place, scan(place, index_for(place, terms)), keys, can_rerun);
+  }
+
+  /// A grouping searches for the keys that `terms` ask for.
+  OperatorPointer lower_derived(Step& step, const Terms& terms) {
+    const auto* grouping = dynamic_cast<duckdb::LogicalAggregate*>(&step);
+    if (grouping == nullptr) return lowering_.lower(step);
+    Conditions on_keys;
+    for (const Term* term : terms) {
+      const std::optional<ColumnId> column = column_read(without_widening(*term->subject));
+      if (column && column->first == grouping->group_index && term->subquery == nullptr)
+        on_keys.push_back(conditions_[term->condition].expression);
+    }
+    return lowering_.lower_aggregate(step, on_keys);
   }
 
   OperatorPointer scan(size_t place, const IndexChoice& choice) {

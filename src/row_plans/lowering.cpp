@@ -1,5 +1,6 @@
 #include "row_plans/lowering.hpp"
 
+#include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/operator/logical_aggregate.hpp>
 #include <duckdb/planner/operator/logical_distinct.hpp>
 #include <duckdb/planner/operator/logical_join.hpp>
@@ -179,7 +180,23 @@ OperatorPointer Lowering::lower_extreme(Step& input, const BoundExpression& call
                rows::constant(rows::Datum(int64_t{1})), nullptr, runtime_.new_cells(1)[0]);
 }
 
-OperatorPointer Lowering::lower_aggregate(Step& step) {
+OperatorPointer Lowering::lower_grouped_rows(Step& step, const Conditions& on_keys) {
+  if (on_keys.empty() || plan_.facts(step).is_volatile) return lower(*step.children[0]);
+  const auto& grouping = step.Cast<duckdb::LogicalAggregate>();
+  std::vector<BoundPointer> copies;
+  Conditions on_rows;
+  for (const BoundExpression* condition : on_keys) {
+    duckdb::ExpressionIterator::VisitExpressionMutable<duckdb::BoundColumnRefExpression>(
+        copies.emplace_back(condition->Copy()), [&](auto& column, BoundPointer& slot) {
+          if (column.binding.table_index == grouping.group_index)
+            slot = grouping.groups[column.binding.column_index]->Copy();
+        });
+    on_rows.push_back(copies.back().get());
+  }
+  return lower_join(*step.children[0], on_rows);
+}
+
+OperatorPointer Lowering::lower_aggregate(Step& step, const Conditions& on_keys) {
   const auto& grouping = step.Cast<duckdb::LogicalAggregate>();
   if (grouping.grouping_sets.size() > 1 || !grouping.grouping_functions.empty())
     throw Unlowerable();
@@ -193,8 +210,8 @@ OperatorPointer Lowering::lower_aggregate(Step& step) {
   size_t first = 0;
   do {
     bool is_by_index = false;
-    OperatorPointer rows =
-        are_extremes ? lower_extreme(input, *functions[first], is_by_index) : lower(input);
+    OperatorPointer rows = are_extremes ? lower_extreme(input, *functions[first], is_by_index)
+                                        : lower_grouped_rows(step, on_keys);
     std::vector<AggregateCall> calls(is_by_index ? 1 : functions.size() - first);
     const size_t key_count = grouping.groups.size();
     Tuple keys(compile_all(grouping.groups));

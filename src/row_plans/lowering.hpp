@@ -56,7 +56,9 @@ class Lowering final : public rows::Linker {
                              const rows::Datum* needed);
   OperatorPointer lower_limit(Step& step);
   OperatorPointer lower_distinct(Step& step, Ordering& ordering);
-  OperatorPointer lower_aggregate(Step& step);
+  /// It may leave out the groups that fail `on_keys`, which read nothing else of it.
+  OperatorPointer lower_aggregate(Step& step, const Conditions& on_keys = {});
+  OperatorPointer lower_grouped_rows(Step& step, const Conditions& on_keys);
   OperatorPointer lower_extreme(Step& input, const BoundExpression& call, bool& is_by_index);
   AggregateCall lower_call(const duckdb::BoundAggregateExpression& function);
   OperatorPointer lower_set_operation(Step& step);

@@ -71,6 +71,11 @@ Step* NormalPlan::with_query(duckdb::idx_t number) const {
   return found != with_queries_.end() ? found->second.get() : nullptr;
 }
 
+std::shared_ptr<duckdb::FunctionData> NormalPlan::share_bind_data(duckdb::LogicalGet& scan) {
+  if (scan.bind_data) bind_data_[scan.table_index].reset(scan.bind_data.release());
+  return bind_data_[scan.table_index];
+}
+
 duckdb::idx_t NormalPlan::new_number() { return binder_.GenerateTableIndex(); }
 
 std::vector<ColumnId> NormalPlan::outputs(Step& step) const {

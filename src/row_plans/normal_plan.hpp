@@ -57,6 +57,8 @@ class NormalPlan {
   [[nodiscard]] bool is_read(ColumnId column) const { return read_.contains(column); }
   [[nodiscard]] Facts facts(const BoundExpression& expression) const;
   [[nodiscard]] Facts facts(Step& step) const;
+  /// Takes it from the scan, as not all can be copied.
+  [[nodiscard]] std::shared_ptr<duckdb::FunctionData> share_bind_data(duckdb::LogicalGet& scan);
   /// A number that no step has.
   [[nodiscard]] duckdb::idx_t new_number();
 
@@ -82,6 +84,7 @@ class NormalPlan {
   /// The binder has the outer query read a correlated subquery's own column.
   absl::flat_hash_map<ColumnId, ColumnId> subquery_columns_;
   absl::flat_hash_set<ColumnId> read_;
+  std::map<duckdb::idx_t, std::shared_ptr<duckdb::FunctionData>> bind_data_;
 };
 
 }  // namespace weir::row_plans

@@ -75,9 +75,10 @@ OperatorPointer Lowering::lower_function(duckdb::LogicalGet& scan) {
   }
   if (!routine) {
     is_selective &= scan.function.name == "unnest";
-    return nested_loop(std::move(input),
-                       scan_generator(runtime_, scan, std::move(arguments), types,
-                                      give_cells(scan.table_index, places.size())));
+    return nested_loop(
+        std::move(input),
+        scan_generator(runtime_, scan, plan_.share_bind_data(scan), std::move(arguments), types,
+                       give_cells(scan.table_index, places.size())));
   }
   const auto cells = runtime_.new_cells(std::max<size_t>(routine->outputs.size(), 1));
   for (size_t place = 0; place < places.size(); ++place) {

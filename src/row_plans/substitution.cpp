@@ -155,15 +155,56 @@ class Substitution final : public sql::TreeWalker {
     using enum duckdb::ExpressionType;
     if (auto* name = as<ColumnRefExpression>(*slot)) {
       if (!survey_.taken.contains(name)) replace_name(slot, *name);
-    } else if (auto* parameter = as<duckdb::ParameterExpression>(*slot)) {
-      replace_parameter(slot, parameter->identifier);
-    } else if (auto* function = as<duckdb::FunctionExpression>(*slot)) {
+    } else if (auto* number = as<duckdb::ParameterExpression>(*slot)) {
+      sql::replace(slot, input_call(add(parameter(number->identifier, *slot))));
+    } else if (auto* function = as<duckdb::FunctionExpression>(*slot);
+               function != nullptr && function->function_name == "row") {
       expand_records(function->children, false);
     } else if (auto* subquery = as<duckdb::SubqueryExpression>(*slot)) {
       enter_relation(*subquery->subquery->node);
-    } else if (slot->type == OPERATOR_IS_NULL || slot->type == OPERATOR_IS_NOT_NULL) {
-      test_fields(slot);
+    } else {
+      duckdb::ParsedExpressionIterator::EnumerateChildren(
+          *slot, [this](ExpressionSlot& operand) { take_record_whole(operand); });
+      if (slot->type == OPERATOR_IS_NULL || slot->type == OPERATOR_IS_NOT_NULL) test_fields(slot);
     }
+  }
+
+  /// The input that `name.*` is all of, if it is that and no table has the name.
+  std::optional<size_t> starred_input(ParsedExpression& expression) {
+    const auto* star = as<duckdb::StarExpression>(expression);
+    if (star == nullptr || star->relation_name.empty() ||
+        survey_.table_names.contains(star->relation_name)) {
+      return std::nullopt;
+    }
+    if (star->relation_name.starts_with('$'))
+      return add(parameter(star->relation_name.substr(1), expression));
+    std::span<const std::string> name(&star->relation_name, 1);
+    return look_up(name);
+  }
+
+  void take_record_whole(ExpressionSlot& operand) {
+    const std::optional<size_t> value = starred_input(*operand);
+    if (!value) return;
+    sql::replace(operand, input_call(*value));
+    last_record_.emplace(operand.get(), *value);
+  }
+
+  /// Each has its field's name. None unless the input is a record or a struct.
+  ExpressionList fields_of(size_t value) {
+    const Input whole = inputs.values[value];
+    ExpressionList fields;
+    if (whole.type.logical.id() != duckdb::LogicalTypeId::STRUCT) return fields;
+    for (const auto& [name, type] : duckdb::StructType::GetChildTypes(whole.type.logical)) {
+      fields.push_back(whole.cell == nullptr ? input_call(add(whole.fields[fields.size()]))
+                                             : field_of(input_call(value), name));
+      fields.back()->SetAlias(name);
+    }
+    return fields;
+  }
+
+  static ExpressionSlot field_of(ExpressionSlot whole, const std::string& name) {
+    return duckdb::make_uniq<duckdb::OperatorExpression>(
+        duckdb::ExpressionType::STRUCT_EXTRACT, std::move(whole), sql::text_constant(name));
   }
 
   /// DuckDB evaluates a table function's arguments as it binds, unless one has a query.
@@ -186,20 +227,14 @@ class Substitution final : public sql::TreeWalker {
   }
 
   void expand_records(ExpressionList& list, bool keeps_names) {
-    for (size_t place = 0; place < list.size(); ++place) {
-      const auto* star = as<duckdb::StarExpression>(*list[place]);
-      if (star == nullptr || star->relation_name.empty() ||
-          survey_.table_names.contains(star->relation_name)) {
-        continue;
+    for (ExpressionSlot& item : std::exchange(list, {})) {
+      const std::optional<size_t> value = starred_input(*item);
+      ExpressionList fields = value ? fields_of(*value) : ExpressionList();
+      if (fields.empty()) list.push_back(std::move(item));
+      for (ExpressionSlot& field : fields) {
+        if (!keeps_names) field->ClearAlias();
+        list.push_back(std::move(field));
       }
-      const auto fields = scope_.record(std::span(&star->relation_name, 1));
-      if (!fields || fields->empty()) continue;
-      list.erase_at(place);
-      for (const Variable& field : *fields) {
-        const auto added = list.insert(list.begin() + place++, input_call(add(field)));
-        if (keeps_names) (*added)->SetAlias(field.name);
-      }
-      --place;
     }
   }
 
@@ -207,28 +242,24 @@ class Substitution final : public sql::TreeWalker {
   void test_fields(ExpressionSlot& test) {
     const ParsedExpression* operand = test->Cast<duckdb::OperatorExpression>().children[0].get();
     if (!last_record_ || last_record_->first != operand) return;
-    const size_t record = std::exchange(last_record_, {})->second;
     auto all =
         duckdb::make_uniq<duckdb::ConjunctionExpression>(duckdb::ExpressionType::CONJUNCTION_AND);
-    for (const Variable& field : std::vector(inputs.values[record].fields)) {
+    for (ExpressionSlot& field : fields_of(std::exchange(last_record_, {})->second)) {
       all->children.push_back(
-          duckdb::make_uniq<duckdb::OperatorExpression>(test->type, input_call(add(field))));
+          duckdb::make_uniq<duckdb::OperatorExpression>(test->type, std::move(field)));
     }
     if (all->children.empty()) return;
     sql::replace(test, all->children.size() == 1 ? std::move(all->children[0]) : std::move(all));
   }
 
-  void replace_parameter(ExpressionSlot& slot, const std::string& digits) {
+  Variable parameter(const std::string& digits, const ParsedExpression& written) {
     size_t number = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    const std::optional<Variable> variable =
-        number > 0 ? scope_.parameter(number - 1) : std::nullopt;
-    if (!variable) {
-      sql::raise(sql::Failure{.condition = sql::Condition::undefined_parameter,
-                              .message = "there is no parameter $" + digits,
-                              .position = position_of(*slot)});
-    }
-    sql::replace(slot, input_call(add(*variable)));
+    if (auto variable = number > 0 ? scope_.parameter(number - 1) : std::nullopt)
+      return *std::move(variable);
+    sql::raise(sql::Failure{.condition = sql::Condition::undefined_parameter,
+                            .message = "there is no parameter $" + digits,
+                            .position = position_of(written)});
   }
 
   void replace_name(ExpressionSlot& slot, const ColumnRefExpression& reference) {
@@ -247,10 +278,8 @@ class Substitution final : public sql::TreeWalker {
     const bool may_clash = !found || !survey_.table_names.empty();
     ExpressionSlot call = input_call(value, may_clash ? std::optional(mention) : std::nullopt);
     if (found && inputs.values[value].cell == nullptr) last_record_.emplace(call.get(), value);
-    for (const std::string& field : std::span(reference.column_names).subspan(name.size())) {
-      call = duckdb::make_uniq<duckdb::OperatorExpression>(
-          duckdb::ExpressionType::STRUCT_EXTRACT, std::move(call), sql::text_constant(field));
-    }
+    for (const std::string& field : std::span(reference.column_names).subspan(name.size()))
+      call = field_of(std::move(call), field);
     if (survey_.select_items.contains(&reference)) slot->SetAlias(reference.GetName());
     sql::replace(slot, std::move(call));
   }

@@ -15,11 +15,12 @@ namespace {
 
 class GeneratorScan final : public Operator {
  public:
-  GeneratorScan(Runtime& runtime, duckdb::LogicalGet& scan, Expressions arguments,
+  GeneratorScan(Runtime& runtime, duckdb::LogicalGet& scan,
+                std::shared_ptr<duckdb::FunctionData> bind_data, Expressions arguments,
                 const duckdb::vector<duckdb::LogicalType>& types, std::span<rows::Datum> cells)
       : transaction_(runtime.transaction),
         function_(scan.function),
-        bind_data_(scan.bind_data ? scan.bind_data->Copy() : nullptr),
+        bind_data_(std::move(bind_data)),
         columns_(scan.GetColumnIds()),
         arguments_(std::move(arguments)),
         cells_(cells),
@@ -61,7 +62,7 @@ class GeneratorScan final : public Operator {
  private:
   tables::Transaction& transaction_;
   const duckdb::TableFunction function_;
-  const duckdb::unique_ptr<duckdb::FunctionData> bind_data_;
+  const std::shared_ptr<duckdb::FunctionData> bind_data_;
   const duckdb::vector<duckdb::ColumnIndex> columns_;
   const Expressions arguments_;
   const std::span<rows::Datum> cells_;
@@ -103,10 +104,13 @@ bool is_generator(const duckdb::LogicalGet& scan) {
          std::ranges::contains(names, scan.function.name);
 }
 
-OperatorPointer scan_generator(Runtime& runtime, duckdb::LogicalGet& scan, Expressions arguments,
+OperatorPointer scan_generator(Runtime& runtime, duckdb::LogicalGet& scan,
+                               std::shared_ptr<duckdb::FunctionData> bind_data,
+                               Expressions arguments,
                                const duckdb::vector<duckdb::LogicalType>& types,
                                std::span<rows::Datum> cells) {
-  return std::make_unique<GeneratorScan>(runtime, scan, std::move(arguments), types, cells);
+  return std::make_unique<GeneratorScan>(runtime, scan, std::move(bind_data), std::move(arguments),
+                                         types, cells);
 }
 
 OperatorPointer unnest(Runtime& runtime, Tuple lists, std::span<rows::Datum> cells) {

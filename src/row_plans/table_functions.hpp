@@ -3,8 +3,9 @@
 #include "row_plans/runtime.hpp"
 
 namespace duckdb {
+struct FunctionData;
 class LogicalGet;
-}
+}  // namespace duckdb
 
 /// The operators that make rows from arguments.
 namespace weir::row_plans {
@@ -17,6 +18,7 @@ namespace weir::row_plans {
 [[nodiscard]] bool is_generator(const duckdb::LogicalGet& scan);
 /// Runs one such. `cells` has the columns that `scan` gives.
 [[nodiscard]] OperatorPointer scan_generator(Runtime& runtime, duckdb::LogicalGet& scan,
+                                             std::shared_ptr<duckdb::FunctionData> bind_data,
                                              Expressions arguments,
                                              const duckdb::vector<duckdb::LogicalType>& types,
                                              std::span<rows::Datum> cells);

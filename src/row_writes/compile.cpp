@@ -35,6 +35,7 @@ row_plans::StatementPointer compile(row_plans::Machine& machine, const std::stri
       row_plans::find_relation(machine, destination.schema, destination.name, scope);
   check_is_writable(relation);
   tree.refuse_aggregates(machine);
+  tree.resolve(relation, respelt);
   return tree.verb == Verb::insert ? compile_insert(machine, relation, tree, respelt, scope)
                                    : compile_modification(machine, relation, tree, respelt, scope);
 }

@@ -19,8 +19,10 @@ struct Destination {
 /// tokens.
 [[nodiscard]] std::optional<Destination> destination_of(std::string_view text);
 
-/// For a client's write: a query with the same `$n` in places of the same types, from which theirs
-/// can be inferred. One that goes straight to a column is cast to its type. It is never run.
-[[nodiscard]] std::string query_of_parameters(row_plans::Machine& machine, const std::string& text);
+/// For a client's write: fills in the open type of each `$n` that goes straight to a column, or to
+/// a cast. It gives a query, never run, with the others in places of the same types, from which
+/// theirs can be inferred. That is empty if none is left open.
+[[nodiscard]] std::string query_of_parameters(row_plans::Machine& machine, const std::string& text,
+                                              std::span<std::optional<sql::Type>> types);
 
 }  // namespace weir::row_writes

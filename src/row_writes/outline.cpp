@@ -158,6 +158,9 @@ InsertClauses read_insert_clauses(std::string_view insert) {
   clauses.destination = *destination;
   if (tokens.accept("as")) clauses.alias = read_name(tokens).value_or("");
   if (tokens.accept("(")) {
+    sql::skip_balanced(
+        tokens, [](TokenReader ahead) { return ahead.token().is(".") || ahead.token().is("["); });
+    clauses.has_indirection = !tokens.token().is(")");
     sql::skip_balanced(tokens);
     tokens.advance();
   }

@@ -40,6 +40,8 @@ struct InsertClauses {
 
   Destination destination;
   std::string alias;
+  /// The brackets after the name have a dot or a subscript in them.
+  bool has_indirection = false;
   Overriding overriding = Overriding::nothing;
 
   /// The target of ON CONFLICT.

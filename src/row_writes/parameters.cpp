@@ -1,10 +1,9 @@
 #include <absl/strings/str_join.h>
 
-#include "dialect/duckdb_errors.hpp"
+#include "dialect/conversion.hpp"
 #include "dialect/query.hpp"
 #include "dialect/syntax.hpp"
 #include "row_writes/statements.hpp"
-#include "sql_streams/stream_target.hpp"
 
 namespace weir::row_writes {
 namespace {
@@ -12,8 +11,10 @@ namespace {
 /// Rewrites one write as queries that have its parameters.
 class ParameterQueries {
  public:
-  ParameterQueries(row_plans::Machine& machine, const std::string& text)
-      : tree_(WriteTree::parse(text)),
+  ParameterQueries(row_plans::Machine& machine, const std::string& text,
+                   std::span<std::optional<sql::Type>> types)
+      : types_(types),
+        tree_(WriteTree::parse(text)),
         relation_(row_plans::find_relation(machine, tree_.clauses.destination.schema,
                                            tree_.clauses.destination.name, row_plans::Scope())) {}
 
@@ -42,34 +43,29 @@ class ParameterQueries {
   }
 
  private:
-  static void cast_if_parameter(sql::ExpressionSlot& item, const duckdb::LogicalType& type) {
-    if (sql::as<duckdb::ParameterExpression>(*item) != nullptr)
-      item = sql::cast_to(type, std::move(item));
+  /// Whether the item is a parameter, perhaps cast, whose type is now known.
+  bool settle(duckdb::ParsedExpression& item, const duckdb::LogicalType& column) {
+    const auto* cast = sql::as<duckdb::CastExpression>(item);
+    const std::optional<size_t> index = parameter_in(cast != nullptr ? *cast->child : item);
+    if (!index || *index >= types_.size()) return false;
+    std::optional<sql::Type>& type = types_[*index];
+    if (type) return true;
+    if (cast == nullptr) {
+      type = sql::client_type(column);
+    } else if (const sql::Outcome<rows::Type> written =
+                   rows::Type::parse(cast->cast_type.ToString())) {
+      type = sql::client_type(written->logical);
+    }
+    return type.has_value();
   }
 
-  static void keep(sql::ExpressionSlot item, const duckdb::LogicalType& type, Expressions& items) {
-    if (!item->HasParameter() && !item->HasSubquery()) return;
-    cast_if_parameter(item, type);
+  void keep(sql::ExpressionSlot item, const duckdb::LogicalType& column, Expressions& items) {
+    if (settle(*item, column) || (!item->HasParameter() && !item->HasSubquery())) return;
     items.push_back(nameless(std::move(item)));
   }
 
-  [[nodiscard]] std::vector<duckdb::LogicalType> given_types() const {
-    std::vector<duckdb::LogicalType> types;
-    if (relation_.target) {
-      const auto written =
-          sql::or_raise(sql::choose_columns(*relation_.target, tree_.columns, std::nullopt));
-      for (const sql::TargetColumn& column : written.columns) types.push_back(column.type);
-    } else if (tree_.columns.empty()) {
-      for (const tables::Column& column : relation_.columns) types.push_back(column.type.logical);
-    } else {
-      for (const std::string& name : tree_.columns)
-        types.push_back(relation_.columns[column_named(relation_, name)].type.logical);
-    }
-    return types;
-  }
-
   void add_source() {
-    const std::vector<duckdb::LogicalType> types = given_types();
+    const std::vector<duckdb::LogicalType> types = tree_.given_types(relation_);
     const auto type_at = [&](size_t place) {
       return place < types.size() ? types[place] : duckdb::LogicalType::VARCHAR;
     };
@@ -83,7 +79,7 @@ class ParameterQueries {
     if (auto* select = dynamic_cast<duckdb::SelectNode*>(tree_.query->node.get())) {
       for (size_t place = 0; place < select->select_list.size(); ++place) {
         if (sql::as<duckdb::StarExpression>(*select->select_list[place]) != nullptr) break;
-        cast_if_parameter(select->select_list[place], type_at(place));
+        settle(*select->select_list[place], type_at(place));
       }
     }
     queries_.push_back(tree_.query->ToString());
@@ -94,6 +90,7 @@ class ParameterQueries {
     queries_.push_back(tree_.select(std::move(items), std::move(from), nullptr)->ToString());
   }
 
+  const std::span<std::optional<sql::Type>> types_;
   WriteTree tree_;
   const row_plans::Relation relation_;
   std::vector<std::string> queries_;
@@ -101,16 +98,18 @@ class ParameterQueries {
 
 }  // namespace
 
-std::string query_of_parameters(row_plans::Machine& machine, const std::string& text) {
+std::string query_of_parameters(row_plans::Machine& machine, const std::string& text,
+                                std::span<std::optional<sql::Type>> types) {
+  const auto is_settled = [&] { return !std::ranges::contains(types, std::optional<sql::Type>()); };
   std::string respelt = text;
   sql::respell_for_parser(respelt);
   const Outline outline = outline_of(respelt);
-  if (outline.verb == Verb::truncate) return "SELECT 1";
+  if (outline.verb == Verb::truncate || is_settled()) return {};
   // Each write of a WITH gives way to a query with the columns that it returns.
   std::vector<std::string> parts;
   const auto add_write = [&](size_t place) {
     const std::vector<std::string> queries =
-        ParameterQueries(machine, part_of_chain(respelt, outline, place)).take();
+        ParameterQueries(machine, part_of_chain(respelt, outline, place), types).take();
     parts.insert(parts.end(), queries.begin(), queries.end());
     return queries.back();
   };
@@ -125,6 +124,7 @@ std::string query_of_parameters(row_plans::Machine& machine, const std::string& 
   } else {
     add_write(outline.queries.size());
   }
+  if (is_settled()) return {};
   return with + " SELECT 1 FROM (" + absl::StrJoin(parts, "\n), (") + "\n)";
 }
 

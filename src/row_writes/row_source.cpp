@@ -1,7 +1,5 @@
 #include "row_writes/row_source.hpp"
 
-#include <charconv>
-
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/syntax.hpp"
 #include "row_plans/compile.hpp"
@@ -15,12 +13,8 @@ std::optional<row_plans::Variable> variable_in(duckdb::ParsedExpression& item,
                                                row_plans::Scope& scope) {
   if (const auto* name = sql::as<duckdb::ColumnRefExpression>(item))
     return scope.variable(name->column_names);
-  const auto* parameter = sql::as<duckdb::ParameterExpression>(item);
-  if (parameter == nullptr) return std::nullopt;
-  const std::string& digits = parameter->identifier;
-  uint16_t number = 0;
-  std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  return number == 0 ? std::nullopt : scope.parameter(number - 1);
+  const std::optional<size_t> index = parameter_in(item);
+  return index ? scope.parameter(*index) : std::nullopt;
 }
 
 /// The value of a literal. The parser makes TRUE a cast.

@@ -1,11 +1,10 @@
 #include "row_writes/write_tree.hpp"
 
-#include <duckdb/catalog/catalog.hpp>
+#include <charconv>
 #include <duckdb/parser/expression/columnref_expression.hpp>
-#include <duckdb/parser/expression/function_expression.hpp>
+#include <duckdb/parser/expression/parameter_expression.hpp>
 #include <duckdb/parser/expression/star_expression.hpp>
 #include <duckdb/parser/expression/subquery_expression.hpp>
-#include <duckdb/parser/parsed_expression_iterator.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/statement/delete_statement.hpp>
 #include <duckdb/parser/statement/insert_statement.hpp>
@@ -81,6 +80,10 @@ void take_insert(duckdb::InsertStatement& insert, WriteTree& tree) {
   if (insert.column_order != duckdb::InsertColumnOrder::INSERT_BY_POSITION) {
     sql::raise(sql::refuse(Condition::feature_not_supported, "INSERT BY NAME is not supported"));
   }
+  if (!insert.columns.empty() && tree.clauses.has_indirection) {
+    sql::raise(sql::refuse(Condition::feature_not_supported,
+                           "INSERT takes whole columns, and no subscript or field"));
+  }
   tree.with = std::move(insert.cte_map);
   tree.columns.assign(insert.columns.begin(), insert.columns.end());
   tree.returning = std::move(insert.returning_list);
@@ -109,45 +112,7 @@ void take_destination(const duckdb::TableRef& table, std::string_view main, Writ
   tree.clauses.alias = table.alias;
 }
 
-bool is_aggregate(row_plans::Machine& machine, const duckdb::FunctionExpression& call) {
-  if (call.is_operator) return false;
-  duckdb::ClientContext& context = machine.context();
-  const auto entry = duckdb::Catalog::GetSystemCatalog(context).GetEntry(
-      context, DEFAULT_SCHEMA, {duckdb::CatalogType::SCALAR_FUNCTION_ENTRY, call.function_name},
-      duckdb::OnEntryNotFound::RETURN_NULL);
-  return entry && entry->type == duckdb::CatalogType::AGGREGATE_FUNCTION_ENTRY &&
-         std::ranges::none_of(
-             machine.transaction().definitions()->routines, [&](const auto& routine) {
-               return sql::equal_ignoring_case(routine.second->name, call.function_name);
-             });
-}
-
-void refuse_aggregates_in(row_plans::Machine& machine, const duckdb::ParsedExpression& expression,
-                          std::string_view clause) {
-  if (expression.GetExpressionClass() == ExpressionClass::WINDOW) {
-    sql::raise(
-        sql::refuse(Condition::windowing_error, "window functions are not allowed in {}", clause));
-  }
-  if (expression.GetExpressionClass() == ExpressionClass::FUNCTION &&
-      is_aggregate(machine, expression.Cast<duckdb::FunctionExpression>())) {
-    sql::raise(sql::refuse(Condition::grouping_error, "aggregate functions are not allowed in {}",
-                           clause));
-  }
-  duckdb::ParsedExpressionIterator::EnumerateChildren(
-      expression,
-      [&](const duckdb::ParsedExpression& child) { refuse_aggregates_in(machine, child, clause); });
-}
-
 }  // namespace
-
-void WriteTree::refuse_aggregates(row_plans::Machine& machine) const {
-  for (const Expressions& row : values) {
-    for (const sql::ExpressionSlot& item : row) refuse_aggregates_in(machine, *item, "VALUES");
-  }
-  for (const SetItem& item : set) refuse_aggregates_in(machine, *item.value, "UPDATE");
-  for (const sql::ExpressionSlot& item : returning)
-    refuse_aggregates_in(machine, *item, "RETURNING");
-}
 
 WriteTree WriteTree::parse(const std::string& text) {
   const Outline outline = outline_of(text);
@@ -243,18 +208,12 @@ sql::TableSlot cross_join(sql::TableSlot left, sql::TableSlot right) {
   return join;
 }
 
-size_t column_named(const row_plans::Relation& relation, const std::string& name) {
-  const auto visible = std::span(relation.columns).first(relation.visible_count);
-  auto found = std::ranges::find(visible, name, &tables::Column::name);
-  if (found == visible.end()) {
-    found = std::ranges::find_if(visible, [&](const tables::Column& column) {
-      return sql::equal_ignoring_case(column.name, name);
-    });
-  }
-  if (found != visible.end()) return found - visible.begin();
-  sql::raise(sql::refuse(Condition::undefined_column,
-                         R"(column "{:.249}" of relation "{}" does not exist)", name,
-                         relation.name));
+std::optional<size_t> parameter_in(const duckdb::ParsedExpression& expression) {
+  if (expression.GetExpressionClass() != ExpressionClass::PARAMETER) return std::nullopt;
+  const std::string& digits = expression.Cast<duckdb::ParameterExpression>().identifier;
+  uint16_t number = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number == 0 ? std::nullopt : std::optional<size_t>(number - 1);
 }
 
 }  // namespace weir::row_writes

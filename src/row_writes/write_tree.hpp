@@ -25,6 +25,11 @@ struct WriteTree {
   /// `text` has been respelt for the parser, and has no write within its WITH.
   [[nodiscard]] static WriteTree parse(const std::string& text);
 
+  /// Mends what the parser could not get right without knowing the relation.
+  void resolve(const row_plans::Relation& relation, std::string_view text);
+  /// Those of the columns that an INSERT's values go to. There may be more than values.
+  [[nodiscard]] std::vector<duckdb::LogicalType> given_types(
+      const row_plans::Relation& relation) const;
   /// Raises if a clause that is computed for each row has an aggregate or a window function.
   void refuse_aggregates(row_plans::Machine& machine) const;
 
@@ -63,6 +68,9 @@ struct WriteTree {
 [[nodiscard]] inline bool is_default(const duckdb::ParsedExpression& expression) {
   return expression.GetExpressionClass() == duckdb::ExpressionClass::DEFAULT;
 }
+
+/// `$1` is 0.
+[[nodiscard]] std::optional<size_t> parameter_in(const duckdb::ParsedExpression& expression);
 
 /// Gives an item of a select list a name that no other clause can take for a column.
 [[nodiscard]] sql::ExpressionSlot nameless(sql::ExpressionSlot item);

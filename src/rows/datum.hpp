@@ -86,13 +86,13 @@ class Datum {
 
   template <typename T>
   void set(Kind kind, const T& value) {
-    std::memcpy(body_.data, &value, sizeof value);
+    std::memcpy(body_.data, static_cast<const void*>(&value), sizeof value);
     body_.kind = kind;
   }
   template <typename T>
   [[nodiscard]] T get() const {
     T value;
-    std::memcpy(&value, body_.data, sizeof value);
+    std::memcpy(static_cast<void*>(&value), body_.data, sizeof value);
     return value;
   }
   [[nodiscard]] bool is_shared() const { return body_.kind >= Kind::long_bytes; }

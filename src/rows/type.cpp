@@ -207,7 +207,7 @@ class TypeParser {
     expect(")");
     return Type::of(id == LogicalTypeId::MAP
                         ? LogicalType::MAP(children[0].second, children[1].second)
-                        : LogicalType::STRUCT(std::move(children)));
+                        : LogicalType::STRUCT(children));
   }
 
   std::optional<int> parse_size(std::string_view type, int least, int greatest) {

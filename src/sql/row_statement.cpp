@@ -179,7 +179,7 @@ Outcome<std::vector<Type>> infer_change_parameters(Workspace& workspace,
       statement.located(workspace.tables().bind(change.text, [&](reactions::Processor& processor) {
         processor.refresh();
         if (change.kind == Change::Kind::write) {
-          text = row_writes::query_of_parameters(processor.machine(), change.text);
+          text = row_writes::query_of_parameters(processor.machine(), change.text, declared);
         } else if (change.kind == Change::Kind::routine) {
           std::vector<std::optional<rows::Type>> known;
           for (const std::optional<Type>& type : declared) {

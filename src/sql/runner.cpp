@@ -30,7 +30,7 @@ namespace {
 
 using duckdb::ClientContext;
 using duckdb::LogicalType;
-using Values = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
+using ParameterValues = duckdb::case_insensitive_map_t<duckdb::BoundParameterData>;
 using Tree = duckdb::unique_ptr<duckdb::SQLStatement>;
 
 /// Each round of inference binds the query twice, and settles at least one parameter.
@@ -52,8 +52,8 @@ std::vector<Column> columns_of(const Query& query, const std::vector<std::string
 }
 
 /// The values of the parameters that the query uses. `value_of` takes an index from 0.
-Values collect_values(const Query& query, auto value_of) {
-  Values values;
+ParameterValues collect_values(const Query& query, auto value_of) {
+  ParameterValues values;
   for (const auto& [name, place] : query.tree->named_param_map) {
     const std::optional<duckdb::Value> value = value_of(std::stoul(name) - 1);
     if (value) values.emplace(name, duckdb::BoundParameterData(*value));
@@ -210,7 +210,7 @@ struct Runner::State {
     return tree;
   }
 
-  Binding bind(const Query& subject, Tree tree, Values values) {
+  Binding bind(const Query& subject, Tree tree, ParameterValues values) {
     Binding binding;
     context.RunFunctionInTransaction([&] {
       cancel.direct_at(&context);
@@ -376,7 +376,7 @@ Outcome<std::vector<Column>> Runner::start(const Query& query, std::span<const T
                                            std::span<const Argument> arguments) {
   State& state = *state_;
   return state.guarded(query.text, [&] {
-    Values values = collect_values(query, [&](size_t index) {
+    ParameterValues values = collect_values(query, [&](size_t index) {
       return to_value(state.context, types[index], arguments[index]);
     });
     state.query = &query;

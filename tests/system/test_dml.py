@@ -231,6 +231,25 @@ def test_lists_past_their_limits_are_refused(pair):
         assert refusal(pair, statement) == "54000"
 
 
+def test_numbers_keep_their_digits_and_names_may_have_schemas(pair):
+    define(pair, "CREATE TABLE @ (id int PRIMARY KEY, n numeric, t text)")
+    pair.script("""
+        INSERT INTO @ VALUES (1, 1234567890123456789e0), (2, -0.1234567890123456e2) RETURNING n
+        UPDATE public.@ SET n = 12345678901234567e1 WHERE public.@.id = 1 RETURNING public.@.n
+        INSERT INTO public.@ VALUES (1) ON CONFLICT (id) DO UPDATE SET n = public.@.n + 1
+        SELECT * FROM @ ORDER BY id
+    """)
+    assert refusal(pair, "INSERT INTO @ (id, t[1]) VALUES (3, 'x')") == "0A000"
+
+
+def test_many_rows_of_parameters(pair):
+    define(pair, "CREATE TABLE @ (id int PRIMARY KEY, d date, t varchar(5))")
+    values = [text for n in range(1500) for text in (str(n), f"{2000 + n}-01-01", f"t{n}")]
+    rows = ", ".join(["(%s, %s::date, %s::varchar)"] * 1500)
+    assert pair.run(f"INSERT INTO @ VALUES {rows}", values)[1] == "INSERT 0 1500"
+    pair.run("SELECT * FROM @ ORDER BY id")
+
+
 def test_parameters_take_the_types_of_their_columns(pair):
     define(pair, "CREATE TABLE @ (id bigint PRIMARY KEY, n numeric(6,2), d date, j jsonb, t text)")
     row = ["1", "2.345", "2024-02-29", '{"b": 1,  "a": 2}', "x"]

@@ -76,6 +76,7 @@ SELECT count(*) FROM empty
 ! CREATE TABLE bad (a int DEFAULT nextval('missing'))
 ! CREATE TABLE bad (a int DEFAULT missing())
 ! CREATE TABLE bad (a int CHECK (a))
+! CREATE TABLE bad (a int DEFAULT generate_series(1, 2))
 ! CREATE TABLE bad (a int CHECK (b > 0))
 ! CREATE TABLE bad (a int CHECK (sum(a) > 0))
 ! CREATE TABLE bad (a int CHECK (a IN (SELECT 1)))

@@ -24,9 +24,13 @@ CREATE INDEX IF NOT EXISTS by_time ON t (n)
 ! CREATE INDEX ON t (date_trunc('day', ts))
 ! CREATE INDEX ON t ((ts + interval '1 day'))
 ! CREATE INDEX ON t ((coalesce(ts, ts)::date))
+! CREATE INDEX ON t (n) WHERE n = ANY (ARRAY[1, (random() * 9)::int])
+! CREATE INDEX ON t (unnest(ARRAY[n, id]))
 ! CREATE INDEX ON t (n) WHERE n
 ! CREATE INDEX ON t (((SELECT 1)))
 ! CREATE INDEX ON t ()
+CREATE UNIQUE INDEX some_ids ON t (n) WHERE id = ANY (ARRAY[1, 7])
+! INSERT INTO t (id, n) VALUES (7, 1)
 ALTER INDEX t_lower_idx RENAME TO live_email
 ALTER INDEX t_pkey RENAME TO the_key
 ! INSERT INTO t (id, email, is_live) VALUES (5, 'a@X', true)
