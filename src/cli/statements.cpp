@@ -1,6 +1,6 @@
 #include "cli/statements.hpp"
 
-#include "dialect/lexer.hpp"
+#include "dialect/statement_end.hpp"
 
 namespace weir::cli {
 namespace {
@@ -22,10 +22,10 @@ sql::Token last_token(std::string_view text) {
 
 std::optional<size_t> first_statement_bytes(std::string_view text) {
   sql::Lexer lexer(text);
+  sql::StatementEnd end;
   size_t depth = 0;
   for (sql::Token token = lexer.next(); !is_last(token); token = lexer.next()) {
-    if (token.kind != TokenKind::symbol) continue;
-    if (token.text == ";" && depth == 0) return token.text.end() - text.begin();
+    if (end.is_at(token) && depth == 0) return token.text.end() - text.begin();
     if (token.text == "(") ++depth;
     if (token.text == ")" && depth > 0) --depth;
   }

@@ -165,7 +165,11 @@ std::string_view place_name(Use use) {
   return names[std::to_underlying(use)];
 }
 
-void check_columns(const Table& table, const Mentions& mentions, Use use) {
+void check_mentions(const Table& table, const Mentions& mentions, Use use) {
+  if (std::ranges::contains(mentions.functions | std::views::values, "generate_series")) {
+    reject(Condition::feature_not_supported, "set-returning functions are not allowed in {}",
+           place_name(use));
+  }
   for (const auto& [place, parts] : mentions.columns) {
     const std::optional<size_t> column = find_column(table, parts.front());
     if (use == Use::default_value && (column || !is_changing(parts.front())))
@@ -240,7 +244,7 @@ std::string settle(Editor& editor, const Table& table, std::string text, Use use
     return text_of(*tables::sequence_named(*editor.definitions(), name, editor.schemas_for({})));
   });
   const Mentions mentions(text);
-  check_columns(table, mentions, use);
+  check_mentions(table, mentions, use);
   const row_plans::Footprint footprint =
       without_position([&] { return check_type(editor, table, text, use, column); });
   const bool must_be_immutable =

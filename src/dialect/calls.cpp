@@ -60,6 +60,12 @@ std::string_view meaning_in(std::span<const Synonym> synonyms, std::string_view 
   return found != synonyms.end() ? found->duckdb : "";
 }
 
+/// As the second argument of DuckDB's own `decode` does.
+bool names_error_handling(const std::string& text) {
+  constexpr std::string_view modes[] = {"ignore", "replace", "strict"};
+  return std::ranges::contains(modes, to_lower(text));
+}
+
 /// DuckDB gives most fields as integers, which drops fractions of a second and makes `/` truncate.
 void widen_date_part(ExpressionSlot& slot, FunctionExpression& function, bool is_extract) {
   using enum duckdb::DatePartSpecifier;
@@ -112,7 +118,8 @@ void adapt_call(ExpressionSlot& slot, std::string_view source) {
   } else if (const auto longer = meaning_in(longer_synonyms, name);
              function.children.size() > 2 && !longer.empty()) {
     name = longer;
-  } else if (const auto other = meaning_in(binary_synonyms, name); is_binary && !other.empty()) {
+  } else if (const auto other = meaning_in(binary_synonyms, name);
+             is_binary && !other.empty() && !names_error_handling(text_at(function, 1))) {
     name = other;
     // DuckDB's gives the digest in hexadecimal, and PostgreSQL's gives its bytes.
     const auto* inner = as<FunctionExpression>(*function.children[0]);

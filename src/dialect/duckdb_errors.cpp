@@ -80,6 +80,7 @@ constexpr Rule rules[] = {
     {Kind::BINDER, "columns available but", invalid_column_reference},
     {Kind::BINDER, "cannot contain window functions", windowing_error},
     {Kind::BINDER, "window function calls cannot be nested", windowing_error},
+    {Kind::BINDER, "UNNEST not supported", feature_not_supported},
     {Kind::BINDER, "GROUP BY clause", grouping_error},
     {Kind::BINDER, "aggregate", grouping_error},
     {Kind::BINDER, "Cannot mix", datatype_mismatch},

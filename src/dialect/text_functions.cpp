@@ -63,6 +63,10 @@ struct FormatSpecifier {
   char type = 0;
 };
 
+Value print_value(ClientContext& context, const Values& arguments) {
+  return print(context, arguments[0]);
+}
+
 std::string format_argument(ClientContext& context, const Value& value, char type) {
   if (value.IsNull()) {
     if (type != 'I') return type == 'L' ? "NULL" : "";
@@ -281,6 +285,7 @@ void install_text_functions(duckdb::DatabaseInstance& database) {
   const LogicalType texts = LogicalType::LIST(text);
   add_functions(catalog,
                 {{format_function, {text}, text, format_text, 1, LogicalType::ANY},
+                 {print_function, {LogicalType::ANY}, text, print_value},
                  {"weir_string_to_array", {text, text}, texts, split_to_array, 1},
                  {"weir_string_to_array", {text, text, text}, texts, split_to_array, 1},
                  {"weir_matches", {text, text}, LogicalType::LIST(texts), list_matches},

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "dialect/lexer.hpp"
+#include "dialect/pg_catalog.hpp"
 #include "plpgsql/parser.hpp"
 #include "routines/receiver.hpp"
 #include "rows/vectors.hpp"
@@ -311,7 +312,7 @@ std::string Activation::context() const {
   if (running_sql != nullptr && running_sql->size() <= max_quoted_sql_bytes) {
     text = fmt::format("SQL statement \"{}\"\n", *running_sql);
   }
-  text.append("PL/pgSQL function ").append(routine.name);
+  text.append("PL/pgSQL function ").append(sql::quote_identifier(routine.name));
   // A DO has no id.
   if (routine.id != tables::ObjectId()) {
     const auto type_name = [](const rows::Field& input) -> std::string_view {

@@ -2,8 +2,11 @@
 
 #include <duckdb/planner/planner_extension.hpp>
 
+#include "dialect/bound_amendments.hpp"
 #include "dialect/dialect.hpp"
 #include "dialect/duckdb_errors.hpp"
+#include "dialect/text_functions.hpp"
+#include "dialect/value_functions.hpp"
 #include "row_plans/substitution.hpp"
 #include "sql_streams/stream_database.hpp"
 
@@ -21,6 +24,20 @@ void check_depth(const duckdb::LogicalOperator& step, int depth) {
   for (const auto& input : step.children) check_depth(*input, depth + 1);
 }
 
+/// A routine's record or array becomes text as in PostgreSQL, and not as DuckDB's values do.
+void print_nested_variable(duckdb::ClientContext& context, sql::BoundSlot& slot) {
+  auto& cast = slot->Cast<duckdb::BoundCastExpression>();
+  if (cast.return_type != duckdb::LogicalType::VARCHAR || !cast.child->return_type.IsNested() ||
+      input_read(*cast.child) == nullptr) {
+    return;
+  }
+  const std::string alias = cast.GetAlias();
+  sql::BoundArguments arguments;
+  arguments.push_back(std::move(cast.child));
+  slot = sql::bind_call(context, sql::print_function, std::move(arguments));
+  slot->SetAlias(alias);
+}
+
 }  // namespace
 
 BoundQuery::BoundQuery(Machine& machine, duckdb::unique_ptr<duckdb::SQLStatement> tree,
@@ -32,6 +49,9 @@ BoundQuery::BoundQuery(Machine& machine, duckdb::unique_ptr<duckdb::SQLStatement
   tree_->named_param_map.clear();
   while (!try_binding(machine)) machine.transaction().check_time();
   check_depth(*bound.plan, 0);
+  if (scope.search_path != nullptr)
+    sql::amend_all(context, *bound.plan, duckdb::ExpressionClass::BOUND_CAST,
+                   print_nested_variable);
   for (const duckdb::PlannerExtension& extension : duckdb::PlannerExtension::Iterate(context)) {
     duckdb::PlannerExtensionInput input{context, *binder, extension.planner_info.get()};
     if (extension.post_bind_function != nullptr) extension.post_bind_function(input, bound);

@@ -21,9 +21,10 @@ constexpr std::string_view start_time_functions[] = {"get_current_timestamp", "n
 constexpr std::string_view local_time_functions[] = {"current_date", "current_localtime",
                                                      "current_localtimestamp", "today"};
 
-rows::ExpressionPointer call_routine(RoutineCall call, size_t output_count,
+rows::ExpressionPointer call_routine(RoutineCall call, const tables::Routine& routine,
                                      const duckdb::LogicalType& type) {
-  return make_expression([call = std::move(call), output_count, type]() mutable {
+  return make_expression([call = std::move(call), output_count = routine.outputs.size(),
+                          nothing = sql_streams::void_result_of(routine), type]() mutable {
     rows::Datum result;
     if (output_count > 1) {
       call([&](rows::RowView row) {
@@ -35,8 +36,8 @@ rows::ExpressionPointer call_routine(RoutineCall call, size_t output_count,
         return true;
       });
     } else {
-      call([&result](rows::RowView row) {
-        result = row.empty() ? rows::Datum(std::string_view()) : row[0];
+      call([&](rows::RowView row) {
+        result = row.empty() ? nothing : row[0];
         return true;
       });
     }
@@ -175,7 +176,7 @@ rows::ExpressionPointer link_call(Machine& machine, const std::vector<std::strin
   };
   tables::Transaction& transaction = machine.transaction();
   if (const tables::RoutineHandle routine = sql_streams::routine_called(call.bind_info.get())) {
-    return call_routine({machine, routine, arguments()}, routine->outputs.size(), call.return_type);
+    return call_routine({machine, routine, arguments()}, *routine, call.return_type);
   }
   if (const auto function = sql_streams::transaction_function_called(call.bind_info.get())) {
     return std::make_unique<TransactionCall>(transaction, *function, Tuple(arguments()),

@@ -191,8 +191,10 @@ row_plans::StatementPointer compile_modification(row_plans::Machine& machine,
                                                  row_plans::Scope& scope) {
   if (relation.table) return std::make_unique<Modification>(machine, relation, tree, text, scope);
   if (tree.verb == Verb::update) {
-    sql::raise(sql::refuse(sql::Condition::feature_not_supported,
-                           R"(cannot update stream "{}": a stream only appends)", relation.name));
+    sql::raise(sql::Failure{sql::Condition::feature_not_supported,
+                            R"(cannot update stream ")" + relation.name + '"',
+                            "A stream only appends. Use a table, or a stream made WITH (key = ..., "
+                            "compact = true), in which an INSERT replaces the row with its key."});
   }
   sql::raise(sql::Failure{sql::Condition::feature_not_supported,
                           R"(cannot delete from stream ")" + relation.name + R"(" here)",

@@ -2,6 +2,7 @@
 
 #include "ddl/statement.hpp"
 #include "dialect/duckdb_errors.hpp"
+#include "dialect/statement_end.hpp"
 #include "dialect/token_reader.hpp"
 
 namespace weir::sql {
@@ -21,8 +22,9 @@ struct Piece {
 /// The next statement that is not empty, without its semicolon.
 std::optional<Piece> next_piece(Lexer& lexer) {
   std::optional<Piece> piece;
+  StatementEnd end;
   for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
-    if (token.text == ";") {
+    if (end.is_at(token)) {
       if (piece) break;
     } else if (piece) {
       *piece = {{piece->text.begin(), token.text.end()}, piece->token_count + 1};

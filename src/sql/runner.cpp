@@ -1,6 +1,7 @@
 #include "sql/runner.hpp"
 
 #include <charconv>
+#include <duckdb/execution/executor.hpp>
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/main/connection.hpp>
@@ -103,6 +104,20 @@ Tree with_source(Tree tree, Relation* source) {
   rows->alias = table->alias;
   table = std::move(rows);
   return tree;
+}
+
+/// A worker that fails interrupts the others, and `Fetch` would report that instead of the failure.
+void work_until_ready(duckdb::StreamQueryResult& stream, ClientContext& context) {
+  if (stream.HasError() || !stream.IsOpen()) return;
+  try {
+    for (auto state = stream.ExecuteTask(); !duckdb::StreamQueryResult::IsChunkReady(state);
+         state = stream.ExecuteTask()) {
+      if (state == duckdb::StreamExecutionResult::BLOCKED) stream.WaitForTask();
+    }
+  } catch (const duckdb::InterruptException&) {
+    if (context.GetExecutor().HasError()) context.GetExecutor().ThrowException();
+    throw;
+  }
 }
 
 }  // namespace
@@ -265,6 +280,8 @@ struct Runner::State {
       result = pending->Execute();
       pending.reset();
     }
+    if (auto* stream = dynamic_cast<duckdb::StreamQueryResult*>(result.get()))
+      work_until_ready(*stream, context);
     auto next = result->HasError() ? nullptr : result->Fetch();
     if (result->HasError()) result->ThrowError();
     return next && is_explain(*query) ? plan_lines(*next) : std::move(next);

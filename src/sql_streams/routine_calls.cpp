@@ -189,7 +189,7 @@ void run_scalar_calls(DataChunk& chunk, ExpressionState& state, Vector& result) 
       }
     });
     if (width == 0) {
-      rows::write(rows::Datum(std::string_view()), result, row);
+      rows::write(void_result_of(*routine), result, row);
     } else if (!has_value) {
       FlatVector::SetNull(result, row, true);
     }
@@ -389,6 +389,11 @@ std::unique_ptr<CatalogEntry> make_routine_entry(SchemaCatalogEntry& parent, con
   refuse_serialising(function);
   CreateScalarFunctionInfo info(std::move(function));
   return std::make_unique<ScalarFunctionCatalogEntry>(parent.catalog, parent, info);
+}
+
+rows::Datum void_result_of(const Routine& routine) {
+  return routine.language == Routine::Language::sql ? rows::Datum()
+                                                    : rows::Datum(std::string_view());
 }
 
 void install_routine_rows(DatabaseInstance& instance) {

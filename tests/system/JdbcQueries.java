@@ -18,11 +18,9 @@ public class JdbcQueries {
         System.out.println(error.getSQLState());
       }
       connection.rollback();
-      try {
-        connection.setTransactionIsolation(Connection.TRANSACTION_SERIALIZABLE);
-      } catch (SQLException error) {
-        System.out.println(error.getSQLState());
-      }
+      connection.setTransactionIsolation(Connection.TRANSACTION_SERIALIZABLE);
+      System.out.println(
+          connection.getTransactionIsolation() == Connection.TRANSACTION_SERIALIZABLE);
     }
   }
 

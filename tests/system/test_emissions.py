@@ -41,7 +41,8 @@ def check_twins(sql, create, inserts, columns):
         expected = attempt(sql, f"INSERT INTO {by_session} {insert}")
         found = attempt(sql, f"DO $$ BEGIN INSERT INTO {by_routine} {insert}; END $$")
         assert found == expected, insert
-    query = f"SELECT _partition, _offset, _key, _headers, {columns} FROM @ ORDER BY 1, 2"
+    # A session's commit may leave markers, which take offsets.
+    query = f"SELECT _partition, _key, _headers, {columns} FROM @ ORDER BY _partition, _offset"
     expected = sql.execute(query.replace("@", by_session)).fetchall()
     assert sql.execute(query.replace("@", by_routine)).fetchall() == expected
     return len(expected)

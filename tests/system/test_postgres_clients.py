@@ -329,5 +329,5 @@ def test_jdbc(server):
         ),
         "fetched 1000",
         "22012",
-        "0A000",
+        "true",
     ]

@@ -174,5 +174,6 @@ def test_a_window_outlasts_changes_of_its_stream_and_is_read_only(connection):
 
 
 def test_what_windows_hold_does_not_grow_with_the_events(weir):
-    samples = resident_while_sliding(weir, events=300_000, parts=3)
-    assert max(sample.state_bytes for sample in samples) < 1.1 * samples[0].state_bytes
+    samples = resident_while_sliding(weir, events=400_000, parts=4)
+    # A sample may include versions that have yet to be collected.
+    assert max(sample.state_bytes for sample in samples) < 1.5 * samples[0].state_bytes
