@@ -26,6 +26,8 @@ EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 EVENTS_PER_SECOND_OF_DURATION = 100_000
 ROWS_PER_COMMIT = 1000
 ACCOUNTS = 100_000
+# librdkafka waits half a second before it asks for its producer id.
+PRODUCER_START_SECONDS = 1
 RATE = "K events/s"
 CPU = "server CPU: ns"
 
@@ -122,15 +124,20 @@ def measure(
 
 
 def on_weir(work: Workload, options: Options) -> Figures:
-    lines = options.folder / "events.json"
-    lines.write_bytes(b"".join(work.as_json(event) + b"\n" for event in work.events))
+    lines = b"".join(work.as_json(event) + b"\n" for event in work.events)
     with fresh_weir(options) as broker, connect(broker.dsn) as session:
         session.execute(work.script)
+        # An idempotent librdkafka producer, which costs far less here than one in Python.
+        command = ["kcat", "-P", "-b", broker.server.kafka, "-t", work.stream]
+        producer = subprocess.Popen(
+            [*command, "-X", "enable.idempotence=true"], stdin=subprocess.PIPE
+        )
+        time.sleep(PRODUCER_START_SECONDS)
 
         def feed() -> None:
-            # An idempotent librdkafka producer, which costs far less here than one in Python.
-            command = ["kcat", "-P", "-b", broker.server.kafka, "-t", work.stream, "-l", str(lines)]
-            subprocess.run([*command, "-X", "enable.idempotence=true"], check=True)
+            producer.communicate(lines)
+            if producer.returncode:
+                raise RuntimeError("kcat failed")
             while True:
                 # A read waits for the triggers, but only for so long.
                 with contextlib.suppress(QueryCanceled):

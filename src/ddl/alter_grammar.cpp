@@ -97,7 +97,7 @@ TableChange read_table_change(Parser& parser) {
     change.kind = ChangeKind::set_publish;
   } else if (parser.at("set (")) {
     parser.advance();
-    change = {.kind = ChangeKind::set_publish, .is_on = read_table_options(parser)};
+    change = {.kind = ChangeKind::set_publish, .is_on = read_table_options(parser, false)};
   } else {
     refuse_change(parser);
   }

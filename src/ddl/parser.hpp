@@ -86,7 +86,7 @@ void read_generation(Parser& parser, ColumnSyntax& column);
 /// False unless one comes next.
 bool read_sequence_option(Parser& parser, SequenceOptions& options);
 /// What follows WITH or SET. Says whether the table is to be published.
-[[nodiscard]] bool read_table_options(Parser& parser);
+[[nodiscard]] bool read_table_options(Parser& parser, bool is_new);
 /// In brackets.
 [[nodiscard]] std::vector<ParameterSyntax> read_parameters(Parser& parser);
 

@@ -268,10 +268,16 @@ std::optional<Constraint> read_table_constraint(Parser& parser) {
   return constraint;
 }
 
-bool read_table_options(Parser& parser) {
+bool read_table_options(Parser& parser, bool is_new) {
   bool publishes = false;
   parser.bracketed_list([&] {
-    if (const std::string name = parser.identifier(); name != "publish")
+    const std::string name = parser.identifier();
+    // Rows are not kept in pages.
+    if (is_new && name == "fillfactor" && parser.accept("=")) {
+      if (parser.advance().kind == sql::Token::Kind::symbol) parser.fail();
+      return;
+    }
+    if (name != "publish")
       reject_unsupported(fmt::format(R"(the option "{}")", name),
                          "A table's only option is publish.");
     const std::string value = parser.accept("=") ? sql::to_lower(parser.advance().value()) : "true";
@@ -294,7 +300,7 @@ CreateTable read_create_table(Parser& parser) {
   parser.refuse_any({"INHERITS", "PARTITION BY RANGE", "PARTITION BY LIST"});
   if (parser.accept("partition by hash")) table.partition_key = parser.identifiers();
   if (!parser.accept("without oids") && parser.accept("with"))
-    table.publishes = read_table_options(parser);
+    table.publishes = read_table_options(parser, true);
   parser.refuse_any({"USING", "ON COMMIT", "TABLESPACE"});
   if (has_elements) return table;
   parser.expect("as");

@@ -45,6 +45,7 @@ class FileSpace {
   [[nodiscard]] const Error& refusal() const { return *shortage_; }
 
   [[nodiscard]] FileId id() const { return id_; }
+  [[nodiscard]] uint64_t allocated_bytes() const { return allocated_bytes_; }
   /// Set once a claim has been ready.
   [[nodiscard]] const std::shared_ptr<File>& file() const { return file_; }
 

@@ -1,6 +1,7 @@
 #include "journal/writer.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace weir::journal {
 namespace {
@@ -12,6 +13,10 @@ constexpr size_t max_queued_bytes = 8 * mib;
 constexpr size_t slack_bytes = 4 * sector_bytes;
 constexpr auto late_flush_delay = std::chrono::milliseconds(10);
 constexpr auto idle_delay = std::chrono::milliseconds(100);
+/// A sync after a write to space that was only allocated must store the file's metadata too, which
+/// doubles its time. So a small write is followed by zeros, which the next ones overwrite.
+constexpr size_t max_small_write_bytes = 32 * kib;
+constexpr size_t blank_bytes = 256 * kib;
 
 }  // namespace
 
@@ -75,6 +80,7 @@ Position Writer::seal() {
   close_run(true);
   surroundings_.directory.backlog().add(file(), file_bytes());
   block_.reset();
+  blank_end_ = 0;
   space_.start_file(file().next());
   return {file(), epoch_, last_, stamp_.time};
 }
@@ -161,16 +167,32 @@ void Writer::start_write() {
     }
   }
   if (writing_.empty()) return;
-  disk_thread_.post(
-      [this] { owner_.post([this, status = write(writing_)] { on_written(status); }); });
+  disk_thread_.post([this, blanks = plan_blanks()] {
+    owner_.post([this, status = write(writing_, blanks)] { on_written(status); });
+  });
 }
 
-Status Writer::write(const std::vector<Run>& runs) {
+size_t Writer::plan_blanks() {
+  const Run& last = writing_.back();
+  if (last.block->file != file() || writing_.size() > 1 ||
+      last.end() - last.begin > max_small_write_bytes) {
+    return 0;
+  }
+  const uint64_t end = last.block->position + last.end();
+  if (end < blank_end_) return 0;
+  blank_end_ = std::clamp(space_.allocated_bytes(), end, end + blank_bytes);
+  return blank_end_ - end;
+}
+
+Status Writer::write(const std::vector<Run>& runs, size_t blanks) {
   for (const Run& run : runs) {
     const ByteView bytes(run.block->buffer->data() + run.begin, run.end() - run.begin);
     WEIR_TRY(run.file->write(run.block->position + run.begin, bytes));
   }
   const Run& last = runs.back();
+  alignas(sector_bytes) static std::array<char, blank_bytes> zeros;
+  if (blanks > 0)
+    WEIR_TRY(last.file->write(last.block->position + last.end(), {zeros.data(), blanks}));
   if (last.seals) WEIR_TRY(last.file->truncate(last.block->position + last.end()));
   return last.file->sync();
 }

@@ -104,8 +104,10 @@ class Writer {
   void add_marker();
 
   void start_write();
+  /// How many bytes of zeros are to follow the runs that are being written.
+  [[nodiscard]] size_t plan_blanks();
   /// Runs on the disk thread.
-  [[nodiscard]] static Status write(const std::vector<Run>& runs);
+  [[nodiscard]] static Status write(const std::vector<Run>& runs, size_t blanks);
   void on_written(const Status& status);
   void mark_when_idle();
 
@@ -130,6 +132,8 @@ class Writer {
   size_t queued_bytes_ = 0;
   /// Belongs to the disk thread while it is not empty.
   std::vector<Run> writing_;
+  /// Where the zeros end that were last written to the current file.
+  uint64_t blank_end_ = 0;
   /// The last record that is to be written without delay.
   Sequence flushed_;
   bool write_scheduled_ = false;

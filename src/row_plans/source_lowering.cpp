@@ -142,11 +142,17 @@ void Lowering::note_access(const tables::Table& table, const IndexChoice& choice
     return equal_variables_[restriction.column] =
                known != equal_variables_.end() ? auto(known->second) : variable_cell(value);
   };
-  for (const Restriction& restriction : choice.equal) variable_of(restriction);
-  std::vector<const rows::Datum*>& key = accesses.emplace_back(table.relation()).partition_key;
-  for (const Restriction& restriction : choice.partition_key)
-    key.push_back(variable_of(restriction));
-  if (std::ranges::contains(key, nullptr)) key.clear();
+  const auto variables_of = [&](const std::vector<Restriction>& restrictions) {
+    std::vector<const rows::Datum*> key(restrictions.size());
+    std::ranges::transform(restrictions, key.begin(), variable_of);
+    if (std::ranges::contains(key, nullptr)) key.clear();
+    return key;
+  };
+  Footprint::Access& access = accesses.emplace_back(table.relation());
+  access.index = choice.index;
+  access.index_key = variables_of(choice.equal);
+  if (!choice.is_single) access.index_key.clear();
+  access.partition_key = variables_of(choice.partition_key);
 }
 
 OperatorPointer Lowering::lower_table(duckdb::LogicalGet& scan, const IndexChoice& choice,

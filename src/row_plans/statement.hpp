@@ -70,6 +70,9 @@ struct Footprint {
     size_t line = 0;
     /// It is a read that only enforces a foreign key.
     bool is_check = false;
+    /// If it finds one row by a unique index: that, and the variables that its parts must equal.
+    size_t index = 0;
+    std::vector<const rows::Datum*> index_key;
   };
   struct Call {
     tables::RoutineHandle routine;

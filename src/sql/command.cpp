@@ -18,9 +18,9 @@ constexpr size_t max_name_bytes = 63;
 constexpr size_t max_transaction_modes = 16;
 
 constexpr std::string_view unsupported_statements[] = {
-    "alter",  "analyze",  "attach",  "cluster", "comment", "create",   "detach", "drop",
-    "export", "force",    "grant",   "import",  "install", "listen",   "load",   "notify",
-    "pragma", "reassign", "refresh", "reindex", "revoke",  "security", "undrop", "use"};
+    "alter",    "attach",  "cluster", "comment", "create",   "detach", "drop",   "export",
+    "force",    "grant",   "import",  "install", "listen",   "load",   "notify", "pragma",
+    "reassign", "refresh", "reindex", "revoke",  "security", "undrop", "use"};
 
 /// What users of other databases are likely to try, and what to do instead.
 constexpr std::pair<std::string_view, std::string_view> replaced_statements[] = {

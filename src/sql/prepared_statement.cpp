@@ -35,13 +35,6 @@ std::optional<Piece> next_piece(Lexer& lexer) {
   return piece;
 }
 
-/// Cuts between characters.
-std::string_view start_of(std::string_view text) {
-  size_t length = std::min(text.size(), max_shown_bytes);
-  while (length < text.size() && (text[length] & 0xc0) == 0x80) --length;
-  return text.substr(0, length);
-}
-
 Outcome<void> read_body(PreparedStatement& statement, std::string_view text);
 
 Outcome<Query> read_explain(PreparedStatement& statement, std::string_view text) {
@@ -92,6 +85,12 @@ Outcome<Query> query_of_plan(std::string_view plan) {
                       R"(, chr(10))) AS "QUERY PLAN")");
 }
 
+void PreparedStatement::set_text(std::string_view written) {
+  size_t length = std::min(written.size(), max_shown_bytes);
+  while (length < written.size() && (written[length] & 0xc0) == 0x80) --length;
+  text = written.substr(0, length);
+}
+
 size_t PreparedStatement::parameter_count() const {
   if (const auto* query = std::get_if<Query>(&body)) return query->parameter_count;
   if (const auto* declare = std::get_if<Declare>(&body)) return declare->query.parameter_count;
@@ -107,6 +106,7 @@ Outcome<void> PreparedStatement::read_for_stream() {
 }
 
 Failure PreparedStatement::locate(Failure failure) const {
+  if (!literals.empty()) failure.position = 0;
   if (failure.position > 0) failure.position += start;
   return failure;
 }
@@ -131,7 +131,7 @@ Outcome<std::vector<StatementHandle>> parse_statements(
     WEIR_LET(memory, engine.hold(bytes_per_statement + 2 * piece->text.size() +
                                  bytes_per_token * piece->token_count));
     auto statement = std::make_shared<PreparedStatement>();
-    statement->text = start_of(piece->text);
+    statement->set_text(piece->text);
     statement->start = characters;
     statement->memory = std::move(memory);
     WEIR_TRY(statement->located(read_body(*statement, piece->text)));

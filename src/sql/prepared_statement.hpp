@@ -51,6 +51,8 @@ struct PreparedStatement {
   /// How many characters of the client's text come before this statement.
   size_t start = 0;
   std::vector<Type> parameter_types;
+  /// Set if its parameters stand for values in the client's text, and not for the client's `$n`.
+  std::vector<Argument> literals;
   /// The protocol's own names for the types that the client declared.
   std::vector<uint32_t> declared_oids;
   /// What the client has been told that the result holds. Every run must keep to it.
@@ -68,6 +70,7 @@ struct PreparedStatement {
   };
   Routing routing;
 
+  void set_text(std::string_view written);
   /// Makes the body of a change that is `Unread` an `Insert` or a `Delete`.
   [[nodiscard]] Outcome<void> read_for_stream();
   /// The greatest `$n`.

@@ -219,6 +219,15 @@ Outcome<std::vector<Column>> describe_change(Workspace& workspace, PreparedState
   return columns;
 }
 
+bool runs_on_rows(Workspace& workspace, PreparedStatement& statement,
+                  std::span<const Argument> arguments) {
+  bool suits_rows = false;
+  const Outcome<void> bound = workspace.tables().bind({}, [&](reactions::Processor& processor) {
+    suits_rows = plan_of(workspace, statement).prepare(processor, arguments).suits_rows();
+  });
+  return bound && suits_rows;
+}
+
 Outcome<std::unique_ptr<Cursor>> start_on_rows(Workspace& workspace,
                                                const StatementHandle& statement,
                                                std::vector<Argument>& arguments) {

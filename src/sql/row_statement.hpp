@@ -26,6 +26,10 @@ class Workspace;
 [[nodiscard]] Outcome<std::vector<Column>> describe_change(Workspace& workspace,
                                                            PreparedStatement& statement);
 
+/// Whether `start_on_rows` would give a cursor. No `arguments` stand for any.
+[[nodiscard]] bool runs_on_rows(Workspace& workspace, PreparedStatement& statement,
+                                std::span<const Argument> arguments);
+
 /// The statement runs at the first fetch. Null, with `arguments` left, for a query that DuckDB is
 /// to run after all.
 [[nodiscard]] Outcome<std::unique_ptr<Cursor>> start_on_rows(Workspace& workspace,

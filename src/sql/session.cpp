@@ -32,6 +32,7 @@ Outcome<std::vector<StatementHandle>> Session::read(std::string_view text) {
 }
 
 Outcome<std::vector<StatementHandle>> Session::parse(std::string_view text) {
+  if (StatementHandle known = recent_.find_like(text)) return std::vector{std::move(known)};
   WEIR_LET(statements, read(text));
   for (const StatementHandle& statement : statements) {
     if (const size_t count = statement->parameter_count(); count > 0) {
@@ -48,6 +49,16 @@ Outcome<StatementHandle> Session::prepare(const std::string& name, std::string_v
     return refuse(Condition::duplicate_prepared_statement,
                   R"(prepared statement "{}" already exists)", name);
   }
+  WEIR_LET(statement, name.empty() ? recent_.prepare(text, std::move(declared))
+                                   : read_one(text, std::move(declared)));
+  // The unnamed statement is bound as it runs, which follows at once.
+  if (!name.empty()) WEIR_TRY(describe(*statement));
+  prepared_.emplace(name, statement);
+  return statement;
+}
+
+Outcome<StatementHandle> Session::read_one(std::string_view text,
+                                           std::vector<std::optional<Type>> declared) {
   Engine& engine = workspace_.engine();
   WEIR_LET(statements, read(text));
   if (statements.size() > 1) {
@@ -62,12 +73,9 @@ Outcome<StatementHandle> Session::prepare(const std::string& name, std::string_v
   }
   declared.resize(std::max(declared.size(), statement->parameter_count()));
   WEIR_LET(memory, engine.hold(statement->memory.of_clients.bytes() + sizeof(PreparedStatement) +
-                               name.size() + declared.size() * (sizeof(Type) + sizeof(uint32_t))));
+                               declared.size() * (sizeof(Type) + sizeof(uint32_t))));
   statement->memory = std::move(memory);
   WEIR_TRY(infer_parameters(*statement, std::move(declared)));
-  // The unnamed statement is bound as it runs, which follows at once.
-  if (!name.empty()) WEIR_TRY(describe(*statement));
-  prepared_.emplace(name, statement);
   return statement;
 }
 
@@ -131,6 +139,7 @@ Outcome<void> Session::describe(PreparedStatement& statement) {
 
 Session::Started Session::start(const StatementHandle& statement, std::vector<Argument> arguments) {
   resume(*statement);
+  if (!statement->literals.empty()) arguments = statement->literals;
   const auto& body = statement->body;
   if (const auto* command = std::get_if<Command>(&body)) {
     return defer({}, [this, statement, command] { return run(*command); });

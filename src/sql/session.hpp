@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "sql/named_cursors.hpp"
+#include "sql/recent_statements.hpp"
 
 namespace weir::sql {
 
@@ -82,6 +83,8 @@ class Session {
   Session(Engine& engine, Instance& instance, const Caller& caller, const Settings& settings);
 
   [[nodiscard]] Outcome<std::vector<StatementHandle>> read(std::string_view text);
+  [[nodiscard]] Outcome<StatementHandle> read_one(std::string_view text,
+                                                  std::vector<std::optional<Type>> declared);
   [[nodiscard]] Outcome<void> infer_parameters(PreparedStatement& statement,
                                                std::vector<std::optional<Type>> declared);
   [[nodiscard]] Started start_query(const StatementHandle& statement,
@@ -112,6 +115,7 @@ class Session {
   Workspace workspace_;
   NamedCursors cursors_{workspace_};
   std::map<std::string, StatementHandle> prepared_;
+  RecentStatements recent_{workspace_, std::bind_front(&Session::read_one, this)};
   bool cursors_closed_ = false;
 };
 

@@ -28,15 +28,19 @@ class Actions {
   Outcome<StatementEffects> operator()(const Vacuum& statement) const {
     std::vector<StreamHandle> chosen;
     for (const StreamName& name : statement.names) {
-      const StreamLookup::Target target = lookup_.resolve(name);
-      if (!target.live && !lookup_.names_table(name)) return StreamLookup::missing(name, target);
+      WEIR_LET(stream, stream_or_table(name));
       // Tables have no files of their own, and nothing to do in a plain vacuum.
-      if (target.live || statement.is_full) chosen.push_back(target.live);
+      if (stream || statement.is_full) chosen.push_back(stream);
     }
     if (statement.names.empty()) chosen.emplace_back(nullptr);
     for (const StreamHandle& stream : chosen) {
       WEIR_TRY(statement.is_full ? vacuum_fully(context_, stream) : vacuum(context_, stream));
     }
+    return {};
+  }
+
+  Outcome<StatementEffects> operator()(const Analyze& statement) const {
+    for (const StreamName& name : statement.names) WEIR_TRY(stream_or_table(name));
     return {};
   }
 
@@ -108,6 +112,13 @@ class Actions {
   }
 
  private:
+  /// Null for a table.
+  [[nodiscard]] Outcome<StreamHandle> stream_or_table(const StreamName& name) const {
+    const StreamLookup::Target target = lookup_.resolve(name);
+    if (!target.live && !lookup_.names_table(name)) return StreamLookup::missing(name, target);
+    return target.live;
+  }
+
   const ActionContext& context_;
   streams::Streams& streams_ = context_.engine.streams();
   const Caller& caller_ = context_.caller;
@@ -126,7 +137,8 @@ Outcome<void> check_may_define(const ActionContext& context, std::string_view ta
 
 Outcome<StatementEffects> run_stream_statement(const StreamStatement& statement,
                                                const ActionContext& context) {
-  if (!std::holds_alternative<Vacuum>(statement) && !std::holds_alternative<Checkpoint>(statement))
+  if (!std::holds_alternative<Vacuum>(statement) &&
+      !std::holds_alternative<Checkpoint>(statement) && !std::holds_alternative<Analyze>(statement))
     WEIR_TRY(check_may_define(context, tag_of(statement)));
   return std::visit(Actions(context), statement);
 }

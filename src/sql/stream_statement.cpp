@@ -44,7 +44,7 @@ Outcome<std::vector<StreamName>> read_names(TokenReader& tokens) {
 }
 
 std::unexpected<Failure> refuse_vacuum_option() {
-  return refuse(Condition::feature_not_supported, "VACUUM takes no option but FULL");
+  return refuse(Condition::feature_not_supported, "VACUUM takes no option but FULL and ANALYZE");
 }
 
 /// Reads what follows the opening bracket of PostgreSQL's list of options.
@@ -58,14 +58,26 @@ Outcome<bool> read_is_full(TokenReader& tokens) {
   return is_full;
 }
 
+Outcome<std::vector<StreamName>> read_any_names(TokenReader& tokens) {
+  if (tokens.token().kind == Token::Kind::end) return {};
+  return read_names(tokens);
+}
+
 Outcome<StreamStatement> read_vacuum(TokenReader& tokens) {
   WEIR_LET(is_full, tokens.accept("(") ? read_is_full(tokens) : tokens.accept("full"));
-  for (const auto* option : {"freeze", "verbose", "analyze", "analyse"}) {
+  for (const auto* option : {"freeze", "verbose"}) {
     if (tokens.accept(option)) return refuse_vacuum_option();
   }
-  if (tokens.token().kind == Token::Kind::end) return Vacuum{.is_full = is_full};
-  WEIR_LET(names, read_names(tokens));
+  if (!tokens.accept("analyze")) tokens.accept("analyse");
+  WEIR_LET(names, read_any_names(tokens));
   return Vacuum{std::move(names), is_full};
+}
+
+Outcome<StreamStatement> read_analyze(TokenReader& tokens) {
+  if (tokens.accept("verbose") || tokens.accept("("))
+    return refuse(Condition::feature_not_supported, "ANALYZE takes no options");
+  WEIR_LET(names, read_any_names(tokens));
+  return Analyze{std::move(names)};
 }
 
 Outcome<StreamStatement> read_checkpoint(TokenReader& /*tokens*/) { return Checkpoint{}; }
@@ -132,6 +144,8 @@ Outcome<StreamStatement> read_one_name(TokenReader& tokens) {
 
 constexpr std::pair<std::string_view, Outcome<StreamStatement> (*)(TokenReader&)> grammar[] = {
     {Vacuum::tag, read_vacuum},
+    {Analyze::tag, read_analyze},
+    {"ANALYSE", read_analyze},
     {Checkpoint::tag, read_checkpoint},
     {CreateStream::tag, read_create_stream},
     {AlterStream::tag, read_alter_stream},
@@ -152,7 +166,8 @@ std::string_view tag_of(const StreamStatement& statement) {
 
 bool runs_in_block(const StreamStatement& statement) {
   const std::string_view tag = tag_of(statement);
-  return tag.starts_with("CREATE") || tag == DropView::tag || tag == Checkpoint::tag;
+  return tag.starts_with("CREATE") || tag == DropView::tag || tag == Checkpoint::tag ||
+         tag == Analyze::tag;
 }
 
 Outcome<std::optional<StreamStatement>> read_stream_statement(TokenReader& tokens) {

@@ -32,6 +32,12 @@ struct Vacuum {
   bool is_full = false;
 };
 
+/// No plan depends on statistics, so it only checks the names.
+struct Analyze {
+  static constexpr std::string_view tag = "ANALYZE";
+  std::vector<StreamName> names;
+};
+
 struct Checkpoint {
   static constexpr std::string_view tag = "CHECKPOINT";
 };
@@ -128,7 +134,7 @@ struct DropView {
 };
 
 using StreamStatement =
-    std::variant<Vacuum, Checkpoint, DropStream, PurgeStream, UndropStream, CreateStream,
+    std::variant<Vacuum, Analyze, Checkpoint, DropStream, PurgeStream, UndropStream, CreateStream,
                  AlterStream, CreateSchema, DropSchema, CreateView, DropView>;
 
 [[nodiscard]] std::string_view tag_of(const StreamStatement& statement);

@@ -41,6 +41,11 @@ class Chain {
     return latest_ != nullptr && latest_->version > version &&
            (!latest_->is_erasure || at(version));
   }
+  void prefetch() const {
+    if (is_empty()) return;
+    __builtin_prefetch(latest_);
+    __builtin_prefetch(latest_ + 1);
+  }
   /// Whether no version has a value.
   [[nodiscard]] bool is_empty() const { return latest_ == nullptr; }
   [[nodiscard]] bool has_history() const { return !is_empty() && latest_->older != nullptr; }

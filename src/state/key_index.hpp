@@ -8,10 +8,16 @@
 /// Indexes of pointers to things that have a `key()`.
 namespace weir::state {
 
+/// Finds the first item whose hash is like the key's, without reading any item.
+struct Guess {
+  ByteView key;
+};
+
 struct KeyHash {
   using is_transparent = void;
 
   static ByteView key_of(ByteView key) { return key; }
+  static ByteView key_of(Guess guess) { return guess.key; }
   template <typename Item>
   static ByteView key_of(Item* item) {
     return item->key();
@@ -25,6 +31,7 @@ struct KeyEquality {
   bool operator()(const auto& left, const auto& right) const {
     return KeyHash::key_of(left) == KeyHash::key_of(right);
   }
+  bool operator()(const auto& /*item*/, const Guess& /*guess*/) const { return true; }
 };
 
 template <typename Item>

@@ -1,5 +1,7 @@
 #include "state/shelf.hpp"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 
 #include "base/result.hpp"
@@ -39,6 +41,23 @@ bool Shelf::get(ByteView key, Version version, Bytes* value) {
     if (!may_be_on_disk(key)) return false;
   }
   return give(commons_.disk.get(place_, key));
+}
+
+void Shelf::prefetch(std::span<const Bytes> keys) const {
+  // Fewer keys stay in the processor's cache by themselves.
+  constexpr size_t least_keys = 2048;
+  const std::scoped_lock lock(mutex_);
+  if (by_key_.size() < least_keys) return;
+  // Each pass follows one more pointer, for all keys, so that the loads overlap.
+  for (const ByteView key : keys) by_key_.prefetch(key);
+  absl::InlinedVector<const Node*, 32> nodes;
+  for (const ByteView key : keys) {
+    const auto found = by_key_.find(Guess{key});
+    if (found == by_key_.end()) continue;
+    __builtin_prefetch(nodes.emplace_back(*found));
+    __builtin_prefetch(*found + 1);
+  }
+  for (const Node* node : nodes) node->chain.prefetch();
 }
 
 bool Shelf::has_changed_since(Version version, ByteView key) {

@@ -77,6 +77,7 @@ class Shelf {
 
   /// Says whether the key has a value, and copies it unless `value` is null.
   bool get(ByteView key, Version version, Bytes* value);
+  void prefetch(std::span<const Bytes> keys) const;
   /// Takes one step.
   void advance(Scan& scan);
   [[nodiscard]] bool has_changed_since(Version version) const {

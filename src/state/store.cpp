@@ -20,6 +20,12 @@ ShelfHandle Store::State::shelf_at(Place place) {
   return shelf;
 }
 
+ShelfHandle Store::State::find_shelf(Place place) const {
+  const std::scoped_lock lock(shelves_mutex);
+  const auto found = shelves.find(place);
+  return found == shelves.end() ? nullptr : found->second;
+}
+
 std::vector<ShelfHandle> Store::State::all_shelves() const {
   const std::scoped_lock lock(shelves_mutex);
   return shelves | std::views::values | std::ranges::to<std::vector>();
@@ -40,6 +46,10 @@ Store::Store(MemoryBudget& memory, Options options)
 Store::~Store() = default;
 
 Snapshot Store::snapshot() { return state_->commons.snapshot(); }
+
+void Store::prefetch(Place place, std::span<const Bytes> keys) const {
+  if (const ShelfHandle shelf = state_->find_shelf(place)) shelf->prefetch(keys);
+}
 
 void Store::apply(const Draft& draft, Version version) {
   Draft::State& changes = draft.state();
@@ -108,12 +118,8 @@ std::vector<std::pair<SpaceId, int64_t>> Store::take_counters(bool wants_all) {
 bool Store::has_changed_counters() const { return state_->has_changed_counters; }
 
 Store::Size Store::size_of(Place place) const {
-  std::unique_lock lock(state_->shelves_mutex);
-  const auto found = state_->shelves.find(place);
-  if (found == state_->shelves.end()) return {};
-  const ShelfHandle shelf = found->second;
-  lock.unlock();
-  return shelf->size();
+  const ShelfHandle shelf = state_->find_shelf(place);
+  return shelf ? shelf->size() : Size();
 }
 
 std::vector<SpaceId> Store::spaces_in(LaneId lane) const {

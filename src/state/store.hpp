@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,9 @@ class Store {
 
   /// The latest published version. Cheap enough for every read by key.
   [[nodiscard]] Snapshot snapshot();
+
+  /// A hint that these keys will soon be read.
+  void prefetch(Place place, std::span<const Bytes> keys) const;
 
   /// Makes the changes of a serial draft the latest state, which the next holders of its lanes see.
   /// Within a lane, versions must not fall.

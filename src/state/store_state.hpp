@@ -16,6 +16,7 @@ struct Store::State {
 
   /// Makes it if there is none.
   [[nodiscard]] ShelfHandle shelf_at(Place place);
+  [[nodiscard]] ShelfHandle find_shelf(Place place) const;
   [[nodiscard]] std::vector<ShelfHandle> all_shelves() const;
   void drop(SpaceId space, Version version);
 

@@ -60,6 +60,7 @@ void Feed::plan_lanes(reactions::Processor& processor) {
         workshop_.surveys.of(processor, follower.listener.id);
     lanes_ |= survey->reads_streams ? state::all_lanes : survey->lanes;
     may_read_streams_ |= survey->reads_streams || survey->is_open_ended;
+    for (const Survey::Lookup& lookup : survey->lookups) lookahead_.add(lookup, relation_);
     if (key_.empty()) key_ = survey->key;
     spreads &= !survey->touches_unpartitioned && !follower.repeats &&
                (survey->key.empty() || survey->key == key_);
@@ -186,6 +187,8 @@ void Feed::run_serially(const DecodedEvents& events, size_t first, size_t end) {
   worker_.start_input();
   while (first < end) {
     const size_t next = takes_batches_ ? end : first + 1;
+    if (first % Lookahead::events_at_once == 0)
+      lookahead_.fetch(workshop_.database.store(), events, first, end);
     slicer_.run(worker_, lanes_, [&] { run_input(worker_, events, first, next, scratch_); });
     advance(next - 1);
     first = next;

@@ -3,6 +3,7 @@
 #include "reactions/repeats.hpp"
 #include "record/compression.hpp"
 #include "workflows/intake.hpp"
+#include "workflows/lookahead.hpp"
 #include "workflows/slicer.hpp"
 
 namespace weir::workflows {
@@ -84,6 +85,7 @@ class Feed {
 
   record::Decompressor decompressor_;
   EventDecoder decoder_;
+  Lookahead lookahead_;
   /// What is about to be decoded and run.
   std::vector<record::Record> records_;
   std::vector<Source> sources_;

@@ -8,7 +8,7 @@ namespace {
 /// How long a slice lasts. It has a little time even if it is awaited, or busy clients would leave
 /// it one event a turn.
 constexpr int64_t least_slice_us = 250;
-constexpr int64_t usual_slice_us = 20'000;
+constexpr int64_t usual_slice_us = 3'000;
 constexpr int64_t held_slice_us = 200'000;
 
 }  // namespace

@@ -12,6 +12,14 @@ using row_plans::Footprint;
 /// For each of a body's inputs, the event's column whose value it has, if any.
 using InputOrigins = std::vector<std::optional<size_t>>;
 
+std::vector<size_t> known_among(const InputOrigins& origins) {
+  std::vector<size_t> columns;
+  for (const std::optional<size_t>& origin : origins) {
+    if (origin) columns.push_back(*origin);
+  }
+  return columns;
+}
+
 /// Follows a workflow from trigger to trigger. Each has a key of its own, from its own event.
 class Surveyor {
  public:
@@ -28,7 +36,9 @@ class Surveyor {
       trigger_ = std::move(unvisited_.back());
       unvisited_.pop_back();
       if (!sql::catching([&] { visit_trigger(); })) survey_.is_open_ended = true;
-      if (trigger_->id == listener) survey_.key = key_;
+      if (trigger_->id != listener) continue;
+      survey_.key = key_;
+      survey_.lookups = lookups_;
     }
     return std::move(survey_);
   }
@@ -42,6 +52,7 @@ class Surveyor {
 
   void visit_trigger() {
     key_.clear();
+    lookups_.clear();
     visited_calls_.clear();
     const routines::Reach& reach = processor_.firing(trigger_).reach();
     InputOrigins origins(reach.input_cells.size());
@@ -75,6 +86,9 @@ class Surveyor {
       } else if (const tables::Table& table = touch(access.relation);
                  !table.partition_key.empty()) {
         check_key(table, origins_of(access.partition_key), routine, access.line);
+      } else if (std::vector<size_t> columns = known_among(origins_of(access.index_key));
+                 !columns.empty() && columns.size() == table.indexes[access.index].parts.size()) {
+        lookups_.push_back({definitions_.tables.at(table.id), access.index, std::move(columns)});
       }
       if (access.writes != 0) add_write(access.relation, access.writes);
     }
@@ -98,10 +112,7 @@ class Surveyor {
 
   void check_key(const tables::Table& table, const InputOrigins& origins,
                  const tables::Routine& routine, size_t line) {
-    std::vector<size_t> key;
-    for (const std::optional<size_t>& origin : origins) {
-      if (origin) key.push_back(*origin);
-    }
+    const std::vector<size_t> key = known_among(origins);
     const bool is_from_event = key.size() == table.partition_key.size();
     if (is_from_event && key_.empty()) key_ = key;
     // A timer has no event, and takes every partition.
@@ -165,6 +176,7 @@ class Surveyor {
 
   tables::TriggerHandle trigger_;
   std::vector<size_t> key_;
+  std::vector<Survey::Lookup> lookups_;
   std::set<std::pair<tables::ObjectId, InputOrigins>> visited_calls_;
 };
 

@@ -9,6 +9,15 @@ namespace weir::workflows {
 
 /// What a trigger or a window may do, with all that it sets off.
 struct Survey {
+  /// A search for one row of a table that is not partitioned, by columns of the event.
+  struct Lookup {
+    tables::TableHandle table;
+    size_t index = 0;
+    std::vector<size_t> columns;
+
+    friend bool operator==(const Lookup&, const Lookup&) = default;
+  };
+
   /// Itself too, if it is a trigger.
   std::set<tables::ObjectId> triggers;
   std::set<tables::RelationId> writes;
@@ -20,6 +29,8 @@ struct Survey {
   bool touches_unpartitioned = false;
   /// The event's columns by which the trigger itself finds its partition, if it has one.
   std::vector<size_t> key;
+  /// Those of the trigger itself.
+  std::vector<Lookup> lookups;
   /// The first statement that may cross partitions.
   std::optional<sql::Failure> crossing;
 };

@@ -271,7 +271,7 @@ def test_what_is_unsupported_or_senseless_is_refused(shared_weir):
         'CREATE TABLE x (a int, "A" int)',
         "CREATE TABLE x (a int) INHERITS (t)",
         "CREATE TABLE x (a int) PARTITION BY RANGE (a)",
-        "CREATE TABLE x (a int) WITH (fillfactor = 70)",
+        "CREATE TABLE x (a int) WITH (autovacuum_enabled = off)",
         "CREATE TABLE x (a int UNIQUE DEFERRABLE)",
         "CREATE TABLE x (a int, EXCLUDE USING gist (a WITH =))",
         'CREATE TABLE x (a text COLLATE "C")',
