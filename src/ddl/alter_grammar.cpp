@@ -42,7 +42,9 @@ void read_column_change(Parser& parser, TableChange& change) {
              sets || parser.accept("drop default")) {
     change.kind = ChangeKind::set_default;
     if (sets) change.column.expression = parser.fragment();
-  } else if ((change.is_on = parser.accept("set not null")) || parser.accept("drop not null")) {
+  } else if (const bool sets = parser.accept("set not null");
+             sets || parser.accept("drop not null")) {
+    change.is_on = sets;
     change.kind = ChangeKind::set_not_null;
   } else if (parser.accept("add generated")) {
     change.kind = ChangeKind::add_identity;
@@ -88,7 +90,9 @@ TableChange read_table_change(Parser& parser) {
     read_column_change(parser, change);
   } else if (parser.accept("validate constraint")) {
     change = {ChangeKind::validate_constraint, parser.label()};
-  } else if ((change.is_on = parser.accept("enable trigger")) || parser.accept("disable trigger")) {
+  } else if (const bool enables = parser.accept("enable trigger");
+             enables || parser.accept("disable trigger")) {
+    change.is_on = enables;
     change.kind = ChangeKind::switch_trigger;
     if (!parser.accept_any({"all", "user"})) change.name = parser.label();
   } else if (parser.accept("owner to")) {

@@ -270,6 +270,7 @@ row_plans::Relation watch_stream(Editor& editor, StreamId stream) {
   if (!relation.is_inferred) return relation;
   // Those that only erased records had are kept, for the triggers that read them.
   std::vector<rows::Field> fields;
+  fields.reserve(relation.columns.size());
   for (const Column& column : relation.columns)
     fields.push_back({column.name, type_named(column.type.name)});
   for (const rows::Field& field : earlier) {

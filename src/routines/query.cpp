@@ -49,7 +49,7 @@ void Query::compile(Prepared& prepared, row_plans::Scope& scope) {
                                : row_writes::compile(runtime.machine, prepared.text, scope);
   const row_plans::Statement& statement = *prepared.statement;
   if (statement.command != "SELECT" &&
-      activation().routine.volatility != tables::Routine::Volatility::volatile_) {
+      activation().routine.volatility != tables::Routine::Volatility::is_volatile) {
     sql::raise(sql::refuse(Condition::feature_not_supported,
                            "{} is not allowed in a non-volatile function", statement.command));
   }

@@ -42,7 +42,7 @@ StepPointer plain_join(Step& step) {
 }
 
 void note_routine(const tables::Routine& routine, Facts& facts) {
-  if (routine.volatility != tables::Routine::Volatility::volatile_) return;
+  if (routine.volatility != tables::Routine::Volatility::is_volatile) return;
   facts.is_volatile = true;
   facts.may_write = true;
 }

@@ -98,7 +98,7 @@ class StatementReader : TokenReader {
   Outcome<Command> read_discard() {
     if (accept("all")) return Command{discard_all, "DISCARD ALL"};
     if (accept("plans")) return Command{discard_nothing, "DISCARD PLANS"};
-    if (accept("sequences")) return Command{discard_nothing, "DISCARD SEQUENCES"};
+    if (accept("sequences")) return Command{discard_sequences, "DISCARD SEQUENCES"};
     if (accept("temp") || accept("temporary")) return Command{discard_nothing, "DISCARD TEMP"};
     return unexpected_token();
   }

@@ -35,6 +35,7 @@ struct Command {
     close_all,
     discard_all,
     /// Drops something that a session here cannot have, such as temporary tables.
+    discard_sequences,
     discard_nothing,
     stream_statement,
   };

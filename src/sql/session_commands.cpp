@@ -47,6 +47,7 @@ Outcome<void> Session::perform(const Command& command) {
       }
       workspace_.transaction().set_all(defaults_);
       WEIR_TRY(perform({Kind::deallocate_all}));
+      WEIR_TRY(perform({Kind::discard_sequences}));
       return perform({Kind::close_all});
     case Kind::deallocate_all:
       std::erase_if(prepared_, [](const auto& entry) { return !entry.first.empty(); });
@@ -56,6 +57,9 @@ Outcome<void> Session::perform(const Command& command) {
     case Kind::close_all:
       cursors_.close_all();
       cursors_closed_ = true;
+      return {};
+    case Kind::discard_sequences:
+      workspace_.tables().forget_sequence_values();
       return {};
     case Kind::discard_nothing:
       return {};

@@ -324,6 +324,13 @@ Outcome<void> TableTransaction::commit() {
   return outcome;
 }
 
+void TableTransaction::forget_sequence_values() {
+  const std::scoped_lock lock(state_->mutex);
+  if (!state_->processor) return;
+  state_->transaction().sequence_values.clear();
+  state_->transaction().last_sequence_value.reset();
+}
+
 void TableTransaction::end() {
   State& state = *state_;
   const std::scoped_lock lock(state.mutex);

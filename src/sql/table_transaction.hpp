@@ -71,6 +71,8 @@ class TableTransaction {
   [[nodiscard]] Outcome<void> commit();
   /// Rolls back what has not been committed.
   void end();
+  /// Those that `currval` and `lastval` give.
+  void forget_sequence_values();
 
   /// For the files that implement it.
   struct State;

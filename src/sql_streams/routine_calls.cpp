@@ -52,7 +52,7 @@ struct RoutinePlan final : TableFunctionData {
 unique_ptr<RoutinePlan> plan_call(ClientContext& context, RoutineHandle routine) {
   Statement& statement = *Statement::current(context);
   statement.access()->join();
-  if (routine->volatility == Routine::Volatility::volatile_)
+  if (routine->volatility == Routine::Volatility::is_volatile)
     statement.calls_volatile_routine = true;
   return make_uniq<RoutinePlan>(std::move(routine));
 }
@@ -152,7 +152,7 @@ unique_ptr<FunctionData> bind_scalar_call(ScalarFunctionBindInput& input, Scalar
   given = std::move(inputs);
   function.varargs = LogicalType::INVALID;
   function.SetReturnType(scalar_type_of(routine));
-  if (routine.volatility != Routine::Volatility::volatile_ &&
+  if (routine.volatility != Routine::Volatility::is_volatile &&
       Statement::current(context)->access()->may_fold_calls()) {
     function.SetStability(FunctionStability::CONSISTENT_WITHIN_QUERY);
   }

@@ -143,7 +143,7 @@ struct Sequence : Named {
 struct Routine : Named {
   enum class Language : uint8_t { plpgsql, sql };
   enum class Returns : uint8_t { nothing, value, set, trigger };
-  enum class Volatility : uint8_t { immutable, stable, volatile_ };
+  enum class Volatility : uint8_t { immutable, stable, is_volatile };
   struct Parameter : rows::Field {
     enum class Mode : uint8_t { in, inout };
     Mode mode = Mode::in;
@@ -163,7 +163,7 @@ struct Routine : Named {
   /// Whether the outputs are variables of the body.
   bool are_outputs_variables = false;
   bool is_strict = false;
-  Volatility volatility = Volatility::volatile_;
+  Volatility volatility = Volatility::is_volatile;
   std::string body;
   /// The names in the body are looked up here, whoever calls it.
   std::vector<std::string> search_path;

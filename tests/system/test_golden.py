@@ -120,3 +120,49 @@ def test_format_3_opens_whole(open_golden, shards):
 def test_a_backup_of_format_3_restores_whole(start_weir, tmp_path):
     run(WEIR, "restore", GOLDEN / "v3-backup", "--data-dir", tmp_path / "restored")
     check_people(start_weir(data_dir=tmp_path / "restored"), [n for n in range(40) if n != 7])
+
+
+@pytest.mark.parametrize("shards", [2, 3])
+def test_tables_routines_triggers_and_windows_open_whole(open_golden, shards):
+    """Part of it is in a checkpoint. A dropped table, two paused triggers, what they have missed,
+    and rows that wait for a slide are only in the log."""
+    weir = open_golden("v3-tables", shards)
+    session = psycopg.connect(weir.dsn, autocommit=True)
+
+    def rows(query):
+        return session.execute(query).fetchall()
+
+    assert rows("SELECT id, email, joined::text, tags, extra, initial FROM owners ORDER BY id") == [
+        (1, "a@example.com", "2026-01-02", ["x", None], {"k": 1}, "a"),
+        (2, "b@example.com", "2026-01-02", None, None, "b"),
+        (3, "c@example.com", "2026-01-02", None, None, "c"),
+    ]
+    assert [record.key for record in stored.consumed(weir, "owners")] == [
+        b'{"id":%d}' % number for number in (1, 2, 3)
+    ]
+    assert rows("SELECT spend::text FROM cards WHERE owner > 0 AND spend > 3") == [
+        ("100000000000000000000.01",)
+    ]
+    assert rows("SELECT nextval('tickets'), doubled()") == [(105, 8)]
+    assert rows('SELECT id, trigger, "offset", event FROM weir_errors') == [
+        (1, "pay", 4, {"account": 7, "cents": -1})
+    ]
+    assert rows("SELECT cents FROM last_three ORDER BY 1") == [(4,), (5,), (6,)]
+    assert rows("CALL enrol('d@example.com')") == [(4,)]
+    for statement, error in [
+        ("CALL enrol('a@example.com')", psycopg.errors.UniqueViolation),
+        ("INSERT INTO cards VALUES (1, 0)", psycopg.errors.CheckViolation),
+        ("INSERT INTO cards VALUES (9, 1)", psycopg.errors.ForeignKeyViolation),
+        ("FROM dropped", psycopg.errors.UndefinedTable),
+    ]:
+        with pytest.raises(error):
+            session.execute(statement)
+
+    stored.Writer(weir).send("payments", {"account": 2, "cents": 8}, {"account": 0, "cents": 9})
+    session.execute("ALTER TRIGGER audit RESUME; ALTER TRIGGER enrolled RESUME")
+    assert rows("FROM sums ORDER BY name") == [("audit", 9), ("owners", 4), ("window", 4)]
+    for account, cents in enumerate([3 + 6 + 9, 1 + 4 + 7, 2 + 5 + 8]):
+        assert rows(f"SELECT cents FROM balances WHERE account = {account}") == [(cents,)]
+    assert rows("SELECT cents FROM last_three ORDER BY 1") == [(6,), (7,), (8,)]
+    assert rows("SELECT min(cents), max(cents), count(*) FROM last_hour") == [(3, 8, 6)]
+    session.close()

@@ -7,7 +7,6 @@ import psycopg
 import pytest
 from postgres_reference import own_database
 from side_by_side import Pair
-
 from tables import Tables
 
 FUNCTIONS = """
@@ -263,3 +262,14 @@ def test_a_table_hides_the_stream_that_publishes_it(weir):
         ]
         with pytest.raises(psycopg.errors.UndefinedTable, match="loose"):
             db.rows("SELECT * FROM looze, payments")
+
+
+@pytest.mark.parametrize("discard", ["DISCARD SEQUENCES", "DISCARD ALL"])
+def test_a_pooled_session_forgets_its_sequences_values(pair, discard):
+    pair.script(f"""
+        CREATE SEQUENCE @
+        SELECT nextval('@')
+        SELECT currval('@'), lastval()
+        {discard}
+        SELECT currval('@')
+        SELECT lastval()""")
