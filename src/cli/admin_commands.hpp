@@ -31,6 +31,7 @@ struct AdminOptions {
   bool allows_empty = false;
   bool deleted = false;
   bool purge = false;
+  bool cascade = false;
   bool full = false;
   bool dry_run = false;
   ResultFormat format = ResultFormat::table;

@@ -1,5 +1,7 @@
 #include "cli/kafka_client.hpp"
 
+#include "catalog/catalog.hpp"
+
 #include <array>
 #include <numeric>
 #include <span>
@@ -85,7 +87,13 @@ Result<std::vector<int32_t>> KafkaClient::partitions(std::optional<int32_t> only
   }
   const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(answer);
   const auto code = answer->topic_cnt == 1 ? answer->topics->err : RD_KAFKA_RESP_ERR__BAD_MSG;
-  if (code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION) return invalid_name(stream);
+  if (code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION) {
+    if (!catalog::check_stream_name(stream)) return invalid_name(stream);
+    return fail(ErrorCode::invalid_stream_name,
+                "'{}' is a table, or has a name that no stream may take; `weir sql` reads and "
+                "writes tables",
+                stream);
+  }
   if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
     return fail(ErrorCode::unknown_stream,
                 "there is no stream '{}'; `weir stream list` shows those that exist", stream);

@@ -100,12 +100,16 @@ class Producer {
     if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
       ++self.acknowledged_;
     } else if (self.delivery_) {
-      const bool is_too_large = message->err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
       self.delivery_ = fail(ErrorCode::io, "cannot write to '{}': {}; {}", self.options_.stream,
-                            rd_kafka_err2str(message->err),
-                            is_too_large ? "raise the server's --max-batch-bytes"
-                                         : "check that the server runs and that its disk has room");
+                            rd_kafka_err2str(message->err), advice_for(message->err));
     }
+  }
+
+  static std::string_view advice_for(rd_kafka_resp_err_t code) {
+    if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) return "raise the server's --max-batch-bytes";
+    if (code == RD_KAFKA_RESP_ERR_INVALID_REQUEST)
+      return "if it publishes a table, change the table with SQL";
+    return "check that the server runs and that its disk has room";
   }
 
   [[nodiscard]] Status conclude(const Status& outcome) const {

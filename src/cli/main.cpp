@@ -331,9 +331,11 @@ class CommandLine {
     add_settings(create, "-c,--config", admin_.changes, "A topic config; may be repeated")
         ->type_name("NAME=VALUE")
         ->allow_extra_args(false);
-    add_verb(noun, "delete", "Delete a stream, which can be restored for a while", delete_stream,
-             Subject::stream)
-        .add_flag("--purge", admin_.purge, "For good");
+    CLI::App& remove =
+        add_verb(noun, "delete", "Delete a stream, which can be restored for a while",
+                 delete_stream, Subject::stream);
+    remove.add_flag("--purge", admin_.purge, "For good");
+    remove.add_flag("--cascade", admin_.cascade, "Also drop its triggers and windows, for good");
     add_verb(noun, "purge", "Remove a deleted stream for good", purge_stream, Subject::stream);
     add_verb(noun, "restore", "Bring a deleted stream back", restore_stream, Subject::stream);
   }

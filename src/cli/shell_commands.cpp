@@ -14,9 +14,9 @@ namespace {
 
 constexpr std::string_view command_help =
     R"(End a statement with a semicolon. Tab completes, Ctrl-R searches history, and Ctrl-C cancels.
-  \d                    list streams and views
+  \d                    list streams, tables, windows and views
   \d NAME               describe the columns of one
-  \dt, \dv, \dn [NAME]  list streams, views or schemas; NAME may have * and ?
+  \dt, \dv, \dn [NAME]  list all but views, views, or schemas; NAME may have * and ?
   \x [on|off|auto]      give each column a line of its own
   \timing [on|off]      say how long each statement takes
   \format table|csv|json
@@ -36,13 +36,15 @@ std::string like(std::string_view pattern) {
   return fmt::format("ILIKE {} ESCAPE '!'", quote_text(converted));
 }
 
-/// `kind` is `stream`, `view`, or a pattern for both.
+/// `kind` is a pattern for `table_type`.
 std::string list_relations(std::string_view kind, std::string_view pattern) {
   return fmt::format(
       "SELECT table_schema AS schema, table_name AS name, "
-      "CASE table_type WHEN 'VIEW' THEN 'view' ELSE 'stream' END AS type "
+      "CASE table_type WHEN 'VIEW' THEN 'view' ELSE coalesce(kept.kind, 'stream') END AS type "
       "FROM information_schema.tables "
-      "WHERE table_schema NOT IN ('pg_catalog', 'information_schema') AND type LIKE '{0}' "
+      "LEFT JOIN weir_tables kept ON kept.name IN (table_schema || '.' || table_name, "
+      "if(table_schema = 'public', table_name, NULL)) "
+      "WHERE table_schema NOT IN ('pg_catalog', 'information_schema') AND table_type LIKE '{0}' "
       "AND (table_name {1} OR table_schema || '.' || table_name {1}) ORDER BY 1, 2",
       kind, like(pattern));
 }
@@ -60,8 +62,8 @@ std::optional<std::string> listing_for(std::string_view name, std::string_view a
         is_kafka_name ? quote_name(argument) : std::string(argument));
   }
   if (name == "d") return list_relations("%", argument);
-  if (name == "dt") return list_relations("stream", argument);
-  if (name == "dv") return list_relations("view", argument);
+  if (name == "dt") return list_relations("BASE TABLE", argument);
+  if (name == "dv") return list_relations("VIEW", argument);
   if (name != "dn") return std::nullopt;
   return fmt::format(
       "SELECT DISTINCT schema_name AS schema FROM information_schema.schemata "

@@ -87,9 +87,14 @@ Rows SqlConnection::last_answer() {
 
 std::unexpected<Error> SqlConnection::failure_of(const Rows& answer) const {
   constexpr std::string_view duplicate_table = "42P07";
+  constexpr std::string_view has_dependents = "2BP01";
   const std::string_view message = error_field(answer, PG_DIAG_MESSAGE_PRIMARY);
   std::unexpected<Error> found =
       failure(message.empty() ? PQerrorMessage(connection_.get()) : message);
+  if (error_field(answer, PG_DIAG_SQLSTATE) == has_dependents) {
+    found.error().message +=
+        fmt::format(": {}; --cascade drops those too", error_field(answer, PG_DIAG_MESSAGE_DETAIL));
+  }
   if (error_field(answer, PG_DIAG_SQLSTATE) == duplicate_table) {
     found.error().code = ErrorCode::stream_exists;
   }

@@ -151,7 +151,9 @@ Status delete_stream(Admin& admin, const AdminOptions& options) {
           options.stream);
     }
   }
-  WEIR_TRY(run_on(admin, "DROP STREAM", options.stream, options.purge ? "PURGE" : ""));
+  WEIR_TRY(
+      run_on(admin, "DROP STREAM", options.stream,
+             fmt::format("{} {}", options.cascade ? "CASCADE" : "", options.purge ? "PURGE" : "")));
   admin.print_line(
       options.purge ? fmt::format("deleted stream '{}' for good", options.stream)
                     : fmt::format("deleted stream '{0}'; `weir stream restore {0}` brings it back",

@@ -77,7 +77,7 @@ void carry_out(const CreateWindow& statement, Editor& editor) {
   TableEditor made(editor, name);
   tables::Window& window = made.table.window.emplace();
   window.stream = source->stream->id;
-  window.waiting = editor.new_id();
+  window.frame_space = editor.new_id();
   const row_plans::Relation stream = watch_stream(editor, window.stream);
   for (const Column& column : stream.columns)
     made.append_column({{column.name, type_named(column.type.name)}});

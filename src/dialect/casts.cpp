@@ -1,9 +1,13 @@
 #include "dialect/casts.hpp"
 
+#include <fmt/compile.h>
+
+#include <charconv>
 #include <duckdb/common/operator/cast_operators.hpp>
 #include <duckdb/common/vector_operations/unary_executor.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
 #include <duckdb/function/cast/cast_function_set.hpp>
+#include <duckdb/function/cast_rules.hpp>
 #include <duckdb/main/database.hpp>
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
 
@@ -189,6 +193,41 @@ duckdb::BoundCastInfo bind_numeric_to_text(duckdb::BindCastInput& input, const L
   return duckdb::DefaultCasts::GetDefaultCastFunction(input, source, target);
 }
 
+/// DuckDB rounds twice, so that `0.1::numeric::float8` could differ from `0.1::float8`.
+template <typename Real, typename Stored>
+bool numeric_to_real(Vector& source, Vector& result, duckdb::idx_t count, CastParameters&) {
+  constexpr Int128 exact_bound = Int128{1} << std::numeric_limits<Real>::digits;
+  constexpr int exact_places = std::is_same_v<Real, double> ? 22 : 10;
+  const int scale = duckdb::DecimalType::GetScale(source.GetType());
+  const auto unit = static_cast<Real>(power_of_ten(scale));
+  duckdb::UnaryExecutor::Execute<Stored, Real>(source, result, count, [&](Stored stored) {
+    const Int128 units = to_native(duckdb::hugeint_t(stored));
+    if (scale <= exact_places && units > -exact_bound && units < exact_bound)
+      return static_cast<Real>(static_cast<int64_t>(units)) / unit;
+    std::array<char, 48> text{};
+    const char* const end = fmt::format_to(text.data(), FMT_COMPILE("{}e-{}"), units, scale);
+    Real value = 0;
+    std::from_chars(text.data(), end, value);
+    return value;
+  });
+  return true;
+}
+
+template <typename Real>
+duckdb::BoundCastInfo bind_numeric_to_real(duckdb::BindCastInput&, const LogicalType& source,
+                                           const LogicalType&) {
+  switch (source.InternalType()) {
+    case duckdb::PhysicalType::INT16:
+      return numeric_to_real<Real, int16_t>;
+    case duckdb::PhysicalType::INT32:
+      return numeric_to_real<Real, int32_t>;
+    case duckdb::PhysicalType::INT64:
+      return numeric_to_real<Real, int64_t>;
+    default:
+      return numeric_to_real<Real, duckdb::hugeint_t>;
+  }
+}
+
 BoundSlot bind_unary(duckdb::ClientContext& context, const std::string& name, BoundSlot argument) {
   BoundArguments arguments;
   arguments.push_back(std::move(argument));
@@ -257,6 +296,13 @@ void install_casts(duckdb::DatabaseInstance& database) {
   casts.RegisterCastFunction(LogicalType::VARCHAR, LogicalType::LIST(LogicalType::ANY),
                              bind_text_to_list);
   casts.RegisterCastFunction(LogicalTypeId::DECIMAL, LogicalType::VARCHAR, bind_numeric_to_text);
+  const auto cost_to = [](const LogicalType& real) {
+    return duckdb::CastRules::ImplicitCast(LogicalType::DECIMAL(max_decimal_digits, 0), real);
+  };
+  casts.RegisterCastFunction(LogicalTypeId::DECIMAL, LogicalType::DOUBLE,
+                             bind_numeric_to_real<double>, cost_to(LogicalType::DOUBLE));
+  casts.RegisterCastFunction(LogicalTypeId::DECIMAL, LogicalType::FLOAT,
+                             bind_numeric_to_real<float>, cost_to(LogicalType::FLOAT));
   amend_bound<duckdb::ExpressionClass::BOUND_CAST, add_detour>(database);
   amend_bound<duckdb::ExpressionClass::BOUND_CAST, normalise_after>(database);
 }

@@ -8,6 +8,8 @@
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/functions.hpp"
 #include "dialect/jsonb.hpp"
+#include "dialect/operators.hpp"
+#include "dialect/outer_rows.hpp"
 #include "dialect/pg_catalog.hpp"
 #include "dialect/recursion_guards.hpp"
 #include "dialect/sandbox.hpp"
@@ -117,6 +119,8 @@ class Adapter final : public TreeWalker {
     unnest_series(query);
   }
 
+  void leave_query(duckdb::QueryNode& query) override { mark_outer_rows(query); }
+
   void leave_table(TableSlot& table) override {
     if (table->type == duckdb::TableReferenceType::SUBQUERY) lift_self_aliases(*table);
     if (!names_with_query(*table)) expand_catalog_table(table);
@@ -149,8 +153,11 @@ class Adapter final : public TreeWalker {
         adapt_call(slot, source_);
       }
     } else if (ExpressionSlot* array = compared_array(*slot)) {
-      if (constant_of(**array, LogicalTypeId::VARCHAR) == nullptr) return;
-      *array = call("cast_to_type", std::move(*array), listed_operand(*slot));
+      if (constant_of(**array, LogicalTypeId::VARCHAR) != nullptr) {
+        *array = call("cast_to_type", std::move(*array), listed_operand(*slot));
+      } else {
+        *array = call(compared_array_function, std::move(*array));
+      }
     } else if (slot->GetExpressionType() == ExpressionType::OPERATOR_NOT) {
       // The parser places `!~` and NOT SIMILAR TO at the negation that it wraps them in.
       auto* match = as<FunctionExpression>(*slot->Cast<OperatorExpression>().children[0]);
@@ -229,7 +236,8 @@ class Adapter final : public TreeWalker {
       // A table function's arguments are cast before there is a plan to amend.
       if (auto* moment = constant_of(*cast.child, LogicalTypeId::VARCHAR)) {
         const auto respelt = respell_moment(duckdb::StringValue::Get(moment->value));
-        if (respelt) moment->value = *respelt;
+        if (!cast.try_cast) or_raise(respelt.transform([](const auto&) {}));
+        if (respelt && *respelt) moment->value = **respelt;
       }
     }
     if (const auto length = is_varchar(*type, source_) ? declared_length(*type) : std::nullopt) {
@@ -268,6 +276,19 @@ class Adapter final : public TreeWalker {
   std::string_view source_;
 };
 
+/// The parser makes `INTERVAL 1 DAY` a call of `to_days`.
+bool is_written_interval(duckdb::ParsedExpression& expression) {
+  if (const auto* function = as<FunctionExpression>(expression)) {
+    const std::string& name = function->function_name;
+    return name == "make_interval" || (name.starts_with("to_") && name.ends_with('s'));
+  }
+  const auto* cast = as<CastExpression>(expression);
+  if (cast == nullptr) return false;
+  const TypeExpression* type = written_type(*cast);
+  return type != nullptr ? to_lower(type->GetTypeName()) == "interval"
+                         : cast->cast_type == LogicalType::INTERVAL;
+}
+
 class ParameterTier final : public TreeWalker {
   void leave_expression(ExpressionSlot& slot) override {
     // DuckDB takes the cast for the parameter's type, and forgets it if that is then cast again.
@@ -277,8 +298,12 @@ class ParameterTier final : public TreeWalker {
       return replace(slot, duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_COALESCE,
                                                                  slot->Copy(), slot->Copy()));
     }
-    if (ExpressionSlot* array = compared_array(*slot);
-        array != nullptr && (*array)->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
+    ExpressionSlot* array = compared_array(*slot);
+    if (auto* wrapper = array != nullptr ? as<FunctionExpression>(**array) : nullptr;
+        wrapper != nullptr && wrapper->function_name == compared_array_function) {
+      array = wrapper->children.data();
+    }
+    if (array != nullptr && (*array)->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
       return replace(slot,
                      duckdb::make_uniq<duckdb::ComparisonExpression>(
                          ExpressionType::COMPARE_EQUAL, listed_operand(*slot), std::move(*array)));
@@ -286,6 +311,13 @@ class ParameterTier final : public TreeWalker {
     auto* function = as<FunctionExpression>(*slot);
     if (function == nullptr || !is_arithmetic(*function)) return;
     auto& operands = function->children;
+    for (const size_t side : {0, 1}) {
+      if (function->function_name == "*" && is_written_interval(*operands[1 - side]) &&
+          operands[side]->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
+        operands[side] = cast_to(LogicalType::DOUBLE, std::move(operands[side]));
+        return leave_expression(operands[side]);
+      }
+    }
     if (operands[0]->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER ||
         operands[1]->GetExpressionClass() == duckdb::ExpressionClass::PARAMETER) {
       replace(slot, duckdb::make_uniq<OperatorExpression>(ExpressionType::OPERATOR_COALESCE,

@@ -198,6 +198,8 @@ Failure translate(const duckdb::ErrorData& error, std::string_view statement) {
 
 Failure translate(const std::exception& exception, std::string_view statement) {
   if (const auto* raised = dynamic_cast<const Raised*>(&exception)) return raised->failure;
+  if (dynamic_cast<const std::length_error*>(&exception) != nullptr)
+    return {program_limit_exceeded, exception.what()};
   return translate(duckdb::ErrorData(exception), statement);
 }
 

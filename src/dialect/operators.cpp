@@ -10,6 +10,7 @@
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/jsonb.hpp"
 #include "dialect/kernels.hpp"
+#include "dialect/outer_rows.hpp"
 #include "dialect/system_catalog.hpp"
 #include "dialect/text_input.hpp"
 #include "dialect/value_functions.hpp"
@@ -101,6 +102,38 @@ Bound dispatch_arrow(Dispatch& input, const char* for_jsonb, const char* for_jso
     document = Bound(std::move(cast->children[0]));
   }
   return bind_as(input, for_jsonb);
+}
+
+Bound dispatch_compared_array(Dispatch& input) {
+  Bound array = std::move(input.children[0]);
+  const auto* written = dynamic_cast<const duckdb::BoundFunctionExpression*>(array.get());
+  const LogicalType type = array->return_type;
+  if (type.id() == LogicalTypeId::SQLNULL)
+    return duckdb::make_uniq<duckdb::BoundConstantExpression>(Value::LIST(type, {Value()}));
+  if (type.id() != LogicalTypeId::LIST ||
+      (written != nullptr && written->function.name == "list_value"))
+    return array;
+  const LogicalType& element = duckdb::ListType::GetChildType(type);
+  auto either = duckdb::make_uniq<duckdb::BoundOperatorExpression>(
+      duckdb::ExpressionType::OPERATOR_COALESCE, type);
+  either->children.push_back(std::move(array));
+  either->children.push_back(
+      duckdb::make_uniq<duckdb::BoundConstantExpression>(Value::LIST(element, {Value(element)})));
+  return either;
+}
+
+/// In PostgreSQL each day of the difference has 24 hours, whatever the time zone.
+void subtract_instants_evenly(const SystemCatalog& catalog) {
+  auto& overloads = catalog.overloads("-");
+  const auto between = [&](const LogicalType& type) {
+    const auto found = std::ranges::find(overloads, duckdb::vector<LogicalType>{type, type},
+                                         &duckdb::ScalarFunction::arguments);
+    WEIR_ASSERT(found != overloads.end());
+    return found;
+  };
+  const auto of_instants = between(LogicalType::TIMESTAMP_TZ);
+  *of_instants = *between(LogicalType::TIMESTAMP);
+  of_instants->arguments = {LogicalType::TIMESTAMP_TZ, LogicalType::TIMESTAMP_TZ};
 }
 
 Bound dispatch_cardinality(Dispatch& input) {
@@ -259,12 +292,15 @@ void install_operators(duckdb::DatabaseInstance& database) {
        [](Dispatch& input) {
          return dispatch_arrow(input, "weir_jsonb_step_text", "json_extract_string");
        }},
+      {compared_array_function, dispatch_compared_array},
       {"weir_cardinality", dispatch_cardinality},
       {"weir_round", [](Dispatch& input) { return dispatch_rounding(input, "round"); }},
       {"weir_trunc", [](Dispatch& input) { return dispatch_rounding(input, "trunc"); }},
       {"weir_floor", [](Dispatch& input) { return dispatch_rounding(input, "floor"); }},
       {"weir_ceil", [](Dispatch& input) { return dispatch_rounding(input, "ceil"); }}};
   for (const auto& [name, choose] : dispatchers) add_dispatcher(catalog, name, choose);
+  install_outer_rows(catalog);
+  subtract_instants_evenly(catalog);
   catalog.overloads("-").push_back(jsonb_subtraction());
   const LogicalType date = LogicalType::DATE;
   const LogicalType days = LogicalType::BIGINT;

@@ -17,7 +17,7 @@ bool names_record(const Token& token) {
 
 /// Whether a star in brackets after `word` stands for the record as one value.
 bool takes_whole_record(const Token& word) {
-  constexpr std::string_view others[] = {"count", "distinct", "returning", "select", "values"};
+  constexpr std::string_view others[] = {"distinct", "returning", "select", "values"};
   return word.kind == Token::Kind::word &&
          std::ranges::none_of(others, [&](std::string_view other) { return word.is(other); });
 }

@@ -304,7 +304,7 @@ Outcome<std::string> parse_bytea(std::string_view text) {
       "invalid input syntax for type bytea; write it as '\\x01ab'");
 }
 
-std::optional<std::string> respell_moment(std::string_view text) {
+Outcome<std::optional<std::string>> respell_moment(std::string_view text) {
   if (is_plain_moment(text) || text.contains("(BC)")) return std::nullopt;
   std::string moment(without_blanks(text));
   if (moment.find_first_of(input_digits) != 0) return std::nullopt;
@@ -313,6 +313,10 @@ std::optional<std::string> respell_moment(std::string_view text) {
   std::string_view rest = moment;
   const bool has_date = rest.find_first_not_of(input_digits) != rest.find(':');
   const std::string_view date = has_date ? take_run(rest, "0123456789-/") : "";
+  if (date.find_first_of("-/") < 3) {
+    return refuse(Condition::invalid_datetime_format,
+                  R"(the date in "{:.100}" must begin with a year of four digits)", text);
+  }
   std::string_view zone = rest;
   take_run(zone, " T");
   std::string time(take_run(zone, "0123456789:."));

@@ -36,7 +36,7 @@ struct ArrayElement {
 
 /// A date, a time or both as DuckDB reads them, which is without eras, zones after minutes, and
 /// POSIX's offsets. Absent if the text needs no change.
-[[nodiscard]] std::optional<std::string> respell_moment(std::string_view text);
+[[nodiscard]] Outcome<std::optional<std::string>> respell_moment(std::string_view text);
 
 /// An interval in PostgreSQL's, SQL's or ISO 8601's form as months, days and microseconds. Absent
 /// if it has none of these forms.

@@ -73,6 +73,7 @@ void TreeWalker::walk(duckdb::QueryNode& query) {
   }
   duckdb::ParsedExpressionIterator::EnumerateQueryNodeModifiers(
       query, [this](ExpressionSlot& expression) { walk(expression); });
+  leave_query(query);
   with_queries_.resize(outer_names);
 }
 

@@ -22,6 +22,8 @@ class TreeWalker {
  protected:
   /// Called before its children, for a query whose columns can be seen by name.
   virtual void enter_relation(duckdb::QueryNode& /*query*/) {}
+  /// Called for every query, while its WITH queries are in scope.
+  virtual void leave_query(duckdb::QueryNode& /*query*/) {}
   virtual void leave_table(TableSlot& /*table*/) {}
   virtual void leave_expression(ExpressionSlot& /*expression*/) {}
 

@@ -19,29 +19,22 @@ using duckdb::idx_t;
 using duckdb::PrivateAllocatorData;
 
 std::atomic<size_t> held_bytes;
-std::atomic<size_t> max_held_bytes;
+std::atomic<size_t> max_held_bytes = SIZE_MAX;
 
 /// Ordinary vectors are smaller, so they touch no shared counter and are never refused.
 bool is_counted(size_t bytes) { return bytes >= mib / 4; }
 
 void release_block(PrivateAllocatorData* data, data_ptr_t block, idx_t bytes) {
   Allocator::DefaultFree(data, block, bytes);
-  if (is_counted(bytes)) held_bytes -= bytes;
+  release_value_memory(bytes);
 }
 
 data_ptr_t allocate_block(PrivateAllocatorData* data, idx_t bytes) {
-  if (!is_counted(bytes)) return Allocator::DefaultAllocate(data, bytes);
-  const size_t held = held_bytes += bytes;
+  hold_value_memory(bytes);
   try {
-    if (held > max_held_bytes) {
-      throw duckdb::OutOfMemoryException(
-          fmt::format("the values that queries are building need over {} bytes; ask for less, or "
-                      "raise --memory",
-                      max_held_bytes.load()));
-    }
     return Allocator::DefaultAllocate(data, bytes);
   } catch (...) {
-    held_bytes -= bytes;
+    release_value_memory(bytes);
     throw;
   }
 }
@@ -55,6 +48,21 @@ data_ptr_t reallocate_block(PrivateAllocatorData* data, data_ptr_t block, idx_t 
 }
 
 }  // namespace
+
+void hold_value_memory(size_t bytes, size_t former_bytes) {
+  if (!is_counted(bytes)) return release_value_memory(former_bytes);
+  const size_t growth = bytes - (is_counted(former_bytes) ? former_bytes : 0);
+  if ((held_bytes += growth) <= max_held_bytes || bytes <= former_bytes) return;
+  held_bytes -= growth;
+  throw duckdb::OutOfMemoryException(
+      fmt::format("the values that queries and routines are building need over {} bytes; ask for "
+                  "less, or raise --memory",
+                  max_held_bytes.load()));
+}
+
+void release_value_memory(size_t bytes) {
+  if (is_counted(bytes)) held_bytes -= bytes;
+}
 
 void limit_value_memory(size_t max_bytes) {
   max_held_bytes = max_bytes;

@@ -1,6 +1,7 @@
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/lexer.hpp"
 #include "reactions/processor_state.hpp"
+#include "reactions/refit.hpp"
 #include "row_plans/compile.hpp"
 
 namespace weir::reactions {
@@ -111,9 +112,37 @@ class TriggerFiring final : public Firing {
     return body_.fire(event, result);
   }
 
+  void follow_up(const tables::Followup& followup) override {
+    if (refitted_columns_ != followup.columns) {
+      refit_.emplace(*followup.columns, source_.value().columns);
+      refitted_columns_ = followup.columns;
+    }
+    const Refit& refit = refit_.value();
+    if (refit.changes_nothing())
+      return fire_for(followup.operation, followup.old_rows, followup.new_rows);
+    fire_for(followup.operation, refit.apply(followup.old_rows), refit.apply(followup.new_rows));
+  }
+
   const routines::Reach& reach() override { return body_.reach(); }
 
  private:
+  void fire_for(Operation operation, rows::RowView old_rows, rows::RowView new_rows) {
+    routines::TriggerBody::Event event{
+        .operation = operation, .old_table = old_rows, .new_table = new_rows};
+    if (!trigger_->is_for_each_row) {
+      fire(event, {});
+      return;
+    }
+    const size_t width = source_.value().columns.size();
+    // A stream may have no columns.
+    const size_t end = width == 0 ? 1 : std::max(old_rows.size(), new_rows.size());
+    for (size_t first = 0; first < end; first += std::max<size_t>(width, 1)) {
+      if (!old_rows.empty()) event.old_row = old_rows.subspan(first, width);
+      if (!new_rows.empty()) event.new_row = new_rows.subspan(first, width);
+      fire(event, {});
+    }
+  }
+
   [[nodiscard]] const row_plans::Relation* source() const { return source_ ? &*source_ : nullptr; }
 
   std::unique_ptr<When> compile_condition() {
@@ -128,6 +157,8 @@ class TriggerFiring final : public Firing {
   routines::TriggerBody& body_ = processor_.routines().trigger(trigger_, source());
   uint64_t& count_ = processor_.state().firing_counts[trigger_->id];
   std::vector<std::unique_ptr<When>> spare_conditions_;
+  std::shared_ptr<const std::vector<rows::Field>> refitted_columns_;
+  std::optional<Refit> refit_;
 };
 
 }  // namespace

@@ -59,14 +59,7 @@ void Processor::follow_up(const tables::Followup& followup) {
   // The transaction that queued it has also dropped the trigger.
   if (found == triggers.end()) return;
   state_->blame(transaction(), followup.trigger);
-  routines::TriggerBody::Event event{.operation = followup.operation,
-                                     .old_table = followup.old_rows,
-                                     .new_table = followup.new_rows};
-  if (found->second->is_for_each_row) {
-    event.old_row = followup.old_rows;
-    event.new_row = followup.new_rows;
-  }
-  firing(found->second).fire(event);
+  firing(found->second).follow_up(followup);
 }
 
 std::unique_ptr<row_plans::Reactions> Processor::reactions_of(

@@ -15,6 +15,8 @@ class Firing {
   /// As `TriggerBody::fire`, within a frame of its own.
   virtual bool fire(const routines::TriggerBody::Event& event,
                     std::span<rows::Datum> result = {}) = 0;
+  /// The follow-up may have been made for other columns, or for a trigger that this has replaced.
+  virtual void follow_up(const tables::Followup& followup) = 0;
   [[nodiscard]] virtual const routines::Reach& reach() = 0;
 };
 

@@ -155,7 +155,8 @@ class StatementReactions final : public row_plans::Reactions {
     processor_.transaction().followups().push_back({listener.trigger->id,
                                                     side.operation,
                                                     {old_rows.begin(), old_rows.end()},
-                                                    {new_rows.begin(), new_rows.end()}});
+                                                    {new_rows.begin(), new_rows.end()},
+                                                    columns_});
   }
 
   /// A statement that changes nothing leaves nothing to follow up.
@@ -196,6 +197,9 @@ class StatementReactions final : public row_plans::Reactions {
 
   Processor& processor_;
   const row_plans::Relation relation_;
+  const std::shared_ptr<const std::vector<rows::Field>> columns_ =
+      std::make_shared<std::vector<rows::Field>>(relation_.columns.begin(),
+                                                 relation_.columns.end());
   const std::vector<tables::TableHandle> window_tables_;
   std::vector<std::unique_ptr<Window>> windows_;
   std::array<Side, 4> sides_;

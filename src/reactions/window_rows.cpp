@@ -1,24 +1,14 @@
 #include "reactions/window_rows.hpp"
 
-#include <ranges>
+#include "dialect/duckdb_errors.hpp"
 
 namespace weir::reactions {
-namespace {
-
-std::vector<duckdb::LogicalType> visible_types(const tables::Table& table) {
-  return table.columns | std::views::take(table.visible_count()) |
-         std::views::transform([](const tables::Column& column) { return column.type.logical; }) |
-         std::ranges::to<std::vector>();
-}
-
-}  // namespace
 
 WindowRows::WindowRows(Processor& processor, const row_plans::Relation& stream,
                        tables::TableHandle table)
     : processor_(processor),
       table_(std::move(table)),
       origins_(table_->visible_count()),
-      codec_(visible_types(*table_)),
       storage_(processor.machine(), table_),
       reader_(table_),
       triggers_(processor.transaction().definitions()->triggers_on(table_->relation())),
@@ -57,31 +47,32 @@ std::span<rows::Datum> WindowRows::convert(rows::RowView row) {
   return row_;
 }
 
-ByteView WindowRows::encode(rows::RowView row) {
-  encoded_.clear();
-  codec_.encode(row.first(origins_.size()), encoded_);
-  return encoded_;
-}
-
-std::span<rows::Datum> WindowRows::decode(ByteView stored) {
-  codec_.decode(stored, std::span(row_).first(origins_.size()));
-  return row_;
-}
-
-void WindowRows::show(std::span<rows::Datum> row, int64_t arrival) {
-  processor_.transaction().poll();
+void WindowRows::insert(std::span<rows::Datum> row, int64_t arrival) {
   row.back() = rows::Datum(arrival);
   storage_.insert(row);
-  if (keeps_shown_) shown_.insert(shown_.end(), row.begin(), row.end());
 }
 
-void WindowRows::expire(int64_t arrival) {
+void WindowRows::erase(int64_t arrival) { storage_.erase(find(arrival)); }
+
+rows::RowView WindowRows::find(int64_t arrival) {
   processor_.transaction().poll();
   const rows::Datum key(arrival);
-  reader_.open(processor_.transaction().draft(), {.equal = {&key, 1}});
-  if (!reader_.next(old_row_)) return;
-  storage_.erase(old_row_);
-  if (keeps_expired_) expired_.insert(expired_.end(), old_row_.begin(), old_row_.end());
+  reader_.open(processor_.transaction().draft(), {.equal = {&key, 1}, .wants_unseen = true});
+  WEIR_ASSERT(reader_.next(old_row_));
+  return old_row_;
+}
+
+void WindowRows::note(int64_t arrival, rows::Row& list) {
+  for (const rows::Datum& cell : find(arrival)) {
+    noted_bytes_ += sizeof cell + rows::heap_bytes(cell);
+    list.push_back(cell);
+  }
+  if (noted_bytes_ <= processor_.transaction().database().streams().memory().capacity_bytes() / 8)
+    return;
+  sql::raise(sql::Failure{
+      sql::Condition::out_of_memory,
+      "the rows of one slide of window \"" + table_->name + "\" take over an eighth of the memory",
+      "Replace the trigger with one that has no REFERENCING, or raise --memory."});
 }
 
 void WindowRows::announce() {
@@ -93,8 +84,11 @@ void WindowRows::announce() {
 }
 
 void WindowRows::reset() {
-  shown_.clear();
-  expired_.clear();
+  const bool was_large = std::exchange(noted_bytes_, 0) > mib;
+  for (rows::Row* list : {&shown_, &expired_}) {
+    list->clear();
+    if (was_large) list->shrink_to_fit();
+  }
 }
 
 }  // namespace weir::reactions

@@ -2,12 +2,11 @@
 
 #include "reactions/processor.hpp"
 #include "row_writes/storage.hpp"
-#include "rows/codec.hpp"
 #include "tables/reader.hpp"
 
 namespace weir::reactions {
 
-/// The rows that a window shows, each under the number of its arrival, and the triggers that hear
+/// The rows that a window stores, each under the number of its arrival, and the triggers that hear
 /// of its slides. Failures are raised.
 class WindowRows {
  public:
@@ -15,16 +14,22 @@ class WindowRows {
 
   /// A row of the stream in the window's columns, valid until the next call of any kind.
   [[nodiscard]] std::span<rows::Datum> convert(rows::RowView row);
-  /// For a row that waits, and back.
-  [[nodiscard]] ByteView encode(rows::RowView row);
-  [[nodiscard]] std::span<rows::Datum> decode(ByteView stored);
 
-  void show(std::span<rows::Datum> row, int64_t arrival);
-  void expire(int64_t arrival);
-  /// Fires the triggers of the slide that has shown and expired rows since the last call.
-  void announce();
-  /// Forgets a slide that has failed.
+  void insert(std::span<rows::Datum> row, int64_t arrival);
+  void erase(int64_t arrival);
+  /// Valid until the next call of any kind.
+  [[nodiscard]] rows::RowView find(int64_t arrival);
+
+  /// Whether any trigger hears of slides, and needs the rows that they show or that expire.
+  [[nodiscard]] bool is_heard() const { return !triggers_.empty(); }
+  [[nodiscard]] bool keeps_shown() const { return keeps_shown_; }
+  [[nodiscard]] bool keeps_expired() const { return keeps_expired_; }
+  /// Call it before a slide's rows are noted.
   void reset();
+  void note_shown(int64_t arrival) { note(arrival, shown_); }
+  void note_expired(int64_t arrival) { note(arrival, expired_); }
+  /// Fires the triggers, with the rows that have been noted.
+  void announce();
 
  private:
   /// Where one of the window's columns comes from, as the stream may have changed since.
@@ -35,10 +40,11 @@ class WindowRows {
     rows::ExpressionPointer converted;
   };
 
+  void note(int64_t arrival, rows::Row& list);
+
   Processor& processor_;
   const tables::TableHandle table_;
   std::vector<Origin> origins_;
-  const rows::RowCodec codec_;
   row_writes::Storage storage_;
   tables::Reader reader_;
   std::vector<tables::TriggerHandle> triggers_;
@@ -47,9 +53,9 @@ class WindowRows {
 
   rows::Row row_;
   rows::Row old_row_;
-  Bytes encoded_;
   rows::Row shown_;
   rows::Row expired_;
+  size_t noted_bytes_ = 0;
 };
 
 }  // namespace weir::reactions

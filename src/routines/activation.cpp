@@ -1,5 +1,7 @@
 #include "routines/activation.hpp"
 
+#include "row_plans/machine_state.hpp"
+
 #include <fmt/ranges.h>
 #include <pthread.h>
 
@@ -392,6 +394,10 @@ Reach Activation::inspect() {
     }
   }
   return reach;
+}
+
+RowBuffer& Activation::new_buffer() {
+  return buffers_.emplace_back(runtime.machine.state().allowance);
 }
 
 }  // namespace weir::routines

@@ -15,7 +15,6 @@ struct Runtime {
   Library& library;
   /// The innermost that is running.
   Activation* running = nullptr;
-  size_t buffered_bytes = 0;
 };
 
 /// A routine's body, and for a trigger's function, what calls it.
@@ -53,7 +52,7 @@ class Activation {
   /// The lines of context for this call and those that it is within.
   [[nodiscard]] std::string call_stack() const;
   /// It is emptied when a call ends.
-  [[nodiscard]] RowBuffer& new_buffer() { return buffers_.emplace_back(runtime.buffered_bytes); }
+  [[nodiscard]] RowBuffer& new_buffer();
   [[nodiscard]] const row_plans::RowTable* transition_table(const std::string& name) const;
   void set_found(bool is_found) { found_->cell = rows::Datum(int64_t{is_found}); }
   /// Adds the current values of the outputs to the result of a function that returns a set.

@@ -50,11 +50,9 @@ class AssignElementStep final : public Step {
     sql::or_raise(sql::check_array_length(position));
     const Slot& slot = value_.slot();
     const duckdb::LogicalType& type = duckdb::ListType::GetChildType(slot.type->logical);
-    duckdb::vector<duckdb::Value> elements;
-    if (!slot.cell->is_null()) elements = duckdb::ListValue::GetChildren(slot.cell->boxed());
-    if (elements.size() < position) elements.resize(position, duckdb::Value(type));
-    elements[position - 1] = rows::to_value(value, type);
-    slot.set(rows::Datum::box(duckdb::Value::LIST(type, std::move(elements))));
+    duckdb::Value element = rows::to_value(value, type);
+    if (slot.cell->is_null()) slot.set(rows::Datum::box(duckdb::Value::LIST(type, {})));
+    slot.cell->set_element(position - 1, std::move(element));
     return Flow::onward;
   }
 

@@ -47,8 +47,9 @@ class Assigner {
 
   void run() {
     if (receiver_) return assign_record();
-    const rows::Datum& value = value_.get();
-    value_.slot().set(value);
+    value_.prepare();
+    rows::Expression& value = *value_.formula().value;
+    if (!value.try_updating(*value_.slot().cell)) value_.slot().set(value.evaluate());
   }
   void check(Survey& survey);
 

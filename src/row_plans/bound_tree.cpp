@@ -66,11 +66,14 @@ std::optional<int> exact_scale(const duckdb::LogicalType& type) {
 }
 
 const BoundExpression& without_widening(const BoundExpression& expression) {
-  const auto* cast = bound_as<duckdb::BoundCastExpression>(expression);
-  if (cast == nullptr || cast->try_cast) return expression;
-  const std::optional<int> from = exact_scale(cast->child->return_type);
-  const std::optional<int> to = exact_scale(cast->return_type);
-  return from && to && *from <= *to ? without_widening(*cast->child) : expression;
+  const BoundExpression* inner = &expression;
+  while (const auto* cast = bound_as<duckdb::BoundCastExpression>(*inner)) {
+    const std::optional<int> from = exact_scale(cast->child->return_type);
+    const std::optional<int> to = exact_scale(cast->return_type);
+    if (cast->try_cast || !from || !to || *from > *to) break;
+    inner = cast->child.get();
+  }
+  return *inner;
 }
 
 const rows::Datum* variable_cell(const BoundExpression& expression) {

@@ -12,9 +12,10 @@ void Allowance::grow(size_t wanted_bytes) {
   std::optional<Reservation> more;
   if (wanted_bytes <= budget_.query_bytes()) more = budget_.try_reserve(step_bytes);
   if (!more) {
-    sql::raise(sql::Failure{sql::Condition::out_of_memory,
-                            "out of memory: a statement holds too many rows to sort, group or join",
-                            "Add an index, read fewer rows, or raise the server's --memory."});
+    sql::raise(sql::Failure{
+        sql::Condition::out_of_memory,
+        "out of memory: a statement holds too many rows to sort, group, join or loop over",
+        "Add an index, read fewer rows, or raise the server's --memory."});
   }
   reservations_.push_back(*std::move(more));
   granted_bytes_ += step_bytes;

@@ -82,7 +82,8 @@ class Runtime {
   [[nodiscard]] rows::RowView as_row(Cells cells) const {
     const auto address = [](const rows::Datum& cell) { return &cell; };
     for (const rows::Row& row : cells_) {
-      if (const auto found = std::ranges::search(row, cells, {}, address)) return found;
+      if (const auto found = std::ranges::search(row, cells, {}, address))
+        return {found.begin(), found.end()};
     }
     return {};
   }

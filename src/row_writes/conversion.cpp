@@ -45,8 +45,8 @@ class ColumnScope final : public row_plans::Scope {
 
 Conversion Conversion::to_column(row_plans::Machine& machine, const rows::Type& from,
                                  bool is_literal, const rows::Field& column) {
-  // A query can mix json into what it calls jsonb.
-  if (from == column.type && !from.name.starts_with("jsonb")) return {};
+  // A query can mix json into what it calls jsonb, and DuckDB's json need not be valid.
+  if (from == column.type && !from.name.starts_with("json")) return {};
   sql::Outcome<Conversion> made = sql::catching([&] {
     return Conversion([&](rows::ExpressionPointer value) {
       return rows::assign(machine.context(), std::move(value), from, column.type,

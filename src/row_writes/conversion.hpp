@@ -22,6 +22,7 @@ class Conversion {
     *input_ = value;
     return output_->evaluate();
   }
+  void operator()(rows::Datum&&) const = delete;
 
   /// For a constant, while compiling. It raises if text is not in the type's syntax. For any other
   /// fault it gives nothing, and that is left for each run to raise, where a routine can handle it.

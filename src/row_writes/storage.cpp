@@ -109,7 +109,8 @@ struct Storage::State {
   void for_each_row(const std::function<void(RowView)>& visit) {
     tables::Reader reader(table);
     rows::Row row(table->columns.size());
-    for (reader.open(draft); reader.next(row); machine.transaction().poll()) visit(row);
+    reader.open(draft, {.wants_unseen = true});
+    for (; reader.next(row); machine.transaction().poll()) visit(row);
   }
 
   std::span<IndexEntry> secondary() { return std::span(entries).subspan(1); }

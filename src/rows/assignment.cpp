@@ -176,8 +176,14 @@ class Assigner {
       return chain(spelt, as_json(Type::of(LogicalType::JSON()), to));
     }
     // DuckDB can mix json with jsonb, as in a CASE, so the type of the source proves nothing.
-    if (!sql::is_jsonb(to.logical)) return {};
-    return [](const Datum& value) { return Datum(sql::normalise_json(value.bytes())); };
+    if (sql::is_jsonb(to.logical))
+      return [](const Datum& value) { return Datum(sql::normalise_json(value.bytes())); };
+    if (kind_ != Assignment::column) return {};
+    // DuckDB takes `[1,]` and `NaN` for JSON, and the table's readers would not.
+    return [](const Datum& value) {
+      std::ignore = sql::JsonTree::parse(value.bytes());
+      return value;
+    };
   }
 
   [[nodiscard]] Conversion as_number(const Type& from, const Type& to) const {
@@ -225,6 +231,7 @@ class Assigner {
     const Type text = Type::of(LogicalType::VARCHAR);
     if (is_text(to.logical)) return fit_text(to);
     if (sql::is_jsonb(to.logical)) return as_json(text, to);
+    if (to.logical.IsJSONType()) return chain(cast(text, to), as_json(text, to));
     if (to.logical.id() == LogicalTypeId::DECIMAL) {
       return [to, target = *ExactType::of(to.logical)](const Datum& value) {
         const sql::Decimal number = sql::or_raise(sql::parse_decimal(value.bytes()));

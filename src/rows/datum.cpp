@@ -8,6 +8,7 @@
 
 #include "dialect/conversion.hpp"
 #include "dialect/intervals.hpp"
+#include "dialect/value_memory.hpp"
 #include "rows/vectors.hpp"
 
 namespace weir::rows {
@@ -50,26 +51,57 @@ Datum::Datum(std::string_view bytes) {
     body_.kind = Kind::short_bytes;
     return;
   }
-  auto* held = new (::operator new(sizeof(Shared) + bytes.size())) Shared{1, bytes.size()};
+  sql::hold_value_memory(bytes.size());
+  auto* held = new (::operator new(sizeof(Shared) + bytes.size())) Shared{.length = bytes.size()};
   bytes.copy(reinterpret_cast<char*>(held + 1), bytes.size());
   set(Kind::long_bytes, static_cast<void*>(held));
 }
 
 Datum Datum::box(duckdb::Value value) {
-  auto* held = new (::operator new(sizeof(Shared) + sizeof value)) Shared{1, 0};
+  const size_t bytes = bytes_of_value(value);
+  sql::hold_value_memory(bytes);
+  auto* held = new (::operator new(sizeof(Shared) + sizeof value)) Shared{.length = bytes};
   new (held + 1) duckdb::Value(std::move(value));
   Datum datum;
   datum.set(Kind::boxed, static_cast<void*>(held));
   return datum;
 }
 
-const duckdb::Value& Datum::boxed() const {
+const duckdb::Value& Datum::held_value() const {
   return *std::launder(reinterpret_cast<const duckdb::Value*>(shared() + 1));
+}
+
+const duckdb::Value& Datum::boxed() const {
+  shared()->has_own_elements.store(false, std::memory_order_relaxed);
+  return held_value();
+}
+
+std::span<const duckdb::Value> Datum::elements() const {
+  return duckdb::ListValue::GetChildren(held_value());
+}
+
+void Datum::set_element(size_t place, duckdb::Value element) {
+  const duckdb::LogicalType type = duckdb::ListType::GetChildType(held_value().type());
+  if (shared()->owners > 1 || !shared()->has_own_elements) {
+    *this = box(duckdb::Value::LIST(type, duckdb::ListValue::GetChildren(held_value())));
+    shared()->has_own_elements = true;
+  }
+  auto& elements =
+      const_cast<duckdb::vector<duckdb::Value>&>(duckdb::ListValue::GetChildren(held_value()));
+  if (element.type() != type) element = element.DefaultCastAs(type);
+  size_t bytes = shared()->length + bytes_of_value(element);
+  bytes = place < elements.size() ? bytes - bytes_of_value(elements[place])
+                                  : bytes + (place - elements.size()) * sizeof element;
+  sql::hold_value_memory(bytes, shared()->length);
+  shared()->length = bytes;
+  if (place >= elements.size()) elements.resize(place + 1, duckdb::Value(type));
+  elements[place] = std::move(element);
 }
 
 void Datum::release() {
   if (shared()->owners.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  if (body_.kind == Kind::boxed) std::destroy_at(&boxed());
+  sql::release_value_memory(shared()->length);
+  if (body_.kind == Kind::boxed) std::destroy_at(&held_value());
   ::operator delete(shared());
 }
 
@@ -129,9 +161,7 @@ size_t hash(const Datum& datum) {
 }
 
 size_t heap_bytes(const Datum& datum) {
-  constexpr size_t header_bytes = 16;
-  if (datum.kind() == Datum::Kind::long_bytes) return header_bytes + datum.bytes().size();
-  return datum.kind() == Datum::Kind::boxed ? header_bytes + bytes_of_value(datum.boxed()) : 0;
+  return datum.is_shared() ? sizeof(Datum::Shared) + datum.shared()->length : 0;
 }
 
 }  // namespace weir::rows

@@ -18,7 +18,7 @@ class Value;
 namespace weir::rows {
 
 /// One value, which owns its bytes and is cheap to copy. Its SQL type is known from elsewhere, and
-/// fixes its kind by DuckDB's physical type.
+/// fixes its kind by DuckDB's physical type. Making a large one raises 53200 if there is no room.
 class Datum {
  public:
   enum class Kind : uint8_t {
@@ -71,12 +71,20 @@ class Datum {
     return {reinterpret_cast<const char*>(shared() + 1), shared()->length};
   }
   [[nodiscard]] const duckdb::Value& boxed() const;
+  /// Of a list. Unlike `boxed`, it costs a later `set_element` nothing.
+  [[nodiscard]] std::span<const duckdb::Value> elements() const;
+  /// For a list, which grows with NULLs if need be. It copies the list only if that is shared.
+  void set_element(size_t place, duckdb::Value element);
 
  private:
-  /// Followed by the bytes, or the value.
+  friend size_t heap_bytes(const Datum& datum);
+
+  /// Followed by `length` bytes, or by a value that takes about as many.
   struct alignas(16) Shared {
-    std::atomic<size_t> owners;
-    size_t length;
+    std::atomic<uint32_t> owners = 1;
+    /// Copies of a value share its elements. This says that none can have been made.
+    std::atomic<bool> has_own_elements = false;
+    size_t length = 0;
   };
   struct alignas(8) Body {
     char data[22]{};
@@ -97,6 +105,7 @@ class Datum {
   }
   [[nodiscard]] bool is_shared() const { return body_.kind >= Kind::long_bytes; }
   [[nodiscard]] Shared* shared() const { return static_cast<Shared*>(get<void*>()); }
+  [[nodiscard]] const duckdb::Value& held_value() const;
   void release();
 
   Body body_;

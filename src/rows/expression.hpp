@@ -20,6 +20,8 @@ class Expression {
 
   /// Valid until the next call, or until a cell that it reads changes.
   virtual const Datum& evaluate() = 0;
+  /// For a result that is to be assigned to `cell`: changes that in place if it can, and says so.
+  [[nodiscard]] virtual bool try_updating(Datum& /*cell*/) { return false; }
   [[nodiscard]] bool holds() { return evaluate().is_true(); }
 };
 using ExpressionPointer = std::unique_ptr<Expression>;

@@ -4,6 +4,7 @@
 #include <duckdb/planner/expression/bound_function_expression.hpp>
 
 #include "dialect/duckdb_errors.hpp"
+#include "dialect/value_memory.hpp"
 #include "rows/nodes.hpp"
 #include "rows/numbers.hpp"
 #include "rows/vectors.hpp"
@@ -71,16 +72,45 @@ ExpressionPointer text_function(Call& call, std::string_view name) {
                    });
 }
 
+/// `a || b`, which `a := a || b` does in place.
+class ListConcatenation final : public Expression {
+ public:
+  explicit ListConcatenation(Call& call)
+      : delegate_(call.context, call.bound, call.inputs), inputs_(std::move(call.inputs)) {}
+
+  const Datum& evaluate() override {
+    const Datum* const values[] = {&inputs_[0].get(), &inputs_[1].get()};
+    return delegate_.call(values);
+  }
+
+  bool try_updating(Datum& cell) override {
+    if (!inputs_[0].is_cell(cell) || cell.is_null()) return false;
+    const Datum added = inputs_[1].get();
+    if (added.is_null()) return true;
+    // A failure must leave the variable as it was.
+    sql::check_value_memory(heap_bytes(added));
+    for (const duckdb::Value& element : added.elements())
+      cell.set_element(cell.elements().size(), element);
+    return true;
+  }
+
+ private:
+  Delegate delegate_;
+  Inputs inputs_;
+};
+
 /// These spare a loop over an array from copying all of it at each step.
 ExpressionPointer list_function(Call& call, std::string_view name) {
+  if (name == "list_concat" && call.types.size() == 2 && call.types[0] == call.types[1])
+    return std::make_unique<ListConcatenation>(call);
   if (call.types.size() == 1 && (name == "len" || name == "length" || name == "array_length")) {
     return native<1>(call, [](Datum& result, const Datum& list) {
-      return put(result, int64_t{std::ssize(duckdb::ListValue::GetChildren(list.boxed()))});
+      return put(result, int64_t{std::ssize(list.elements())});
     });
   }
   if (name != "array_extract" && name != "list_extract") return nullptr;
   return native<2>(call, [](Datum& result, const Datum& list, const Datum& subscript) {
-    const auto& elements = duckdb::ListValue::GetChildren(list.boxed());
+    const std::span<const duckdb::Value> elements = list.elements();
     const int64_t place = subscript.integer();
     return place >= 1 && place <= std::ssize(elements) &&
            replace_with(result, to_datum(elements[place - 1]));

@@ -16,6 +16,7 @@ class Input {
 
   const Datum& get() { return cell_ != nullptr ? *cell_ : node_->evaluate(); }
   [[nodiscard]] bool is_constant() const { return is_constant_; }
+  [[nodiscard]] bool is_cell(const Datum& cell) const { return cell_ == &cell; }
   [[nodiscard]] ExpressionPointer take() { return std::move(node_); }
 
  private:

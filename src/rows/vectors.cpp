@@ -1,6 +1,7 @@
 #include "rows/vectors.hpp"
 
 #include "dialect/kernels.hpp"
+#include "dialect/value_memory.hpp"
 
 namespace weir::rows {
 namespace {
@@ -111,6 +112,11 @@ Datum read(duckdb::Vector& vector, size_t row) {
                            ? duckdb::ConstantVector::IsNull(vector)
                            : duckdb::FlatVector::IsNull(vector, row);
   if (is_null) return {};
+  if (vector.GetType().id() == duckdb::LogicalTypeId::LIST) {
+    // As values, its elements take many times the room that they have here.
+    sql::check_value_memory(duckdb::ListVector::GetData(vector)[row].length *
+                            sizeof(duckdb::Value));
+  }
   if (vector.GetType().IsNested()) return Datum::box(vector.GetValue(row));
   return with_storage(vector.GetType(), [&]<typename Stored>(Stored) {
     return from_storage(reinterpret_cast<const Stored*>(vector.GetData())[row]);

@@ -21,6 +21,7 @@ using Text = std::optional<std::string>;
 
 std::string comma_list(const auto& items, auto text_of) {
   std::vector<std::string> texts;
+  texts.reserve(std::ranges::size(items));
   for (const auto& item : items) texts.emplace_back(text_of(item));
   return fmt::to_string(fmt::join(texts, ", "));
 }

@@ -144,6 +144,7 @@ Outcome<size_t> copy_rows_in(Workspace& workspace, const Copy& copy, CopySource&
   std::vector<rows::Field> fields;
   const auto fields_of = [](const CopyShape& shape) {
     std::vector<rows::Field> given;
+    given.reserve(shape.given.size());
     for (const size_t place : shape.given) given.push_back(shape.relation.columns[place]);
     return given;
   };

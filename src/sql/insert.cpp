@@ -139,6 +139,12 @@ Outcome<std::shared_ptr<Relation>> no_returned_rows(Runner& runner, const WriteP
   return relation;
 }
 
+/// A statement by itself must not fail with a conflict, so one that has read tables commits at
+/// once, while it can still be run again.
+bool commits_itself(Workspace& workspace) {
+  return workspace.is_alone() && workspace.tables().has_joined();
+}
+
 class Insertion {
  public:
   Insertion(Workspace& workspace, const StatementHandle& statement,
@@ -152,6 +158,7 @@ class Insertion {
     if (!returned_) return completion;
     WEIR_LET(rows, QueryCursor::open(workspace_, statement_, *insert_.returning, arguments_,
                                      statement_->columns, std::move(returned_)));
+    if (commits_itself(workspace_)) WEIR_TRY(rows->hold());
     completion.rows = std::move(rows);
     return completion;
   }
@@ -292,7 +299,18 @@ Outcome<std::vector<Column>> describe_insert(Workspace& workspace, PreparedState
 
 Outcome<Completion> run_insert(Workspace& workspace, const StatementHandle& statement,
                                std::span<const Argument> arguments) {
-  return Insertion(workspace, statement, arguments).run();
+  const size_t notice_count = workspace.notice_count();
+  for (bool is_in_turn = false;; is_in_turn = true) {
+    WEIR_LET(completion, Insertion(workspace, statement, arguments).run());
+    if (!commits_itself(workspace)) return std::move(completion);
+    const Outcome<void> committed = workspace.commit();
+    if (committed) return std::move(completion);
+    if (is_in_turn || committed.error().condition != Condition::serialization_failure)
+      return std::unexpected(committed.error());
+    workspace.forget_notices(notice_count);
+    workspace.expect_end(true);
+    WEIR_TRY(workspace.tables().join_in_turn());
+  }
 }
 
 }  // namespace weir::sql

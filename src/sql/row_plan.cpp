@@ -8,6 +8,7 @@
 #include "dialect/embedded_query.hpp"
 #include "row_plans/compile.hpp"
 #include "row_writes/compile.hpp"
+#include "rows/vectors.hpp"
 #include "sql/mentions.hpp"
 #include "workflows/service.hpp"
 
@@ -16,7 +17,7 @@ namespace {
 
 constexpr size_t max_plan_variants = 16;
 
-/// `CALL weir_retry(id)` and `CALL weir_discard(id)`.
+/// `CALL weir_retry(id)` and `CALL weir_discard(id)`, which also take an array of ids.
 class ErrorCall final : public row_plans::Statement {
  public:
   ErrorCall(reactions::Processor& processor, workflows::Service& workflows, const Change& change,
@@ -30,24 +31,36 @@ class ErrorCall final : public row_plans::Statement {
     if (argument.empty() || !tokens.accept(")") || tokens.token().kind != Token::Kind::end) {
       raise(tokens.unexpected_token());
     }
-    id_ = row_plans::compile_formula(processor.machine(), argument, scope,
-                                     rows::Type::of(duckdb::LogicalType::BIGINT),
-                                     rows::Assignment::variable);
+    id_ = row_plans::compile_formula(processor.machine(), argument, scope);
+    const duckdb::LogicalType id_type = duckdb::LogicalType::BIGINT;
+    const bool is_list = id_.type.logical.id() == duckdb::LogicalTypeId::LIST;
+    id_.value = rows::assign(processor.machine().context(), std::move(id_.value), id_.type,
+                             rows::Type::of(is_list ? duckdb::LogicalType::LIST(id_type) : id_type),
+                             rows::Assignment::variable);
     command = "CALL";
   }
 
   uint64_t run(const row_plans::RowSink& /*sink*/) override {
-    const rows::Datum id = id_.value->evaluate();
-    if (id.is_null()) {
-      raise(refuse(Condition::null_value_not_allowed, "the id from weir_errors cannot be NULL"));
-    }
+    const rows::Datum given = id_.value->evaluate();
     processor_.transaction().check_writable("CALL");
-    retries_ ? workflows_.retry(processor_, id.integer())
-             : workflows_.discard(processor_, id.integer());
+    if (given.kind() != rows::Datum::Kind::boxed) {
+      deal_with(given);
+    } else {
+      for (const duckdb::Value& id : given.elements()) deal_with(rows::to_datum(id));
+    }
     return 0;
   }
 
  private:
+  void deal_with(const rows::Datum& id) {
+    if (id.is_null()) {
+      raise(refuse(Condition::null_value_not_allowed, "the id from weir_errors cannot be NULL"));
+    }
+    processor_.transaction().poll();
+    retries_ ? workflows_.retry(processor_, id.integer())
+             : workflows_.discard(processor_, id.integer());
+  }
+
   reactions::Processor& processor_;
   workflows::Service& workflows_;
   const bool retries_;

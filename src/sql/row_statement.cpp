@@ -182,6 +182,7 @@ Outcome<std::vector<Type>> infer_change_parameters(Workspace& workspace,
           text = row_writes::query_of_parameters(processor.machine(), change.text, declared);
         } else if (change.kind == Change::Kind::routine) {
           std::vector<std::optional<rows::Type>> known;
+          known.reserve(declared.size());
           for (const std::optional<Type>& type : declared) {
             known.push_back(
                 type.transform([](Type one) { return rows::Type::of(sample_value(one).type()); }));

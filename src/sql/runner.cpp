@@ -460,6 +460,8 @@ Outcome<void> Runner::alongside(const std::function<void(ClientContext&)>& work)
 
 Outcome<void> Runner::hold_rest() {
   State& state = *state_;
+  // The present chunk may point into what is held.
+  if (state.held) return {};
   WEIR_TRY(state.guarded(state.query->text, [&] {
     state.advance();
     const duckdb::vector<LogicalType> types =

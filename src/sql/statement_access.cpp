@@ -14,6 +14,7 @@ class StatementAccess final : public sql_streams::TableAccess {
     if (!owner.beginning) return;
     definitions_ = owner.transaction().definitions();
     cut_ = owner.cut;
+    holds_lanes_ = owner.transaction().is_serial();
   }
 
   const tables::Definitions& definitions() override {
@@ -41,7 +42,7 @@ class StatementAccess final : public sql_streams::TableAccess {
   }
 
   [[nodiscard]] bool may_fold_calls() const override { return !is_binding_; }
-  bool awaits_triggers() override { return !settings_.allows_stale(); }
+  bool awaits_triggers() override { return !settings_.allows_stale() && !holds_lanes_; }
 
   streams::Cut cut_for(StreamId stream) override {
     const std::scoped_lock lock(owner_.mutex);
@@ -103,6 +104,7 @@ class StatementAccess final : public sql_streams::TableAccess {
   TableTransaction::State& owner_;
   const Settings settings_ = owner_.workspace.settings();
   const bool is_binding_;
+  bool holds_lanes_ = false;
   std::atomic<bool>& uses_tables_;
   std::once_flag definitions_chosen_;
   tables::DefinitionsHandle definitions_;

@@ -89,6 +89,10 @@ class Shaper {
     const bool is_number = token.kind == Token::Kind::number;
     const bool has_sign = is_number && tokens_[at - 1].is("-") && !is_name(tokens_[at - 2]);
     const size_t first = has_sign ? at - 1 : at;
+    // `!=-` is one operator.
+    if (has_sign &&
+        std::string_view(tokens_.front().text.begin(), token.text.begin()).ends_with("!=-"))
+      return;
     if (!stands_alone(tokens_.first(first), tokens_[at + 1], is_number)) return;
     const std::string_view written(tokens_[first].text.begin(), token.text.end());
     const std::optional<Type> type = is_number ? type_of_number(written) : std::nullopt;

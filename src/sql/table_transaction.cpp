@@ -36,19 +36,23 @@ class Cancellable {
   duckdb::ClientContext& context_;
 };
 
+size_t size_bytes_of(const ingest::Staging& staging) {
+  size_t bytes = 0;
+  for (size_t index = 0; index < staging.count(); ++index) bytes += staging.entry(index).size_bytes;
+  return bytes;
+}
+
 /// The batches of a transaction that commits with tables all go into one round of their log.
 std::vector<commits::Events> read_batches(const ingest::Staging& staging, size_t max_bytes) {
+  if (size_bytes_of(staging) > max_bytes) {
+    raise(refuse(Condition::program_limit_exceeded,
+                 "a transaction that uses tables can append {} MiB to streams; commit in "
+                 "smaller parts, or raise --memory",
+                 max_bytes / mib));
+  }
   std::vector<commits::Events> events;
-  size_t total_bytes = 0;
   for (size_t index = 0; index < staging.count(); ++index) {
     const ingest::Staging::Entry entry = staging.entry(index);
-    total_bytes += entry.size_bytes;
-    if (total_bytes > max_bytes) {
-      raise(refuse(Condition::program_limit_exceeded,
-                   "a transaction that uses tables can append {} MiB to streams; commit in "
-                   "smaller parts, or raise --memory",
-                   max_bytes / mib));
-    }
     events.push_back({entry.stream, entry.partition});
     or_raise(staging.read(index, events.back().batch).transform_error(to_failure));
   }
@@ -180,8 +184,11 @@ void TableTransaction::State::commit_joined() {
   const bool has_batches = workspace.staged() != nullptr;
   const bool has_outside_events =
       has_batches && std::ranges::contains(workspace.writes().streams() | std::views::values, true);
-  // One statement that copies from tables to a stream takes effect at its snapshot.
-  if (!has_changes && (!has_batches || workspace.is_alone() || has_outside_events)) {
+  const size_t max_batch_bytes = database->streams().memory().capacity_bytes() / 8;
+  // One statement may copy any amount from tables to a stream, then as a producer would.
+  if (!has_changes &&
+      (!has_batches || has_outside_events ||
+       (workspace.is_alone() && size_bytes_of(*workspace.staged()) > max_batch_bytes))) {
     if (began_read_only ||
         (own.sequence_values == sequence_values && !database->store().has_changed_counters())) {
       return;
@@ -204,13 +211,13 @@ void TableTransaction::State::commit_joined() {
       raise(refuse(Condition::serialization_failure,
                    "could not serialize access due to a new trigger on a stream that was written"));
     }
-    events = read_batches(*workspace.staged(), database->streams().memory().capacity_bytes() / 8);
+    events = read_batches(*workspace.staged(), max_batch_bytes);
     workspace.writes().truncate(0);
   }
-  check(log.await_room(is_cancelled()));
+  if (!own.is_serial()) check(log.await_room(is_cancelled()));
   configure(workspace.settings());
   const Cancellable cancellable(workspace.cancel(), processor->machine());
-  own.validate(needs_all_lanes ? state::all_lanes : state::Lanes());
+  if (!own.is_serial()) own.validate(needs_all_lanes ? state::all_lanes : state::Lanes());
   try {
     const state::Version version = workflows->commit(*processor, std::move(events));
     check(log.await(version, is_cancelled()));
@@ -295,6 +302,22 @@ Outcome<std::string> TableTransaction::define(const ddl::Statement& statement, b
   }
   if (!has_joined()) end();
   return tag;
+}
+
+Outcome<void> TableTransaction::join_in_turn() {
+  State& state = *state_;
+  const std::scoped_lock lock(state.mutex);
+  return catching([&] {
+    commits::Log& log = state.database->log();
+    state.configure(state.workspace.settings());
+    state.check(log.await_room(state.is_cancelled()));
+    state.transaction().begin(state::all_lanes);
+    state.transaction().start_time = state.workspace.start_time();
+    state.beginning = state.transaction().mark();
+    state.began_read_only = false;
+    state.check(log.await(log.latest(), state.is_cancelled()));
+    state.cut = state.take_view().cut;
+  });
 }
 
 Outcome<void> TableTransaction::stage_events() {

@@ -60,6 +60,9 @@ class TableTransaction {
   /// Gives the statement's tag. With `at_once` it commits, unless the transaction has joined.
   [[nodiscard]] Outcome<std::string> define(const ddl::Statement& statement, bool at_once = false);
 
+  /// Joins with all lanes, so that nothing can conflict, and everybody waits until it ends.
+  [[nodiscard]] Outcome<void> join_in_turn();
+
   /// Moves the events that have been emitted to the transaction's batches.
   [[nodiscard]] Outcome<void> stage_events();
   /// A point to come back to. Null stands for the beginning.

@@ -10,6 +10,17 @@ namespace {
 /// An INSERT from a query uses two.
 constexpr size_t max_spare_runners = 2;
 constexpr size_t max_waiting_notices = 10'000;
+constexpr size_t max_waiting_notice_bytes = 16 * mib;
+
+size_t text_bytes_of(const Failure& notice) {
+  size_t bytes = 0;
+  for (const auto text :
+       {&Failure::message, &Failure::hint, &Failure::detail, &Failure::context, &Failure::schema,
+        &Failure::table, &Failure::column, &Failure::constraint}) {
+    bytes += (notice.*text).size();
+  }
+  return bytes;
+}
 
 /// Whether `client_min_messages` lets it through.
 bool is_shown(const Failure& notice, const Settings& settings) {
@@ -181,17 +192,18 @@ void Workspace::notify(Condition condition, std::string message) {
 void Workspace::notify(Failure notice, const Settings& in_force) {
   if (!is_shown(notice, in_force)) return;
   const std::scoped_lock lock(notices_mutex_);
-  if (notices_.size() < max_waiting_notices) {
-    notices_.push_back(std::move(notice));
-  } else if (notices_.size() == max_waiting_notices) {
-    notices_.push_back(
-        refuse(Condition::warning, "notices after the first {} are left out", max_waiting_notices)
-            .error());
+  if (notices_.size() > max_waiting_notices || notice_bytes_ > max_waiting_notice_bytes) return;
+  notice_bytes_ += text_bytes_of(notice);
+  if (notices_.size() == max_waiting_notices || notice_bytes_ > max_waiting_notice_bytes) {
+    notice = refuse(Condition::warning, "notices after the first {} are left out", notices_.size())
+                 .error();
   }
+  notices_.push_back(std::move(notice));
 }
 
 std::vector<Failure> Workspace::take_notices() {
   const std::scoped_lock lock(notices_mutex_);
+  notice_bytes_ = 0;
   return std::exchange(notices_, {});
 }
 
@@ -202,7 +214,10 @@ size_t Workspace::notice_count() {
 
 void Workspace::forget_notices(size_t kept) {
   const std::scoped_lock lock(notices_mutex_);
-  notices_.resize(std::min(kept, notices_.size()));
+  if (kept >= notices_.size()) return;
+  notices_.resize(kept);
+  notice_bytes_ = 0;
+  for (const Failure& notice : notices_) notice_bytes_ += text_bytes_of(notice);
 }
 
 }  // namespace weir::sql

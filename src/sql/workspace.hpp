@@ -111,6 +111,7 @@ class Workspace {
   Activity activity_;
   std::mutex notices_mutex_;
   std::vector<Failure> notices_;
+  size_t notice_bytes_ = 0;
   bool is_alone_ = false;
 
   uint64_t epoch_ = 0;

@@ -275,7 +275,7 @@ state::Store::Size size_of(const state::Store& store, const tables::Table& table
 
 state::Store::Size total_size_of(const state::Store& store, const tables::Table& table) {
   state::Store::Size total;
-  if (table.window) total = size_of(store, table, table.window->waiting);
+  if (table.window) total = size_of(store, table, table.window->frame_space);
   for (const tables::Index& index : table.indexes) {
     const state::Store::Size part = size_of(store, table, index.space);
     if (&index == table.indexes.data()) total.keys = part.keys;

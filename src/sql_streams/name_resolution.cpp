@@ -17,8 +17,10 @@
 #include <duckdb/parser/tableref/showref.hpp>
 #include <ranges>
 
+#include "sql_streams/dependent_groups.hpp"
 #include "sql_streams/history.hpp"
 #include "sql_streams/set_calls.hpp"
+#include "sql_streams/single_evaluation.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_table.hpp"
 
@@ -201,6 +203,8 @@ void respell_names(ClientContext& context, SQLStatement& statement) {
   }
   if (statement.type != StatementType::SELECT_STATEMENT) return;
   move_set_calls(context, statement);
+  evaluate_operands_once(context, statement);
+  group_by_dependent_columns(context, statement);
   QueryNode& query = *statement.Cast<SelectStatement>().node;
   Parts parts;
   parts.add(query);

@@ -355,8 +355,8 @@ class CallRows final : public LocalTableFunctionState {
   bool has_called_ = false;
 };
 
-TableFunction table_call_function(const char* name, duckdb::vector<LogicalType> parameters) {
-  TableFunction function(name, std::move(parameters), nullptr, bind_table_call);
+TableFunction table_call_function(const char* name, const duckdb::vector<LogicalType>& parameters) {
+  TableFunction function(name, parameters, nullptr, bind_table_call);
   function.init_local = [](ExecutionContext& context, TableFunctionInitInput& input,
                            GlobalTableFunctionState*) -> unique_ptr<LocalTableFunctionState> {
     return make_uniq<CallRows>(context.client, routine_called(input.bind_data.get()));

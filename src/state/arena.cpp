@@ -1,6 +1,7 @@
 #include "state/arena.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace weir::state {
 namespace {
@@ -25,6 +26,7 @@ char* Arena::take(size_t bytes) {
   char*& first = free_[size.number];
   if (first == nullptr) return cut(size.bytes);
   char* const piece = first;
+  free_bytes_ -= size.bytes;
   std::memcpy(static_cast<void*>(&first), piece, sizeof first);
   return piece;
 }
@@ -47,18 +49,18 @@ char* Arena::cut(size_t bytes) {
 }
 
 void Arena::give_back(char* piece, size_t bytes) {
-  char*& first = free_[class_of(bytes).number];
+  const SizeClass size = class_of(bytes);
+  char*& first = free_[size.number];
   std::memcpy(piece, static_cast<const void*>(&first), sizeof first);
   first = piece;
-  has_free_ = true;
+  free_bytes_ += size.bytes;
 }
 
 void Arena::reset() {
   if (blocks_.size() > kept_blocks) blocks_.resize(kept_blocks);
   large_pieces_.clear();
   used_blocks_ = left_bytes_ = cut_bytes_ = 0;
-  if (has_free_) free_.fill(nullptr);
-  has_free_ = false;
+  if (std::exchange(free_bytes_, 0) > 0) free_.fill(nullptr);
 }
 
 }  // namespace weir::state

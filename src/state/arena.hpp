@@ -20,6 +20,8 @@ class Arena {
 
   /// All that has been cut from blocks since the last reset.
   [[nodiscard]] size_t size_bytes() const { return cut_bytes_; }
+  /// The part of that which has been given back.
+  [[nodiscard]] size_t free_bytes() const { return free_bytes_; }
 
  private:
   static constexpr size_t block_bytes = 32 * kib;
@@ -35,7 +37,7 @@ class Arena {
   size_t cut_bytes_ = 0;
   /// For each class of sizes, a list that is linked through the pieces.
   std::array<char*, 256> free_{};
-  bool has_free_ = false;
+  size_t free_bytes_ = 0;
 };
 
 }  // namespace weir::state

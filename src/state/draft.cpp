@@ -157,16 +157,18 @@ void Draft::State::free_if_idle(Layer& layer, Change& change) {
 
 void Draft::State::make_room(size_t bytes) {
   const size_t limit = std::min<size_t>(store.options.draft_bytes, UINT32_MAX / 2);
-  if (bytes > limit) {
+  if (bytes - arena.free_bytes() > limit) {
     throw DraftTooLarge(fmt::format(
         "the transaction's changes take over {} MiB; commit in smaller parts, or raise --memory",
         limit / mib));
   }
   if (bytes < account.bytes() + Account::step_bytes) return;
-  if (bytes > limit / 64 && store.drafts_bytes + bytes - account.bytes() > 2 * limit) {
+  // Open transactions may stay for as long as their clients like, and must not stop the others.
+  const size_t shared_limit = (is_serial ? 4 : 2) * limit;
+  if (bytes > limit / 64 && store.drafts_bytes + bytes - account.bytes() > shared_limit) {
     throw DraftTooLarge(fmt::format(
         "the changes of open transactions take over {} MiB; try again later, or raise --memory",
-        2 * limit / mib));
+        shared_limit / mib));
   }
   set_account(bytes);
 }
@@ -334,7 +336,7 @@ void Draft::settle() {
 
 bool Draft::has_changes() const { return state_->effective_count > 0 || !state_->dropped.empty(); }
 
-size_t Draft::size_bytes() const { return state_->size_bytes(); }
+size_t Draft::size_bytes() const { return state_->size_bytes() - state_->arena.free_bytes(); }
 
 void Draft::for_each_change(const Visit& visit) const {
   for (const Layer* layer : state_->touched) {

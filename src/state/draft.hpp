@@ -17,8 +17,8 @@ struct LanesWanted {
 };
 
 /// Thrown when a draft's changes pass the limits of `Store::Options::draft_bytes`.
-struct DraftTooLarge : std::runtime_error {
-  using runtime_error::runtime_error;
+struct DraftTooLarge : std::length_error {
+  using length_error::length_error;
 };
 
 /// Walks one map in order, with the draft's own changes. The draft may be written meanwhile; the

@@ -33,7 +33,7 @@ void members(ForeignKey& key, auto& visit) {
   visit(key.name, key.columns, key.parent, key.parent_columns, key.on_delete, key.on_update);
 }
 void members(Window& window, auto& visit) {
-  visit(window.stream, window.time_column, window.size, window.slide, window.waiting);
+  visit(window.stream, window.time_column, window.size, window.slide, window.frame_space);
 }
 void members(Table& table, auto& visit) {
   visit(table.id, table.schema, table.name, table.comment, table.columns, table.has_hidden_key,
@@ -221,7 +221,7 @@ void for_each_difference(const Map& from, const Map& other, const auto& visit) {
 std::vector<state::SpaceId> spaces_of(const Table& table) {
   std::vector<state::SpaceId> spaces{table.id};
   for (const Index& index : table.indexes) spaces.push_back(index.space);
-  if (table.window) spaces.push_back(table.window->waiting);
+  if (table.window) spaces.push_back(table.window->frame_space);
   return spaces;
 }
 std::vector<state::SpaceId> spaces_of(const Named& object) { return {object.id}; }

@@ -100,8 +100,8 @@ struct Window {
   std::optional<size_t> time_column;
   int64_t size = 0;
   int64_t slide = 0;
-  /// For the rows that wait for a slide, and how far it has slid.
-  state::SpaceId waiting;
+  /// For its frame, and for the list of its rows by time.
+  state::SpaceId frame_space;
 };
 
 struct Table : Named {

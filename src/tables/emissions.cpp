@@ -190,6 +190,12 @@ void Emissions::add(const std::shared_ptr<const Outlet>& outlet, rows::RowView r
 
 size_t Emissions::count() const { return state_->events.size(); }
 
+size_t Emissions::count(StreamId stream) const {
+  return std::ranges::count(state_->events, stream, [this](const State::Event& event) {
+    return state_->destinations[event.destination]->id;
+  });
+}
+
 size_t Emissions::size_bytes() const {
   return state_->bytes.size() + state_->events.size() * sizeof(State::Event) +
          state_->headers.size() * sizeof(State::Header);

@@ -37,6 +37,7 @@ class Emissions {
   void add(const std::shared_ptr<const Outlet>& outlet, rows::RowView row, Timestamp now);
 
   [[nodiscard]] size_t count() const;
+  [[nodiscard]] size_t count(StreamId stream) const;
   [[nodiscard]] size_t size_bytes() const;
   /// Forgets all but the first `kept`.
   void truncate(size_t kept);

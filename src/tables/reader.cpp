@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "tables/row_format.hpp"
+#include "tables/window_frame.hpp"
 
 namespace weir::tables {
 namespace {
@@ -57,8 +58,12 @@ struct Reader::State {
     return uint64_t{1} << lane_for(partition_key, format.partition_types()).value;
   }
 
-  /// False if the entry's row has gone since the cursor was opened.
   bool read(ByteView key, ByteView value, std::span<rows::Datum> row) {
+    return decode(key, value, row) && (!frame || frame->shows(*table, row));
+  }
+
+  /// False if the entry's row has gone since the cursor was opened.
+  bool decode(ByteView key, ByteView value, std::span<rows::Datum> row) {
     if (index == table->indexes.data()) {
       format.decode(value, row);
       return true;
@@ -72,6 +77,10 @@ struct Reader::State {
 
   const TableHandle table;
   const RowFormat format{*table};
+  /// A window that slides at every row stores only what it shows.
+  const bool may_hide_rows =
+      table->window && (table->window->time_column || table->window->slide > 1);
+  std::optional<WindowFrame> frame;
 
   state::Draft* draft = nullptr;
   const Index* index = nullptr;
@@ -110,6 +119,11 @@ void Reader::open(state::Draft& draft, const Search& search) {
   if (!state.is_single && !state.set_range(search)) return;
   state.direction = search.is_backward ? state::Direction::backward : state::Direction::forward;
   state.lanes = state.lanes_of(search.equal) & search.lanes.to_ullong();
+  state.frame.reset();
+  if (state.may_hide_rows && !search.wants_unseen && state.lanes != 0) {
+    state.frame = WindowFrame::decode(
+        state.cursor.find(draft, WindowFrame::place_of(*state.table), WindowFrame::key));
+  }
 }
 
 bool Reader::next(std::span<rows::Datum> row) {

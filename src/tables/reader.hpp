@@ -30,6 +30,8 @@ struct Search {
   bool is_backward = false;
   /// For sharing a partitioned table among threads.
   state::Lanes lanes = state::all_lanes;
+  /// Also those rows of a window that wait for a slide or have expired.
+  bool wants_unseen = false;
 };
 
 /// Reads a table's rows, in the order of an index. A partitioned table's come a lane at a time,

@@ -20,6 +20,8 @@ struct Followup {
   /// Whole rows of the trigger's source, one after another. Either may be empty.
   rows::Row old_rows;
   rows::Row new_rows;
+  /// The columns of those rows, which the source may no longer have.
+  std::shared_ptr<const std::vector<rows::Field>> columns;
 };
 
 /// All that a transaction has done and not committed. One object serves one transaction after

@@ -102,12 +102,6 @@ Cascade::Stage* Cascade::stage_of(tables::ObjectId trigger) {
   return &stages_.emplace(trigger, Stage{*std::move(listener)}).first->second;
 }
 
-const row_plans::Relation& Cascade::source_of(Stage& stage) {
-  if (!stage.source)
-    stage.source = row_plans::find_relation(processor_.machine(), *stage.listener.trigger->source);
-  return *stage.source;
-}
-
 Cascade::Stage& Cascade::next_stage() {
   if (active_.size() == 1) return *active_.front();
   Stage* chosen = nullptr;
@@ -143,7 +137,8 @@ bool Cascade::is_held_back(const Stage& stage) {
 
 void Cascade::take(Stage& stage, const Pending& pending, const Origin& origin) {
   if (is_held_back(stage)) {
-    steps_.progress_of(stage.listener).push_back(pack_followup(pending.followup, source_of(stage)));
+    steps_.progress_of(stage.listener).push_back(pack_followup(pending.followup));
+    if (stage.listener.state() == tables::Trigger::State::behind) ++echo_count;
   } else if (pending.depth > limits_.max_cascade_depth) {
     fail(stage, pending.followup,
          overrun(sql::Condition::statement_too_complex,
@@ -158,16 +153,16 @@ void Cascade::take(Stage& stage, const Pending& pending, const Origin& origin) {
 void Cascade::fail(Stage& stage, const tables::Followup& followup, const sql::Failure& failure,
                    const Origin& origin) {
   const Listener& listener = stage.listener;
-  const row_plans::Relation& source = source_of(stage);
-  Bytes packed = pack_followup(followup, source);
+  Bytes packed = pack_followup(followup);
   if (listener.trigger->pauses_on_error) {
     if (!is_held_back(stage)) steps_.halt(listener, failure, origin);
     steps_.progress_of(listener).push_back(packed);
     return;
   }
   const rows::Row& shown = followup.new_rows.empty() ? followup.old_rows : followup.new_rows;
+  const bool has_hidden_key = !listener.stream && followup.columns->back().name == "_row";
   steps_.keep(listener, failure, origin,
-              {.event = show_rows(processor_.machine(), source, shown),
+              {.event = show_rows(processor_.machine(), *followup.columns, has_hidden_key, shown),
                .input = KeptError::Input::followup,
                .listeners = {listener.id},
                .payload = std::move(packed)});
@@ -187,22 +182,14 @@ void Cascade::give_up(size_t first_count, const sql::Failure& failure, const Ori
 void Cascade::run_from_backlog(const Listener& trigger) {
   Stage& stage = *stage_of(trigger.id);
   const Steps::Mark mark = steps_.mark();
-  const Bytes packed = steps_.progress_of(trigger).pop_front();
-  std::optional<tables::Followup> followup;
-  const auto done = steps_.run([&] {
-    followup = unpack_followup(packed, source_of(stage));
-    processor_.follow_up(*followup);
-  });
+  const tables::Followup followup = unpack_followup(steps_.progress_of(trigger).pop_front());
+  const auto done = steps_.run([&] { processor_.follow_up(followup); });
   if (done) return run({});
   if (trigger.trigger->pauses_on_error) {
     steps_.undo(mark);
     steps_.halt(trigger, done.error(), {});
-  } else if (followup) {
-    fail(stage, *followup, done.error(), {});
   } else {
-    steps_.keep(
-        trigger, done.error(), {},
-        {.input = KeptError::Input::followup, .listeners = {trigger.id}, .payload = packed});
+    fail(stage, followup, done.error(), {});
   }
 }
 

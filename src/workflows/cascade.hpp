@@ -25,6 +25,9 @@ class Cascade {
   /// Call it when the processor's generation has changed.
   void forget();
 
+  /// How many follow-ups it has left to triggers that are behind. The owner resets it.
+  uint64_t echo_count = 0;
+
  private:
   struct Pending {
     tables::Followup followup;
@@ -33,7 +36,6 @@ class Cascade {
   /// One trigger, and the inputs that wait for it.
   struct Stage {
     Listener listener;
-    std::optional<row_plans::Relation> source;
     std::shared_ptr<const Survey> survey;
     /// Places in `pending_`.
     std::deque<size_t> waiting;
@@ -42,7 +44,6 @@ class Cascade {
   void run_queued(const Origin& origin);
   void enqueue(unsigned depth);
   [[nodiscard]] Stage* stage_of(tables::ObjectId trigger);
-  [[nodiscard]] const row_plans::Relation& source_of(Stage& stage);
   [[nodiscard]] Stage& next_stage();
   [[nodiscard]] bool is_upstream(Stage& one, const Stage& other);
   [[nodiscard]] size_t size_bytes();

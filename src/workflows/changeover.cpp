@@ -98,6 +98,20 @@ class Changeover {
   streams::StreamHandle stream_;
 };
 
+/// A table's trigger that no longer follows commits would never take the changes that wait for it.
+void check_backlog_is_kept(tables::Transaction& transaction, const tables::TriggerHandle& trigger) {
+  const tables::Definitions& old = *transaction.first_definitions();
+  if (as_listener(trigger)) return;
+  const std::optional<Listener> before = find_listener(old, trigger->id);
+  if (!before) return;
+  const auto home = home_of(*before, old, transaction.database().streams(), transaction.caller());
+  if (!home || Progress(transaction.draft(), trigger->id, *home).backlog_length() == 0) return;
+  sql::raise(sql::Failure{
+      sql::Condition::object_not_in_prerequisite_state,
+      "trigger \"" + trigger->name + "\" has changes waiting, which only AFTER COMMIT can take",
+      "Resume it until its lag is 0, or drop it."});
+}
+
 }  // namespace
 
 void change_over(tables::Transaction& transaction, std::vector<commits::Events>& events) {
@@ -107,6 +121,8 @@ void change_over(tables::Transaction& transaction, std::vector<commits::Events>&
         home_of(listener, *definitions, transaction.database().streams(), transaction.caller());
     if (home) Changeover(transaction, events, listener, *home).apply();
   }
+  for (const auto& [id, trigger] : definitions->triggers)
+    check_backlog_is_kept(transaction, trigger);
   // These have no inputs to catch up with.
   std::vector<tables::ObjectId> resumed;
   for (const auto& [id, trigger] : definitions->triggers) {

@@ -59,6 +59,7 @@ Duties::Duties(Workshop& workshop, Slicer& slicer, const Assignment& assignment,
   slicer.version = workshop.database.log().latest();
   slicer.before_commit = [this](state::Draft& draft) {
     for (Feed& feed : feeds_) feed.store(draft);
+    if (assignment_.is_behind) count_echoes(*slicer_.current());
   };
 }
 
@@ -107,7 +108,19 @@ bool Duties::is_outdated() {
   return true;
 }
 
-std::vector<Concern> Duties::concerns() const {
+void Duties::survey_again() {
+  const uint64_t version = streams_.catalog_version();
+  if (version == surveyed_catalog_) return;
+  Worker& worker = slicer_.worker();
+  slicer_.open(worker, {});
+  for (Duty& duty : listeners_)
+    duty.survey = workshop_.surveys.of(worker.processor(), duty.listener.id);
+  slicer_.rollback();
+  surveyed_catalog_ = version;
+}
+
+Concerns Duties::concerns() {
+  survey_again();
   const std::vector<int64_t> passed = intake_.passed_sums();
   std::vector<Concern> concerns;
   for (const Duty& duty : listeners_) {
@@ -121,12 +134,12 @@ std::vector<Concern> Duties::concerns() const {
     concern.stream = feeds_[*duty.feed].stream();
     concern.passed = passed[*duty.feed];
   }
-  return concerns;
+  return {std::move(concerns), surveyed_catalog_};
 }
 
 void Duties::catch_up() {
   for (const Duty& duty : listeners_) {
-    if (assignment_.is_behind && duty.listener.follows_commits()) drain_backlog(duty);
+    if (assignment_.is_behind && !duty.listener.is_timer()) drain_backlog(duty);
   }
   if (feeds_.empty()) return end_round();
   read_to_cut();
@@ -135,10 +148,11 @@ void Duties::catch_up() {
 }
 
 void Duties::drain_backlog(const Duty& duty) {
+  // Opening another worker's slice would commit the one in which the triggers are to go live.
+  if (slicer_.current() == nullptr) slicer_.open(slicer_.worker(), {});
+  int64_t left = slicer_.current()->steps().progress_of(duty.listener).backlog_length();
   Worker& worker = slicer_.worker(duty.listener.trigger->time_zone);
-  slicer_.open(worker, duty.survey->lanes);
-  for (int64_t left = worker.steps().progress_of(duty.listener).backlog_length(); left > 0;
-       --left) {
+  for (; left > 0; --left) {
     slicer_.run(worker, duty.survey->lanes,
                 [&] { worker.cascade().run_from_backlog(duty.listener); });
     slicer_.commit_if_due();
@@ -185,42 +199,49 @@ void Duties::try_going_live() {
     return worker.steps().progress_of(duty.listener).backlog_length() > 0;
   };
   if (slicer_.commit_count() != commit_count || std::ranges::any_of(listeners_, has_backlog) ||
-      (worker.transaction().emissions().count() > 0 && !self_feeding().empty())) {
+      emitted_to_feeds(worker) > 0) {
     return slicer_.commit();
   }
   std::vector<tables::ObjectId> triggers;
+  triggers.reserve(listeners_.size());
   for (const Duty& duty : listeners_) triggers.push_back(duty.listener.id);
   change_state(triggers, tables::Trigger::State::live);
 }
 
-std::vector<const Duties::Duty*> Duties::self_feeding() const {
-  std::vector<const Duty*> found;
-  for (const Duty& duty : listeners_) {
-    const auto is_fed = [&](const Duty& other) {
-      return duty.survey->writes.contains(*other.listener.trigger->source);
-    };
-    if (duty.survey->is_open_ended || std::ranges::any_of(listeners_, is_fed))
-      found.push_back(&duty);
-  }
-  return found;
+uint64_t Duties::emitted_to_feeds(Worker& worker) const {
+  uint64_t count = 0;
+  for (const Feed& feed : feeds_)
+    count += worker.transaction().emissions().count(feed.stream()->id);
+  return count;
+}
+
+void Duties::count_echoes(Worker& worker) {
+  made_count_ += emitted_to_feeds(worker) + std::exchange(worker.cascade().echo_count, 0);
 }
 
 void Duties::stop_if_endless() {
-  uint64_t outside_count = 0;
-  uint64_t echo_count = std::exchange(backlog_count_, 0);
-  for (Feed& feed : feeds_) {
-    outside_count += std::exchange(feed.outside_count, 0);
-    echo_count += std::exchange(feed.emitted_count, 0);
+  uint64_t taken_count = std::exchange(backlog_count_, 0);
+  for (Feed& feed : feeds_) taken_count += std::exchange(feed.taken_count, 0);
+  const uint64_t made_count = std::exchange(made_count_, 0);
+  untaken_count_ += made_count;
+  // What it has not made itself has come from outside.
+  if (taken_count > untaken_count_) echo_passes_ = 0;
+  if (echo_passes_++ == 0) {
+    first_taken_count_ = taken_count;
+    untaken_count_ = made_count;
+  } else {
+    untaken_count_ -= taken_count;
   }
-  if (outside_count > 0) echo_passes_ = 0;
-  if (echo_passes_++ == 0) first_echo_count_ = outside_count + echo_count;
   const unsigned depth = workshop_.database.limits().max_cascade_depth;
-  if (echo_passes_ <= depth && echo_count <= 4 * first_echo_count_ + max_echo_growth) return;
+  if (echo_passes_ <= depth && taken_count <= 4 * first_taken_count_ + max_echo_growth) return;
   // What it emits while it is behind comes back as new input, and so escapes a cascade's limits.
-  for (const Duty* duty : self_feeding()) {
+  for (const Duty& duty : listeners_) {
+    if (!duty.survey->is_open_ended &&
+        !duty.survey->writes.contains(*duty.listener.trigger->source))
+      continue;
     Worker& worker = slicer_.worker();
     slicer_.run(worker, {}, [&] {
-      worker.steps().halt(duty->listener,
+      worker.steps().halt(duty.listener,
                           {sql::Condition::statement_too_complex,
                            "it cannot catch up, because it sets itself off without end"},
                           {});

@@ -29,6 +29,12 @@ struct Concern {
   int64_t passed = 0;
 };
 
+struct Concerns {
+  std::vector<Concern> list;
+  /// What a trigger writes is known for this version of the catalog alone.
+  uint64_t catalog_version = 0;
+};
+
 /// All that one runner does, under one set of definitions. Its calls block, and raise their
 /// failures, after which it must be destroyed. Not thread-safe.
 class Duties {
@@ -41,7 +47,8 @@ class Duties {
   [[nodiscard]] bool is_outdated();
   [[nodiscard]] bool has_listeners() const { return !listeners_.empty(); }
   [[nodiscard]] bool depends_on_catalog() const { return has_listeners() || !dropped_.empty(); }
-  [[nodiscard]] std::vector<Concern> concerns() const;
+  /// No slice may be open.
+  [[nodiscard]] Concerns concerns();
   [[nodiscard]] Intake& intake() { return intake_; }
 
   /// Runs the workflows of all that was acknowledged before the call.
@@ -68,7 +75,9 @@ class Duties {
   void drain_backlog(const Duty& duty);
   void read_to_cut();
   void end_round();
-  [[nodiscard]] std::vector<const Duty*> self_feeding() const;
+  void survey_again();
+  [[nodiscard]] uint64_t emitted_to_feeds(Worker& worker) const;
+  void count_echoes(Worker& worker);
   void stop_if_endless();
 
   Workshop& workshop_;
@@ -78,15 +87,20 @@ class Duties {
   streams::Streams& streams_;
   const std::function<void()> on_round_;
   uint64_t catalog_version_;
+  uint64_t surveyed_catalog_ = catalog_version_;
   std::vector<Duty> listeners_;
   std::vector<StreamId> dropped_;
   std::deque<Feed> feeds_;
   Intake intake_;
 
-  /// For telling that a trigger which is behind feeds itself without end.
+  /// For telling that a trigger which is behind feeds itself without end. The first two count the
+  /// follow-ups that the present pass has taken, and the inputs that it has made for itself.
   uint64_t backlog_count_ = 0;
+  uint64_t made_count_ = 0;
+  /// These are since the last pass that had input from outside.
   unsigned echo_passes_ = 0;
-  uint64_t first_echo_count_ = 0;
+  uint64_t first_taken_count_ = 0;
+  uint64_t untaken_count_ = 0;
 };
 
 }  // namespace weir::workflows

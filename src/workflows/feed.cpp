@@ -105,7 +105,7 @@ void Feed::take_batch(const Delivery& delivery, bool is_observed) {
   const record::Batch batch(delivery.stored.bytes);
   const bool is_emitted = commits::is_emitted(batch);
   if (!is_wanted(delivery, is_emitted)) return;
-  (is_emitted ? emitted_count : outside_count) += batch.record_count();
+  taken_count += batch.record_count();
   const size_t row_bytes = sizeof(record::Record) + relation_.columns.size() * sizeof(rows::Datum);
   if (takes_batches_ && batch.record_count() * row_bytes >
                             workshop_.database.streams().memory().capacity_bytes() / 8) {
@@ -203,6 +203,7 @@ void Feed::run_serially(const DecodedEvents& events, size_t first, size_t end) {
 
 bool Feed::run_in_lanes(const DecodedEvents& events, size_t first, size_t end) {
   std::vector<duckdb::LogicalType> types;
+  types.reserve(key_.size());
   for (const size_t column : key_) types.push_back(relation_.columns[column].type.logical);
   std::vector<std::vector<size_t>> shares(slicer_.crew_size());
   rows::Row key(key_.size());

@@ -24,9 +24,8 @@ class Feed {
   /// Writes the positions that have moved.
   void store(state::Draft& draft);
 
-  /// How many records it has taken, from outside and from transactions. The owner resets them.
-  uint64_t outside_count = 0;
-  uint64_t emitted_count = 0;
+  /// How many records it has taken. The owner resets it.
+  uint64_t taken_count = 0;
 
  private:
   struct Follower {

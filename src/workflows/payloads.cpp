@@ -1,6 +1,7 @@
 #include "workflows/payloads.hpp"
 
 #include <duckdb/common/types/value.hpp>
+#include <ranges>
 
 #include "record/compression.hpp"
 #include "rows/codec.hpp"
@@ -49,52 +50,19 @@ std::vector<Bytes> pack_rows(const rows::RowCodec& codec, rows::RowView cells, s
   return packed;
 }
 
-/// Reads rows that were packed under other columns.
-class RowConversion {
- public:
-  RowConversion(const PackedFollowup& packed, const row_plans::Relation& source) : source_(source) {
-    for (const std::string& name : packed.types)
-      types_.push_back(sql::or_raise(rows::Type::parse(name)).logical);
-    const auto has_name = [&](const std::string& name) {
-      return std::ranges::contains(source.columns, name, &tables::Column::name);
-    };
-    for (const tables::Column& column : source.columns) {
-      size_t from = std::ranges::find(packed.names, column.name) - packed.names.begin();
-      // A new name in the place and with the type of one that has gone is a renaming.
-      const size_t place = origins_.size();
-      if (from == types_.size() && types_.size() == source.columns.size() &&
-          !has_name(packed.names[place]) && types_[place] == column.type.logical) {
-        from = place;
-      }
-      origins_.push_back(from);
-    }
-  }
+rows::Row unpack_rows(const rows::RowCodec& codec, const std::vector<Bytes>& packed, size_t width) {
+  rows::Row cells(packed.size() * width);
+  for (size_t row = 0; row < packed.size(); ++row)
+    codec.decode(packed[row], std::span(cells).subspan(row * width, width));
+  return cells;
+}
 
-  [[nodiscard]] rows::Row unpack(const std::vector<Bytes>& packed) const {
-    const rows::RowCodec codec(types_);
-    rows::Row cells;
-    rows::Row stored(types_.size());
-    for (const Bytes& row : packed) {
-      codec.decode(row, stored);
-      for (size_t place = 0; place < origins_.size(); ++place) cells.push_back(cell(stored, place));
-    }
-    return cells;
-  }
-
- private:
-  [[nodiscard]] rows::Datum cell(const rows::Row& stored, size_t place) const {
-    const size_t from = origins_[place];
-    if (from == stored.size()) return {};
-    const duckdb::LogicalType& type = source_.columns[place].type.logical;
-    if (types_[from] == type) return stored[from];
-    return rows::to_datum(rows::to_value(stored[from], types_[from]).DefaultCastAs(type));
-  }
-
-  const row_plans::Relation& source_;
-  std::vector<duckdb::LogicalType> types_;
-  /// For each of the source's columns, its place among the packed ones, or their number.
-  std::vector<size_t> origins_;
-};
+rows::RowCodec codec_of(std::span<const rows::Field> columns) {
+  std::vector<duckdb::LogicalType> types;
+  types.reserve(columns.size());
+  for (const rows::Field& column : columns) types.push_back(column.type.logical);
+  return rows::RowCodec(std::move(types));
+}
 
 std::string json_text_of(row_plans::Machine& machine, const duckdb::Value& value) {
   const sql::Outcome<std::string> text = sql::catching([&] {
@@ -129,37 +97,38 @@ std::vector<record::Record> unpack_records(Bytes& packed) {
   return records;
 }
 
-Bytes pack_followup(const tables::Followup& followup, const row_plans::Relation& source) {
+Bytes pack_followup(const tables::Followup& followup) {
   PackedFollowup packed{followup.trigger, followup.operation};
-  std::vector<duckdb::LogicalType> types;
-  for (const tables::Column& column : source.columns) {
+  for (const rows::Field& column : *followup.columns) {
     packed.names.push_back(column.name);
     packed.types.push_back(column.type.name);
-    types.push_back(column.type.logical);
   }
-  const rows::RowCodec codec(std::move(types));
-  packed.old_rows = pack_rows(codec, followup.old_rows, source.columns.size());
-  packed.new_rows = pack_rows(codec, followup.new_rows, source.columns.size());
+  const rows::RowCodec codec = codec_of(*followup.columns);
+  packed.old_rows = pack_rows(codec, followup.old_rows, packed.names.size());
+  packed.new_rows = pack_rows(codec, followup.new_rows, packed.names.size());
   return to_stored(packed);
 }
 
-tables::Followup unpack_followup(ByteView packed, const row_plans::Relation& source) {
+tables::Followup unpack_followup(ByteView packed) {
   const auto stored = from_stored<PackedFollowup>(packed);
-  const RowConversion conversion(stored, source);
-  return {stored.trigger, stored.operation, conversion.unpack(stored.old_rows),
-          conversion.unpack(stored.new_rows)};
+  auto columns = std::make_shared<std::vector<rows::Field>>();
+  for (const auto& [name, type] : std::views::zip(stored.names, stored.types))
+    columns->push_back({name, sql::or_raise(rows::Type::parse(type))});
+  const rows::RowCodec codec = codec_of(*columns);
+  return {stored.trigger, stored.operation, unpack_rows(codec, stored.old_rows, columns->size()),
+          unpack_rows(codec, stored.new_rows, columns->size()), std::move(columns)};
 }
 
-std::string show_rows(row_plans::Machine& machine, const row_plans::Relation& source,
-                      rows::RowView rows) {
-  const size_t width = source.columns.size();
+std::string show_rows(row_plans::Machine& machine, std::span<const rows::Field> columns,
+                      bool has_hidden_key, rows::RowView rows) {
+  const size_t width = columns.size();
   if (rows.empty()) return "{}";
   std::string shown;
   const size_t count = std::min(rows.size() / width, max_shown_rows);
   for (size_t row = 0; row < count && shown.size() < max_shown_bytes; ++row) {
     duckdb::child_list_t<duckdb::Value> fields;
-    for (size_t place = 0; place < source.visible_count; ++place) {
-      const tables::Column& column = source.columns[place];
+    for (size_t place = 0; place < width - (has_hidden_key ? 1 : 0); ++place) {
+      const rows::Field& column = columns[place];
       fields.emplace_back(column.name,
                           rows::to_value(rows[row * width + place], column.type.logical));
     }

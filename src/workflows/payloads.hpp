@@ -10,13 +10,12 @@ namespace weir::workflows {
 /// They point into `packed`, which gets the padding that decoders need.
 [[nodiscard]] std::vector<record::Record> unpack_records(Bytes& packed);
 
-[[nodiscard]] Bytes pack_followup(const tables::Followup& followup,
-                                  const row_plans::Relation& source);
-/// Its rows get the columns that `source` has now. One that has been added since is NULL.
-[[nodiscard]] tables::Followup unpack_followup(ByteView packed, const row_plans::Relation& source);
+[[nodiscard]] Bytes pack_followup(const tables::Followup& followup);
+[[nodiscard]] tables::Followup unpack_followup(ByteView packed);
 
 /// JSON: an object for one row, or an array of the first hundred of several.
-[[nodiscard]] std::string show_rows(row_plans::Machine& machine, const row_plans::Relation& source,
+[[nodiscard]] std::string show_rows(row_plans::Machine& machine,
+                                    std::span<const rows::Field> columns, bool has_hidden_key,
                                     rows::RowView rows);
 /// A JSON string of the start of the record's value.
 [[nodiscard]] std::string show_undecoded(row_plans::Machine& machine, const record::Record& record);

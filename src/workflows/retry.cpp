@@ -38,11 +38,15 @@ void Service::retry(reactions::Processor& processor, int64_t id) {
   if (error.input == KeptError::Input::records)
     return retry_records(processor, error.listeners, error);
   const tables::TriggerHandle& trigger = definitions->triggers.at(error.listeners.front());
+  if ((error.input == KeptError::Input::tick) == trigger->source.has_value()) {
+    sql::raise(sql::refuse(sql::Condition::object_not_in_prerequisite_state,
+                           R"(trigger "{}" has been replaced by one of another kind)",
+                           trigger->name));
+  }
   if (error.input == KeptError::Input::tick) {
     processor.firing(trigger).fire({});
   } else {
-    processor.follow_up(unpack_followup(
-        error.payload, row_plans::find_relation(processor.machine(), *trigger->source)));
+    processor.follow_up(unpack_followup(error.payload));
   }
 }
 

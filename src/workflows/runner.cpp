@@ -43,7 +43,7 @@ struct Runner::Board {
   Ticket last_answered = 0;
   /// These two are as of the last round. The concerns are null while they are not known.
   state::Version version;
-  std::shared_ptr<const std::vector<Concern>> concerns;
+  std::shared_ptr<const Concerns> concerns;
   /// Why it cannot go on, if it cannot.
   std::string trouble;
 };
@@ -133,7 +133,7 @@ void Runner::take_turn() {
 }
 
 void Runner::post_progress() {
-  auto concerns = std::make_shared<const std::vector<Concern>>(duties_->concerns());
+  auto concerns = std::make_shared<const Concerns>(duties_->concerns());
   const std::scoped_lock lock(board_->mutex);
   board_->version = slicer_->version;
   if (!board_->must_replan) board_->concerns = std::move(concerns);
@@ -168,11 +168,17 @@ void Runner::rest() {
   }
 }
 
+std::shared_ptr<const Concerns> Runner::known_concerns() const {
+  const std::shared_ptr<const Concerns>& concerns = board_->concerns;
+  const uint64_t version = workshop_.database.streams().catalog_version();
+  return concerns && concerns->catalog_version == version ? concerns : nullptr;
+}
+
 std::optional<Runner::Ticket> Runner::ask(const Matters& matters) {
   const std::scoped_lock lock(board_->mutex);
-  const auto& concerns = board_->concerns;
-  if (board_->is_idle ||
-      (concerns && !concerns->empty() && std::ranges::none_of(*concerns, matters))) {
+  if (board_->is_idle) return std::nullopt;
+  if (const auto concerns = known_concerns();
+      concerns && !concerns->list.empty() && std::ranges::none_of(concerns->list, matters)) {
     return std::nullopt;
   }
   board_->stir();
@@ -206,7 +212,7 @@ sql::Outcome<state::Version> Runner::await(Ticket ticket, const Matters& matters
                                   [&] { return board_->last_answered >= ticket; })) {
       return board_->version;
     }
-    const auto concerns = board_->concerns;
+    const auto concerns = known_concerns();
     const state::Version version = board_->version;
     const std::string trouble = board_->trouble;
     lock.unlock();
@@ -215,7 +221,7 @@ sql::Outcome<state::Version> Runner::await(Ticket ticket, const Matters& matters
     if (is_cancelled && is_cancelled())
       return sql::refuse(sql::Condition::query_canceled, "canceling statement due to user request");
     // It may be busy with other streams than those that matter.
-    const auto laggard = concerns ? find_laggard(*concerns, matters) : std::nullopt;
+    const auto laggard = concerns ? find_laggard(concerns->list, matters) : std::nullopt;
     if (concerns && !laggard) return version;
     if (std::chrono::steady_clock::now() < deadline) continue;
     return std::unexpected(sql::Failure{

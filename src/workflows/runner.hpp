@@ -33,6 +33,8 @@ class Runner {
   void take_turn();
   void rest();
   void post_progress();
+  /// Null if they are out of date. The board's mutex must be held.
+  [[nodiscard]] std::shared_ptr<const Concerns> known_concerns() const;
   [[nodiscard]] std::optional<std::string> find_laggard(std::span<const Concern> concerns,
                                                         const Matters& matters) const;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/cleanup/cleanup.h>
+
 #include "workflows/worker.hpp"
 
 namespace weir::workflows {
@@ -29,9 +31,11 @@ class Slicer {
   /// Null if no slice is open.
   [[nodiscard]] Worker* current() const { return open_.empty() ? nullptr : open_.front(); }
 
-  /// Runs an input in a slice: again, in another, if it needs more lanes.
+  /// Runs an input in a slice: again, in another, if it needs more lanes. If what its steps leave
+  /// behind is too large, such as an error for each of a million rows, its first steps fail.
   template <typename Input>
   void run(Worker& worker, state::Lanes lanes, const Input& input) {
+    const absl::Cleanup lift_doom = [&] { worker.steps().doom.reset(); };
     while (true) {
       open(worker, lanes);
       const Steps::Mark mark = worker.steps().mark();
@@ -43,6 +47,11 @@ class Slicer {
       } catch (const state::LanesWanted& wanted) {
         worker.steps().undo(mark);
         lanes |= wanted.lanes | worker.transaction().draft().held();
+        commit();
+      } catch (const state::DraftTooLarge& excess) {
+        if (worker.steps().doom) throw;
+        worker.steps().undo(mark);
+        worker.steps().doom = sql::translate(excess, {});
         commit();
       } catch (const Halting& halting) {
         worker.steps().undo(mark);

@@ -19,6 +19,8 @@ class Steps {
   /// If `work` fails it is undone. A cancel is no failure of the step's, and is raised.
   template <typename Work>
   [[nodiscard]] sql::Outcome<void> run(const Work& work) {
+    if (doom) [[unlikely]]
+      return std::unexpected(*doom);
     const tables::Transaction::Mark mark = transaction_.mark();
     try {
       const tables::Transaction::Frame frame(transaction_, tables::Transaction::Frame::Kind::step);
@@ -30,6 +32,9 @@ class Steps {
       return std::unexpected(sql::translate(exception, {}));
     }
   }
+
+  /// While it is set, every step fails with it at once.
+  std::optional<sql::Failure> doom;
 
   /// Adds a row to `weir_errors`. `error` need only say what a retry is to run, and show it.
   void keep(const Listener& culprit, const sql::Failure& failure, const Origin& origin,

@@ -126,8 +126,10 @@ void Worker::fail(const Arrivals& arrivals, const Audience& listeners, tables::O
     cells.insert(cells.end(), row.begin(), row.end());
   }
   row_plans::Machine& machine = processor_.machine();
+  const std::vector<rows::Field> columns(arrivals.stream.columns.begin(),
+                                         arrivals.stream.columns.end());
   steps_.keep(failed, failure, origin_of(arrivals),
-              {.event = is_decoded ? show_rows(machine, arrivals.stream, cells)
+              {.event = is_decoded ? show_rows(machine, columns, false, cells)
                                    : show_undecoded(machine, records.front()),
                .input = KeptError::Input::records,
                .listeners = listeners,

@@ -41,7 +41,8 @@ TEST(Parser, FindsTheDotsOfARangeHoweverTheyAreSpaced) {
   for (const std::string first : {"1", "a", "f(1.5)", "a.b", "n-1", "$1"}) {
     for (const std::string last : {"10", "b", "2.5", "(3)", "-1"}) {
       for (const std::string dots : {"..", " ..", ".. ", " .. "}) {
-        const auto loop = only<CountLoop>("FOR i IN " + first + dots + last + " LOOP END LOOP");
+        const auto loop =
+            only<CountLoop>(fmt::format("FOR i IN {}{}{} LOOP END LOOP", first, dots, last));
         EXPECT_EQ(loop.first.text, first);
         EXPECT_EQ(loop.last.text, last);
       }
@@ -187,6 +188,7 @@ TEST(Parser, ReadsACall) {
   const Call call = parse_call(R"(call S."P"(-1.5, f(a, b), x => $1, y := 'a,b');)");
   EXPECT_EQ(call.procedure, (Name{"s", "P"}));
   std::vector<std::string> arguments;
+  arguments.reserve(call.arguments.size());
   for (const Argument& one : call.arguments) arguments.push_back(one.name + "=" + one.value.text);
   EXPECT_THAT(arguments, ElementsAre("=-1.5", "=f(a, b)", "x=$1", "y='a,b'"));
   for (const char* text : {"CALL p", "CALL p(1,)", "CALL p(a => 1, 2)", "CALL p() x", "CALL p(1"}) {

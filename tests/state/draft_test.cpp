@@ -253,6 +253,7 @@ TEST(Threads, TransfersNeverChangeTheTotal) {
     Bank bank(resident_bytes);
     std::atomic<int> running = 4;
     std::vector<std::jthread> clients;
+    clients.reserve(4);
     for (uint64_t seed = 0; seed < 4; ++seed) {
       clients.emplace_back([&, seed] {
         bank.transfer(seed, seed % 2 == 0);

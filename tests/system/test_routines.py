@@ -258,12 +258,44 @@ def test_deep_nesting_is_refused(sql):
         assert failure(define, sql, "PROCEDURE p()", body).sqlstate == "54001"
 
 
-def test_a_result_cannot_take_all_memory(sql):
-    body = """DECLARE s text := repeat('x', 1000000);
-        BEGIN LOOP RETURN NEXT s; EXIT WHEN once; END LOOP; END"""
-    define(sql, "FUNCTION f(once bool) RETURNS SETOF text", body)
-    assert failure(sql.execute, "SELECT count(*) FROM f(false)").sqlstate == "54000"
-    assert sql.execute("SELECT count(*) FROM f(true)").fetchone() == (1,)
+@pytest.mark.parametrize(
+    "greed",
+    [
+        "LOOP RETURN NEXT s; END LOOP",
+        "LOOP a := a || (s || random()); END LOOP",
+        "FOR i IN 1..1000000 LOOP a[i] := left(s, 100000) || i; END LOOP",
+        "s := s || random(); RETURN QUERY SELECT * FROM f(true)",
+        "a := range(5000000)",
+    ],
+)
+def test_results_and_variables_cannot_take_all_memory(start_weir, greed):
+    body = f"""DECLARE s text := repeat('x', 1000000); a text[];
+        BEGIN IF greedy THEN {greed}; END IF; RETURN NEXT s; END"""
+    with connect(start_weir("--memory", "256MiB")) as sql:
+        define(sql, "FUNCTION f(greedy bool) RETURNS SETOF text", body)
+        assert failure(sql.execute, "SELECT count(*) FROM f(true)").sqlstate == "53200"
+        assert sql.execute("SELECT count(*) FROM f(false)").fetchone() == (1,)
+
+
+def test_long_notices_are_left_out_past_a_limit(sql):
+    notices = []
+    sql.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    notice = "RAISE NOTICE '%', repeat('x', 1000000)"
+    sql.execute(f"DO $$BEGIN FOR i IN 1..99 LOOP {notice}; END LOOP; END$$")
+    assert notices[16:] == ["notices after the first 16 are left out"]
+
+
+@pytest.mark.parametrize("step", ["a[i] := i", "a := a || i", "a := array_append(a, i)"])
+def test_an_array_grows_in_place_and_its_copies_stay_as_they_were(sql, step):
+    """Copying it at each step would pass the time limit."""
+    body = f"""DECLARE a int[] := '{{}}'; b int[]; r record; total bigint := 0;
+        BEGIN FOR i IN 1..200000 LOOP
+          {step}; total := total + a[array_length(a, 1)] + cardinality(a);
+          IF i = 2 THEN b := a; ELSIF i = 3 THEN SELECT a AS held INTO r; END IF;
+        END LOOP; a[1] := 0;
+        RETURN concat_ws(' ', b[3], (r.held)[1], len(r.held), a[1], total); END"""
+    define(sql, "FUNCTION f() RETURNS text", body)
+    assert sql.execute("SELECT f()").fetchone() == (f"1 3 0 {200_000 * 200_001}",)
 
 
 def test_a_function_that_is_not_volatile_cannot_write(sql):

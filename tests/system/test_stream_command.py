@@ -1,6 +1,7 @@
 """`weir stream`, checked with confluent-kafka."""
 
 import json
+import re
 
 import pytest
 from confluent_kafka.admin import ConfigResource
@@ -163,3 +164,23 @@ def test_a_mistake_is_named_and_changes_nothing(with_one_stream, arguments, stat
     assert (done.returncode, done.stdout) == (status, b"")
     assert message in done.stderr.decode()
     assert list_streams(with_one_stream) == before
+
+
+def test_tables_and_triggers_are_named_where_they_are_in_the_way(weir, site):
+    site.journal("events")
+    site.logger("a", "AFTER INSERT ON events")
+    site.run("CREATE TABLE shown (n INTEGER PRIMARY KEY) WITH (publish = true)")
+    site.run("CREATE WINDOW recent ON events ROWS 1 SLIDE 1")
+    listed = run_weir(weir, "sql", "--csv", "-c", "\\dt").stdout.decode().splitlines()[1:]
+    kinds = {"events": "stream", "log": "table", "recent": "window", "shown": "table"}
+    assert listed == [f"public,{name},{kind}" for name, kind in kinds.items()]
+    for arguments, advice in [
+        (("stream", "delete", "events"), "trigger a.*--cascade"),
+        (("consume", "log"), "weir sql"),
+        (("produce", "shown"), "with SQL"),
+    ]:
+        refused = run_weir(weir, *arguments, input=b"{}", check=False)
+        assert refused.returncode != 0
+        assert re.search(advice, refused.stderr.decode(), re.DOTALL), refused.stderr
+    stream(weir, "delete", "events", "--cascade", "--purge")
+    assert site.rows("FROM weir_triggers") == []

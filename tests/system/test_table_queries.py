@@ -273,3 +273,57 @@ def test_a_pooled_session_forgets_its_sequences_values(pair, discard):
         {discard}
         SELECT currval('@')
         SELECT lastval()""")
+
+
+@pytest.mark.parametrize("also", ["", ", one"], ids=["on rows", "in DuckDB"])
+def test_what_applications_take_for_granted(both, also):
+    agree(
+        both,
+        f"""
+        CREATE TABLE users (id int PRIMARY KEY, name text, tags int[], paid numeric)
+        CREATE TABLE posts (id int PRIMARY KEY, author int, posts int)
+        CREATE SEQUENCE turns
+        INSERT INTO users VALUES (1, 'a', '{{1,2}}', 0.7), (2, 'b', NULL, 19.99), (3, 'c', '{{}}', 1.1)
+        INSERT INTO posts VALUES (1, 1, NULL), (2, 1, 5)
+        SELECT u.id, name, count(p.id) FROM users u LEFT JOIN posts p ON author = u.id {also} GROUP BY u.id ORDER BY name
+        SELECT users.*, count(*) FROM users {also} GROUP BY id HAVING name > 'a' ORDER BY 1
+        SELECT id, (SELECT upper(name)) FROM users {also} GROUP BY 1 ORDER BY paid
+        SELECT p.author FROM users u, posts p {also} GROUP BY u.id -- 42803
+        SELECT name FROM users {also} GROUP BY ROLLUP (id) -- 42803
+        WITH users AS (SELECT 1 AS id, 2 AS name) SELECT name FROM users {also} GROUP BY id -- 42803
+        SELECT u.id, count(p), count(p.*), count(*) FROM users u LEFT JOIN posts p ON author = u.id {also} GROUP BY 1 ORDER BY 1
+        SELECT u.id, to_jsonb(p), p IS NULL FROM posts p RIGHT JOIN users u ON p.id = u.id {also} WHERE u.id > 1 ORDER BY 1
+        SELECT users.id, posts FROM users LEFT JOIN posts ON posts.id = users.id {also} ORDER BY 1
+        SELECT id, 1 = ANY(tags), 1 <> ALL(tags), NOT 7 = ANY(tags) FROM users {also} ORDER BY 1
+        SELECT count(*) FROM users {also} WHERE NOT id = ANY(NULL::int[])
+        SELECT paid::float8, paid::real, (paid + 0.123456789012345678)::float8 FROM users {also} ORDER BY id
+        SELECT CASE nextval('turns') WHEN 3 THEN 'c' WHEN 2 THEN 'b' WHEN 1 THEN 'a' END FROM users {also} ORDER BY 1
+        SELECT nullif(nextval('turns'), 5) FROM users {also} ORDER BY 1 NULLS LAST
+        SELECT CASE picky(id) WHEN 1 THEN 0 WHEN 7 THEN picky(id) + count(*) END FROM users {also} GROUP BY id
+        SELECT {"nullif(" * 40}id{", 2)" * 40} FROM users {also} ORDER BY id
+        SET TIME ZONE 'Europe/Berlin'
+        SELECT timestamptz '2024-04-01' - timestamptz '2024-03-30' + id * interval '1 s' FROM users {also} ORDER BY id
+        RESET TIME ZONE
+        DROP TABLE users, posts
+        DROP SEQUENCE turns
+        """,  # noqa: E501
+    )
+
+
+def test_parameters_and_values_are_read_as_in_postgres(both):
+    both.run("SELECT %s * interval '1 hour', interval '2' day * %s", ["1.5", "2"])
+    both.run("SELECT 1 = ANY(%s::int[]), 1 <> ALL(%s)", [None, [2]])
+    agree(
+        both,
+        """
+        CREATE TABLE documents (body json)
+        INSERT INTO documents VALUES ('[1,]') -- 22P02
+        INSERT INTO documents VALUES ('NaN'::text::json) -- 22P02
+        INSERT INTO documents VALUES ('[1,  2]')
+        SELECT body::text FROM documents
+        SELECT id FROM notes WHERE id !=-1 -- 42883
+        """,
+    )
+    for text in ("01-02-24", "1/2/2024"):
+        with pytest.raises(psycopg.errors.InvalidDatetimeFormat):
+            both.weir.execute(f"SELECT '{text}'::date")

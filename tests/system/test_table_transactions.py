@@ -390,3 +390,30 @@ def test_explain_shows_the_plan_that_will_run(sessions):
     assert "AGGREGATE" in plan(TOTAL)
     assert "AGGREGATE" not in plan(f"(GENERIC_PLAN) {TOTAL}")
     assert one(sessions[0], TOTAL) == 200
+
+
+def test_a_lone_copy_from_a_table_to_a_stream_is_serializable(weir):
+    first, second = (psycopg.connect(weir.dsn, autocommit=True) for _ in range(2))
+    first.execute("CREATE STREAM copies (n bigint)")
+    first.execute("CREATE TABLE counter (n bigint); INSERT INTO counter VALUES (0)")
+    first.execute("BEGIN")
+    first.execute("UPDATE counter SET n = (SELECT count(*) + 1 FROM copies)")
+    second.execute("INSERT INTO copies SELECT n FROM counter")
+    with pytest.raises(errors.SerializationFailure):
+        first.execute("COMMIT")
+
+    done = threading.Event()
+
+    def count_up():
+        while not done.is_set():
+            first.execute("UPDATE counter SET n = n + 1")
+
+    with ThreadPoolExecutor() as pool:
+        counting = pool.submit(count_up)
+        try:
+            copy = "INSERT INTO copies SELECT max(n) FROM counter, range(99999) RETURNING n"
+            copied = [second.execute(copy).fetchone()[0] for _ in range(30)]
+        finally:
+            done.set()
+        counting.result()
+    assert [n for (n,) in second.execute("SELECT n FROM copies ORDER BY _offset")] == [0, *copied]

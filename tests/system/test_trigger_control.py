@@ -230,3 +230,58 @@ def test_a_failing_tick_is_kept_and_can_be_retried(site):
     site.run("DELETE FROM bad")
     site.run(f"CALL weir_retry({error})")
     assert site.log() == [("tick", 1)]
+
+
+def test_errors_are_retried_and_discarded_many_at_once(site):
+    site.journal("events")
+    refuse(site, 1, 2, 3, 4)
+    site.logger("a", "AFTER INSERT ON events", PICKY)
+    site.produce("events", [1, 2, 3, 4])
+    site.run("DELETE FROM bad WHERE n < 4")
+    every = "ARRAY(SELECT id FROM weir_errors WHERE {} ORDER BY id)"
+    with pytest.raises(psycopg.errors.RaiseException):
+        site.run(f"CALL weir_retry({every.format('true')})")
+    site.run(f"CALL weir_retry({every.format('message < $$bad 4$$')})")
+    assert (site.logged("a"), len(site.errors())) == ([1, 2, 3], 1)
+    site.session.execute("CALL weir_discard(%s)", [site.column("SELECT id FROM weir_errors")])
+    assert site.errors() == []
+
+
+def test_a_replacement_of_another_kind_takes_all_that_waits(site):
+    site.journal("events")
+    site.run("CREATE TABLE items (n INTEGER)")
+    site.trigger("a", "AFTER COMMIT ON items", "NULL", "FOR EACH STATEMENT")
+    site.run("ALTER TRIGGER a PAUSE")
+    site.run("INSERT INTO items VALUES (1), (2), (3)")
+    site.function("note", "INSERT INTO log (who, n) VALUES (TG_NAME, NEW.n)")
+    replace = "CREATE OR REPLACE TRIGGER {} FOR EACH ROW EXECUTE FUNCTION note()".format
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState):
+        site.run(replace("a AFTER INSERT ON items"))
+    site.run(replace("a AFTER COMMIT ON items"))
+    site.run("ALTER TRIGGER a RESUME")
+    assert site.logged("a") == [1, 2, 3]
+
+    site.trigger("b", "AFTER COMMIT ON events", "RAISE 'no'", PAUSING)
+    site.run("INSERT INTO events VALUES (4), (5)")
+    wait_until(lambda: site.status("b") == "paused")
+    site.run(replace("b AFTER INSERT ON events"))
+    site.run("ALTER TRIGGER b RESUME")
+    assert site.logged("b") == [4, 5]
+    wait_until(lambda: site.status("b") == "live")
+
+
+def test_a_chain_of_triggers_that_are_behind_catches_up_however_it_fans_out(site):
+    site.journal("events", "many")
+    site.post("events", range(10))
+    site.run("CREATE TABLE total (n INTEGER); INSERT INTO total VALUES (0)")
+    site.function("a", "INSERT INTO many SELECT i FROM generate_series(1, 15000) i")
+    site.function("b", "UPDATE total SET n = n + 1")
+    with site.session.transaction():
+        for name, source, zone in [("a", "events", "UTC"), ("b", "many", "Asia/Tokyo")]:
+            site.run(f"SET LOCAL TIME ZONE '{zone}'")
+            site.run(
+                f"CREATE TRIGGER {name} AFTER COMMIT ON {source} FOR EACH ROW FROM BEGINNING "
+                f"EXECUTE FUNCTION {name}()"
+            )
+    wait_until(lambda: (site.status("a"), site.status("b")) == ("live", "live"))
+    assert site.column("SELECT n FROM total") == [150_000]

@@ -97,6 +97,7 @@ def test_windows_slide_as_the_model_does_however_events_arrive(weir, unit):
         )
         connection.execute(f"CREATE WINDOW {name}_window ON events {shape}")
         connection.execute(RECORD_SLIDES.format(name))
+        connection.execute(f"CREATE WINDOW {name}_unheard ON events {shape}")
     model = slides_by_count if unit == "rows" else slides_by_time
     sent = 0
     for turn in range(len(events)):
@@ -111,8 +112,9 @@ def test_windows_slide_as_the_model_does_however_events_arrive(weir, unit):
             weir.start()
             connection = psycopg.connect(weir.dsn, autocommit=True)
         size, slide = generator.choice(SHAPES)
-        shown = {n for (n,) in connection.execute(f"SELECT n FROM w{size}_{slide}_window")}
-        assert shown == [set(), *model(events[:sent], size, slide)][-1]
+        for kind in ("window", "unheard"):
+            shown = {n for (n,) in connection.execute(f"SELECT n FROM w{size}_{slide}_{kind}")}
+            assert shown == [set(), *model(events[:sent], size, slide)][-1]
     for size, slide in SHAPES:
         slides = model(events, size, slide)
         expected = [(now, now - old, old - now) for old, now in zip([set(), *slides], slides)]  # noqa: B905
@@ -177,3 +179,33 @@ def test_what_windows_hold_does_not_grow_with_the_events(weir):
     samples = resident_while_sliding(weir, events=400_000, parts=4)
     # A sample may include versions that have yet to be collected.
     assert max(sample.state_bytes for sample in samples) < 1.5 * samples[0].state_bytes
+
+
+@pytest.mark.parametrize(
+    "shape",
+    ["ROWS 400000 SLIDE 400000", "RANGE INTERVAL '1 day' SLIDE INTERVAL '1 day' BY ts"],
+)
+def test_a_slide_may_be_larger_than_any_transaction(start_weir, shape):
+    connection = psycopg.connect(start_weir("--memory", "128MiB").dsn, autocommit=True)
+    connection.execute("CREATE STREAM events (n int, ts timestamptz)")
+    connection.execute(f"CREATE WINDOW w ON events {shape}")
+    for first in range(0, 1_000_000, 20_000):
+        connection.execute(
+            f"INSERT INTO events SELECT n, timestamptz '2024-01-01' + n // 400000 * INTERVAL 1 DAY "
+            f"FROM range({first}, {first + 20_000}) numbers (n)"
+        )
+    shown = connection.execute("SELECT min(n), max(n), count(*) FROM w").fetchone()
+    assert shown == (400_000, 799_999, 400_000)
+    assert numbers(connection, "SELECT rows FROM weir_tables") == [600_000]
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamp_ms", "timestamp_ns"])
+def test_an_index_made_between_slides_has_the_rows_that_wait(weir, kind):
+    connection = psycopg.connect(weir.dsn, autocommit=True)
+    connection.execute(f"CREATE STREAM events (n int, at {kind})")
+    connection.execute("CREATE WINDOW w ON events RANGE INTERVAL 2 DAY SLIDE INTERVAL 1 DAY BY at")
+    connection.execute("INSERT INTO events VALUES (1, '1969-12-31'), (2, '1970-01-01')")
+    connection.execute("CREATE INDEX ON w (n)")
+    assert [numbers(connection, f"SELECT n FROM w WHERE n = {n}") for n in (1, 2)] == [[1], []]
+    connection.execute("INSERT INTO events VALUES (3, '1970-01-03')")
+    assert [numbers(connection, f"SELECT n FROM w WHERE n = {n}") for n in (1, 2)] == [[], [2]]

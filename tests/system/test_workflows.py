@@ -244,3 +244,65 @@ def test_a_partitioned_workflow_keeps_each_keys_order_across_a_crash(start_weir,
         assert emitted == applied
         failed = sorted(offset for (offset,) in site.errors('"offset"'))
         assert failed == [offset for offset, (_, amount) in enumerate(moves) if amount < 0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["ADD COLUMN more TEXT", "DROP COLUMN note", "ALTER COLUMN n TYPE NUMERIC(30, 2)"],
+)
+def test_follow_ups_outlast_a_change_of_columns_before_the_commit(site, change):
+    site.journal()
+    site.run("CREATE TABLE items (note TEXT, n INTEGER)")
+    site.logger("a", "AFTER COMMIT ON items", "IF NEW.n = 2 THEN RAISE 'no'; END IF")
+    with site.session.transaction():
+        site.run("INSERT INTO items VALUES (repeat('x', 40), 1), ('y', 2)")
+        site.run(f"ALTER TABLE items {change}")
+        site.run("INSERT INTO items (n) VALUES (3)")
+    assert site.logged("a") == [1, 3]
+    assert site.errors("event") == [({"note": "y", "n": 2},)]
+
+
+def test_follow_ups_outlast_another_sessions_change_of_their_stream(weir, site):
+    site.journal("events")
+    site.logger("a", "AFTER COMMIT ON events", "PERFORM to_jsonb(NEW)")
+    with Site(weir) as other, site.session.transaction():
+        site.run("INSERT INTO events VALUES (1)")
+        other.run("ALTER STREAM events ADD COLUMN more TEXT")
+        site.run("INSERT INTO events VALUES (2, 'x')")
+    assert site.logged("a") == [1, 2]
+
+
+GREEDY = {
+    "its changes": "FOR i IN 1..99000 LOOP INSERT INTO bulk VALUES (i, repeat('x', 500)); END LOOP",
+    "errors of its follow-ups": "INSERT INTO picky SELECT i FROM generate_series(1, 150000) i",
+    "a paused trigger's backlog": "INSERT INTO held SELECT i FROM generate_series(1, 200000) i",
+}
+
+
+@pytest.mark.parametrize("greed", GREEDY.values(), ids=GREEDY)
+def test_an_input_that_leaves_too_much_behind_fails_alone(start_weir, greed):
+    with Site(start_weir("--memory", "128MiB")) as site:
+        site.journal("events")
+        site.run("CREATE TABLE bulk (n INTEGER, padding TEXT)")
+        site.run("CREATE TABLE picky (n INTEGER); CREATE TABLE held (n INTEGER)")
+        site.trigger("b", "AFTER COMMIT ON picky", "RAISE '%', repeat('x', 1000)")
+        site.logger("c", "AFTER COMMIT ON held")
+        site.run("ALTER TRIGGER c PAUSE")
+        site.logger("a", "AFTER INSERT ON events", f"IF NEW.n = 2 THEN {greed}; END IF")
+        site.produce("events", [1, 2, 3])
+        assert caught_up(site.session, "SELECT n FROM log ORDER BY place") == [(1,), (3,)]
+        assert site.errors() == [("a", 1, "54000")]
+
+
+def test_a_read_waits_for_a_trigger_whose_output_stream_is_new(site):
+    site.journal("events", "copies")
+    site.trigger(
+        "a", "AFTER INSERT ON events", f"PERFORM sum(i) FROM range(300000) t (i); {emit('copies')}"
+    )
+    site.produce("events", [1])
+    assert site.column("SELECT n FROM copies") == [1]
+    site.run("DROP STREAM copies")
+    site.run("CREATE STREAM copies (n INTEGER)")
+    for n in range(2, 6):
+        site.produce("events", [n] * 5)
+        assert site.column("SELECT count(*) FROM copies") == [5 * (n - 1)]

@@ -5,6 +5,7 @@
 
 #include <fstream>
 
+#include "reactions/refit.hpp"
 #include "workflows/kept_errors.hpp"
 #include "workflows/payloads.hpp"
 #include "workflows/progress.hpp"
@@ -22,11 +23,14 @@ Bytes golden(std::string_view wanted) {
   return bytes;
 }
 
-row_plans::Relation relation_of(std::vector<std::pair<std::string, std::string>> columns) {
-  row_plans::Relation relation;
-  for (const auto& [name, type] : columns)
-    relation.columns.push_back({{name, rows::Type::parse(type).value()}});
-  return relation;
+template <typename Column>
+std::vector<Column> columns_of(const std::vector<std::pair<std::string, std::string>>& names) {
+  std::vector<Column> columns(names.size());
+  for (size_t place = 0; place < names.size(); ++place) {
+    columns[place].name = names[place].first;
+    columns[place].type = rows::Type::parse(names[place].second).value();
+  }
+  return columns;
 }
 
 TEST(Stored, APositionKeepsItsForm) {
@@ -60,15 +64,18 @@ TEST(Stored, AFollowupTakesTheColumnsThatItsSourceHasNow) {
   const tables::Followup followup{tables::ObjectId(1024),
                                   tables::Operation::insert,
                                   {},
-                                  {rows::Datum(int64_t{7}), rows::Datum("x")}};
-  const Bytes packed = pack_followup(followup, relation_of({{"n", "integer"}, {"t", "text"}}));
-  EXPECT_EQ(absl::BytesToHexString(packed), absl::BytesToHexString(golden("followup")));
+                                  {rows::Datum(int64_t{7}), rows::Datum("x")},
+                                  std::make_shared<std::vector<rows::Field>>(
+                                      columns_of<rows::Field>({{"n", "integer"}, {"t", "text"}}))};
+  EXPECT_EQ(absl::BytesToHexString(pack_followup(followup)),
+            absl::BytesToHexString(golden("followup")));
 
-  const rows::Row renamed =
-      unpack_followup(packed, relation_of({{"n", "integer"}, {"u", "text"}})).new_rows;
-  EXPECT_EQ(renamed.at(1).bytes(), "x");
-  const rows::Row changed =
-      unpack_followup(packed, relation_of({{"n", "text"}, {"more", "date"}})).new_rows;
+  const tables::Followup read = unpack_followup(golden("followup"));
+  const auto refitted = [&](const std::vector<std::pair<std::string, std::string>>& names) {
+    return reactions::Refit(*read.columns, columns_of<tables::Column>(names)).apply(read.new_rows);
+  };
+  EXPECT_EQ(refitted({{"n", "integer"}, {"u", "text"}}).at(1).bytes(), "x");
+  const rows::Row changed = refitted({{"n", "text"}, {"more", "date"}});
   EXPECT_EQ(changed.at(0).bytes(), "7");
   EXPECT_TRUE(changed.at(1).is_null());
 }
