@@ -1,5 +1,6 @@
 #include "routines/activation.hpp"
 
+#include "dialect/lexer.hpp"
 #include "row_plans/machine_state.hpp"
 
 #include <fmt/ranges.h>
@@ -314,7 +315,10 @@ std::string Activation::context() const {
   if (running_sql != nullptr && running_sql->size() <= max_quoted_sql_bytes) {
     text = fmt::format("SQL statement \"{}\"\n", *running_sql);
   }
-  text.append("PL/pgSQL function ").append(sql::quote_identifier(routine.name));
+  // PostgreSQL does not quote the words that only DuckDB reserves.
+  const bool is_plain = sql::Lexer(routine.name).next().value() == routine.name;
+  text.append("PL/pgSQL function ")
+      .append(is_plain ? routine.name : sql::quote_identifier(routine.name));
   // A DO has no id.
   if (routine.id != tables::ObjectId()) {
     const auto type_name = [](const rows::Field& input) -> std::string_view {

@@ -182,7 +182,7 @@ TEST_F(Catalog, TenantsCannotSeeEachOther) {
 TEST_F(Catalog, ChangingTheShardCountMovesStateButNoData) {
   ASSERT_OK(machine.create("wide", 8));
   const auto batch = [](int round) {
-    return batch_of({std::string(20 * kib, 'x')}, {}, {ProducerId(1), ProducerEpoch(0), round});
+    return batch_of({std::string(100 * kib, 'x')}, {}, {ProducerId(1), ProducerEpoch(0), round});
   };
   int round = 0;
   for (const unsigned shard_count : {4, 2, 3, 1}) {
@@ -191,7 +191,7 @@ TEST_F(Catalog, ChangingTheShardCountMovesStateButNoData) {
     const uint64_t before = machine.disk.written_bytes();
     machine.options.shard_count = shard_count;
     restart();
-    EXPECT_LT(machine.disk.written_bytes() - before, 7 * 20 * kib);
+    EXPECT_LT(machine.disk.written_bytes() - before, 7 * 100 * kib);
 
     const StreamHandle stream = machine.streams->find({}, "wide");
     EXPECT_EQ(stream->segments.size(), shard_count);
