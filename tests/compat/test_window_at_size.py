@@ -1,13 +1,25 @@
 """A window over fifty million events holds its memory flat."""
 
+import shutil
 import time
 
+import pytest
 from window_load import resident_while_sliding
 
+from tools.server import Weir
 
-def test_memory_stays_flat_over_fifty_million_events(start_weir):
+
+@pytest.fixture
+def server(tmp_path):
     # The budget lets the caches of the stream itself fill within the first fifth.
-    server = start_weir("--memory", "512MiB")
+    weir = Weir(tmp_path, "--memory", "512MiB")
+    weir.start()
+    yield weir
+    weir.stop()
+    shutil.rmtree(weir.data_dir)
+
+
+def test_memory_stays_flat_over_fifty_million_events(server):
     start = time.monotonic()
     samples = resident_while_sliding(server, events=50_000_000, parts=50)
     print(f"{time.monotonic() - start:.0f} s")
