@@ -22,6 +22,8 @@ from bench.table import HEADER, format_row, rewrite
 from bench.tail import last_records
 from bench.traffic import traffic
 from bench.transactions import transactions
+from bench.view_serving import latency, reads_by_key
+from bench.views import backfill, large_state, live_queries
 from bench.workflows import workflows
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -45,6 +47,11 @@ GOALS = (
     "Q3",
     "T1",
     "T2",
+    "V1",
+    "V2",
+    "V3",
+    "V4",
+    "V5",
 )
 PARTITIONS = [1, 16, 1000]
 
@@ -116,6 +123,10 @@ def measure(goals: Collection[str], options: Options) -> Iterator[Row]:
         yield from stored_bytes(options)
     if "H5" in goals:
         yield from many_streams(options)
+    views = (live_queries, latency, backfill, reads_by_key, large_state)
+    for number, rows in enumerate(views, 1):
+        if f"V{number}" in goals:
+            yield from rows(options)
 
 
 def main() -> None:

@@ -4,17 +4,18 @@ import contextlib
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import psycopg
 
 from bench.brokers import ADVISED_JAVA_OPTIONS, KAFKA_SETTINGS, fresh_weir
+from bench.flink import Flink
 from bench.query import SHAPES, Answer, check_same, open_duckdb, write_events
 from bench.run import Figures, Medians, Options, Row
 from tools import tpch
-from tools.peers import ApacheKafka, flink_sql_classpath
+from tools.peers import ApacheKafka
 
 RECORDS_PER_SECOND_OF_DURATION = 4_000_000
 TPCH_SCALE_PER_SECOND_OF_DURATION = 1 / 3
@@ -64,35 +65,21 @@ def flink_on_kafka(
 
     The time includes starting the job, as it does for anyone who sends Flink a query.
     """
-    source = Path(__file__).with_name("FlinkGroups.java")
-    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
-    command = ["java", "-Xmx3g", quiet, "-cp", flink_sql_classpath(), str(source)]
     settings = {**KAFKA_SETTINGS, "num.partitions": PARTITIONS}
     with (
         ApacheKafka(settings, options.folder, ADVISED_JAVA_OPTIONS) as kafka,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as java,
+        Flink({"execution.runtime-mode": "batch"}) as flink,
     ):
 
-        def run(statement: str) -> Sequence[str]:
-            assert java.stdin is not None and java.stdout is not None
-            print(statement, file=java.stdin, flush=True)
-            if not (line := java.stdout.readline()):
-                raise RuntimeError(f"Flink failed on: {statement}")
-            return line.rstrip("\n").split("\t")
-
         def measure() -> Figures:
-            seconds, *lines = run(FLAT.query.partition(" GROUP BY")[0] + " GROUP BY country, kind")
+            query = FLAT.query.partition(" GROUP BY")[0] + " GROUP BY country, kind"
+            seconds, *lines = flink.run(query)
             rows = sorted(line.split(",") for line in lines)
             check_same([(*row[:2], int(row[2]), float(row[3])) for row in rows], expected)
             return {RATE: count / float(seconds) / 1e6}
 
         subprocess.run(["kcat", "-P", "-b", kafka.kafka, "-t", "events", "-l", path], check=True)
-        run(
-            "CREATE TABLE events (country STRING, kind STRING, price DOUBLE) WITH ("
-            "'connector' = 'kafka', 'topic' = 'events', 'format' = 'json', "
-            f"'properties.bootstrap.servers' = '{kafka.kafka}', "
-            "'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset')"
-        )
+        flink.read_topic(kafka, "events", "country STRING, kind STRING, price DOUBLE")
         measure()
         yield measure
 

@@ -38,9 +38,9 @@ WORK = {
 }
 
 
-def pgbench(dsn: str, work: str, options: Options, *length: str) -> tuple[int, float]:
-    """Gives the number of transactions, and their rate."""
-    script, protocol = WORK[work]
+def pgbench(dsn: str, work: tuple[str, str], options: Options, *length: str) -> tuple[int, float]:
+    """`work` is a script and a protocol. Gives the number of transactions, and their rate."""
+    script, protocol = work
     command = [
         *("pgbench", "--no-vacuum", f"--client={CLIENTS}", f"--protocol={protocol}", *length),
         *(f"--random-seed={options.seed}", "--file=-", dsn),
@@ -56,9 +56,9 @@ def pgbench(dsn: str, work: str, options: Options, *length: str) -> tuple[int, f
 def measure(dsn: str, server_cpu: Callable[[], float], options: Options) -> Figures:
     figures = {}
     for work in WORK:
-        pgbench(dsn, work, options, f"--transactions={WARM_UP_TRANSACTIONS}")
+        pgbench(dsn, WORK[work], options, f"--transactions={WARM_UP_TRANSACTIONS}")
         before = server_cpu()
-        count, rate = pgbench(dsn, work, options, f"--time={max(round(options.seconds), 1)}")
+        count, rate = pgbench(dsn, WORK[work], options, f"--time={max(round(options.seconds), 1)}")
         figures[f"{work}: K/s"] = rate / 1e3
         figures[f"{work}: µs"] = (server_cpu() - before) / count * 1e6
     with connect(dsn) as session:

@@ -109,9 +109,10 @@ def flink_classpath() -> str:
 
 def flink_sql_classpath() -> str:
     """A class path that runs Flink SQL over JSON in Kafka, in one process."""
-    modules = ("table-api-java-bridge", "table-planner-loader", "table-runtime", "json")
+    tables = ("table-api-java-bridge", "table-planner-loader", "table-runtime")
+    modules = (*tables, "json", "statebackend-rocksdb")
     artifacts = [f"org.apache.flink:flink-{name}:{FLINK_VERSION}" for name in modules]
-    return maven_classpath(f"flink-sql-{FLINK_VERSION}", [*FLINK_ARTIFACTS, *artifacts])
+    return maven_classpath(f"flink-sql-rocksdb-{FLINK_VERSION}", [*FLINK_ARTIFACTS, *artifacts])
 
 
 def spark_packages() -> Path:

@@ -5,9 +5,9 @@
 namespace weir::api {
 
 void add_routes(http::Routes& routes, const Services& services, std::string_view version) {
-  routes.add(
-      {.name = "Records and SQL", .checks_query = true},
-      {listing_route(services), append_route(services), read_route(services), sql_route(services)});
+  routes.add({.name = "Records and SQL", .checks_query = true},
+             {listing_route(services), append_route(services), read_route(services),
+              changes_route(services), sql_route(services)});
   routes.add(registry_family, subject_routes(services));
   routes.add(registry_family, schema_routes(services));
   routes.add(registry_family, policy_routes(services));

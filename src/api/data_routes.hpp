@@ -11,6 +11,7 @@ constexpr size_t part_bytes = 1 * mib;
 [[nodiscard]] http::Route listing_route(const Services& services);
 [[nodiscard]] http::Route append_route(const Services& services);
 [[nodiscard]] http::Route read_route(const Services& services);
+[[nodiscard]] http::Route changes_route(const Services& services);
 [[nodiscard]] http::Route sql_route(const Services& services);
 
 }  // namespace weir::api

@@ -96,6 +96,9 @@ class SqlReply {
                         std::vector<sql::Argument> arguments, bool is_shown) {
     session.expect_end(is_shown);
     WEIR_LET(cursor, session.start(statement, std::move(arguments)));
+    if (cursor->is_endless())
+      return refuse(Condition::feature_not_supported,
+                    "SUBSCRIBE has no end; over HTTP, get /v1/views/{{name}}/changes");
     if (is_shown) begin_result(cursor->columns());
     RowWriter writer(cursor->columns(), request_.quotes_numbers);
     size_t count = 0;

@@ -73,6 +73,11 @@ struct StreamConfig {
   /// it. No record is if the name is empty.
   std::string dedupe_column;
   Milliseconds dedupe_window = Milliseconds::max();
+  /// Views take a record for late if this column is over the delay behind what they have seen. None
+  /// is if the name is empty.
+  std::string watermark_column;
+  Milliseconds watermark_delay{0};
+  Milliseconds watermark_idle_time = std::chrono::seconds(10);
 };
 
 struct GroupConfig {

@@ -68,6 +68,12 @@ const ConfigTable<Config>& stream_table() {
       "A repeat that arrives later than this after the first record is not hidden."},
      {1}, [](Config& to, const Value& value) { to.dedupe_window = value.duration(); }},
 
+    {{"weir.watermark", string, "", "", "The column of event time, by which views close windows and free state."},
+     {}, [](Config& to, const Value& value) { to.watermark_column = value.text; }},
+    {{"weir.watermark.delay.ms", int64, "0", "", "How far out of order events may be without being late."},
+     {0}, [](Config& to, const Value& value) { to.watermark_delay = value.duration(); }},
+    {{"weir.watermark.idle.ms", int64, "10000", "", "A partition that is quiet for this long no longer holds the watermark back."},
+     {1}, [](Config& to, const Value& value) { to.watermark_idle_time = value.duration(); }},
     {{"delete.retention.ms", int64, "86400000", "log.cleaner.delete.retention.ms",
       "How long compaction keeps a tombstone."},
      {0}, [](Config& to, const Value& value) { to.tombstone_retention = value.duration(); }},

@@ -13,6 +13,7 @@ void carry_out(const AlterSequence& statement, Editor& editor);
 void carry_out(const CreateRoutine& statement, Editor& editor);
 void carry_out(const CreateTrigger& statement, Editor& editor);
 void carry_out(const CreateWindow& statement, Editor& editor);
+void carry_out(const InstallView& statement, Editor& editor);
 void carry_out(const Alter& statement, Editor& editor);
 void carry_out(const Comment& statement, Editor& editor);
 void carry_out(const Drop& statement, Editor& editor);

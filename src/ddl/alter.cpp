@@ -59,7 +59,11 @@ void carry_out(const Comment& statement, Editor& editor) {
   if (is_routine(object.kind))
     return put_with_comment(editor, *find_routine(editor, object), statement.text);
   if (object.kind == ObjectKind::column) {
-    TableEditor edited(editor, editor.table(*object.relation)->id);
+    const std::optional<Relation> owner = editor.find(*object.relation);
+    TableEditor edited(
+        editor,
+        (owner && owner->kind == ObjectKind::view ? owner->table : editor.table(*object.relation))
+            ->id);
     edited.table.columns[edited.place_of(object.name.name)].comment = statement.text;
     edited.save();
     return;

@@ -144,6 +144,7 @@ Holder& hold_name(Editor& editor, const Table& table, Hold::Stream stream = {}) 
 void retract_rows(Editor& editor, Table dropped) {
   dropped.indexes.resize(1);
   dropped.checks.clear();
+  dropped.capture.reset();
   const auto table = std::make_shared<const Table>(std::move(dropped));
   row_writes::Storage storage(editor.machine(), table);
   rows::Row row(table->columns.size());
@@ -215,7 +216,7 @@ StreamId begin_publishing(Editor& editor, const Table& table) {
 void end_publishing(Editor& editor, const Table& table, bool is_dropped) {
   const TableHandle first =
       publisher_of(*editor.transaction().first_definitions(), *table.published_as);
-  const bool can_retract = is_dropped && first && first->id == table.id &&
+  const bool can_retract = is_dropped && !table.is_view && first && first->id == table.id &&
                            first->indexes.front().space == table.indexes.front().space;
   hold_name(editor, table, can_retract ? Hold::Stream::untouched : Hold::Stream::spent);
 }

@@ -146,7 +146,7 @@ Index TableEditor::make_index(const IndexSyntax& syntax, std::string name, std::
   check_room(table, table.indexes.size(), max_indexes, "indexes");
   const ObjectId id = editor_.new_id();
   Index index{.id = id,
-              .space = id,
+              .space = table.is_view ? state::derived_space(id, 0) : id,
               .is_unique = syntax.is_unique,
               .are_nulls_distinct = syntax.are_nulls_distinct,
               .is_constraint = label != "idx"};

@@ -200,8 +200,14 @@ void carry_out(const CreateTable& statement, Editor& editor) {
 void carry_out(const CreateIndex& statement, Editor& editor) {
   const std::optional<Relation> found = editor.find(statement.table);
   const bool is_window = found && found->kind == ObjectKind::window;
-  if (is_window && statement.index.is_unique) reject_unsupported("a unique index on a window");
-  TableEditor edited(editor, (is_window ? found->table : editor.table(statement.table))->id);
+  const bool is_view = found && found->kind == ObjectKind::view;
+  if ((is_window || is_view) && statement.index.is_unique)
+    reject_unsupported(is_view ? "a unique index on a materialized view"
+                               : "a unique index on a window");
+  // The index must have the very rows that the view goes on from.
+  if (is_view) editor.transaction().draft().read_derived_at(std::nullopt);
+  TableEditor edited(editor,
+                     (is_window || is_view ? found->table : editor.table(statement.table))->id);
   if (statement.name.empty() ||
       editor.check_free({edited.table.schema, statement.name}, statement.if_not_exists))
     edited.add_index(statement.index, statement.name);

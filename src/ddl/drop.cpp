@@ -19,6 +19,9 @@ void drop_plain_index(Removal& removal, const Table& table, const std::string& n
 
 void drop_listeners_of(Editor& editor, Removal& removal, const streams::Stream& stream) {
   const std::string needed = "stream " + stream.name;
+  removal.drop_readers({true, stream.id.value}, needed);
+  if (const tables::ViewHandle own = editor.definitions()->view_into(stream.id))
+    removal.drop_view(*own);
   for (const TriggerHandle& trigger : editor.definitions()->triggers_on({true, stream.id.value})) {
     removal.note_dependent(describe(editor, *trigger), needed);
     removal.drop_trigger(*trigger);
@@ -57,6 +60,10 @@ void carry_out(const Drop& statement, Editor& editor) {
 
 void carry_out(const DropListeners& statement, Editor& editor) {
   Removal removal(editor, statement.cascades);
+  // One of them may be derived from another.
+  for (const StreamId id : statement.streams) {
+    if (const tables::ViewHandle own = editor.definitions()->view_into(id)) removal.drop_view(*own);
+  }
   for (const StreamId id : statement.streams) {
     if (const auto stream = editor.streams().find(editor.transaction().caller(), id))
       drop_listeners_of(editor, removal, *stream);

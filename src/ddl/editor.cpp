@@ -1,6 +1,7 @@
 #include "ddl/editor.hpp"
 
 #include "ddl/triggers.hpp"
+#include "ddl/views.hpp"
 #include "sql_streams/table_names.hpp"
 #include "tables/definition_store.hpp"
 
@@ -25,7 +26,10 @@ bool is_exactly(const Handle& object, const std::string& schema, const std::stri
 std::optional<Relation> find_defined(const Definitions& all, const std::string& schema,
                                      const std::string& name) {
   if (TableHandle table = all.find_table(schema, name); is_exactly(table, schema, name))
-    return Relation{table->window ? ObjectKind::window : ObjectKind::table, table};
+    return Relation{table->is_view  ? ObjectKind::view
+                    : table->window ? ObjectKind::window
+                                    : ObjectKind::table,
+                    table};
   if (SequenceHandle sequence = all.find_sequence(schema, name); is_exactly(sequence, schema, name))
     return Relation{.kind = ObjectKind::sequence, .sequence = sequence};
   if (TableHandle table = all.find_index(schema, name)) return Relation{ObjectKind::index, table};
@@ -35,9 +39,9 @@ std::optional<Relation> find_defined(const Definitions& all, const std::string& 
 }  // namespace
 
 std::string_view word_for(ObjectKind kind) {
-  constexpr std::string_view words[] = {"TABLE",    "WINDOW",    "INDEX",   "SEQUENCE",
-                                        "FUNCTION", "PROCEDURE", "ROUTINE", "TRIGGER",
-                                        "COLUMN",   "CONSTRAINT"};
+  constexpr std::string_view words[] = {
+      "TABLE",     "MATERIALIZED VIEW", "WINDOW",  "INDEX",  "SEQUENCE",  "FUNCTION",
+      "PROCEDURE", "ROUTINE",           "TRIGGER", "COLUMN", "CONSTRAINT"};
   return words[std::to_underlying(kind)];
 }
 
@@ -66,6 +70,7 @@ TriggerHandle Editor::put(Trigger trigger) {
 }
 
 void Editor::finish() {
+  check_views_hold(*this);
   check_triggers_reaching(*this, touched_);
   const DefinitionsHandle now = definitions();
   const auto is_unwatched = [&](const auto& entry) { return !now->is_watched(entry.first); };

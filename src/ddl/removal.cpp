@@ -8,6 +8,8 @@
 #include "ddl/sequences.hpp"
 #include "ddl/table_editor.hpp"
 #include "ddl/triggers.hpp"
+#include "ddl/views.hpp"
+#include "tables/capture.hpp"
 
 namespace weir::ddl {
 namespace {
@@ -68,10 +70,35 @@ void Removal::drop_foreign_keys(
   }
 }
 
+void Removal::drop_view(const tables::View& view) {
+  if (!view.target) return drop_tables({editor_.definitions()->tables.at(view.id)});
+  editor_.change([id = view.id](Definitions& next) {
+    next.views.erase(id);
+    tables::prune_captures(next);
+  });
+}
+
+void Removal::drop_readers(tables::RelationId relation, const std::string& needed,
+                           const std::string& column, const std::set<ObjectId>& spared) {
+  for (const tables::ViewHandle& view : editor_.definitions()->views_on(relation)) {
+    const tables::View::Input::Column* const read = view->input(relation)->find(column);
+    if (spared.contains(view->id) || !editor_.definitions()->views.contains(view->id) ||
+        (!column.empty() && (read == nullptr || !read->is_used))) {
+      continue;
+    }
+    note_dependent(describe(editor_, *view), needed);
+    drop_view(*view);
+  }
+}
+
 void Removal::drop_tables(const std::vector<TableHandle>& tables) {
-  const DefinitionsHandle all = editor_.definitions();
   std::set<ObjectId> doomed;
   for (const TableHandle& table : tables) doomed.insert(table->id);
+  for (const TableHandle& table : tables)
+    drop_readers(table->relation(),
+                 (table->is_view ? "materialized view " : "table ") + table->name, {}, doomed);
+  const DefinitionsHandle all = editor_.definitions();
+  std::erase_if(doomed, [&](ObjectId id) { return !all->tables.contains(id); });
   for (const ObjectId id : doomed) {
     const Table& table = *all->tables.at(id);
     drop_foreign_keys(id, "table " + table.name,
@@ -81,11 +108,14 @@ void Removal::drop_tables(const std::vector<TableHandle>& tables) {
     editor_.touch(table.name);
   }
   editor_.change([&](Definitions& next) {
+    bool has_views = false;
     for (const ObjectId id : doomed) {
       for (const TriggerHandle& trigger : all->triggers_on({false, id.value}))
         next.triggers.erase(trigger->id);
       next.tables.erase(id);
+      has_views |= next.views.erase(id) > 0;
     }
+    if (has_views) tables::prune_captures(next);
   });
   for (const auto& [id, sequence] : all->sequences) {
     if (sequence->owner && doomed.contains(*sequence->owner)) drop_sequence(*sequence);
@@ -93,6 +123,7 @@ void Removal::drop_tables(const std::vector<TableHandle>& tables) {
 }
 
 void Removal::drop_users_of_column(const Table& table, size_t place, const std::string& needed) {
+  drop_readers(table.relation(), needed, table.columns[place].name);
   for (const Column& other : table.columns) {
     if (other.generation != Column::Generation::stored ||
         !std::ranges::contains(columns_read(table, other.default_expression), place)) {

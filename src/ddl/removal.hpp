@@ -12,6 +12,11 @@ class Removal {
 
   /// They may depend on each other.
   void drop_tables(const std::vector<TableHandle>& tables);
+  /// A derived stream only loses its query.
+  void drop_view(const tables::View& view);
+  /// Those that read the relation, or with `column`, that column of it. Some may be `spared`.
+  void drop_readers(tables::RelationId relation, const std::string& needed,
+                    const std::string& column = {}, const std::set<ObjectId>& spared = {});
   void drop_column(ObjectId table, const std::string& name);
   void drop_index(ObjectId table, const std::string& name);
   void drop_sequence(const Sequence& sequence);

@@ -120,7 +120,7 @@ Reading read_create(Parser& parser) {
   const bool is_unique = !replaces && parser.at("unique index") && parser.accept("unique");
   refuse_temporary(parser);
   const std::optional<ObjectKind> kind = read_kind(parser, ObjectKind::trigger);
-  if (!kind || kind == ObjectKind::routine) return std::nullopt;
+  if (!kind || kind == ObjectKind::routine || kind == ObjectKind::view) return std::nullopt;
   const std::string tag = fmt::format("CREATE {}", word_for(*kind));
   if (is_routine(*kind))
     return {{tag, read_create_routine(parser, kind == ObjectKind::procedure, replaces)}};
@@ -173,6 +173,13 @@ std::shared_ptr<const Statement> drop_listeners(std::vector<StreamId> streams, b
 std::shared_ptr<const Statement> drop_contents(std::string schema, bool cascades) {
   return std::make_shared<WrittenStatement>("DROP SCHEMA",
                                             DropContents{std::move(schema), cascades});
+}
+
+std::shared_ptr<const Statement> install_view(tables::ObjectId id,
+                                              std::function<void(tables::Definitions&)> edit,
+                                              bool publishes) {
+  return std::make_shared<WrittenStatement>("CREATE MATERIALIZED VIEW",
+                                            InstallView{id, std::move(edit), publishes});
 }
 
 }  // namespace weir::ddl

@@ -8,6 +8,7 @@
 
 #include "base/ids.hpp"
 #include "dialect/failure.hpp"
+#include "tables/definitions.hpp"
 
 namespace weir::reactions {
 class Processor;
@@ -17,7 +18,6 @@ class Settings;
 }
 namespace weir::tables {
 class Database;
-struct Definitions;
 }  // namespace weir::tables
 namespace weir::workflows {
 class Service;
@@ -48,14 +48,19 @@ class Statement {
 /// Null if `text`, which is one statement, is none of this folder's. It looks no name up.
 [[nodiscard]] sql::Outcome<std::shared_ptr<const Statement>> read(std::string_view text);
 
-/// These remove the triggers and windows of streams that are about to be dropped, and all that is
-/// defined in a schema. Unless they cascade, they raise 2BP01 if there is anything to remove.
+/// `edit` adds or replaces the view, with its table if it has one.
+[[nodiscard]] std::shared_ptr<const Statement> install_view(
+    tables::ObjectId id, std::function<void(tables::Definitions&)> edit, bool publishes);
+
+/// These remove the triggers, windows and views of streams that are about to be dropped, and all
+/// that is defined in a schema. Unless they cascade, they raise 2BP01 if there is anything to
+/// remove.
 [[nodiscard]] std::shared_ptr<const Statement> drop_listeners(std::vector<StreamId> streams,
                                                               bool cascades);
 [[nodiscard]] std::shared_ptr<const Statement> drop_contents(std::string schema, bool cascades);
 
-/// Names a window that has a stream's column, or unless the column `keeps_name`, a trigger that
-/// mentions it, as in `window recent`. Empty if there is none.
+/// Names a window or a view that has a stream's column, or unless the column `keeps_name`, a
+/// trigger that mentions it, as in `window recent`. Empty if there is none.
 [[nodiscard]] std::string listener_needing(const tables::Definitions& definitions, StreamId stream,
                                            std::string_view column, bool keeps_name);
 

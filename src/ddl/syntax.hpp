@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include <functional>
 #include "tables/definitions.hpp"
 
 /// The statements as they were written. Names are folded as in PostgreSQL. Types and expressions
@@ -212,6 +213,7 @@ struct CreateWindow {
 
 enum class ObjectKind {
   table,
+  view,
   window,
   index,
   sequence,
@@ -265,8 +267,15 @@ struct DropContents {
   bool cascades = false;
 };
 
-using Syntax =
-    std::variant<CreateTable, AlterTable, CreateIndex, CreateSequence, AlterSequence, CreateRoutine,
-                 CreateTrigger, CreateWindow, Drop, Alter, Comment, DropListeners, DropContents>;
+/// The last step of making a materialized view or a derived stream, which has been built.
+struct InstallView {
+  tables::ObjectId id;
+  std::function<void(tables::Definitions&)> edit;
+  bool publishes = false;
+};
+
+using Syntax = std::variant<InstallView, CreateTable, AlterTable, CreateIndex, CreateSequence,
+                            AlterSequence, CreateRoutine, CreateTrigger, CreateWindow, Drop, Alter,
+                            Comment, DropListeners, DropContents>;
 
 }  // namespace weir::ddl

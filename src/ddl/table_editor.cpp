@@ -129,6 +129,7 @@ void TableEditor::refill(const TableHandle& former, const std::optional<Computed
                                               rows::Assignment::column)
                  : row_plans::Formula();
     row_writes::Storage storage(editor_.machine(), saved);
+    storage.hide_from_views();
     rows::Row row(table.columns.size());
     for_each_row(editor_, former, scope.row, [&] {
       for (size_t place = 0; place < row.size(); ++place)

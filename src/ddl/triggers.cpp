@@ -72,6 +72,11 @@ void fit_to_table(Editor& editor, Trigger& trigger, const Table& table) {
   trigger.schema = table.schema;
   if (trigger.operations == 0)
     trigger.operations = on_insert | on_delete | (table.window ? 0 : on_update);
+  if (table.is_view &&
+      (trigger.timing != Timing::after_commit || !trigger.updated_columns.empty() ||
+       (trigger.operations & on_truncate) != 0))
+    reject_unsupported("this trigger on a materialized view",
+                       "Write AFTER COMMIT, without UPDATE OF or TRUNCATE.");
   if (table.window && trigger.is_for_each_row) reject_unsupported("AFTER SLIDE with FOR EACH ROW");
   if (trigger.pauses_on_error && trigger.timing <= Timing::after) {
     reject_unsupported("ON ERROR PAUSE for this trigger",

@@ -55,6 +55,17 @@ std::string listener_needing(const Definitions& definitions, StreamId stream,
     const auto is_it = [&](const Column& one) { return sql::equal_ignoring_case(one.name, word); };
     if (std::ranges::any_of(window->columns, is_it)) return "window " + window->name;
   }
+  const tables::ViewHandle own = definitions.view_into(stream);
+  const auto is_it = [&](const rows::Field& one) {
+    return sql::equal_ignoring_case(one.name, word);
+  };
+  if (own && std::ranges::any_of(own->columns, is_it)) return "its query";
+  for (const tables::ViewHandle& view : definitions.views_on({true, stream.value})) {
+    const auto is_used = [&](const auto& one) { return one.is_used && is_it(one); };
+    if (std::ranges::none_of(view->input({true, stream.value})->columns, is_used)) continue;
+    return view->target ? "a derived stream"
+                        : "materialized view " + definitions.tables.at(view->id)->name;
+  }
   if (keeps_name) return {};
   for (const TriggerHandle& trigger : definitions.triggers_on({true, stream.value})) {
     if (words_in(trigger->condition).contains(word) ||

@@ -84,6 +84,11 @@ constexpr CatalogTable defined_tables[] = {
         NULL::text AS tablespace, has_indexes hasindexes, false hasrules, has_triggers hastriggers,
         false rowsecurity
       FROM weir_catalog('relations') WHERE kind = 'r')"},
+    {catalog_schema, "pg_matviews", 0, R"(
+      SELECT schema_name schemaname, name matviewname, session_user matviewowner,
+        NULL::text AS tablespace, has_indexes hasindexes, true ispopulated,
+        pg_get_viewdef(oid) definition
+      FROM weir_catalog('relations') WHERE kind = 'm')"},
     {catalog_schema, "pg_views", 0, R"(
       SELECT schema_name schemaname, name viewname, session_user viewowner,
         pg_get_viewdef(oid) definition
@@ -97,6 +102,7 @@ constexpr CatalogTable defined_tables[] = {
     {catalog_schema, "weir_parquet", 0, "SELECT * FROM weir_parquet()"},
     {catalog_schema, "weir_queries", 0, "SELECT * FROM weir_queries()"},
     {catalog_schema, "weir_triggers", 0, "SELECT * FROM weir_triggers()"},
+    {catalog_schema, "weir_views", 0, "SELECT * FROM weir_views()"},
     {catalog_schema, "weir_errors", 0, "SELECT * FROM weir_errors()"},
 
     {standard_schema, "schemata", 0, R"(
@@ -104,10 +110,10 @@ constexpr CatalogTable defined_tables[] = {
       FROM weir_catalog('schemas'))"},
     {standard_schema, "tables", 0, R"(
       SELECT 'weir' table_catalog, schema_name table_schema, name table_name,
-        if(kind = 'v', 'VIEW', 'BASE TABLE') table_type, NULL::text self_referencing_column_name,
+        if(kind = 'r', 'BASE TABLE', 'VIEW') table_type, NULL::text self_referencing_column_name,
         NULL::text reference_generation, if(kind = 'v', 'NO', 'YES') is_insertable_into,
         'NO' is_typed, NULL::text commit_action
-      FROM weir_catalog('relations') WHERE NOT is_builtin AND kind IN ('r', 'v'))"},
+      FROM weir_catalog('relations') WHERE NOT is_builtin AND kind IN ('r', 'v', 'm'))"},
     {standard_schema, "views", 0, R"(
       SELECT 'weir' table_catalog, schema_name table_schema, name table_name,
         pg_get_viewdef(oid) view_definition, 'NONE' check_option, 'NO' is_updatable,
@@ -137,7 +143,7 @@ constexpr CatalogTable defined_tables[] = {
         if(is_generated, 'ALWAYS', 'NEVER') is_generated,
         if(is_generated, default_text, NULL) generation_expression,
         if(is_keyed, 'YES', 'NO') is_updatable
-      FROM weir_catalog('columns') WHERE NOT is_builtin AND kind IN ('r', 'v'))"},
+      FROM weir_catalog('columns') WHERE NOT is_builtin AND kind IN ('r', 'v', 'm'))"},
 
     {catalog_schema, "pg_auth_members", 1261,
      "oid oid, roleid oid, member oid, grantor oid, admin_option bool, inherit_option bool, "
@@ -150,9 +156,6 @@ constexpr CatalogTable defined_tables[] = {
     {catalog_schema, "pg_foreign_table", 3118, "ftrelid oid, ftserver oid, ftoptions text[]"},
     {catalog_schema, "pg_inherits", 2611,
      "inhrelid oid, inhparent oid, inhseqno int, inhdetachpending bool"},
-    {catalog_schema, "pg_matviews", 0,
-     "schemaname text, matviewname text, matviewowner text, tablespace text, hasindexes bool, "
-     "ispopulated bool, definition text"},
     {catalog_schema, "pg_opclass", 2616,
      "oid oid, opcmethod oid, opcname text, opcnamespace oid, opcowner oid, opcfamily oid, "
      "opcintype oid, opcdefault bool, opckeytype oid"},

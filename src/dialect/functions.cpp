@@ -18,6 +18,7 @@
 #include "dialect/operators.hpp"
 #include "dialect/system_catalog.hpp"
 #include "dialect/text_functions.hpp"
+#include "dialect/time_windows.hpp"
 #include "dialect/to_char.hpp"
 #include "dialect/value_functions.hpp"
 
@@ -230,6 +231,7 @@ void install_functions(duckdb::DatabaseInstance& database) {
                              similar_patterns));
 
   install_time_functions(catalog);
+  install_time_windows(catalog);
   install_text_functions(database);
   install_operators(database);
   install_jsonb(database);

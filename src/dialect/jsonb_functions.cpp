@@ -331,6 +331,7 @@ duckdb::ScalarFunction record_populator() {
   duckdb::ScalarFunction function =
       by_row("jsonb_populate_record", {LogicalType::ANY, LogicalType::JSON()}, LogicalType::ANY,
              populate_record, 0);
+  function.SetStability(duckdb::FunctionStability::CONSISTENT);
   function.SetBindCallback(
       [](ClientContext&, duckdb::ScalarFunction& bound, BoundArguments& arguments) {
         if (arguments[0]->return_type.id() != duckdb::LogicalTypeId::STRUCT) {

@@ -19,7 +19,7 @@ namespace {
 /// DuckDB's SHOW TABLES keeps to the search path, which would hide every stream with a dot.
 constexpr const char* all_tables =
     "SELECT if(schema_name = 'public', '', schema_name || '.') || name AS name "
-    "FROM weir_catalog('relations') WHERE NOT is_builtin AND kind IN ('r', 'v') ORDER BY 1";
+    "FROM weir_catalog('relations') WHERE NOT is_builtin AND kind IN ('r', 'v', 'm') ORDER BY 1";
 
 constexpr const char* all_keywords = R"(
     SELECT keyword_name word,

@@ -211,7 +211,7 @@ Outcome<size_t> send_copy(Channel& channel, sql::Cursor& cursor, const CopyOptio
 Outcome<size_t> run_copy(Channel& channel, sql::Session& session,
                          const sql::StatementHandle& statement) {
   const auto& copy = std::get<sql::Copy>(statement->body);
-  if (!copy.query) {
+  if (!copy.query && !copy.request) {
     ClientData source(channel, session);
     return session.copy_in(statement, source);
   }

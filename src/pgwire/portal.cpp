@@ -78,7 +78,7 @@ Outcome<std::optional<std::string>> Portal::run(Channel& channel, size_t max_row
 Outcome<size_t> send_rows(Channel& channel, sql::Cursor& cursor, size_t max_rows,
                           const RowWriter& write) {
   size_t sent = 0;
-  WEIR_TRY(sql::repeat_politely([&]() -> Outcome<bool> {
+  const auto send_some = [&]() -> Outcome<bool> {
     WEIR_LET(rows, cursor.fetch(max_rows - sent));
     if (rows == nullptr) return false;
     for (size_t row = 0; row < rows->count; ++row) {
@@ -87,7 +87,13 @@ Outcome<size_t> send_rows(Channel& channel, sql::Cursor& cursor, size_t max_rows
     }
     sent += rows->count;
     return sent < max_rows;
-  }));
+  };
+  if (!cursor.is_endless()) return sql::repeat_politely(send_some).transform([&] { return sent; });
+  for (bool wants_more = true; wants_more;) {
+    if (!channel.flush()) return refuse(Condition::io_error, "connection to client lost");
+    WEIR_LET(has_room, send_some());
+    wants_more = has_room;
+  }
   return sent;
 }
 

@@ -95,6 +95,7 @@ void Machine::configure(const sql::Settings& settings, int32_t process_id) {
     state.is_stale = true;
   }
   state.settings = settings;
+  transaction_.allows_stale = settings.allows_stale();
 }
 
 uint64_t Machine::generation() {
@@ -121,6 +122,7 @@ CatalogUse::CatalogUse(Machine& machine, const Scope& scope)
       outer_path_(connection_.search_path()) {
   connection_.set_search_path(machine.search_path(scope));
   streams_ = &begin_binding(machine)->streams();
+  sql_streams::Statement::current(machine.context())->pinned = scope.pinned;
 }
 
 CatalogUse::~CatalogUse() {

@@ -55,6 +55,8 @@ class Scope {
   Conflict conflict = Conflict::error;
   /// Null for the session's.
   const std::vector<std::string>* search_path = nullptr;
+  /// See `sql_streams::Statement::pinned`.
+  const tables::View* pinned = nullptr;
 };
 
 /// What a statement itself may touch, leaving out what its routines and triggers do.

@@ -26,6 +26,7 @@ class TableScan final : public Operator {
   TableScan(Runtime& runtime, const tables::TableHandle& table, SearchPlan plan,
             std::span<rows::Datum> cells)
       : transaction_(runtime.transaction),
+        view_(table->is_view ? table.get() : nullptr),
         plan_(std::move(plan)),
         cells_(cells),
         reader_(table),
@@ -49,6 +50,7 @@ class TableScan final : public Operator {
     if (plan_.least.value) search_.least.value = &plan_.least.value->evaluate();
     if (plan_.greatest.value) search_.greatest.value = &plan_.greatest.value->evaluate();
     if (!partition_key_.empty() && !choose_lane()) return true;
+    if (view_ != nullptr) transaction_.check_view(*view_);
     reader_.open(transaction_.draft(), search_);
     while (reader_.next(cells_)) {
       transaction_.poll();
@@ -70,6 +72,7 @@ class TableScan final : public Operator {
   }
 
   tables::Transaction& transaction_;
+  const tables::Table* const view_;
   const SearchPlan plan_;
   const std::span<rows::Datum> cells_;
   tables::Reader reader_;

@@ -33,7 +33,7 @@ row_plans::StatementPointer compile(row_plans::Machine& machine, const std::stri
   const Destination& destination = tree.clauses.destination;
   const row_plans::Relation relation =
       row_plans::find_relation(machine, destination.schema, destination.name, scope);
-  check_is_writable(relation);
+  check_is_writable(machine, relation);
   tree.refuse_aggregates(machine);
   tree.resolve(relation, respelt);
   return tree.verb == Verb::insert ? compile_insert(machine, relation, tree, respelt, scope)

@@ -117,7 +117,7 @@ struct Inserter::State {
 Inserter::Inserter(row_plans::Machine& machine, const row_plans::Relation& relation,
                    std::vector<size_t> given)
     : state_(std::make_unique<State>(machine.transaction())) {
-  check_is_writable(relation);
+  check_is_writable(machine, relation);
   std::unique_ptr<Intake>& intake = state_->intake;
   if (relation.table) {
     intake = std::make_unique<TableIntake>(machine, relation, given,

@@ -6,6 +6,7 @@
 #include "row_writes/key_search.hpp"
 #include "row_writes/publisher.hpp"
 #include "row_writes/scope_layer.hpp"
+#include "tables/capture.hpp"
 #include "tables/reader.hpp"
 #include "tables/row_format.hpp"
 
@@ -35,6 +36,7 @@ struct Storage::State {
     }
     has_entry.resize(entries.size());
     if (table->published_as) publisher.emplace(machine.transaction(), *table);
+    if (table->capture) queue.emplace(*table);
     distrusts = !footprint.calls.empty();
   }
 
@@ -67,7 +69,12 @@ struct Storage::State {
     return old_key = tables::RowFormat::row_key_in(entry.key(), *found);
   }
 
-  void put_row(RowView row, state::LaneId lane) {
+  void capture(state::LaneId lane, RowView old_row, RowView new_row) {
+    if (queue) queue->add(machine.transaction(), lane, old_row, new_row);
+  }
+
+  void put_row(RowView row, state::LaneId lane, RowView old_row = {}) {
+    capture(lane, old_row, row);
     format.encode(row, stored);
     draft.put({space, lane}, key, stored);
     if (publisher) publisher->put(row);
@@ -89,6 +96,7 @@ struct Storage::State {
     const state::LaneId lane = locate(row, key);
     for (IndexEntry& entry : secondary()) erase_entry(entry, row, key, lane);
     draft.erase({space, lane}, key);
+    capture(lane, row, {});
     if (publisher) publisher->erase(row);
   }
 
@@ -98,6 +106,7 @@ struct Storage::State {
     const state::LaneId lane = locate(new_row, key);
     for (IndexEntry& entry : secondary()) erase_entry(entry, old_row, old_key, old_lane);
     draft.erase({space, old_lane}, old_key);
+    capture(old_lane, old_row, {});
     if (draft.get({space, lane}, key)) entries.front().refuse_duplicate(new_row, Occasion::write);
     for (IndexEntry& entry : secondary()) put_entry(entry, new_row, lane, Occasion::write);
     if (publisher && (key != old_key || !are_same(old_row, new_row, entries.front().columns()))) {
@@ -127,6 +136,7 @@ struct Storage::State {
   /// For each index. That of the primary key only describes it.
   std::vector<IndexEntry> entries;
   std::optional<Publisher> publisher;
+  std::optional<tables::ChangeQueue> queue;
   row_plans::Footprint footprint;
   bool distrusts = false;
 
@@ -192,7 +202,7 @@ void Storage::update(RowView old_row, RowView new_row) {
     state.erase_entry(entry, old_row, state.key, lane);
     state.put_entry(entry, new_row, lane, Occasion::write);
   }
-  state.put_row(new_row, lane);
+  state.put_row(new_row, lane, old_row);
 }
 
 void Storage::erase(RowView old_row) {
@@ -208,6 +218,8 @@ ByteView Storage::identity_of(RowView row) {
   state_->format.encode_key(row, state_->key);
   return state_->key;
 }
+
+void Storage::hide_from_views() { state_->queue.reset(); }
 
 void Storage::distrust_old_rows() { state_->distrusts = true; }
 

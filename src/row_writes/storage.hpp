@@ -30,6 +30,9 @@ class Storage {
   void distrust_old_rows();
   /// Raises 27000 unless the row is stored as it is given. `action` is `updated` or `deleted`.
   void check_unchanged(rows::RowView old_row, std::string_view action);
+  /// For rows that are only being stored again.
+  void hide_from_views();
+
   /// Of the table's checks and indexes.
   [[nodiscard]] const row_plans::Footprint& footprint() const;
 

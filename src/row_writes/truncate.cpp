@@ -56,7 +56,8 @@ class Truncation final : public row_plans::Statement {
       has_triggers |= target.reactions != nullptr;
     }
     for (const Target& target : targets_) {
-      if (may_redefine && !has_triggers && !target.table->published_as && is_large(*target.table)) {
+      if (may_redefine && !has_triggers && !target.table->published_as && !target.table->capture &&
+          is_large(*target.table)) {
         replace_spaces(*target.table);
       } else {
         target.storage->erase_all();
@@ -87,7 +88,7 @@ class Truncation final : public row_plans::Statement {
                               fmt::format(R"(cannot truncate stream "{}")", relation.name),
                               "DELETE erases a stream's records."});
     }
-    check_is_writable(relation);
+    check_is_writable(machine_, relation);
     if (has(relation.table->id)) return;
     const tables::Operations operation = bit_of(tables::Operation::truncate);
     targets_.push_back({relation.table, std::make_unique<Storage>(machine_, relation.table),

@@ -154,7 +154,16 @@ void raise_generated(const tables::Column& column, tables::Operation operation) 
           is_identity ? "an identity column defined as GENERATED ALWAYS" : "a generated column")});
 }
 
-void check_is_writable(const row_plans::Relation& relation) {
+void check_is_writable(row_plans::Machine& machine, const row_plans::Relation& relation) {
+  const bool is_derived =
+      relation.stream && machine.transaction().definitions()->view_into(relation.stream->id);
+  if (is_derived || (relation.table && relation.table->is_view)) {
+    sql::raise(sql::Failure{
+        Condition::wrong_object_type,
+        fmt::format(R"(cannot change {} "{}")", is_derived ? "derived stream" : "materialized view",
+                    relation.name),
+        "Write to what its query reads."});
+  }
   if (relation.table && relation.table->window) {
     sql::raise(sql::Failure{Condition::wrong_object_type,
                             fmt::format(R"(cannot change window "{}")", relation.name),

@@ -30,7 +30,7 @@ enum class Occasion { write, definition };
 /// For a value given to an identity or a generated column.
 [[noreturn]] void raise_generated(const tables::Column& column, tables::Operation operation);
 
-/// Raises 42809 for a window, and for the stream of a published table.
-void check_is_writable(const row_plans::Relation& relation);
+/// Raises 42809 for a window, a view, a derived stream, and the stream of a published table.
+void check_is_writable(row_plans::Machine& machine, const row_plans::Relation& relation);
 
 }  // namespace weir::row_writes

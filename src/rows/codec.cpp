@@ -207,19 +207,6 @@ void append_real_key(double value, Bytes& to) {
   to.append(bytes, sizeof bytes);
 }
 
-void append_bytes_key(ByteView bytes, Bytes& to) {
-  to += value_tag;
-  const auto needs_escape = [](char byte) { return static_cast<uint8_t>(byte) <= 1; };
-  for (const char* next = bytes.begin();;) {
-    const char* const escaped = std::find_if(next, bytes.end(), needs_escape);
-    to.append(next, escaped - next);
-    if (escaped == bytes.end()) break;
-    to += {'\x01', static_cast<char>(*escaped + 1)};
-    next = escaped + 1;
-  }
-  to += '\0';
-}
-
 void append_ascending_key(const Datum& value, Bytes& to) {
   switch (value.kind()) {
     case Kind::null:
@@ -281,6 +268,19 @@ void append_key(const Datum& value, const duckdb::LogicalType& /*type*/, bool is
   append_ascending_key(value, to);
   if (!is_descending) return;
   for (char& byte : std::span(to).subspan(start)) byte = static_cast<char>(~byte);
+}
+
+void append_bytes_key(ByteView bytes, Bytes& to) {
+  to += value_tag;
+  const auto needs_escape = [](char byte) { return static_cast<uint8_t>(byte) <= 1; };
+  for (const char* next = bytes.begin();;) {
+    const char* const escaped = std::find_if(next, bytes.end(), needs_escape);
+    to.append(next, escaped - next);
+    if (escaped == bytes.end()) break;
+    to += {'\x01', static_cast<char>(*escaped + 1)};
+    next = escaped + 1;
+  }
+  to += '\0';
 }
 
 }  // namespace weir::rows

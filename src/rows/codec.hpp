@@ -27,4 +27,7 @@ class RowCodec {
 /// with 0xff after it follows every key that begins with it.
 void append_key(const Datum& value, const duckdb::LogicalType& type, bool is_descending, Bytes& to);
 
+/// The same for text or bytes, in rising order.
+void append_bytes_key(ByteView bytes, Bytes& to);
+
 }  // namespace weir::rows

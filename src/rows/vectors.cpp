@@ -2,6 +2,7 @@
 
 #include "dialect/kernels.hpp"
 #include "dialect/value_memory.hpp"
+#include "rows/codec.hpp"
 
 namespace weir::rows {
 namespace {
@@ -134,6 +135,32 @@ void write(const Datum& datum, duckdb::Vector& vector, size_t row) {
     }
     reinterpret_cast<Stored*>(vector.GetData())[row] = stored;
   });
+}
+
+void VectorReader::open(duckdb::Vector& vector, size_t count) {
+  vector_ = &vector;
+  vector.ToUnifiedFormat(count, format_);
+  is_bytes_ = vector.GetType().InternalType() == PhysicalType::VARCHAR;
+  if (vector.GetType().IsNested()) {
+    read_ = [](const VectorReader& self, size_t row) {
+      return Datum::box(self.vector_->GetValue(row));
+    };
+    return;
+  }
+  with_storage(vector.GetType(), [this]<typename Stored>(Stored) {
+    read_ = [](const VectorReader& self, size_t row) {
+      return from_storage(
+          reinterpret_cast<const Stored*>(self.format_.data)[self.format_.sel->get_index(row)]);
+    };
+  });
+}
+
+void VectorReader::append_key(size_t row, Bytes& to) const {
+  if (is_null(row)) return rows::append_key({}, vector_->GetType(), false, to);
+  if (!is_bytes_) return rows::append_key(read_(*this, row), vector_->GetType(), false, to);
+  append_bytes_key(sql::view(reinterpret_cast<const duckdb::string_t*>(
+                       format_.data)[format_.sel->get_index(row)]),
+                   to);
 }
 
 void read_row(duckdb::DataChunk& chunk, size_t row, std::span<Datum> to) {

@@ -2,6 +2,7 @@
 
 #include <duckdb/common/types/data_chunk.hpp>
 
+#include "base/bytes.hpp"
 #include "rows/datum.hpp"
 
 /// Between single values and DuckDB's.
@@ -17,6 +18,25 @@ namespace weir::rows {
 [[nodiscard]] Datum read(duckdb::Vector& vector, size_t row);
 /// `vector` is flat, and gets a copy of any bytes.
 void write(const Datum& datum, duckdb::Vector& vector, size_t row);
+
+/// Reads a vector of any layout, which must outlast the reading.
+class VectorReader {
+ public:
+  void open(duckdb::Vector& vector, size_t count);
+
+  [[nodiscard]] bool is_null(size_t row) const {
+    return !format_.validity.RowIsValid(format_.sel->get_index(row));
+  }
+  void read(size_t row, Datum& to) const { to = is_null(row) ? Datum() : read_(*this, row); }
+  /// As `rows::append_key`, in rising order.
+  void append_key(size_t row, Bytes& to) const;
+
+ private:
+  duckdb::Vector* vector_ = nullptr;
+  duckdb::UnifiedVectorFormat format_;
+  Datum (*read_)(const VectorReader&, size_t row) = nullptr;
+  bool is_bytes_ = false;
+};
 
 /// `chunk` has been flattened.
 void read_row(duckdb::DataChunk& chunk, size_t row, std::span<Datum> to);

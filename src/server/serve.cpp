@@ -31,6 +31,7 @@
 #include "tier2/probe.hpp"
 #include "txn/service.hpp"
 #include "typing/fit_check.hpp"
+#include "views/service.hpp"
 #include "workflows/service.hpp"
 
 namespace weir::server {
@@ -93,10 +94,12 @@ class Node {
     WEIR_TRY(open_tables());
     streams_->follow_consumers({std::bind_front(&groups::Service::positions, groups_.get()),
                                 std::bind_front(&queues::Service::positions, queues_.get()),
-                                [this](auto done) { done(workflows_->positions()); }});
+                                [this](auto done) { done(workflows_->positions()); },
+                                [this](auto done) { done(views_->positions()); }});
     committer_ = std::make_unique<ingest::Committer>(*streams_, *transactions_);
     WEIR_TRY(start_sql());
     WEIR_TRY(workflows_->start());
+    WEIR_TRY(views_->start());
     WEIR_TRY(
         keep(kafka_, kafka::Server::start(
                          {*streams_, *groups_, *transactions_, *queues_}, std::move(kafka_listener),
@@ -122,6 +125,7 @@ class Node {
     if (pgwire_) pgwire_->stop();
     if (queues_) queues_->prepare_to_stop();
     if (kafka_) kafka_->stop();
+    if (views_) views_->stop();
     if (workflows_) workflows_->stop();
     if (tables_) tables_->log().stop();
     if (iceberg_) iceberg_->stop();
@@ -143,10 +147,13 @@ class Node {
     WEIR_TRY(keep(tables_, tables::Database::open(*streams_, *registry_, settings_.tables)));
     WEIR_TRY(ddl::remove_leftovers(*tables_));
     // The engine is made later, and no trigger runs before `start`.
-    workflows_ = std::make_unique<workflows::Service>(*tables_, [this](TenantId tenant) {
+    const auto connect = [this](TenantId tenant) {
       const sql::Instance& instance = *sql::or_raise(engine_->instance(tenant));
       return row_plans::Machine::Services{instance.database(), instance.streams(), *tables_};
-    });
+    };
+    workflows_ = std::make_unique<workflows::Service>(*tables_, connect);
+    views_ = std::make_unique<views::Service>(*tables_, *workflows_, connect);
+    streams_->guard_removals(std::bind_front(&views::Service::check_unneeded, views_.get()));
     return {};
   }
 
@@ -179,7 +186,8 @@ class Node {
                       .full_vacuum_steps = {building(&Builder::scrub), expire_and_delete},
                       .lake = lake_.get(),
                       .tables = tables_.get(),
-                      .workflows = workflows_.get()});
+                      .workflows = workflows_.get(),
+                      .views = views_.get()});
     // This replaces DuckDB's allocator, which must not happen while the builder uses it.
     sql::limit_value_memory(memory_.query_bytes());
     builder_ = std::make_unique<Builder>(*streams_, *registry_, engine_->database(), *lake_,
@@ -212,6 +220,7 @@ class Node {
   std::unique_ptr<queues::Service> queues_;
   std::unique_ptr<tables::Database> tables_;
   std::unique_ptr<workflows::Service> workflows_;
+  std::unique_ptr<views::Service> views_;
   std::unique_ptr<ingest::Committer> committer_;
   std::unique_ptr<lake::Lake> lake_;
   std::unique_ptr<sql::Engine> engine_;

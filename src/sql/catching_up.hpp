@@ -9,10 +9,10 @@ namespace weir::sql {
 
 class Workspace;
 
-enum class Purpose { read, write };
+enum class Purpose { read_by_key, read, write };
 
-/// Waits for the workflows that may change what the statement, or the rest of its transaction,
-/// reads. It costs next to nothing while none is behind.
+/// Waits for the workflows and the views that may change what the statement, or the rest of its
+/// transaction, reads. It costs next to nothing while none is behind.
 [[nodiscard]] Outcome<void> catch_up(Workspace& workspace, std::string_view text, Purpose purpose);
 
 /// Gives events that have been acknowledged a moment to run under the present definitions. It does

@@ -282,6 +282,9 @@ Outcome<Copy> read_copy(std::string_view text) {
   WEIR_LET(options, OptionChecker(std::move(given), is_out).check());
   copy.options = std::move(options);
   if (!is_out) return copy;
+  WEIR_LET(request, read_view_request(query));
+  copy.request = std::move(request);
+  if (copy.request) return copy;
 
   const std::string selection = query.empty() ? selection_of(copy.destination) : "";
   const bool is_json = copy.options.format == CopyFormat::json;

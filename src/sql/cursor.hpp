@@ -22,6 +22,8 @@ class Cursor {
   /// Whether its rows go in the binary format when the client does not say.
   [[nodiscard]] virtual bool prefers_binary() const { return false; }
 
+  /// Such a one has no last row, and now and then gives none, so that its client can be served.
+  [[nodiscard]] virtual bool is_endless() const { return false; }
   /// The next rows, at most `max_rows` and valid until the next call. Null after the last, and only
   /// then is the statement sure to have done its work. Blocks.
   [[nodiscard]] Outcome<const Rows*> fetch(size_t max_rows = SIZE_MAX) { return next(max_rows); }

@@ -10,6 +10,7 @@
 #include "sql_streams/change_event.hpp"
 #include "sql_streams/erasure_scan.hpp"
 #include "sql_streams/erasure_set.hpp"
+#include "views/service.hpp"
 
 namespace weir::sql {
 namespace {
@@ -137,10 +138,21 @@ Outcome<Completion> run_delete(Workspace& workspace, const PreparedStatement& st
   WEIR_LET(records, statement.located(find_records(*runner, plan)));
   finish_with_notices(workspace, *runner);
 
-  if (Outcome<void> erased = erase_records(workspace, plan.stream, records); !erased) {
-    erased.error().hint = "Some of the records may have been erased. Run the DELETE again.";
-    return std::unexpected(std::move(erased).error());
-  }
+  const auto erase = [&] {
+    Outcome<void> erased = erase_records(workspace, plan.stream, records);
+    if (!erased)
+      erased.error().hint = "Some of the records may have been erased. Run the DELETE again.";
+    or_raise(erased);
+  };
+  views::Service* const views =
+      records.row_count() > 0 ? workspace.engine().services().views : nullptr;
+  WEIR_TRY(catching([&] {
+    if (views == nullptr) return erase();
+    const auto check_cancel = [&] { or_raise(workspace.cancel().check()); };
+    for (std::string& notice :
+         views->around_erasure(workspace.caller(), plan.stream->id, check_cancel, erase))
+      workspace.notify(Condition::successful_completion, std::move(notice));
+  }));
   if (records.kept_count() > 0) {
     workspace.notify(
         Condition::dependent_objects_still_exist,

@@ -34,7 +34,7 @@ Outcome<Instance*> Engine::instance(TenantId tenant) {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<Instance>& instance = instances_[tenant];
   if (!instance) {
-    WEIR_LET(started, Instance::start(*database_, services_.workflows, *activities_, tenant,
+    WEIR_LET(started, Instance::start(*database_, services_, *activities_, tenant,
                                       streams().memory(), streams().options().data_directory));
     instance = std::move(started);
   }

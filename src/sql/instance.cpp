@@ -23,6 +23,7 @@
 #include "sql/activity.hpp"
 #include "sql_streams/erasure_scan.hpp"
 #include "sql_streams/stream_database.hpp"
+#include "views/service.hpp"
 #include "workflows/service.hpp"
 
 namespace weir::sql {
@@ -49,6 +50,8 @@ void configure(duckdb::DBConfig& config, size_t memory_bytes,
   config.SetOptionByName("disable_database_invalidation", true);
   // To correct a typing mistake, DuckDB would list every schema. Weir's catalog looks in a few.
   config.SetOptionByName("catalog_error_max_schemas", duckdb::Value::UBIGINT(0));
+  // It swaps columns when a window is partitioned by them in another order than they are selected.
+  config.SetOptionByName("disabled_optimizers", "top_n_window_elimination");
 }
 
 /// For COPY TO. DuckDB's own JSON spells some types in a way that COPY FROM would misread.
@@ -69,7 +72,7 @@ Instance::Instance(StreamDatabase& streams, MemoryBudget& memory)
 Instance::~Instance() = default;
 
 Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
-                                                   workflows::Service* workflows,
+                                                   const Services& services,
                                                    const Activities& activities, TenantId tenant,
                                                    MemoryBudget& memory,
                                                    const std::string& data_directory) {
@@ -106,7 +109,8 @@ Outcome<std::unique_ptr<Instance>> Instance::start(StreamDatabase& streams,
     install_sandbox(database);
     row_plans::install_functions(database);
     install_activity_functions(database, activities, tenant);
-    if (workflows != nullptr) workflows->install(database);
+    if (services.workflows != nullptr) services.workflows->install(database);
+    if (services.views != nullptr) services.views->install(database);
     streams.attach(database, tenant);
     database.config.SetOptionByName("lock_configuration", true);
     return instance;

@@ -14,13 +14,10 @@ class DatabaseInstance;
 class DuckDB;
 }  // namespace duckdb
 
-namespace weir::workflows {
-class Service;
-}
-
 namespace weir::sql {
 
 class Activities;
+struct Services;
 class StreamDatabase;
 
 /// One tenant's DuckDB: sealed off from the machine, with PostgreSQL's arithmetic and the tenant's
@@ -28,7 +25,7 @@ class StreamDatabase;
 class Instance {
  public:
   [[nodiscard]] static Outcome<std::unique_ptr<Instance>> start(
-      StreamDatabase& streams, workflows::Service* workflows, const Activities& activities,
+      StreamDatabase& streams, const Services& services, const Activities& activities,
       TenantId tenant, MemoryBudget& memory, const std::string& data_directory);
   ~Instance();
 

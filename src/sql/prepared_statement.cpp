@@ -65,6 +65,8 @@ Outcome<void> read_body(PreparedStatement& statement, std::string_view text) {
   if (auto definition = ddl::read(text); !definition || *definition) {
     return keep(std::move(definition));
   }
+  WEIR_LET(request, read_view_request(text));
+  if (request) return keep(Outcome<ViewRequest>(*std::move(request)));
   if (first.is("explain")) return keep(read_explain(statement, text));
   if (first.is("copy")) return keep(read_copy(text));
   if (first.is("declare")) return keep(read_declare(text));

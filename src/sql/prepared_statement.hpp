@@ -15,6 +15,7 @@
 #include "sql/cursor_statement.hpp"
 #include "sql/delete_statement.hpp"
 #include "sql/engine.hpp"
+#include "sql/view_grammar.hpp"
 #include "sql/write_statement.hpp"
 
 namespace weir::ddl {
@@ -38,7 +39,7 @@ struct Unread {};
 struct PreparedStatement {
   /// Nothing, for a text without a statement.
   std::variant<std::monostate, Command, Query, Insert, Delete, Copy, Declare, Fetch, Prepare,
-               Execute, TableDefinition, Unread>
+               Execute, TableDefinition, ViewRequest, Unread>
       body;
   /// Set if the body is an `Insert`, a `Delete` or `Unread`.
   std::optional<Change> change;

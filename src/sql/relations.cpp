@@ -185,6 +185,7 @@ std::vector<size_t> NamedConstraint::columns() const {
 std::string NamedRelation::kind() const {
   if (index != nullptr) return "i";
   if (sequence != nullptr) return "S";
+  if (materialized != nullptr) return "m";
   return stream || table != nullptr || (builtin != nullptr && builtin->oid != 0) ? "r" : "v";
 }
 
@@ -194,6 +195,7 @@ bool NamedRelation::has_defaults() const {
 }
 
 std::optional<std::string> NamedRelation::view_text() const {
+  if (materialized != nullptr) return materialized->query;
   if (kind() != "v") return std::nullopt;
   return view != nullptr ? view->ToSQL() : builtin->query();
 }
@@ -269,7 +271,9 @@ void Relations::add_definitions() {
     return others_.emplace_back(oid, schema_oid(schema), schema, name);
   };
   for (const auto& [id, table] : definitions_->tables) {
-    add(oid_of(*table), table->schema, table->name).table = table.get();
+    NamedRelation& own = add(oid_of(*table), table->schema, table->name);
+    own.table = table.get();
+    if (table->is_view) own.materialized = definitions_->views.at(id).get();
     const auto add_constraint = [&](const std::string& name) -> auto& {
       const uint32_t hash = crc32c(name, crc32c(std::to_string(id.value)));
       return constraints_.emplace_back(first_constraint_oid + hash % (first_constraint_oid / 2),

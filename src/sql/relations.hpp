@@ -53,6 +53,8 @@ struct NamedRelation {
   const tables::Table* table = nullptr;
   const tables::Index* index = nullptr;
   const tables::Sequence* sequence = nullptr;
+  /// Beside its table.
+  const tables::View* materialized = nullptr;
 
   /// As `pg_class` has it.
   [[nodiscard]] std::string kind() const;

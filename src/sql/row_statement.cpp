@@ -74,7 +74,10 @@ class RowCursor final : public Cursor {
     WEIR_TRY(workspace_.check_usable());
     const std::string& text = text_of(*statement_);
     const bool only_reads = manner_ < TableTransaction::Manner::writes;
-    WEIR_TRY(catch_up(workspace_, text, only_reads ? Purpose::read : Purpose::write));
+    WEIR_TRY(catch_up(workspace_, text,
+                      manner_ == TableTransaction::Manner::reads_by_key ? Purpose::read_by_key
+                      : only_reads                                      ? Purpose::read
+                                                                        : Purpose::write));
     if (has_rows()) {
       rows_ = plan_.spare_rows ? std::move(plan_.spare_rows)
                                : std::make_unique<KeptRows>(workspace_.engine());

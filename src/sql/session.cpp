@@ -7,6 +7,7 @@
 #include "sql/delete.hpp"
 #include "sql/insert.hpp"
 #include "sql/row_statement.hpp"
+#include "sql/view_requests.hpp"
 
 namespace weir::sql {
 
@@ -118,6 +119,8 @@ Outcome<void> Session::describe(PreparedStatement& statement) {
     // Its cursor may be declared later.
     const Started started = cursors_.start(*fetch);
     keep(started ? (*started)->columns() : std::vector<Column>());
+  } else if (const auto* request = std::get_if<ViewRequest>(&statement.body)) {
+    return describe_view_request(workspace_, *request).transform(keep);
   } else if (const auto* execute = std::get_if<Execute>(&statement.body)) {
     WEIR_LET(prepared, find_prepared(execute->name));
     statement.columns = prepared->columns;
@@ -156,6 +159,8 @@ Session::Started Session::start(const StatementHandle& statement, std::vector<Ar
       return Completion{std::move(tag)};
     });
   }
+  if (const auto* request = std::get_if<ViewRequest>(&body))
+    return start_view_request(workspace_, *request);
   if (const auto* fetch = std::get_if<Fetch>(&body)) return cursors_.start(*fetch);
   if (const auto* execute = std::get_if<Execute>(&body)) return start_execute(*execute);
   if (const auto* prepare = std::get_if<Prepare>(&body)) {
@@ -229,7 +234,11 @@ Session::Started Session::copy_out(const StatementHandle& copy) {
   resume(*copy);
   WEIR_TRY(check_usable());
   std::optional<std::vector<Column>> columns;
-  const Query& query = std::get<Copy>(copy->body).query.value();
+  const auto& body = std::get<Copy>(copy->body);
+  if (body.request)
+    return start_view_request(workspace_, *body.request,
+                              body.options.format == CopyOptions::Format::json);
+  const Query& query = body.query.value();
   WEIR_TRY(catch_up(workspace_, query.text, Purpose::read));
   return QueryCursor::open(workspace_, copy, query, {}, columns);
 }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ddl/statement.hpp"
+#include "sql/materialized_views.hpp"
 #include "sql/stream_definition.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql/upkeep.hpp"
@@ -23,6 +24,11 @@ class Actions {
   template <typename Definition>
   Outcome<StatementEffects> operator()(const Definition& statement) const {
     return carry_out(statement, context_);
+  }
+
+  Outcome<StatementEffects> operator()(const CreateStream& statement) const {
+    return statement.query.text.empty() ? carry_out(statement, context_)
+                                        : create_derived_stream(statement, context_);
   }
 
   Outcome<StatementEffects> operator()(const Vacuum& statement) const {
@@ -68,7 +74,10 @@ class Actions {
     }
     std::vector<StreamId> watched;
     for (const auto& [id, stream] : chosen) {
-      if (context_.tables.definitions()->is_watched(id)) watched.push_back(id);
+      const tables::DefinitionsHandle defined = context_.tables.definitions();
+      if (defined->is_watched(id) || defined->view_into(id) ||
+          !defined->views_on({true, id.value}).empty())
+        watched.push_back(id);
     }
     if (!watched.empty())
       WEIR_TRY(context_.tables.define(*ddl::drop_listeners(watched, statement.cascades), true));

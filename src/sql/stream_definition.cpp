@@ -122,6 +122,20 @@ Outcome<void> settle_dedupe(DeclaredColumns& columns, StreamOptions& options) {
   return {};
 }
 
+Outcome<void> check_watermark(DeclaredColumns& columns, const catalog::StreamConfig& config) {
+  const std::string& name = config.watermark_column;
+  if (name.empty() || name == "_timestamp") return {};
+  WEIR_LET(column, columns.find(name).transform_error([](Failure failure) {
+    failure.hint = "The stream's watermark names it.";
+    return failure;
+  }));
+  if (column->type == duckdb::LogicalType::TIMESTAMP ||
+      column->type == duckdb::LogicalType::TIMESTAMP_TZ)
+    return {};
+  return refuse(Condition::datatype_mismatch,
+                R"(column "{}" is no timestamp, so it cannot have the watermark)", name);
+}
+
 Outcome<catalog::DeclarationHandle> declare_new(const StreamSubjects& subjects,
                                                 DeclaredColumns& columns,
                                                 const StreamOptions& options) {
@@ -245,6 +259,7 @@ Outcome<catalog::DeclarationHandle> redeclare(const AlterStream& statement,
     WEIR_TRY(columns.apply(change));
   }
   WEIR_TRY(settle_dedupe(columns, options));
+  WEIR_TRY(check_watermark(columns, options.config));
   notices = columns.take_notices();
   if (statement.changes.empty()) return stream.declaration;
   const auto values = is_feed(stream.config) ? columns.enveloped() : columns.columns();
@@ -301,6 +316,7 @@ Outcome<StatementEffects> carry_out(const CreateStream& statement, const ActionC
   Outcome<catalog::DeclarationHandle> declaration;
   if (!statement.columns.empty()) {
     WEIR_TRY(settle_dedupe(columns, options));
+    WEIR_TRY(check_watermark(columns, options.config));
     declaration = declare_new(subjects, columns, options);
   } else if (!options.encoding_option.empty()) {
     return refuse(Condition::invalid_table_definition,

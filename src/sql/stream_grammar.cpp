@@ -1,6 +1,7 @@
 #include "sql/stream_grammar.hpp"
 
 #include <algorithm>
+#include "sql/view_grammar.hpp"
 
 namespace weir::sql {
 namespace {
@@ -44,9 +45,6 @@ Outcome<std::string> read_fragment(TokenReader& tokens) {
 }
 
 Outcome<ColumnDefinition> read_column_definition(TokenReader& tokens) {
-  if (TokenReader ahead = tokens; ahead.accept("watermark for")) {
-    return refuse(Condition::feature_not_supported, "WATERMARK is not supported");
-  }
   for (const auto* opening : {"primary key", "foreign key", "unique (", "check (", "constraint"}) {
     if (TokenReader ahead = tokens; ahead.accept(opening)) return refuse_constraint(tokens.token());
   }
@@ -85,32 +83,27 @@ Outcome<std::string> read_option_value(TokenReader& tokens) {
   return tokens.unexpected_token();
 }
 
-Outcome<void> read_stream_options(TokenReader& tokens, bool has_values,
-                                  std::vector<StreamOption>& to) {
-  if (!tokens.accept("(")) return tokens.unexpected_token();
-  do {
-    StreamOption option;
-    do {
-      if (tokens.token().kind > Token::Kind::string) return tokens.unexpected_token();
-      option.name += (option.name.empty() ? "" : ".") + to_lower(tokens.advance().value());
-    } while (tokens.accept("."));
-    if (has_values && tokens.accept("=")) {
-      WEIR_LET(value, read_option_value(tokens));
-      option.value = std::move(value);
-    } else if (has_values) {
-      option.value = "true";
-    }
-    if (std::ranges::contains(to, option.name, &StreamOption::name)) {
-      return refuse(Condition::invalid_parameter_value, R"(option "{:.200}" is given twice)",
-                    option.name);
-    }
-    if (to.size() == max_stream_options) {
-      return refuse(Condition::program_limit_exceeded, "a statement can have {} options",
-                    to.size());
-    }
-    to.push_back(std::move(option));
-  } while (tokens.accept(","));
-  if (!tokens.accept(")")) return tokens.unexpected_token();
+/// What follows WATERMARK FOR, as the options that it stands for.
+Outcome<void> read_watermark(TokenReader& tokens, std::vector<StreamOption>& to) {
+  WEIR_LET(column, read_name_part(tokens));
+  if (!tokens.accept("as")) return tokens.unexpected_token();
+  WEIR_LET(same, read_name_part(tokens));
+  const bool has_delay = tokens.accept("- interval");
+  const auto is_over = [&] {
+    return tokens.token().is(",") || tokens.token().is(")") ||
+           tokens.token().kind == Token::Kind::end;
+  };
+  std::string delay;
+  for (int part = 0; has_delay && part < 2 && !is_over(); ++part)
+    delay += (part == 0 ? "" : " ") + tokens.advance().value();
+  if (!equal_ignoring_case(column.text, same.text) || !is_over() ||
+      std::ranges::contains(to, "watermark", &StreamOption::name)) {
+    return refuse(Condition::feature_not_supported,
+                  "a stream can have one watermark, written as WATERMARK FOR ts AS ts - INTERVAL "
+                  "'5 seconds'");
+  }
+  to.push_back({"watermark", std::move(column.text)});
+  to.push_back({"watermark_delay", has_delay ? std::optional(delay) : std::nullopt});
   return {};
 }
 
@@ -190,6 +183,10 @@ Outcome<StreamStatement> read_create_stream(TokenReader& tokens) {
   statement.name = std::move(name);
   if (tokens.accept("(")) {
     do {
+      if (tokens.accept("watermark for")) {
+        WEIR_TRY(read_watermark(tokens, statement.options));
+        continue;
+      }
       if (statement.columns.size() == max_declared_columns) return too_many_columns();
       WEIR_LET(column, read_column_definition(tokens));
       statement.columns.push_back(std::move(column));
@@ -198,9 +195,11 @@ Outcome<StreamStatement> read_create_stream(TokenReader& tokens) {
   }
   if (tokens.accept("with")) WEIR_TRY(read_stream_options(tokens, true, statement.options));
   if (!tokens.accept("as")) return statement;
-  return refuse(Condition::feature_not_supported,
-                "CREATE STREAM ... AS is not supported; create a view, or create the stream and "
-                "use INSERT ... SELECT");
+  if (!statement.columns.empty())
+    return refuse(Condition::syntax_error, "CREATE STREAM ... AS takes its columns from the query");
+  WEIR_LET(query, read_view_query(tokens));
+  statement.query = std::move(query);
+  return statement;
 }
 
 Outcome<StreamStatement> read_alter_stream(TokenReader& tokens) {
@@ -212,11 +211,44 @@ Outcome<StreamStatement> read_alter_stream(TokenReader& tokens) {
       WEIR_TRY(read_stream_options(tokens, sets, statement.options));
       continue;
     }
+    if (tokens.accept("add watermark for")) {
+      WEIR_TRY(read_watermark(tokens, statement.options));
+      continue;
+    }
     if (statement.changes.size() == max_declared_columns) return too_many_columns();
     WEIR_LET(change, read_column_change(tokens));
     statement.changes.push_back(std::move(change));
   } while (tokens.accept(","));
   return statement;
+}
+
+Outcome<void> read_stream_options(TokenReader& tokens, bool has_values,
+                                  std::vector<StreamOption>& to) {
+  if (!tokens.accept("(")) return tokens.unexpected_token();
+  do {
+    StreamOption option;
+    do {
+      if (tokens.token().kind > Token::Kind::string) return tokens.unexpected_token();
+      option.name += (option.name.empty() ? "" : ".") + to_lower(tokens.advance().value());
+    } while (tokens.accept("."));
+    if (has_values && tokens.accept("=")) {
+      WEIR_LET(value, read_option_value(tokens));
+      option.value = std::move(value);
+    } else if (has_values) {
+      option.value = "true";
+    }
+    if (std::ranges::contains(to, option.name, &StreamOption::name)) {
+      return refuse(Condition::invalid_parameter_value, R"(option "{:.200}" is given twice)",
+                    option.name);
+    }
+    if (to.size() == max_stream_options) {
+      return refuse(Condition::program_limit_exceeded, "a statement can have {} options",
+                    to.size());
+    }
+    to.push_back(std::move(option));
+  } while (tokens.accept(","));
+  if (!tokens.accept(")")) return tokens.unexpected_token();
+  return {};
 }
 
 }  // namespace weir::sql

@@ -13,4 +13,8 @@ namespace weir::sql {
 [[nodiscard]] Outcome<StreamStatement> read_create_stream(TokenReader& tokens);
 [[nodiscard]] Outcome<StreamStatement> read_alter_stream(TokenReader& tokens);
 
+/// In brackets. They are added to `to`.
+[[nodiscard]] Outcome<void> read_stream_options(TokenReader& tokens, bool has_values,
+                                                std::vector<StreamOption>& to);
+
 }  // namespace weir::sql

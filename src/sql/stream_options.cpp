@@ -22,6 +22,9 @@ constexpr std::pair<std::string_view, std::string_view> config_options[] = {
     {"compression", "compression.type"},
     {"envelope", "weir.envelope"},
     {"dedupe", "weir.dedupe"},
+    {"watermark", "weir.watermark"},
+    {"watermark_delay", "weir.watermark.delay.ms"},
+    {"watermark_idle", "weir.watermark.idle.ms"},
     {"dedupe_window", "weir.dedupe.window.ms"}};
 
 std::unexpected<Failure> bad_option(const StreamOption& option, std::string_view wanted) {
@@ -61,38 +64,21 @@ Outcome<void> apply_encoding_option(const StreamOption& option, StreamOptions::E
   return {};
 }
 
-/// In milliseconds, or nothing for no limit.
-Outcome<std::optional<std::string>> read_period(const StreamOption& option, Runner& runner) {
-  const std::string text = to_lower(*option.value);
-  if (text == "forever" || text == "unlimited" || text == "infinity") return std::nullopt;
-  // PostgreSQL takes a bare number for seconds and `m` for minutes, and who means days or months
-  // would lose data.
-  bool has_unit = false;
-  for (const std::string_view unit :
-       absl::StrSplit(text, absl::ByAnyChar("0123456789.,:+- "), absl::SkipEmpty())) {
-    if (unit == "m") return bad_option(option, "'minutes' or 'months' in place of 'm'");
-    has_unit = true;
-  }
-  if (has_unit) {
-    const auto value = evaluate(runner, "SELECT CAST(1000 * epoch(CAST(" + sql::quoted(text, '\'') +
-                                            " AS INTERVAL)) AS BIGINT)");
-    if (value && value->GetValue<int64_t>() > 0) return value->ToString();
-  }
-  return bad_option(option, "a time with its unit, such as '30 days', or 'forever'");
-}
-
 /// The value of the topic config that the option stands for, or nothing for its default.
 Outcome<std::optional<std::string>> config_value(const StreamOption& option, Runner& runner) {
   if (!option.value) return std::nullopt;
-  if (option.name == "retention" || option.name == "dedupe_window")
+  if (option.name == "watermark_idle") {
+    return read_period(option, runner).transform([](const auto& period) {
+      return std::optional(period.value_or(std::to_string(INT64_MAX)));
+    });
+  }
+  if (option.name == "watermark_delay" && option.value->starts_with("0 ")) return std::nullopt;
+  if (option.name == "retention" || option.name == "dedupe_window" ||
+      option.name == "watermark_delay")
     return read_period(option, runner);
   if (option.name == "envelope" || option.name == "compression") return to_lower(*option.value);
   if (option.name != "compact") return option.value;
-  const std::string flag = to_lower(*option.value);
-  bool compacts = flag == "on";
-  if (flag != "on" && flag != "off" && !absl::SimpleAtob(flag, &compacts)) {
-    return bad_option(option, "true or false");
-  }
+  WEIR_LET(compacts, read_flag(option));
   return compacts ? std::optional<std::string>("compact") : std::nullopt;
 }
 
@@ -109,7 +95,8 @@ Outcome<SettingChange> config_change(const StreamOption& option, Runner& runner)
         .condition = Condition::invalid_parameter_value,
         .message = "unrecognized option " + sql::quoted(name.substr(0, 200), '"'),
         .hint = "The options are format, key, key_format, partitions, retention, retention_bytes, "
-                "compact, compression, envelope, dedupe, dedupe_window, timestamp_unit, and topic "
+                "compact, compression, envelope, dedupe, dedupe_window, timestamp_unit, "
+                "watermark_idle, and topic "
                 "configs."});
   }
   WEIR_LET(value, config_value(option, runner));
@@ -167,6 +154,33 @@ Outcome<StreamOptions> interpret_options(std::span<const StreamOption> options,
     return refuse(Condition::invalid_parameter_value, "dedupe_window needs dedupe = 'column'");
   }
   return result;
+}
+
+Outcome<std::optional<std::string>> read_period(const StreamOption& option, Runner& runner) {
+  const std::string text = to_lower(*option.value);
+  if (text == "forever" || text == "unlimited" || text == "infinity") return std::nullopt;
+  // PostgreSQL takes a bare number for seconds and `m` for minutes, and who means days or months
+  // would lose data.
+  bool has_unit = false;
+  for (const std::string_view unit :
+       absl::StrSplit(text, absl::ByAnyChar("0123456789.,:+- "), absl::SkipEmpty())) {
+    if (unit == "m") return bad_option(option, "'minutes' or 'months' in place of 'm'");
+    has_unit = true;
+  }
+  if (has_unit) {
+    const auto value = evaluate(runner, "SELECT CAST(1000 * epoch(CAST(" + sql::quoted(text, '\'') +
+                                            " AS INTERVAL)) AS BIGINT)");
+    if (value && value->GetValue<int64_t>() > 0) return value->ToString();
+  }
+  return bad_option(option, "a time with its unit, such as '30 days', or 'forever'");
+}
+
+Outcome<bool> read_flag(const StreamOption& option) {
+  const std::string flag = to_lower(option.value.value_or(""));
+  bool is_on = flag == "on";
+  if (flag != "on" && flag != "off" && !absl::SimpleAtob(flag, &is_on))
+    return bad_option(option, "true or false");
+  return is_on;
 }
 
 }  // namespace weir::sql

@@ -36,4 +36,9 @@ struct StreamOptions {
                                                        const catalog::StreamConfig& from,
                                                        Runner& runner);
 
+/// In milliseconds, or nothing for no limit.
+[[nodiscard]] Outcome<std::optional<std::string>> read_period(const StreamOption& option,
+                                                              Runner& runner);
+[[nodiscard]] Outcome<bool> read_flag(const StreamOption& option);
+
 }  // namespace weir::sql

@@ -5,6 +5,7 @@
 #include "base/result.hpp"
 #include "dialect/settings.hpp"
 #include "sql/stream_grammar.hpp"
+#include "sql/view_grammar.hpp"
 
 namespace weir::sql {
 
@@ -154,6 +155,11 @@ constexpr std::pair<std::string_view, Outcome<StreamStatement> (*)(TokenReader&)
     {CreateView::tag, read_create_view<false>},
     {"CREATE OR REPLACE VIEW", read_create_view<true>},
     {DropView::tag, read_drop_view},
+    {CreateMaterializedView::tag,
+     [](TokenReader& tokens) { return read_create_materialized_view(tokens, false); }},
+    {"CREATE OR REPLACE MATERIALIZED VIEW",
+     [](TokenReader& tokens) { return read_create_materialized_view(tokens, true); }},
+    {RefreshView::tag, read_refresh_view},
     {DropStream::tag, read_drop},
     {PurgeStream::tag, read_one_name<PurgeStream>},
     {UndropStream::tag, read_one_name<UndropStream>}};
@@ -166,6 +172,10 @@ std::string_view tag_of(const StreamStatement& statement) {
 
 bool runs_in_block(const StreamStatement& statement) {
   const std::string_view tag = tag_of(statement);
+  // A view is built over many commits.
+  const auto* stream = std::get_if<CreateStream>(&statement);
+  if (tag == CreateMaterializedView::tag || (stream != nullptr && !stream->query.text.empty()))
+    return false;
   return tag.starts_with("CREATE") || tag == DropView::tag || tag == Checkpoint::tag ||
          tag == Analyze::tag;
 }

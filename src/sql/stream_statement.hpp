@@ -77,6 +77,11 @@ struct StreamOption {
   std::optional<std::string> value;
 };
 
+struct ViewQuery {
+  std::string text;
+  bool emits_on_close = false;
+};
+
 struct CreateStream {
   static constexpr std::string_view tag = "CREATE STREAM";
   StreamName name;
@@ -84,6 +89,8 @@ struct CreateStream {
   /// Empty if they are left to the registry or to inference.
   std::vector<ColumnDefinition> columns;
   std::vector<StreamOption> options;
+  /// Its text is empty unless the stream is derived.
+  ViewQuery query;
 };
 
 struct ColumnChange {
@@ -127,6 +134,22 @@ struct CreateView {
   std::string query;
 };
 
+struct CreateMaterializedView {
+  static constexpr std::string_view tag = "CREATE MATERIALIZED VIEW";
+  StreamName name;
+  bool replaces = false;
+  bool if_not_exists = false;
+  std::vector<std::string> column_names;
+  std::vector<StreamOption> options;
+  ViewQuery query;
+};
+
+struct RefreshView {
+  static constexpr std::string_view tag = "REFRESH MATERIALIZED VIEW";
+  StreamName name;
+  bool forces = false;
+};
+
 struct DropView {
   static constexpr std::string_view tag = "DROP VIEW";
   std::vector<StreamName> names;
@@ -135,7 +158,8 @@ struct DropView {
 
 using StreamStatement =
     std::variant<Vacuum, Analyze, Checkpoint, DropStream, PurgeStream, UndropStream, CreateStream,
-                 AlterStream, CreateSchema, DropSchema, CreateView, DropView>;
+                 AlterStream, CreateSchema, DropSchema, CreateView, DropView,
+                 CreateMaterializedView, RefreshView>;
 
 [[nodiscard]] std::string_view tag_of(const StreamStatement& statement);
 /// Whether it may run inside a transaction block: a rollback can undo it, or has no need to.

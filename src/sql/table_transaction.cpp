@@ -71,7 +71,15 @@ void TableTransaction::State::check(const Status& status) const {
   raise(to_failure(status.error()));
 }
 
+void TableTransaction::State::follow_moment() const {
+  // Views that have been replaced since then are not in it.
+  if (moment && transaction().definitions() ==
+                    database->definitions(workspace.caller().tenant, moment->derived))
+    transaction().draft().read_derived_at(moment->derived);
+}
+
 commits::View TableTransaction::State::take_view() const {
+  if (moment && moment->base.cut.undecided) return moment->base;
   Result<commits::View> view = database->log().view(is_cancelled());
   if (!view) check(std::unexpected(view.error()));
   return *std::move(view);
@@ -101,6 +109,7 @@ void TableTransaction::State::join(state::Snapshot snapshot, std::optional<strea
   began_read_only = now.is_read_only() || !at;
   cut = at;
   transaction().begin(std::move(snapshot), std::move(at), began_read_only);
+  if (moment) transaction().draft().read_derived_at(moment->derived);
   transaction().start_time = start_time;
   if (!streams_read.empty()) {
     transaction().depend_on(std::vector(streams_read.begin(), streams_read.end()), first_read);
@@ -123,7 +132,8 @@ void TableTransaction::State::run_joined(Manner manner, Work work) {
   if (beginning) {
     configure(workspace.settings());
   } else if (manner == Manner::reads_by_key && workspace.is_alone()) {
-    join(database->store().snapshot(), std::nullopt, workspace.settings());
+    join(moment ? moment->base.snapshot : database->store().snapshot(), std::nullopt,
+         workspace.settings());
   } else {
     configure(workspace.settings());
     commits::View view = take_view();
@@ -154,6 +164,7 @@ void TableTransaction::State::run_alone(Manner manner, Work work) {
         transaction().begin(lanes);
       }
       transaction().start_time = start_time;
+      follow_moment();
       transaction().set_read_only(settings.is_read_only());
       work(*processor);
       if (is_optimistic) transaction().validate();
@@ -245,6 +256,11 @@ tables::DefinitionsHandle TableTransaction::definitions() const {
   return database != nullptr ? database->definitions(state_->workspace.caller().tenant) : none;
 }
 
+void TableTransaction::read_at(std::shared_ptr<const views::Moment> moment) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->moment = std::move(moment);
+}
+
 Outcome<void> TableTransaction::bind(std::string_view text, Work work) {
   State& state = *state_;
   const std::scoped_lock lock(state.mutex);
@@ -309,6 +325,7 @@ Outcome<void> TableTransaction::join_in_turn() {
   const std::scoped_lock lock(state.mutex);
   return catching([&] {
     commits::Log& log = state.database->log();
+    state.moment.reset();
     state.configure(state.workspace.settings());
     state.check(log.await_room(state.is_cancelled()));
     state.transaction().begin(state::all_lanes);
@@ -360,6 +377,7 @@ void TableTransaction::end() {
   if (state.beginning) state.transaction().rollback();
   state.beginning.reset();
   state.cut.reset();
+  state.moment.reset();
   state.has_emitted = false;
   state.streams_read.clear();
   for (const auto& ending : std::exchange(state.endings, {})) ending();

@@ -21,6 +21,10 @@ namespace weir::tables {
 struct Definitions;
 }
 
+namespace weir::views {
+struct Moment;
+}
+
 namespace weir::sql {
 
 class Instance;
@@ -51,6 +55,9 @@ class TableTransaction {
   /// count as a read. It sets `uses_tables`, which outlives it, when it does.
   [[nodiscard]] std::shared_ptr<sql_streams::TableAccess> access(bool is_binding,
                                                                  std::atomic<bool>& uses_tables);
+
+  /// What the next statement reads at, unless it has joined. Null for the present.
+  void read_at(std::shared_ptr<const views::Moment> moment);
 
   /// For work that only compiles. A failure's position refers to `text`.
   [[nodiscard]] Outcome<void> bind(std::string_view text, Work work);

@@ -6,6 +6,7 @@
 #include "reactions/processor.hpp"
 #include "sql/table_transaction.hpp"
 #include "sql/workspace.hpp"
+#include "views/moment.hpp"
 
 namespace weir::sql {
 
@@ -22,6 +23,8 @@ struct TableTransaction::State {
   void check(const Status& status) const;
 
   [[nodiscard]] commits::View take_view() const;
+  /// Has the transaction, which has just begun, read views as the moment has them.
+  void follow_moment() const;
   /// Makes the processor if need be, and gives it the statement's settings.
   void configure(const Settings& now);
   /// A transaction that has no cut ends with its statement, and only reads.
@@ -43,6 +46,7 @@ struct TableTransaction::State {
   /// Absent unless it has joined.
   std::optional<tables::Transaction::Mark> beginning;
   std::optional<streams::Cut> cut;
+  std::shared_ptr<const views::Moment> moment;
   int64_t start_time = 0;
   /// It then remembers no reads, so it can never write.
   bool began_read_only = false;

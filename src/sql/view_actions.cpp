@@ -58,6 +58,20 @@ Outcome<std::vector<Column>> describe_text(Runner& runner, std::string text) {
   return columns;
 }
 
+/// Refuses if a materialized view or a derived stream goes through the view.
+Outcome<void> check_unneeded(const ActionContext& context, const Object& view,
+                             std::string_view action) {
+  const tables::DefinitionsHandle definitions = context.tables.definitions();
+  for (const auto& [id, reader] : definitions->views) {
+    if (!std::ranges::contains(reader->plain_views, view.name)) continue;
+    return refuse(Condition::dependent_objects_still_exist,
+                  R"(cannot {} view "{}" because {} depends on it)", action, view.name,
+                  reader->target ? "a derived stream"
+                                 : "materialized view " + definitions->tables.at(id)->name);
+  }
+  return {};
+}
+
 Outcome<void> check_view_columns(const CreateView& statement, Runner& runner) {
   // As a subquery it can only be a query, and alone it shows the names that are there twice.
   WEIR_LET(columns, describe_text(runner, statement.query));
@@ -99,6 +113,7 @@ Outcome<StatementEffects> carry_out(const CreateView& statement, const ActionCon
     return refuse(Condition::invalid_name, "a view's name must have 1 to {} bytes",
                   max_view_name_bytes);
   }
+  if (before) WEIR_TRY(check_unneeded(context, *before, "replace"));
   WEIR_TRY(check_view_columns(statement, context.runner));
   const ObjectStore store{&context.engine.streams(), context.caller};
   WEIR_TRY(store.put(view, statement.replaces).transform_error(to_failure));
@@ -119,6 +134,7 @@ Outcome<StatementEffects> carry_out(const DropView& statement, const ActionConte
   for (const StreamName& name : statement.names) {
     const std::string missing = fmt::format(R"(view "{}" does not exist)", spelled(name));
     if (const ObjectHandle view = lookup.find_view(name)) {
+      WEIR_TRY(check_unneeded(context, *view, "drop"));
       chosen.emplace(view->name, view);
     } else if (lookup.names_table(name) || lookup.resolve(name).live) {
       return refuse(Condition::wrong_object_type, R"("{}" is not a view; use DROP {})",
@@ -182,10 +198,12 @@ Outcome<StatementEffects> carry_out(const DropSchema& statement, const ActionCon
         .hint = "Use DROP SCHEMA ... CASCADE to drop them too."});
   }
   const tables::DefinitionsHandle defined = context.tables.definitions();
-  if (!defined->tables.empty() || !defined->routines.empty() || !defined->sequences.empty())
+  if (!defined->tables.empty() || !defined->views.empty() || !defined->routines.empty() ||
+      !defined->sequences.empty())
     WEIR_TRY(context.tables.define(*ddl::drop_contents(*name, statement.cascades), true));
   const ObjectStore store{&streams, context.caller};
   StatementEffects effects;
+  for (const auto& [table, view] : views) WEIR_TRY(check_unneeded(context, *view, "drop"));
   for (const auto& [table, view] : views) {
     WEIR_TRY(store.erase(*view).transform_error(to_failure));
     effects.notices.push_back("drop cascades to view " + view->name);

@@ -8,6 +8,7 @@
 #include "dialect/values.hpp"
 #include "sql/copy_options.hpp"
 #include "sql/stream_statement.hpp"
+#include "sql/view_grammar.hpp"
 
 /// The grammar of INSERT and COPY. The queries inside them are DuckDB's to parse.
 namespace weir::sql {
@@ -60,6 +61,8 @@ struct Copy {
   Destination destination;
   /// Set for COPY TO, which has no use for `destination`.
   std::optional<Query> query;
+  /// In place of that.
+  std::optional<ViewRequest> request;
   CopyOptions options;
 };
 

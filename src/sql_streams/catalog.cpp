@@ -35,6 +35,15 @@ void check_listed_count(size_t count, const char* noun) {
       max_listed_entries, noun);
 }
 
+TableShape pinned_shape(const tables::View::Input& input) {
+  TableShape shape{.is_change_feed = input.rules.is_change_feed};
+  for (const tables::View::Input::Column& column : input.columns)
+    shape.columns.push_back({{column.key, column.type.logical}, column.name});
+  for (const auto& [key, name, is_struct] : input.spellings)
+    shape.spellings.push_back({key, name, is_struct});
+  return shape;
+}
+
 class Namespace final : public SchemaCatalogEntry {
  public:
   Namespace(Catalog& parent, CreateSchemaInfo& info, Statement& statement)
@@ -53,12 +62,29 @@ class Namespace final : public SchemaCatalogEntry {
     if (StreamTable* found = stream(transaction.GetContext(), lookup.GetEntryName())) return found;
     const std::optional<NamedView> found =
         statement_.names().find_view(name, lookup.GetEntryName());
-    return found ? &view(transaction.GetContext(), *found) : nullptr;
+    const tables::View* const pinned = statement_.pinned;
+    if (!found ||
+        (pinned != nullptr && !std::ranges::contains(pinned->plain_views, found->view->name)))
+      return nullptr;
+    CatalogEntry& entry = view(transaction.GetContext(), *found);
+    const std::scoped_lock lock(mutex_);
+    statement_.views_named.insert(found->view->name);
+    return &entry;
   }
 
   StreamTable* stream(ClientContext& context, const std::string& wanted) {
     const std::optional<NamedStream> named = statement_.names().find_table(name, wanted);
-    return named ? &table(context, *named) : nullptr;
+    if (!named) return nullptr;
+    if (statement_.pinned == nullptr) return &table(context, *named);
+    const tables::View::Input* const input =
+        statement_.pinned->input({true, named->stream->id.value});
+    if (input == nullptr) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<StreamTable>& entry = tables_[named->table];
+    if (!entry)
+      entry = StreamTable::make(statement_, *this, *named, Source{.stream = named->stream},
+                                pinned_shape(*input));
+    return entry.get();
   }
 
   void Scan(ClientContext& context, CatalogType kind,

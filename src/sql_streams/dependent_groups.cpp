@@ -93,7 +93,7 @@ class GroupExtender final : public sql::TreeWalker {
     const auto is_grouped = [&](const tables::Index::Part& part) {
       return groups_by(select, alias, table->columns[part.column.value()].name);
     };
-    if (!table || table->has_hidden_key ||
+    if (!table || table->has_hidden_key || table->indexes.empty() ||
         !std::ranges::all_of(table->indexes.front().parts, is_grouped))
       return;
     NamesUsed used;

@@ -13,6 +13,7 @@
 #include "sql_streams/statement.hpp"
 #include "sql_streams/table_access.hpp"
 #include "sql_streams/unserialisable.hpp"
+#include "tables/transaction.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -41,6 +42,10 @@ class KeyedScan final : public duckdb::GlobalTableFunctionState {
         choice_(*entry_.table(), by_column()),
         reader_(entry_.table()),
         row_(entry_.table()->columns.size()) {
+    if (entry_.table()->is_view) {
+      entry_.statement().access()->with_transaction(
+          [this](tables::Transaction& transaction) { transaction.check_view(*entry_.table()); });
+    }
     if (entry_.statement().calls_volatile_routine) read_ahead();
   }
 

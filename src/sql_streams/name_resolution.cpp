@@ -23,6 +23,7 @@
 #include "sql_streams/single_evaluation.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_table.hpp"
+#include "sql_streams/window_calls.hpp"
 
 namespace weir::sql_streams {
 namespace {
@@ -202,6 +203,7 @@ void respell_names(ClientContext& context, SQLStatement& statement) {
     return respell_names(context, *statement.Cast<ExplainStatement>().stmt);
   }
   if (statement.type != StatementType::SELECT_STATEMENT) return;
+  expand_time_windows(context, statement);
   move_set_calls(context, statement);
   evaluate_operands_once(context, statement);
   group_by_dependent_columns(context, statement);

@@ -26,6 +26,10 @@ class Streams;
 namespace weir::tables {
 class Database;
 }
+namespace weir::views {
+class Service;
+}
+
 namespace weir::workflows {
 class Service;
 }
@@ -50,9 +54,10 @@ struct Services {
   std::vector<Upkeep> full_vacuum_steps;
   /// Null if there is no Parquet.
   lake::Lake* lake = nullptr;
-  /// Both are null where there are only streams.
+  /// These are null where there are only streams.
   tables::Database* tables = nullptr;
   workflows::Service* workflows = nullptr;
+  views::Service* views = nullptr;
 };
 
 }  // namespace weir::sql

@@ -86,6 +86,22 @@ std::vector<Result<streams::Holding>> ask_holdings(
       [&](auto done) { streams.offsets(caller, partitions, std::move(done)); });
 }
 
+Pin watch_partitions(streams::Streams& streams, const Caller& caller,
+                     const std::vector<streams::Awaited>& awaited, Job ready) {
+  std::vector<streams::PartitionRef> one_on_each_shard;
+  std::vector<ShardId> shards;
+  for (const auto& [partition, offset] : awaited) {
+    const ShardId shard = partition.stream->segment_of(partition.partition)->shard;
+    if (std::ranges::contains(shards, shard)) continue;
+    shards.push_back(shard);
+    one_on_each_shard.push_back(partition);
+  }
+  Pin pin = streams.watch(caller, awaited, std::move(ready));
+  // A shard answers in order, so it has then taken up the watch.
+  std::ignore = ask_holdings(streams, caller, one_on_each_shard);
+  return pin;
+}
+
 void SliceReader::open(PartitionId partition, const streams::Selection& selection) {
   partition_ = partition;
   selection_ = selection;

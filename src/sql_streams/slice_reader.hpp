@@ -69,6 +69,11 @@ void add_partitions_of(const streams::Stream& stream, std::vector<streams::Parti
     streams::Streams& streams, const Caller& caller,
     const std::vector<streams::PartitionRef>& partitions);
 
+/// Has `ready` called once there is more to read, while the pin lives. When this returns, no append
+/// can be acknowledged before that call. Blocks.
+[[nodiscard]] Pin watch_partitions(streams::Streams& streams, const Caller& caller,
+                                   const std::vector<streams::Awaited>& awaited, Job ready);
+
 /// Reads parts of partitions, holding one read and one decompressed batch at a time.
 /// Not thread-safe.
 class SliceReader {

@@ -16,6 +16,10 @@ namespace weir::state {
 class Store;
 }
 
+namespace weir::tables {
+struct View;
+}
+
 namespace weir::sql_streams {
 
 struct ScanPlan;
@@ -80,6 +84,11 @@ class Statement : public std::enable_shared_from_this<Statement> {
 
   /// For the sizes of tables. May be null.
   const state::Store* store = nullptr;
+  /// Set to bind an incremental view's query, which can then not be run. It finds just the streams
+  /// and plain views that this has, with the columns that they had.
+  const tables::View* pinned = nullptr;
+  /// The plain views that it has named, by their names in the catalog. Only binding adds to it.
+  std::set<std::string> views_named;
   /// Set as such a call is bound.
   std::atomic<bool> calls_volatile_routine = false;
   /// See `lists_columns`.

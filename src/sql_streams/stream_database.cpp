@@ -9,6 +9,7 @@
 #include <duckdb/planner/bound_statement.hpp>
 #include <duckdb/planner/planner_extension.hpp>
 
+#include "dialect/asof_nulls.hpp"
 #include "dialect/functions.hpp"
 #include "ingest/staging.hpp"
 #include "sql_streams/background_inference.hpp"
@@ -83,6 +84,7 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
     if (auto* const statement = sql_streams::Statement::current(input.context)) {
       statement->needs_listed_columns = sql_streams::lists_columns(*plan);
     }
+    keep_null_times_unmatched(*plan);
     sql_streams::rank_scans(*plan);
     sql_streams::free_scan_order(*plan);
     sql_streams::report_scans(plan);

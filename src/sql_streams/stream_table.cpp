@@ -61,6 +61,13 @@ std::unique_ptr<StreamTable> StreamTable::make(duckdb::ClientContext& context, S
                    "\" may lack columns that only damaged records have: " + damage->message);
   }
   if (horizon != nullptr) source.ends = horizon->ends;
+  return make(statement, parent, named, std::move(source), std::move(shape));
+}
+
+std::unique_ptr<StreamTable> StreamTable::make(Statement& statement,
+                                               duckdb::SchemaCatalogEntry& parent,
+                                               const NamedStream& named, Source source,
+                                               TableShape shape) {
   duckdb::CreateTableInfo info(parent, named.table);
   for (const StreamColumn& column : shape.columns) add_column(info, column);
   if (shape.columns.empty()) {
@@ -116,7 +123,7 @@ duckdb::TableFunction StreamTable::GetScanFunction(duckdb::ClientContext& /*cont
   if (shape_.defect) throw duckdb::BinderException(*shape_.defect);
   plan = duckdb::make_uniq<ScanPlan>(*this, ScanPlan::Purpose::table);
   duckdb::TableFunction scan = scan_function();
-  take_filters(scan, *this);
+  if (statement_.pinned == nullptr) take_filters(scan, *this);
   return scan;
 }
 

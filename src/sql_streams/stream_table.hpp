@@ -22,6 +22,9 @@ class StreamTable final : public duckdb::TableCatalogEntry {
                                            const NamedStream& named,
                                            const Horizon* horizon = nullptr);
 
+  static std::unique_ptr<StreamTable> make(Statement& statement, duckdb::SchemaCatalogEntry& parent,
+                                           const NamedStream& named, Source source,
+                                           TableShape shape);
   /// An entry without columns, which is only good for listing the stream's name.
   static std::unique_ptr<StreamTable> make_name(Statement& statement,
                                                 duckdb::SchemaCatalogEntry& parent,

@@ -20,7 +20,9 @@ SystemRows table_rows(const streams::Streams& streams, const Statement& statemen
     const streams::StreamHandle published =
         table->published_as ? streams.find(statement.caller(), *table->published_as) : nullptr;
     std::vector<Value> row{full_name(table->schema, table->name),
-                           table->window ? "window" : "table",
+                           table->is_view  ? "materialized view"
+                           : table->window ? "window"
+                                           : "table",
                            count(whole.keys),
                            count(whole.bytes),
                            count(whole.resident_bytes),

@@ -116,19 +116,10 @@ void check_configs(TableShape& shape, const streams::Stream& stream) {
   }
 }
 
-}  // namespace
-
-Result<TableShape> shape_of(const Source& source, const registry::Service& registry,
-                            Summaries& summaries) {
-  const streams::Stream& stream = *source.stream;
-  WEIR_LET(layout, typing::layout_of(*source.streams, registry, stream));
-  TableShape shape{.layout = layout};
-  if (shape.is_inferred()) {
-    WEIR_LET(inferred, summaries.infer(source));
-    shape.inferred = std::move(inferred);
-  } else if (is_change_feed(stream)) {
+TableShape complete_shape(TableShape shape, const streams::Stream& stream) {
+  const typing::Layout& layout = shape.layout;
+  if (!shape.is_inferred() && is_change_feed(stream))
     shape.envelope = find_envelope(layout.value.definition->columns());
-  }
   shape.is_change_feed = is_change_feed(stream) && (shape.is_inferred() || shape.envelope);
 
   ColumnList columns(shape);
@@ -141,6 +132,20 @@ Result<TableShape> shape_of(const Source& source, const registry::Service& regis
   if (stream.declaration) add_defaults(shape, *stream.declaration);
   check_configs(shape, stream);
   return shape;
+}
+
+}  // namespace
+
+TableShape shape_of_schema(const typing::Layout& layout, const streams::Stream& stream) {
+  return complete_shape({.layout = layout}, stream);
+}
+
+Result<TableShape> shape_of(const Source& source, const registry::Service& registry,
+                            Summaries& summaries) {
+  WEIR_LET(layout, typing::layout_of(*source.streams, registry, *source.stream));
+  if (layout.value.definition != nullptr) return shape_of_schema(layout, *source.stream);
+  WEIR_LET(inferred, summaries.infer(source));
+  return complete_shape({layout, std::move(inferred)}, *source.stream);
 }
 
 }  // namespace weir::sql_streams

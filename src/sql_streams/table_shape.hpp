@@ -47,6 +47,10 @@ struct TableShape {
   [[nodiscard]] bool is_inferred() const { return layout.value.definition == nullptr; }
 };
 
+/// For a layout that has a definition for the values.
+[[nodiscard]] TableShape shape_of_schema(const typing::Layout& layout,
+                                         const streams::Stream& stream);
+
 /// Blocks. Without a definition for the values, it reads whatever has not been summarised yet.
 [[nodiscard]] Result<TableShape> shape_of(const Source& source, const registry::Service& registry,
                                           Summaries& summaries);

@@ -17,6 +17,7 @@
 #include "sql_streams/stream_database.hpp"
 #include "sql_streams/stream_view.hpp"
 #include "sql_streams/table_access.hpp"
+#include "sql_streams/window_calls.hpp"
 
 namespace weir::sql {
 namespace {
@@ -98,6 +99,7 @@ struct DialectViewParser final : sql_streams::ViewParser {
     if (tree->type != duckdb::StatementType::SELECT_STATEMENT) {
       raise(refuse(Condition::syntax_error, "a view must be a query"));
     }
+    sql_streams::expand_time_windows(context, *tree);
     NameQualifier(*sql_streams::Statement::current(context), view.search_path).walk(*tree);
     sql_streams::respell_names(context, *tree);
     adapt(*tree, query.text);

@@ -19,7 +19,7 @@ struct Cursor::State {
   }
 
   void advance() {
-    scan.version = draft->version();
+    scan.version = draft->version(*layer);
     stored_at = 0;
     if (!draft->remembers_reads) return layer->shelf->advance(scan);
     Stretch read = scan.rest;

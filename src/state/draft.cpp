@@ -66,7 +66,8 @@ void Layer::clear() {
 
 Layer& Draft::State::first_touch(Place place) {
   WEIR_ASSERT(is_open);
-  if (is_serial && !held[place.lane.value]) take(Lanes().set(place.lane.value));
+  if (is_serial && !held[place.lane.value] && !is_deriving && !is_read_apart(place))
+    take(Lanes().set(place.lane.value));
   store.commons.check_intact();
   std::unique_ptr<Layer>& layer = layers[{place.space, place.lane}];
   if (!layer) layer = std::make_unique<Layer>();
@@ -109,12 +110,12 @@ bool Draft::State::read(Layer& layer, ByteView key, Bytes* value) {
     const bool is_repeat = !keys.empty() && keys.back() == key;
     if (!is_repeat && has_room_for_read(layer, sizeof(Bytes) + key.size())) keys.emplace_back(key);
   }
-  return layer.shelf->get(key, version(), value);
+  return layer.shelf->get(key, version(layer), value);
 }
 
 bool Draft::State::is_current(Layer& layer) const {
   Shelf& shelf = *layer.shelf;
-  if (!shelf.has_changed_since(snapshot.version)) return true;
+  if (is_read_apart(shelf.place()) || !shelf.has_changed_since(snapshot.version)) return true;
   if (layer.reads.is_whole || shelf.dropped_at() != Version::max()) return false;
   for (const Bytes& key : layer.reads.keys) {
     if (shelf.has_changed_since(snapshot.version, key)) return false;
@@ -225,6 +226,20 @@ void Draft::begin(Snapshot snapshot, bool remembers_reads) {
   state_->remembers_reads = remembers_reads;
 }
 
+void Draft::begin_deriving(Patience patience) {
+  begin(Lanes(), std::move(patience));
+  state_->is_deriving = true;
+}
+
+void Draft::read_derived_at(std::optional<Snapshot> snapshot) {
+  state_->derived = std::move(snapshot);
+  // What it has read of them is then like any other read.
+  if (state_->derived || !state_->is_serial) return;
+  Lanes lanes;
+  for (const Layer* layer : state_->touched) lanes.set(layer->shelf->place().lane.value);
+  state_->take(lanes);
+}
+
 void Draft::hold(Lanes lanes) {
   WEIR_ASSERT(state_->is_serial);
   state_->take(lanes);
@@ -252,7 +267,9 @@ void Draft::end() {
   if (!state.is_open) return;
   for_each_lane(std::exchange(state.held, {}),
                 [&](unsigned lane) { state.store.lanes[lane].lock.release(); });
-  state.is_open = state.is_serial = state.is_confined = state.remembers_reads = false;
+  state.is_open = state.is_serial = state.is_confined = state.is_deriving = state.remembers_reads =
+      false;
+  state.derived.reset();
   state.patience = nullptr;
   state.snapshot = {};
   for (Layer* layer : state.touched) layer->clear();
@@ -271,6 +288,14 @@ void Draft::end() {
 bool Draft::is_open() const { return state_->is_open; }
 bool Draft::is_serial() const { return state_->is_serial; }
 Lanes Draft::held() const { return state_->held; }
+
+Lanes Draft::changed_lanes() const {
+  Lanes lanes;
+  for (const Layer* layer : state_->touched) {
+    if (!layer->changes.empty()) lanes.set(layer->shelf->place().lane.value);
+  }
+  return lanes;
+}
 
 bool Draft::is_awaited() const {
   bool is_any = false;

@@ -65,6 +65,11 @@ class Draft {
   void begin(Lanes lanes, Patience patience);
   /// A draft that will never be committed need not remember its reads.
   void begin(Snapshot snapshot, bool remembers_reads);
+  /// Serial, but it takes no lane as it goes. So it may only use keys that nobody else changes, and
+  /// somebody must hold its `changed_lanes` while it is committed.
+  void begin_deriving(Patience patience);
+  /// Until `end`, it reads derived spaces as this has them, and never checks those reads.
+  void read_derived_at(std::optional<Snapshot> snapshot);
   /// Makes a serial draft hold these lanes too, or throws `LanesWanted`.
   void hold(Lanes lanes);
   /// Until `end`, a serial draft takes no more lanes, and throws `LanesWanted` at once instead.
@@ -78,6 +83,7 @@ class Draft {
   [[nodiscard]] bool is_open() const;
   [[nodiscard]] bool is_serial() const;
   [[nodiscard]] Lanes held() const;
+  [[nodiscard]] Lanes changed_lanes() const;
   /// Whether somebody waits for a lane that it holds. Cheap.
   [[nodiscard]] bool is_awaited() const;
 

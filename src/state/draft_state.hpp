@@ -74,7 +74,11 @@ struct Draft::State {
   Layer& first_touch(Place place);
   void take(Lanes lanes);
   /// `Version::max()` if it is serial.
-  [[nodiscard]] Version version() const { return is_serial ? Version::max() : snapshot.version; }
+  [[nodiscard]] Version version(const Layer& layer) const {
+    if (is_read_apart(layer.shelf->place())) return derived->version;
+    return is_serial ? Version::max() : snapshot.version;
+  }
+  [[nodiscard]] bool is_read_apart(Place place) const { return derived && is_derived(place.space); }
 
   /// Looks beneath the changes; see `Shelf::get`.
   bool read(Layer& layer, ByteView key, Bytes* value);
@@ -94,11 +98,13 @@ struct Draft::State {
   bool is_open = false;
   bool is_serial = false;
   bool is_confined = false;
+  bool is_deriving = false;
   bool is_applied = false;
   bool remembers_reads = false;
   Lanes held;
   Patience patience;
   Snapshot snapshot;
+  std::optional<Snapshot> derived;
 
   absl::flat_hash_map<std::pair<SpaceId, LaneId>, std::unique_ptr<Layer>> layers;
   std::vector<Layer*> touched;

@@ -268,10 +268,17 @@ void Streams::add_partitions(const Caller& caller, StreamId id, int32_t partitio
 void Streams::remove(const Caller& caller, StreamId id, Removal removal, Callback<Status> done) {
   const StreamHandle stream = state_->catalog->find(id);
   if (!stream || stream->tenant != caller.tenant) return done(no_such_stream(id));
-  if (Status allowed = check_not_published(*stream, "delete"); !allowed)
+  if (Status allowed = check_not_published(*stream, "delete").and_then([&] {
+        return state_->removal_check(*stream);
+      });
+      !allowed)
     return done(std::move(allowed));
   if (removal == Removal::purge) return dropping(*state_).purge(*stream, std::move(done));
   dropping(*state_).drop(*stream, std::move(done));
+}
+
+void Streams::guard_removals(std::function<Status(const Stream&)> check) {
+  state_->removal_check = std::move(check);
 }
 
 void Streams::restore(const Caller& caller, std::string name, Callback<Result<StreamHandle>> done) {

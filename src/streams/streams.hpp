@@ -207,6 +207,8 @@ class Streams {
                       Callback<Status> done);
   /// A purge also takes a stream that is already dropped.
   void remove(const Caller& caller, StreamId id, Removal removal, Callback<Status> done);
+  /// Call once, before any removal. `remove` fails as `check` does, on any thread.
+  void guard_removals(std::function<Status(const Stream&)> check);
   /// Brings back the stream of that name that was dropped last, with its id.
   void restore(const Caller& caller, std::string name, Callback<Result<StreamHandle>> done);
   /// Rises with every change to the catalog.

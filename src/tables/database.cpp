@@ -51,6 +51,7 @@ struct Database::State {
   /// Oldest first: the published one, and those that wait to be.
   std::map<TenantId, std::deque<Edition>> editions;
   std::atomic<uint64_t> definitions_version = 0;
+  News news;
 };
 
 Database::Database(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -103,6 +104,8 @@ std::vector<TenantId> Database::tenants() const {
   const std::scoped_lock lock(state_->mutex);
   return state_->editions | std::views::keys | std::ranges::to<std::vector>();
 }
+
+Database::News& Database::news() const { return state_->news; }
 
 ObjectId Database::new_id() {
   return ObjectId(

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 
+#include <atomic>
 #include "commits/log.hpp"
 #include "tables/definitions.hpp"
 
@@ -42,6 +43,17 @@ class Database {
   [[nodiscard]] uint64_t definitions_version() const;
   /// Those that have any.
   [[nodiscard]] std::vector<TenantId> tenants() const;
+
+  /// Counts the commits that views must hear of: those that capture changes, or define anything.
+  struct News {
+    /// It rises before such a commit can be seen.
+    std::atomic<uint64_t> begun = 0;
+    /// It rises once the commit has its version or has failed, and `on_end` is then called.
+    std::atomic<uint64_t> ended = 0;
+    /// Set before the first commit.
+    std::function<void()> on_end = [] {};
+  };
+  [[nodiscard]] News& news() const;
 
   /// Also for a space.
   [[nodiscard]] ObjectId new_id();

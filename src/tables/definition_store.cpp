@@ -13,7 +13,14 @@ constexpr state::Place definitions_place{own_space::definitions, state::LaneId(0
 constexpr uint8_t definition_version = 1;
 
 /// A key is a tenant, one of these, and an id.
-enum class DefinitionKind : uint8_t { table = 1, sequence, routine, trigger, inferred_columns };
+enum class DefinitionKind : uint8_t {
+  table = 1,
+  sequence,
+  routine,
+  trigger,
+  inferred_columns,
+  view
+};
 
 // These lists are the stored form. A new field goes at the end of its list.
 
@@ -35,10 +42,11 @@ void members(ForeignKey& key, auto& visit) {
 void members(Window& window, auto& visit) {
   visit(window.stream, window.time_column, window.size, window.slide, window.frame_space);
 }
+void members(Capture& capture, auto& visit) { visit(capture.space, capture.columns); }
 void members(Table& table, auto& visit) {
   visit(table.id, table.schema, table.name, table.comment, table.columns, table.has_hidden_key,
         table.indexes, table.checks, table.foreign_keys, table.lane, table.partition_key,
-        table.published_as, table.window);
+        table.published_as, table.window, table.capture, table.is_view);
 }
 void members(Sequence& sequence, auto& visit) {
   visit(sequence.id, sequence.schema, sequence.name, sequence.comment, sequence.start,
@@ -61,6 +69,28 @@ void members(Trigger& trigger, auto& visit) {
         trigger.operations, trigger.updated_columns, trigger.is_for_each_row, trigger.condition,
         trigger.old_table, trigger.new_table, trigger.function, trigger.arguments, trigger.interval,
         trigger.pauses_on_error, trigger.state, trigger.rewinds, trigger.time_zone);
+}
+
+void members(View::Rules& rules, auto& visit) {
+  visit(rules.compacts, rules.is_change_feed, rules.dedupe_column, rules.dedupe_window_ms);
+}
+void members(View::Watermark& watermark, auto& visit) {
+  visit(watermark.column, watermark.delay, watermark.idle_time);
+}
+void members(View::Input::Column& column, auto& visit) {
+  visit(column.name, column.type, column.key, column.is_used);
+}
+void members(View::Input::Spelling& spelling, auto& visit) {
+  visit(spelling.key, spelling.name, spelling.is_struct);
+}
+void members(View::Input& input, auto& visit) {
+  visit(input.relation, input.schema, input.name, input.columns, input.key, input.spellings,
+        input.rules, input.watermark);
+}
+void members(View& view, auto& visit) {
+  visit(view.id, view.query, view.search_path, view.time_zone, view.inputs, view.plain_views,
+        view.columns, view.result_names, view.emits_on_close, view.interval, view.target, view.form,
+        view.lane, view.build, view.space_count, view.part_count, view.state_form, view.audience);
 }
 
 template <typename Value>
@@ -190,6 +220,8 @@ bool read_definition(DefinitionKind kind, uint64_t id, ByteView stored, Definiti
       return read_stored(stored, into.routines[ObjectId(id)]);
     case DefinitionKind::trigger:
       return read_stored(stored, into.triggers[ObjectId(id)]);
+    case DefinitionKind::view:
+      return read_stored(stored, into.views[ObjectId(id)]);
     case DefinitionKind::inferred_columns:
       return read_stored(stored, into.inferred_columns[StreamId(id)]);
   }
@@ -222,11 +254,21 @@ std::vector<state::SpaceId> spaces_of(const Table& table) {
   std::vector<state::SpaceId> spaces{table.id};
   for (const Index& index : table.indexes) spaces.push_back(index.space);
   if (table.window) spaces.push_back(table.window->frame_space);
+  if (table.capture) spaces.push_back(table.capture->space);
   return spaces;
 }
 std::vector<state::SpaceId> spaces_of(const Named& object) { return {object.id}; }
 
 }  // namespace
+
+std::vector<state::SpaceId> spaces_of(const View& view) {
+  std::vector<state::SpaceId> spaces;
+  for (uint32_t number = 0; number < view.space_count; ++number)
+    spaces.push_back(state::derived_space(view.build, number));
+  for (uint32_t number = 0; number < View::audience_space_count; ++number)
+    spaces.push_back(state::derived_space(view.audience, number));
+  return spaces;
+}
 
 Result<std::map<TenantId, DefinitionsHandle>> load_definitions(state::Draft& draft) {
   std::map<TenantId, Definitions> loaded;
@@ -250,6 +292,7 @@ Result<std::map<TenantId, DefinitionsHandle>> load_definitions(state::Draft& dra
 
 std::vector<state::SpaceId> abandoned_spaces(const Definitions& before, const Definitions& after) {
   std::set<state::SpaceId> spaces;
+
   const auto note = [&](ObjectId /*id*/, const auto& earlier, const auto* later) {
     for (const state::SpaceId space : spaces_of(*earlier)) spaces.insert(space);
     if (later == nullptr) return;
@@ -258,6 +301,7 @@ std::vector<state::SpaceId> abandoned_spaces(const Definitions& before, const De
   for_each_difference(before.tables, after.tables, note);
   for_each_difference(before.sequences, after.sequences, note);
   for_each_difference(before.triggers, after.triggers, note);
+  for_each_difference(before.views, after.views, note);
   return {spaces.begin(), spaces.end()};
 }
 
@@ -275,6 +319,7 @@ void store_definitions(state::Draft& draft, TenantId tenant, const Definitions& 
   store(DefinitionKind::sequence, &Definitions::sequences);
   store(DefinitionKind::routine, &Definitions::routines);
   store(DefinitionKind::trigger, &Definitions::triggers);
+  store(DefinitionKind::view, &Definitions::views);
   store(DefinitionKind::inferred_columns, &Definitions::inferred_columns);
   const std::set<state::SpaceId> dropped(draft.dropped().begin(), draft.dropped().end());
   for (const state::SpaceId space : abandoned_spaces(before, after)) {

@@ -10,6 +10,8 @@ namespace weir::tables {
 /// Those of every tenant that has any.
 [[nodiscard]] Result<std::map<TenantId, DefinitionsHandle>> load_definitions(state::Draft& draft);
 
+[[nodiscard]] std::vector<state::SpaceId> spaces_of(const View& view);
+
 /// The spaces and counters that only `before` uses.
 [[nodiscard]] std::vector<state::SpaceId> abandoned_spaces(const Definitions& before,
                                                            const Definitions& after);

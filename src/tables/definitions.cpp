@@ -83,8 +83,13 @@ struct Definitions::Directory::Entries {
       trigger_names.emplace_back(caseless_hash({}, trigger->name), id);
       if (trigger->source) triggers.emplace_back(number_of(*trigger->source), id);
     }
-    for (Postings* postings : {&tables, &indexes, &children, &windows, &sequences, &routines,
-                               &trigger_names, &triggers}) {
+    for (const auto& [id, view] : all.views) {
+      for (const View::Input& input : view->inputs)
+        readers.emplace_back(number_of(input.relation), id);
+      if (view->target) targets.emplace_back(view->target->value, id);
+    }
+    for (Postings* postings : {&readers, &targets, &tables, &indexes, &children, &windows,
+                               &sequences, &routines, &trigger_names, &triggers}) {
       std::ranges::sort(*postings);
       postings->erase(std::ranges::unique(*postings).begin(), postings->end());
     }
@@ -98,6 +103,8 @@ struct Definitions::Directory::Entries {
   Postings routines;
   Postings trigger_names;
   Postings triggers;
+  Postings readers;
+  Postings targets;
 };
 
 auto Definitions::Directory::operator=(const Directory& other) -> Directory& {
@@ -143,6 +150,14 @@ bool Definitions::is_watched(StreamId stream) const {
          !posted(entries.triggers, number_of({true, stream.value})).empty();
 }
 
+std::vector<ViewHandle> Definitions::views_on(RelationId input) const {
+  return posted_objects(views, directory.of(*this).readers, number_of(input));
+}
+
+ViewHandle Definitions::view_into(StreamId stream) const {
+  return first_or_null(posted_objects(views, directory.of(*this).targets, stream.value));
+}
+
 TableHandle Definitions::find_index(std::string_view schema, std::string_view name) const {
   auto found = posted_objects(tables, directory.of(*this).indexes, caseless_hash(schema, name));
   std::erase_if(found, [&](const TableHandle& table) {
@@ -159,6 +174,29 @@ std::vector<TriggerHandle> Definitions::triggers_named(std::string_view name) co
   auto found = posted_objects(triggers, directory.of(*this).trigger_names, caseless_hash({}, name));
   std::erase_if(found, [&](const TriggerHandle& trigger) { return trigger->name != name; });
   return found;
+}
+
+auto View::Input::find(std::string_view column) const -> const Column* {
+  const auto found = std::ranges::find(columns, column, &Column::name);
+  return found == columns.end() ? nullptr : &*found;
+}
+
+auto View::input(RelationId relation) const -> const Input* {
+  const auto found = std::ranges::find(inputs, relation, &Input::relation);
+  return found == inputs.end() ? nullptr : &*found;
+}
+
+bool View::Input::is_served_by(const Table& table) const {
+  const auto has = [&](const Column& column) {
+    const auto found = std::ranges::find(table.columns, column.name, &rows::Field::name);
+    return !column.is_used ||
+           (found != table.columns.end() && found->type.logical == column.type.logical);
+  };
+  const auto name_of = [&](const Index::Part& part) {
+    return table.columns[part.column.value()].name;
+  };
+  return table.schema == schema && table.name == name && std::ranges::all_of(columns, has) &&
+         (key.empty() || std::ranges::equal(key, table.indexes.front().parts, {}, {}, name_of));
 }
 
 }  // namespace weir::tables

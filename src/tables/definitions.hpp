@@ -104,6 +104,13 @@ struct Window {
   state::SpaceId frame_space;
 };
 
+/// Where a table's changes wait for the views that read it; see `capture.hpp`.
+struct Capture {
+  state::SpaceId space;
+  /// One that is no longer needed loses its name, and keeps its place.
+  std::vector<rows::Field> columns;
+};
+
 struct Table : Named {
   /// A table without a primary key has one more, `_row`, a BIGINT from the table's counter. It
   /// comes last, and `*` leaves it out.
@@ -120,6 +127,9 @@ struct Table : Named {
   /// The stream of its changes.
   std::optional<StreamId> published_as;
   std::optional<Window> window;
+  std::optional<Capture> capture;
+  /// It has the rows of the materialized view of its id, in derived spaces.
+  bool is_view = false;
 
   [[nodiscard]] size_t visible_count() const { return columns.size() - (has_hidden_key ? 1 : 0); }
   [[nodiscard]] RelationId relation() const { return {false, id.value}; }
@@ -206,6 +216,106 @@ struct Trigger : Named {
   std::string time_zone;
 };
 
+/// A materialized view, which has the id of its table, or the query of a derived stream.
+struct View {
+  /// How its rows are stored.
+  enum class Form : uint8_t {
+    /// No two are equal in the columns of the primary key, which may be NULL.
+    keyed,
+    /// There is at most one, whose hidden key is 0.
+    single,
+    /// The primary key is all the columns and the hidden one, which numbers equal rows from 0.
+    bag,
+    /// None is ever taken back, and the hidden key counts them.
+    log,
+  };
+  /// By which a stream's records hide each other.
+  struct Rules {
+    bool compacts = false;
+    bool is_change_feed = false;
+    std::string dedupe_column;
+    int64_t dedupe_window_ms = 0;
+
+    friend bool operator==(const Rules&, const Rules&) = default;
+  };
+  struct Watermark {
+    std::string column;
+    std::chrono::microseconds delay{0};
+    std::chrono::microseconds idle_time{0};
+  };
+  /// A table, a view or a stream, as it was when the query was written.
+  struct Input {
+    struct Column : rows::Field {
+      /// Its name in a stream's records.
+      std::string key;
+      bool is_used = false;
+    };
+    struct Spelling {
+      std::string key;
+      std::string name;
+      bool is_struct = false;
+    };
+
+    RelationId relation;
+    std::string schema;
+    std::string name;
+    std::vector<Column> columns;
+    /// The names of a table's primary key.
+    std::vector<std::string> key;
+    /// Of a stream's fields. Empty unless some differ in case alone.
+    std::vector<Spelling> spellings;
+    Rules rules;
+    std::optional<Watermark> watermark;
+
+    /// Null if there is none.
+    [[nodiscard]] const Column* find(std::string_view column) const;
+    /// Whether the table still has the name, the key and the columns that are used.
+    [[nodiscard]] bool is_served_by(const Table& table) const;
+  };
+
+  ObjectId id;
+  std::string query;
+  std::vector<std::string> search_path;
+  std::string time_zone;
+  std::vector<Input> inputs;
+  /// Those that the query goes through, by their names in the catalog.
+  std::vector<std::string> plain_views;
+  std::vector<rows::Field> columns;
+  /// What the query itself calls them.
+  std::vector<std::string> result_names;
+  bool emits_on_close = false;
+  /// How often it is recomputed. Zero if it is incremental.
+  std::chrono::microseconds interval{0};
+  /// The stream that gets its rows, if it has no table.
+  std::optional<StreamId> target;
+
+  Form form = Form::bag;
+  state::LaneId lane;
+  /// The family of its rows and state, which is new each time that it is built.
+  ObjectId build;
+  uint32_t space_count = 0;
+  uint32_t part_count = 1;
+  /// See `circuits::Plan::state_form`.
+  std::string state_form;
+  /// The family of what it has for those who follow its changes. It lasts while the columns do.
+  ObjectId audience;
+
+  /// The first spaces of `build`, and those of `audience`.
+  enum Space : uint8_t { rows_space, record_space, owed_space, first_operator_space };
+  enum AudienceSpace : uint8_t { untold_space, log_space, audience_space_count };
+  [[nodiscard]] state::Place place(Space space) const {
+    return {state::derived_space(build, space), lane};
+  }
+  [[nodiscard]] state::Place place(AudienceSpace space) const {
+    return {state::derived_space(audience, space), lane};
+  }
+
+  [[nodiscard]] bool is_scheduled() const { return interval.count() > 0; }
+  /// Null unless it reads that.
+  [[nodiscard]] const Input* input(RelationId relation) const;
+};
+
+using ViewHandle = std::shared_ptr<const View>;
 using TableHandle = std::shared_ptr<const Table>;
 using SequenceHandle = std::shared_ptr<const Sequence>;
 using RoutineHandle = std::shared_ptr<const Routine>;
@@ -220,6 +330,7 @@ struct Definitions {
   std::map<ObjectId, SequenceHandle> sequences;
   std::map<ObjectId, RoutineHandle> routines;
   std::map<ObjectId, TriggerHandle> triggers;
+  std::map<ObjectId, ViewHandle> views;
   /// For a stream with no schema, the columns that it had when it last got a trigger or a window.
   std::map<StreamId, std::vector<rows::Field>> inferred_columns;
 
@@ -233,6 +344,9 @@ struct Definitions {
   [[nodiscard]] std::vector<TableHandle> windows_on(StreamId stream) const;
   /// Whether it has a trigger or a window.
   [[nodiscard]] bool is_watched(StreamId stream) const;
+  [[nodiscard]] std::vector<ViewHandle> views_on(RelationId input) const;
+  /// The one whose target it is, or null.
+  [[nodiscard]] ViewHandle view_into(StreamId stream) const;
   /// The table that has the index.
   [[nodiscard]] TableHandle find_index(std::string_view schema, std::string_view name) const;
   /// Those that have a foreign key to it, each once.

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <ctime>
 
+#include <absl/cleanup/cleanup.h>
 #include "dialect/duckdb_errors.hpp"
 #include "tables/definition_store.hpp"
+#include "tables/remark.hpp"
 
 namespace weir::tables {
 namespace {
@@ -63,6 +65,15 @@ void Transaction::begin(state::Snapshot snapshot, std::optional<streams::Cut> cu
   open();
 }
 
+void Transaction::begin_deriving(std::span<state::Draft* const> helpers, bool follows_definitions) {
+  begin(state::Lanes());
+  draft_.end();
+  draft_.begin_deriving([this] { check_cancel(); });
+  for (state::Draft* helper : helpers) helper->begin_deriving(nullptr);
+  helpers_ = helpers;
+  follows_definitions_ = follows_definitions;
+}
+
 void Transaction::open() {
   if (definitions_ != first_definitions_) definitions_ = first_definitions_;
   const auto now = std::chrono::system_clock::now().time_since_epoch();
@@ -86,17 +97,24 @@ void Transaction::validate(state::Lanes more) {
 
 Result<state::Version> Transaction::store(std::span<Transaction* const> others,
                                           std::vector<commits::Events> events) {
+  if (!helpers_.empty()) {
+    state::Lanes lanes = draft_.changed_lanes();
+    for (const state::Draft* helper : helpers_) lanes |= helper->changed_lanes();
+    draft_.hold(lanes);
+  }
   if (draft_.held().none()) draft_.hold(state::Lanes().set(0));
-  if (is_outdated()) throw state::LanesWanted{draft_.held()};
+  if (follows_definitions_ && is_outdated()) throw state::LanesWanted{draft_.held()};
   const bool redefines = definitions_ != first_definitions_;
   if (redefines) {
     draft_.hold(state::all_lanes);
     store_definitions(draft_, caller_.tenant, *first_definitions_, *definitions_);
   }
-  std::vector<state::Draft*> drafts;
+  std::vector<state::Draft*> drafts(helpers_.begin(), helpers_.end());
+  bool is_news = redefines;
   const auto include = [&](Transaction& part) {
     WEIR_ASSERT(part.followups_.empty());
     drafts.push_back(&part.draft_);
+    is_news |= part.has_captured;
     if (part.emissions_.count() > 0)
       std::ranges::move(part.emissions_.take(), std::back_inserter(events));
   };
@@ -104,6 +122,13 @@ Result<state::Version> Transaction::store(std::span<Transaction* const> others,
   for (Transaction* other : others) include(*other);
   const auto commit = [&] {
     return database_.log().commit(drafts, std::move(events), {read_version_, streams_read_});
+  };
+  Database::News& news = database_.news();
+  if (is_news) ++news.begun;
+  const absl::Cleanup tell = [&] {
+    if (!is_news) return;
+    ++news.ended;
+    news.on_end();
   };
   return redefines ? database_.redefine(caller_.tenant, definitions_, commit) : commit();
 }
@@ -130,6 +155,10 @@ state::Version Transaction::commit(std::span<Transaction* const> others,
 
 void Transaction::rollback() {
   draft_.end();
+  for (state::Draft* helper : std::exchange(helpers_, {})) helper->end();
+  follows_definitions_ = true;
+  has_captured = false;
+  views_read_.clear();
   if (emissions_.count() > 0) emissions_.truncate(0);
   followups_.clear();
   cut_.reset();
@@ -167,6 +196,23 @@ void Transaction::depend_on(std::span<const StreamId> streams, state::Version ve
   if (streams.empty()) return;
   streams_read_.insert(streams_read_.end(), streams.begin(), streams.end());
   read_version_ = std::min(read_version_, version);
+}
+
+void Transaction::check_view(const Table& view) {
+  if (std::ranges::contains(views_read_, view.id)) return;
+  Remark remark = Remark::on(view, draft_);
+  if (!remark.failure.empty()) {
+    sql::Failure failure{
+        Condition::object_not_in_prerequisite_state,
+        fmt::format(R"(view "{}" is out of date: {})", view.name, remark.failure),
+        "weir_views shows its state. SET weir.allow_stale = on reads it as it is."};
+    if (!allows_stale) sql::raise(failure);
+    remark.notices.push_back(std::move(failure.message));
+  }
+  views_read_.push_back(view.id);
+  if (!surroundings.notify) return;
+  for (std::string& notice : remark.notices)
+    surroundings.notify({Condition::successful_completion, std::move(notice)});
 }
 
 auto Transaction::mark() -> Mark {

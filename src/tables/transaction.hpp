@@ -51,6 +51,9 @@ class Transaction {
   void begin(state::Lanes lanes);
   /// Optimistic. Without a cut, it reads no stream. One that is read-only raises 25006 on a write.
   void begin(state::Snapshot snapshot, std::optional<streams::Cut> cut, bool is_read_only);
+  /// For views; see `state::Draft::begin_deriving`. The helpers begin and end with it. Unless it
+  /// `follows_definitions`, it commits even if they have changed.
+  void begin_deriving(std::span<state::Draft* const> helpers, bool follows_definitions);
   [[nodiscard]] bool is_open() const { return draft_.is_open(); }
   [[nodiscard]] bool is_serial() const { return draft_.is_serial(); }
 
@@ -87,6 +90,14 @@ class Transaction {
 
   /// The same for streams that were read before it began, at `version` or later.
   void depend_on(std::span<const StreamId> streams, state::Version version);
+
+  /// Call it as a view's rows are read. It passes on the view's notices, once, and raises 55000 if
+  /// the view has failed.
+  void check_view(const Table& view);
+  /// A view that has failed can then be read.
+  bool allows_stale = false;
+  /// It has added to a table's `ChangeQueue`.
+  bool has_captured = false;
 
   struct Mark {
     state::Draft::Mark draft = 0;
@@ -142,6 +153,9 @@ class Transaction {
   Database& database_;
   const Caller caller_;
   state::Draft draft_;
+  std::span<state::Draft* const> helpers_;
+  bool follows_definitions_ = true;
+  std::vector<ObjectId> views_read_;
   Emissions emissions_;
   std::vector<Followup> followups_;
   DefinitionsHandle definitions_;

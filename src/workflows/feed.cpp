@@ -103,7 +103,9 @@ bool Feed::is_wanted(const Delivery& delivery, bool is_emitted) const {
 
 void Feed::take_batch(const Delivery& delivery, bool is_observed) {
   const record::Batch batch(delivery.stored.bytes);
-  const bool is_emitted = commits::is_emitted(batch);
+  // A derived stream's events have fired no trigger yet.
+  const bool is_emitted =
+      commits::is_emitted(batch) && !slicer_.definitions->view_into(stream()->id);
   if (!is_wanted(delivery, is_emitted)) return;
   taken_count += batch.record_count();
   const size_t row_bytes = sizeof(record::Record) + relation_.columns.size() * sizeof(rows::Datum);

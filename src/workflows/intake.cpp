@@ -205,19 +205,10 @@ bool Intake::has_open_transactions() const {
 
 Pin Intake::watch(Job ready) {
   std::vector<streams::Awaited> awaited;
-  std::vector<streams::PartitionRef> one_on_each_shard;
-  std::vector<ShardId> shards;
-  for (const Partition& partition : partitions_) {
+  awaited.reserve(partitions_.size());
+  for (const Partition& partition : partitions_)
     awaited.push_back({partition.ref, partition.unread});
-    const ShardId shard = partition.ref.stream->segment_of(partition.ref.partition)->shard;
-    if (std::ranges::contains(shards, shard)) continue;
-    shards.push_back(shard);
-    one_on_each_shard.push_back(partition.ref);
-  }
-  Pin pin = streams_.watch(caller_, awaited, std::move(ready));
-  // A shard answers in order, so it has then taken up the watch.
-  std::ignore = sql_streams::ask_holdings(streams_, caller_, one_on_each_shard);
-  return pin;
+  return sql_streams::watch_partitions(streams_, caller_, awaited, std::move(ready));
 }
 
 }  // namespace weir::workflows

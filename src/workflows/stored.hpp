@@ -19,9 +19,10 @@ template <typename Value>
   uint8_t version = 0;
   Value value{};
   if (!decode(bytes, version, value) || version != stored_version) {
-    sql::raise(sql::refuse(sql::Condition::feature_not_supported,
-                           "a trigger's stored state is not one that this Weir can read; run a "
-                           "newer Weir"));
+    sql::raise(sql::refuse(
+        sql::Condition::feature_not_supported,
+        "the stored state of a trigger or a view is not one that this Weir can read; run a "
+        "newer Weir"));
   }
   return value;
 }

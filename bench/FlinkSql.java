@@ -7,11 +7,12 @@ import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.TableEnvironment;
 
 /**
- * Runs each line of its input as Flink SQL in batch mode. For each it prints one line: the seconds
- * taken, then the rows, separated by tabs and with commas between their fields.
+ * Runs each line of its input as Flink SQL. For each it prints one line: the seconds taken, then
+ * the rows, separated by tabs and with commas between their fields. Its arguments are settings, as
+ * name=value.
  */
-public class FlinkGroups {
-  static Configuration settings() {
+public class FlinkSql {
+  static Configuration settings(String[] arguments) {
     var settings = new Configuration();
     for (String key : new String[] {"rest.address", "rest.bind-address", "jobmanager.rpc.address",
              "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host"}) {
@@ -23,12 +24,15 @@ public class FlinkGroups {
     settings.setString("taskmanager.numberOfTaskSlots", cores);
     settings.setString("taskmanager.memory.managed.size", "512m");
     settings.setString("pipeline.object-reuse", "true");
+    for (String argument : arguments) {
+      settings.setString(argument.split("=")[0], argument.split("=")[1]);
+    }
     return settings;
   }
 
   public static void main(String[] arguments) throws Exception {
     var flink = TableEnvironment.create(
-        EnvironmentSettings.newInstance().inBatchMode().withConfiguration(settings()).build());
+        EnvironmentSettings.newInstance().withConfiguration(settings(arguments)).build());
     var input = new BufferedReader(new InputStreamReader(System.in));
     for (String statement; (statement = input.readLine()) != null;) {
       long start = System.nanoTime();

@@ -1,0 +1,1 @@
+weir_module(view_plans PUBLIC weir::circuits PRIVATE weir::dialect)
