@@ -37,14 +37,19 @@ public class FlinkSql {
     for (String statement; (statement = input.readLine()) != null;) {
       long start = System.nanoTime();
       List<String> rows = new ArrayList<>();
-      try (var results = flink.executeSql(statement).collect()) {
-        results.forEachRemaining(row -> {
-          List<String> fields = new ArrayList<>();
-          for (int place = 0; place < row.getArity(); place++) {
-            fields.add(String.valueOf(row.getField(place)));
-          }
-          rows.add(String.join(",", fields));
-        });
+      var result = flink.executeSql(statement);
+      if (statement.startsWith("CREATE")) {
+        result.await();
+      } else {
+        try (var results = result.collect()) {
+          results.forEachRemaining(row -> {
+            List<String> fields = new ArrayList<>();
+            for (int place = 0; place < row.getArity(); place++) {
+              fields.add(String.valueOf(row.getField(place)));
+            }
+            rows.add(String.join(",", fields));
+          });
+        }
       }
       System.out.println((System.nanoTime() - start) / 1e9 + "\t" + String.join("\t", rows));
     }

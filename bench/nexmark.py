@@ -90,6 +90,7 @@ WINNING = _best(
     "a.id, a.item, a.seller, b.bidder, b.price, b.ts", VALID_BIDS, "a.id", "b.price DESC, b.ts"
 )
 
+DERIVED = "q10"
 QUERIES = {
     "q0": f"SELECT {BID} FROM bid",
     "q1": "SELECT auction, bidder, 0.908 * price AS price, ts, extra FROM bid",
@@ -144,4 +145,6 @@ QUERIES = {
 
 
 def create_view(name: str) -> str:
-    return f"CREATE {'STREAM' if name == 'q10' else 'MATERIALIZED VIEW'} {name} AS {QUERIES[name]}"
+    return (
+        f"CREATE {'STREAM' if name == DERIVED else 'MATERIALIZED VIEW'} {name} AS {QUERIES[name]}"
+    )

@@ -13,7 +13,8 @@ import psycopg
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from bench.brokers import Broker
-from bench.procedures import CLIENTS, PEER, POSTGRESQL_SETTINGS, pgbench
+from bench.procedures import CLIENTS, pgbench
+from bench.rows import PEER, POSTGRESQL_SETTINGS
 from bench.run import Figures, Medians, Options, Row
 from bench.views import EVENT_RATE, auction_site, run
 from tools.peers import PostgreSql
@@ -21,7 +22,10 @@ from tools.peers import PostgreSql
 KEYS = 100_000
 BURST = 200
 PROBES_PER_SECOND_OF_DURATION = 200
-READ = (f"\\set id random(0, {KEYS - 1})\nSELECT bids FROM totals WHERE auction = :id", "prepared")
+READ = (
+    f"\\set id random(0, {KEYS - 1})\nSELECT bids FROM totals WHERE auction = :id\n",
+    "prepared",
+)
 CONSUMER = "a consumer"
 
 
@@ -67,6 +71,7 @@ def latency(options: Options) -> Iterator[Row]:
 
         count = round(options.seconds * PROBES_PER_SECOND_OF_DURATION)
         times = [round_trip() for _ in range(10 + count)][10:]
+        producer.flush()
         return {"ms": statistics.quantiles(times, n=100)[-1] * 1e3}
 
     def subscribed() -> Figures:

@@ -26,6 +26,7 @@ PARTITIONS = 2
 FLINK = "Flink"
 # Flink refuses q6. The other two would need its processing time and a table in files.
 NOT_ON_FLINK = ("q6", "q12", "q13")
+WARM_UP = "q20"
 SMALL_MEMORY_MIB = 64
 GROUPED = "SELECT channel, count(*) AS bids, sum(price) AS total FROM bid GROUP BY channel"
 LATEST = """SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY extra ORDER BY price) AS place
@@ -55,7 +56,8 @@ def run(broker: Broker, statement: str) -> None:
 
 
 @contextlib.contextmanager
-def auction_site(options: Options) -> Iterator[Broker]:
+def auction_site(options: Options, *flags: str) -> Iterator[Broker]:
+    options = dataclasses.replace(options, weir_flags=(*options.weir_flags, *flags))
     with fresh_weir(options) as broker:
         run(broker, f"{nexmark.create_streams(PARTITIONS)}; {nexmark.SIDE_TABLE}")
         yield broker
@@ -119,7 +121,7 @@ def flink_site(
             seconds = float(flink.run(f"{sink} AS {for_flink(query)}")[0])
             return seconds, used() - before + ingest
 
-        measure(nexmark.QUERIES["q20"])
+        measure(nexmark.QUERIES[WARM_UP])
         yield measure
 
 
@@ -127,21 +129,27 @@ def live_queries(options: Options) -> Iterator[Row]:
     count, paths = write_events(options)
     unit, mean = "K events/CPU s", "mean: K events/CPU s"
 
-    def on_weir(name: str) -> float:
-        with auction_site(options) as broker:
-            run(broker, nexmark.create_view(name))
-            before = broker.settled_cpu_seconds()
-            send(broker.server.kafka, paths)
-            await_view(broker, name)
-            return broker.settled_cpu_seconds() - before
+    def on_weir(broker: Broker, name: str) -> float:
+        run(broker, nexmark.create_view(name))
+        before = broker.settled_cpu_seconds()
+        send(broker.server.kafka, paths)
+        await_view(broker, name)
+        used = broker.settled_cpu_seconds() - before
+        run(broker, f"DROP {'STREAM' if name == nexmark.DERIVED else 'MATERIALIZED VIEW'} {name}")
+        run(broker, f"DROP STREAM {', '.join(paths)} PURGE")
+        run(broker, nexmark.create_streams(PARTITIONS))
+        return used
 
     def rates(cost: Callable[[str], float]) -> Figures:
         names = [name for name in nexmark.QUERIES if name not in NOT_ON_FLINK]
         figures = {f"{name}: {unit}": count / cost(name) / 1e3 for name in names}
         return {**figures, mean: statistics.geometric_mean(figures.values())}
 
-    sides = {"Weir": partial(rates, on_weir)}
     with contextlib.ExitStack() as stack:
+        # As much as Flink's heap.
+        broker = stack.enter_context(auction_site(options, "--memory", "3GiB"))
+        on_weir(broker, WARM_UP)
+        sides = {"Weir": partial(rates, partial(on_weir, broker))}
         if not options.weir_only:
             on_flink = stack.enter_context(flink_site(options, paths, {}))
             sides[FLINK] = partial(rates, lambda name: on_flink(nexmark.QUERIES[name])[1])
@@ -179,10 +187,9 @@ def backfill(options: Options) -> Iterator[Row]:
 
 def large_state(options: Options) -> Iterator[Row]:
     count, paths = write_events(options)
-    flags = (*options.weir_flags, "--memory", f"{SMALL_MEMORY_MIB}MiB")
 
     def on_weir() -> Figures:
-        with auction_site(dataclasses.replace(options, weir_flags=flags)) as broker:
+        with auction_site(options, "--memory", f"{SMALL_MEMORY_MIB}MiB") as broker:
             assert isinstance(broker.server, Weir)
             run(broker, f"CREATE MATERIALIZED VIEW v AS {LATEST}")
             wait = partial(await_view, broker, "v")

@@ -89,8 +89,9 @@ Changes Exchange::consolidate() {
   for (const auto& [lead, change] : order) {
     if (merged.empty() || merged.back().bytes != change->bytes) {
       merged.push_back(*change);
-    } else if ((merged.back().weight += change->weight) == 0) {
-      merged.pop_back();
+    } else {
+      merged.back().weight += change->weight;
+      if (merged.back().weight == 0) merged.pop_back();
     }
   }
   gathered_ = std::move(merged);

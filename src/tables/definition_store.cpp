@@ -263,6 +263,7 @@ std::vector<state::SpaceId> spaces_of(const Named& object) { return {object.id};
 
 std::vector<state::SpaceId> spaces_of(const View& view) {
   std::vector<state::SpaceId> spaces;
+  spaces.reserve(view.space_count + View::audience_space_count);
   for (uint32_t number = 0; number < view.space_count; ++number)
     spaces.push_back(state::derived_space(view.build, number));
   for (uint32_t number = 0; number < View::audience_space_count; ++number)

@@ -95,7 +95,8 @@ void Backfill::take_tables(const Moment& moment) {
           ++count;
         },
         [&](size_t more) {
-          if ((bytes += more) < bench_.step_bytes()) return;
+          bytes += more;
+          if (bytes < bench_.step_bytes()) return;
           bytes = 0;
           step(std::exchange(count, 0));
         });
@@ -115,6 +116,7 @@ size_t Backfill::take_streams(const streams::Cut& cut) {
   };
   size_t bytes = 0;
   std::vector<StreamFeed*> unfinished;
+  unfinished.reserve(feeds_.size());
   for (StreamFeed& feed : feeds_) unfinished.push_back(&feed);
   while (!unfinished.empty()) {
     const int64_t before = passed();

@@ -240,6 +240,7 @@ class Build {
   /// Frees what a try has stored, unless that has been defined after all.
   void discard() {
     std::vector<state::SpaceId> spaces;
+    spaces.reserve(view_.space_count);
     for (uint32_t number = 0; number < view_.space_count; ++number)
       spaces.push_back(state::derived_space(view_.build, number));
     if (table_)

@@ -86,6 +86,7 @@ TakenChanges::TakenChanges(state::Draft& draft, state::Place place, const Change
 std::vector<state::LaneId> lanes_of(const tables::Table& table) {
   if (table.partition_key.empty()) return {table.lane};
   std::vector<state::LaneId> lanes;
+  lanes.reserve(state::lane_count);
   for (uint8_t lane = 0; lane < state::lane_count; ++lane) lanes.emplace_back(lane);
   return lanes;
 }

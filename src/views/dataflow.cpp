@@ -147,6 +147,7 @@ void Dataflow::advance(const commits::View& moment) {
   base.begin(moment.snapshot, false);
   for (auto& [id, feed] : tables_) feed.lanes = lanes_of(*feed.table);
   std::vector<StreamFeed*> unfinished;
+  unfinished.reserve(streams_.size());
   for (StreamFeed& feed : streams_) unfinished.push_back(&feed);
   for (bool has_more = true; has_more;) {
     has_more = false;

@@ -19,7 +19,7 @@ public class JdbcMetadata {
     print(all.getTables(null, "shop", "%", null), "TABLE_NAME TABLE_TYPE REMARKS");
     print(all.getColumns(null, "shop", "orders", "%"),
         "COLUMN_NAME TYPE_NAME COLUMN_SIZE IS_NULLABLE IS_AUTOINCREMENT IS_GENERATEDCOLUMN "
-        + "REMARKS");
+            + "REMARKS");
     print(all.getPrimaryKeys(null, "shop", "lines"), "COLUMN_NAME KEY_SEQ PK_NAME");
     String keys =
         "PKTABLE_NAME PKCOLUMN_NAME FKCOLUMN_NAME UPDATE_RULE DELETE_RULE FK_NAME PK_NAME";

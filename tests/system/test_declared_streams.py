@@ -193,7 +193,7 @@ def test_options_become_topic_configs(shared_weir):
         ("(a INT) WITH (key_format = avro)", errors.InvalidParameterValue, "needs key"),
         ("WITH (format = 'avro')", errors.InvalidTableDefinition, "columns"),
         ("(a INT", errors.SyntaxError, "end of input"),
-        ("(a INT) AS SELECT 1", errors.FeatureNotSupported, "INSERT"),
+        ("(a INT) AS SELECT 1", errors.SyntaxError, "from the query"),
     ],
 )
 def test_a_refused_creation_leaves_nothing(shared_weir, rest, error, says):

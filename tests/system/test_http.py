@@ -53,8 +53,8 @@ def test_every_route_is_described_and_answers_as_described(weir, described):
             # The Iceberg catalog's own tests cover its routes.
             if not (operation := operations.get(method)) or "Iceberg" in operation["tags"]:
                 continue
-            # Their answers are not JSON documents. test_backup.py and test_verify.py read them.
-            if operation["tags"] == ["Backup"]:
+            # Their answers are not JSON documents. Other test files read them.
+            if operation["tags"] == ["Backup"] or path.endswith("/changes"):
                 continue
             body = None
             if sent := operation.get("requestBody"):
