@@ -121,7 +121,6 @@ def flink_site(
             seconds = float(flink.run(f"{sink} AS {for_flink(query)}")[0])
             return seconds, used() - before + ingest
 
-        measure(nexmark.QUERIES[WARM_UP])
         yield measure
 
 
@@ -152,6 +151,7 @@ def live_queries(options: Options) -> Iterator[Row]:
         sides = {"Weir": partial(rates, partial(on_weir, broker))}
         if not options.weir_only:
             on_flink = stack.enter_context(flink_site(options, paths, {}))
+            on_flink(nexmark.QUERIES[WARM_UP])
             sides[FLINK] = partial(rates, lambda name: on_flink(nexmark.QUERIES[name])[1])
         medians = Medians("V1", options.rounds, sides)
     yield medians.row("V1", f"Nexmark, {count:,} events: geometric mean", mean, FLINK, at_least=10)
@@ -213,6 +213,7 @@ def large_state(options: Options) -> Iterator[Row]:
                 "taskmanager.memory.managed.size": f"{SMALL_MEMORY_MIB}m",
             }
             on_flink = stack.enter_context(flink_site(options, paths, settings))
+            on_flink(nexmark.QUERIES["q2"])
             sides[FLINK] = lambda: {"K events/s": count / on_flink(LATEST)[0] / 1e3}
         medians = Medians("V5", options.rounds, sides)
     work = f"Deduplication with {medians.weir('MiB'):.0f} MiB of state in {SMALL_MEMORY_MIB} MiB"

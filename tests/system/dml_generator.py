@@ -195,6 +195,7 @@ class Generator:
     def insert(self, table):
         columns = [name for name in ["id", *table.columns] if self.chance(0.85)] or ["id"]
         listed = ", ".join(columns)
+        rows = []
         if self.chance(0.03):
             source = "DEFAULT VALUES"
         elif table.has_key and self.chance(0.1):
@@ -210,7 +211,8 @@ class Generator:
             ]
             source = f"({listed}) VALUES {', '.join(rows)}"
         conflict = self.on_conflict(table)
-        return Write(f"INSERT INTO {table.name} {source}{conflict}{self.returning(table)}")
+        text = f"INSERT INTO {table.name} {source}{conflict}{self.returning(table)}"
+        return Write(text, has_one_fault=len(rows) < 2)
 
     def search(self, table, joining):
         """What follows the table or SET, and whether that finds one row at most."""

@@ -196,3 +196,55 @@ def test_balanced_transfers_always_total_zero(weir):
             seen.add(weighted)
         assert len(seen) > 10
         assert site.column("SELECT count(*) FROM moves") == [2 + 3 * 3000]
+
+
+def test_a_replacement_reaches_the_views_that_read_it(site):
+    numbers(site)
+    site.run("CREATE MATERIALIZED VIEW doubled AS SELECT s * 2 AS d FROM total")
+    site.produce("numbers", [1, 2, 30])
+    site.run("""CREATE OR REPLACE MATERIALIZED VIEW total
+                AS SELECT count(*) AS c, sum(n) AS s FROM numbers WHERE n < 10""")
+    assert site.column("TABLE doubled") == [6]
+    site.produce("numbers", [4, 50])
+    assert site.column("TABLE doubled") == [14]
+
+
+def test_a_view_follows_its_table_through_truncation_and_changes_of_shape(site):
+    site.run("CREATE TABLE t (id INTEGER PRIMARY KEY, spare TEXT, n INTEGER)")
+    site.run("CREATE MATERIALIZED VIEW total AS SELECT sum(n) FROM t")
+    site.run("INSERT INTO t VALUES (1, 'a', 5)")
+    with pytest.raises(errors.DependentObjectsStillExist):
+        site.run("ALTER TABLE t DROP COLUMN n")
+    site.run("ALTER TABLE t DROP COLUMN spare; ALTER TABLE t ADD COLUMN note TEXT")
+    site.run("INSERT INTO t VALUES (2, 7, 'b')")
+    assert site.column("TABLE total") == [12]
+    with site.session.transaction(force_rollback=True):
+        site.run("DELETE FROM t")
+    assert site.column("TABLE total") == [12]
+    site.run("TRUNCATE t")
+    assert site.column("TABLE total") == [None]
+    site.run("DROP TABLE t CASCADE")
+    assert site.rows("SELECT name FROM weir_views") == []
+
+
+def test_a_view_counts_a_resent_event_once(site):
+    site.run("CREATE STREAM numbers (n INTEGER) WITH (dedupe = 'n', partitions = 3)")
+    site.produce("numbers", [1, 2, 1])
+    site.run("CREATE MATERIALIZED VIEW total AS SELECT sum(n) FROM numbers")
+    for partition in range(3):
+        site.produce("numbers", [2, 4], partition=partition)
+    assert site.column("TABLE total") == [7]
+
+
+def test_views_made_during_ingest_miss_no_record(site):
+    site.run("CREATE STREAM numbers (n INTEGER) WITH (partitions = 3)")
+    producer = site.producer(linger_ms=0, enable_idempotence=True)
+    writer = threading.Thread(
+        target=lambda: [site.produce("numbers", [n], producer) for n in range(3000)]
+    )
+    writer.start()
+    for view in range(8):
+        site.run(f"CREATE MATERIALIZED VIEW v{view} AS SELECT count(*), sum(n) FROM numbers")
+    writer.join()
+    for view in range(8):
+        assert site.rows(f"TABLE v{view}") == [(3000, sum(range(3000)))]

@@ -25,6 +25,14 @@ def new_reference():
     return reference
 
 
+def force_spill(site):
+    """Writes twice what keyed state may keep in memory, which pushes out all that is older."""
+    site.run("CREATE TABLE ballast (filling TEXT)")
+    for _ in range(16):
+        site.run("INSERT INTO ballast SELECT repeat('x', 1000) FROM generate_series(1, 4000)")
+    site.run("DROP TABLE ballast")
+
+
 def for_reference(query):
     """DuckDB's ASOF join pairs NULL times."""
     return query.replace("x.g = y.g AND x.ts >=", "if(x.ts IS NULL, NULL, x.g) = y.g AND x.ts >=")
@@ -40,7 +48,7 @@ def differences(site, reference, queries):
 
 @pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 def test_generated_views_equal_their_queries(start_weir, seed):
-    server = start_weir("--shards", 1 + seed % 3)
+    server = start_weir("--shards", 1 + seed % 3, "--memory", "128MiB")
     reference, writes, generator = new_reference(), Writes(seed), Queries(seed)
     queries = {}
 
@@ -67,14 +75,13 @@ def test_generated_views_equal_their_queries(start_weir, seed):
         write(site, [writes.insert(into, 20) for into in "abs"])
         create(site, VIEWS // 2)
         change_and_compare(site)
+        force_spill(site)
+        change_and_compare(site)
         write(site, [writes.any() for _ in range(5)])
     server.kill()
-    # A clean stop writes the state out, so that the last round reads it from files.
-    for _ in range(2):
-        server.restart()
-        with Site(server) as site:
-            change_and_compare(site)
-            assert site.errors() == []
+    server.restart()
     with Site(server) as site:
+        change_and_compare(site)
+        assert site.errors() == []
         ad_hoc = {f"({query}) AS q": query for query in queries.values()}
         assert not "\n".join(differences(site, reference, ad_hoc))

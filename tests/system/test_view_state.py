@@ -1,6 +1,8 @@
 """Views whose state or history is larger than memory, or whose records change their schema."""
 
 import psycopg
+from avro_models import encode, logical, record
+from schemas import frame, produce, register, set_level
 from workflow_kit import Site, caught_up
 
 KEYS = 400_000
@@ -45,3 +47,19 @@ def test_a_value_of_another_type_is_set_aside_and_not_reinterpreted(site):
     site.post("events", [{"n": "2026-01-01"}, {"n": 2}])
     assert site.column("TABLE total") == [3]
     assert site.errors("sqlstate") == [(psycopg.errors.DatatypeMismatch.sqlstate,)]
+
+
+def test_a_changed_logical_type_is_converted(site):
+    def send(unit, count):
+        schema = record(ts=logical(f"timestamp-{unit}"))
+        schema_id = register(site.server, "events-value", schema)
+        produce(site.server, "events", [frame(schema_id, encode("long", count))])
+
+    set_level(site.server, "events-value", "NONE")
+    send("millis", 1000)
+    site.run("CREATE MATERIALIZED VIEW earlier AS SELECT epoch_ms(ts) FROM events")
+    send("micros", 2_000_000)
+    site.run("CREATE MATERIALIZED VIEW later AS SELECT epoch_ms(ts) FROM events")
+    send("millis", 3000)
+    for view in ("earlier", "later"):
+        assert sorted(site.column(f"TABLE {view}")) == [1000, 2000, 3000]
