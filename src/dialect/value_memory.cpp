@@ -52,7 +52,8 @@ data_ptr_t reallocate_block(PrivateAllocatorData* data, data_ptr_t block, idx_t 
 void hold_value_memory(size_t bytes, size_t former_bytes) {
   if (!is_counted(bytes)) return release_value_memory(former_bytes);
   const size_t growth = bytes - (is_counted(former_bytes) ? former_bytes : 0);
-  if ((held_bytes += growth) <= max_held_bytes || bytes <= former_bytes) return;
+  const size_t total = held_bytes += growth;
+  if (total <= max_held_bytes || bytes <= former_bytes) return;
   held_bytes -= growth;
   throw duckdb::OutOfMemoryException(
       fmt::format("the values that queries and routines are building need over {} bytes; ask for "

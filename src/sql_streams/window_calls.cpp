@@ -30,7 +30,8 @@ std::string session_windows(size_t argument_count, bool is_for_view) {
   std::string partition = "true";
   for (size_t place = 3; place < argument_count; ++place) {
     keys += fmt::format(", argument_{0} AS weir_window_key_{0}", place);
-    partition = fmt::format("{}weir_window_key_{}", place == 3 ? "" : partition + ", ", place);
+    if (place == 3) partition.clear();
+    partition += fmt::format("{}weir_window_key_{}", place == 3 ? "" : ", ", place);
   }
   std::string rows = fmt::format(
       "SELECT *, {}(argument_1, INTERVAL '1 microsecond') AS weir_window_time{} "
