@@ -1,7 +1,7 @@
 #include "circuits/aggregate.hpp"
 
-#include "circuits/groups.hpp"
-#include "dialect/duckdb_errors.hpp"
+#include "circuits/prefetcher.hpp"
+#include "circuits/stored_group.hpp"
 
 namespace weir::circuits {
 namespace {
@@ -11,10 +11,7 @@ using rows::Datum;
 class Aggregate final : public Operator {
  public:
   Aggregate(const Setup& setup, const Aggregation& aggregation)
-      : Operator(setup),
-        plan_(aggregation),
-        stored_(stored_types(aggregation)),
-        totals_(aggregation.measures.size()) {
+      : Operator(setup), plan_(aggregation) {
     for (const Measure& measure : plan_.measures)
       value_decoders_.emplace_back(std::span(&measure.argument_type, 1));
   }
@@ -25,23 +22,22 @@ class Aggregate final : public Operator {
   }
 
   void finish() override {
-    std::vector<std::pair<ByteView, const Groups::Group*>> touched;
-    for (Operator* peer : peers) {
-      for (const Groups::Group& group : static_cast<Aggregate*>(peer)->groups_.all()) {
-        if (part_for(group.key, part.count) == part.index) touched.emplace_back(group.key, &group);
-      }
-    }
-    std::ranges::sort(touched);
+    std::vector<Groups::Listed> touched;
+    for (Operator* peer : peers) static_cast<Aggregate*>(peer)->groups_.list_for(part, touched);
+    Groups::sort(touched);
     Changes values =
         groups_.values.gather(*this, [](Aggregate& one) -> auto& { return one.groups_.values; });
     if (plan_.is_global && part.step.is_first && touched.empty() &&
         part_for({}, part.count) == part.index)
       update({}, {}, {});
-    const auto have_one_key = [](const auto& one, const auto& other) {
-      return one.first == other.first;
+    const auto key_of = [](const Groups::Listed& one) -> ByteView { return one.second->key; };
+    const auto have_one_key = [&](const Groups::Listed& one, const Groups::Listed& other) {
+      return key_of(one) == key_of(other);
     };
+    Prefetcher ahead(part.draft, place_, std::span<const Groups::Listed>(touched), key_of);
     for (const auto run : touched | std::views::chunk_by(have_one_key)) {
-      const ByteView key = run.front().first;
+      ahead.reach(run.front());
+      const ByteView key = key_of(run.front());
       const auto end =
           std::ranges::find_if(values, [&](const Change& value) { return value.key() != key; });
       update(key, run, {values.begin(), end});
@@ -59,101 +55,39 @@ class Aggregate final : public Operator {
   }
 
  private:
-  /// A group's row in the result, or why it has none.
-  struct Result {
-    rows::Row measures;
-    int64_t copies = 0;
-    std::optional<sql::Failure> failure;
-  };
-
-  static Types stored_types(const Aggregation& aggregation) {
-    Types types(aggregation.input.begin(), aggregation.input.begin() + aggregation.group_count);
-    types.emplace_back(duckdb::LogicalType::BIGINT);
-    for (const Measure& measure : aggregation.measures) Total::add_stored_types(measure, types);
-    return types;
-  }
-
-  [[nodiscard]] std::span<Datum> stored_total(size_t measure) {
-    return std::span(row_).subspan(plan_.group_count + 1 + measure * Total::stored_width,
-                                   Total::stored_width);
-  }
-  [[nodiscard]] rows::RowView group_columns() const {
-    return std::span(row_).first(plan_.group_count);
-  }
-
   /// False if there is no such group.
   bool load(ByteView key) {
     const std::optional<ByteView> stored = part.draft.get(place_, key);
-    if (stored) {
-      stored_.codec().decode(*stored, row_);
-    } else {
-      std::ranges::fill(row_, Datum());
-    }
-    weight_ = stored ? row_[plan_.group_count].integer() : 0;
-    for (size_t place = 0; place < totals_.size(); ++place)
-      totals_[place].load(plan_.measures[place], stored_total(place));
+    group_.load(stored);
     return stored.has_value();
   }
 
-  void store(ByteView key) {
-    row_[plan_.group_count] = Datum(weight_);
-    for (size_t place = 0; place < totals_.size(); ++place)
-      totals_[place].store(plan_.measures[place], stored_total(place));
-    bytes_.clear();
-    stored_.codec().encode(row_, bytes_);
-    part.draft.put(place_, key, bytes_);
+  void give(const StoredGroup::Result& result, int64_t sign) {
+    group_.give(result, sign, heading, output_);
   }
 
-  void compute(bool exists, Result& result) {
-    result.measures.clear();
-    result.failure.reset();
-    result.copies = exists ? 1 : 0;
-    if (!exists) return;
-    if (plan_.copies != nullptr) {
-      result.copies = plan_.copies(totals_[0].count, totals_[1].count);
-      return;
-    }
-    try {
-      for (size_t place = 0; place < totals_.size(); ++place)
-        result.measures.push_back(totals_[place].result(plan_.measures[place]));
-    } catch (const std::exception& exception) {
-      result.failure = sql::translate(exception, {});
-    }
-  }
-
-  void give(const Result& result, int64_t sign) {
-    if (result.copies == 0) return;
-    if (result.failure) return part.note_fault(*result.failure, heading, group_columns(), sign);
-    output_.put(group_columns()).put(result.measures).end_row(sign * result.copies);
-  }
-
-  void update(ByteView key, std::span<const std::pair<ByteView, const Groups::Group*>> changes,
-              Changes values) {
+  void update(ByteView key, std::span<const Groups::Listed> changes, Changes values) {
     const bool existed = load(key);
     // Such a group never changes.
-    if (existed && plan_.is_append_only && totals_.empty()) return;
+    if (existed && plan_.is_append_only && plan_.measures.empty()) return;
     if (!existed && !changes.empty())
-      std::ranges::copy(changes.front().second->columns, row_.begin());
-    if (!plan_.waits_for_close) compute(existed, before_);
-    for (const auto& [same, change] : changes) {
-      weight_ += change->weight;
-      for (size_t place = 0; place < totals_.size(); ++place)
-        totals_[place].add(plan_.measures[place], change->totals[place]);
-    }
+      std::ranges::copy(changes.front().second->columns, group_.columns().begin());
+    if (!plan_.waits_for_close) group_.compute(existed, before_);
+    for (const auto& [head, change] : changes) group_.add(*change);
     add_values(key, values);
 
-    const bool exists = weight_ != 0 || plan_.is_global;
+    const bool exists = group_.weight != 0 || plan_.is_global;
     if (exists) {
-      store(key);
+      part.draft.put(place_, key, group_.encode());
     } else if (existed) {
       part.draft.erase(place_, key);
     }
-    if (plan_.expiry && exists != existed && !row_[plan_.expiry->column].is_null()) {
-      const int64_t time = row_[plan_.expiry->column].integer();
+    if (plan_.expiry && exists != existed && !group_.columns()[plan_.expiry->column].is_null()) {
+      const int64_t time = group_.columns()[plan_.expiry->column].integer();
       exists ? timers_.set(time, key) : timers_.cancel(time, key);
     }
     if (plan_.waits_for_close) return;
-    compute(exists, after_);
+    group_.compute(exists, after_);
     const auto are_equal = [](const Datum& one, const Datum& other) {
       return rows::compare(one, other) == 0;
     };
@@ -181,12 +115,18 @@ class Aggregate final : public Operator {
     const auto have_one_measure = [&](const Change& one, const Change& other) {
       return measure_of(one) == measure_of(other);
     };
+    Prefetcher ahead(part.draft, map(1), values, [&](const Change& value) {
+      return plan_.measures[measure_of(value)].is_extreme()
+                 ? value.bytes
+                 : value.bytes.substr(0, value.row_start);
+    });
     for (const auto run : values | std::views::chunk_by(have_one_measure)) {
       const size_t place = measure_of(run.front());
       const Measure& measure = plan_.measures[place];
-      Total& total = totals_[place];
+      Total& total = group_.totals[place];
       bool has_lost = false;
       for (const Change& change : run) {
+        ahead.reach(change);
         const Datum& value = value_decoders_[place](change.row()).front();
         if (!measure.is_extreme()) {
           count_distinct(change, measure, value, total);
@@ -218,14 +158,14 @@ class Aggregate final : public Operator {
     values_.open(prefix, past(prefix),
                  is_least ? state::Direction::forward : state::Direction::backward);
     const Change* const first = values_.next();
-    totals_[place].extreme =
+    group_.totals[place].extreme =
         first != nullptr ? value_decoders_[place](first->row()).front() : Datum();
   }
 
   bool close(ByteView key) {
     if (load(key)) {
       if (plan_.waits_for_close) {
-        compute(true, after_);
+        group_.compute(true, after_);
         give(after_, 1);
       }
       part.draft.erase(place_, key);
@@ -238,17 +178,12 @@ class Aggregate final : public Operator {
   Bag values_{part.draft, map(1)};
   Timers timers_{part, map(2)};
   Groups groups_{part, plan_};
-  RowDecoder stored_;
   std::deque<RowDecoder> value_decoders_;
   BatchWriter output_{*this, heading.types};
 
-  /// The group at hand.
-  rows::Row row_ = rows::Row(stored_.width());
-  int64_t weight_ = 0;
-  std::vector<Total> totals_;
-  Result before_;
-  Result after_;
-  Bytes bytes_;
+  StoredGroup group_{part, plan_};
+  StoredGroup::Result before_;
+  StoredGroup::Result after_;
 };
 
 }  // namespace

@@ -29,6 +29,14 @@ int64_t Bag::add(const Change& change, int64_t matches) {
   return before;
 }
 
+void Bag::append(const Change& change, int64_t serial, int64_t matches) {
+  std::array<char, sizeof serial> number{};
+  store_big_endian(number.data(), serial);
+  Change numbered = change;
+  numbered.bytes = numbered_.assign(change.bytes).append(number.data(), number.size());
+  set(numbered, matches);
+}
+
 void Bag::set(const Change& change, int64_t matches) {
   if (change.weight == 0) return erase(change);
   std::array<char, 4 * max_varint_bytes> value{};

@@ -16,6 +16,9 @@ class Bag {
 
   /// Gives the row's weight before the change.
   int64_t add(const Change& change, int64_t matches = 0);
+  /// For a row that is never taken back. It is stored beside any equal one, which spares a look-up.
+  /// No two calls for a key may have the same `serial`.
+  void append(const Change& change, int64_t serial, int64_t matches);
   [[nodiscard]] bool has(const Change& change) { return !!draft_.get(place_, change.bytes); }
   /// Sets the row's weight, whatever it was.
   void set(const Change& change, int64_t matches = 0);
@@ -39,6 +42,7 @@ class Bag {
   state::Cursor cursor_;
   Entry entry_;
   Bytes end_;
+  Bytes numbered_;
 };
 
 /// Keys in the order of a time, at which the frontier passes them.

@@ -3,20 +3,13 @@
 #include <crc32c/crc32c.h>
 
 #include <algorithm>
+#include "state/key_sort.hpp"
 
 namespace weir::circuits {
 namespace {
 
 /// Room for more than this is given back after a step.
 constexpr size_t max_idle_outbox_bytes = 4 * mib;
-
-/// Its first bytes, as a number that sorts as they do.
-sql::Unsigned128 lead_of(ByteView bytes) {
-  std::array<char, 16> padded{};
-  bytes.copy(padded.data(), padded.size());
-  return sql::Unsigned128{load_big_endian<uint64_t>(padded.data())} << 64 |
-         load_big_endian<uint64_t>(&padded[8]);
-}
 
 }  // namespace
 
@@ -77,13 +70,10 @@ Changes Exchange::append_from(const Exchange& source) {
 }
 
 Changes Exchange::consolidate() {
-  std::vector<std::pair<sql::Unsigned128, const Change*>> order;
+  std::vector<state::Headed<const Change*>> order;
   order.reserve(gathered_.size());
-  for (const Change& change : gathered_) order.emplace_back(lead_of(change.bytes), &change);
-  std::ranges::sort(order, [](const auto& one, const auto& other) {
-    return one.first != other.first ? one.first < other.first
-                                    : one.second->bytes < other.second->bytes;
-  });
+  for (const Change& change : gathered_) order.emplace_back(state::head_of(change.bytes), &change);
+  state::sort_by_key(std::span(order), [](const Change* change) { return change->bytes; });
   std::vector<Change> merged;
   merged.reserve(order.size());
   for (const auto& [lead, change] : order) {

@@ -1,9 +1,15 @@
 #include "circuits/groups.hpp"
+#include "state/key_sort.hpp"
 
 namespace weir::circuits {
+namespace {
+
+constexpr size_t max_kept_groups = 16'384;
+
+}  // namespace
 
 Groups::Groups(Part& part, const Aggregation& aggregation)
-    : values(part, no_layout_), part_(part), plan_(aggregation), columns_(aggregation.group_count) {
+    : values(part, no_layout_), part_(part), plan_(aggregation) {
   for (const Measure& measure : plan_.measures)
     value_codecs_.emplace_back(std::vector{measure.argument_type});
 }
@@ -15,15 +21,23 @@ bool Groups::keeps_values() const {
 
 Groups::Group& Groups::group_of(size_t row) {
   bytes_.clear();
-  for (size_t column = 0; column < columns_.size(); ++column)
+  size_t last_start = 0;
+  for (size_t column = 0; column < plan_.group_count; ++column) {
+    last_start = bytes_.size();
     reader_.column(column).append_key(row, bytes_);
+  }
   if (const auto found = by_key_.find(bytes_); found != by_key_.end()) return *found->second;
-  for (size_t column = 0; column < columns_.size(); ++column)
-    reader_.column(column).read(row, columns_[column]);
-  part_.hold(2 * (sizeof(Group) + bytes_.size()) + columns_.size() * sizeof(rows::Datum) +
+  part_.hold(2 * (sizeof(Group) + bytes_.size()) + plan_.group_count * sizeof(rows::Datum) +
              plan_.measures.size() * sizeof(Total));
-  Group& group =
-      groups_.emplace_back(bytes_, columns_, 0, std::vector<Total>(plan_.measures.size()));
+  Group& group = size() < groups_.size() ? groups_[size()] : groups_.emplace_back();
+  group.key = bytes_;
+  group.shared_size = plan_.session_gap ? last_start : bytes_.size();
+  group.columns.resize(plan_.group_count);
+  for (size_t column = 0; column < plan_.group_count; ++column)
+    reader_.column(column).read(row, group.columns[column]);
+  group.weight = 0;
+  group.totals.clear();
+  group.totals.resize(plan_.measures.size());
   by_key_.emplace(group.key, &group);
   return group;
 }
@@ -94,11 +108,26 @@ void Groups::add_value(size_t place, const Group& group, const rows::Datum& valu
   values.add({bytes_, static_cast<uint32_t>(group.key.size()), row_start, weight});
 }
 
+void Groups::list_for(const Part& part, std::vector<Listed>& to) const {
+  for (const Group& group : groups_ | std::views::take(size())) {
+    if (part_for(group.shared_key(), part.count) == part.index)
+      to.emplace_back(state::head_of(group.key), &group);
+  }
+}
+
+void Groups::sort(std::span<Listed> listed) {
+  state::sort_by_key(listed, [](const Group* group) -> ByteView { return group->key; });
+}
+
 void Groups::reset() {
   values.reset();
-  if (groups_.empty()) return;
-  by_key_.clear();
-  groups_.clear();
+  // A view that is idle, or has had one large step, soon keeps little.
+  groups_.resize(std::min(size(), max_kept_groups));
+  if (size() > max_kept_groups || by_key_.capacity() > 8 * size()) {
+    by_key_.clear();
+  } else {
+    by_key_.erase(by_key_.begin(), by_key_.end());
+  }
 }
 
 }  // namespace weir::circuits

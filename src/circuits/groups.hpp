@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "circuits/aggregate.hpp"
+#include "state/key_head.hpp"
 
 namespace weir::circuits {
 
@@ -18,13 +19,21 @@ class Groups {
     int64_t weight = 0;
     /// For each measure. One that goes by `values` has nothing here.
     std::vector<Total> totals;
+    /// How much of the key chooses its part.
+    size_t shared_size = 0;
+
+    [[nodiscard]] ByteView shared_key() const { return ByteView(key).substr(0, shared_size); }
   };
+  using Listed = std::pair<state::KeyHead, const Group*>;
 
   Groups(Part& part, const Aggregation& aggregation);
 
   void add(const Batch& batch);
-  [[nodiscard]] const std::deque<Group>& all() const { return groups_; }
-  [[nodiscard]] size_t size() const { return groups_.size(); }
+  /// Adds those that `part` has to `to`, by `Group::shared_key`.
+  void list_for(const Part& part, std::vector<Listed>& to) const;
+  /// By their keys.
+  static void sort(std::span<Listed> listed);
+  [[nodiscard]] size_t size() const { return by_key_.size(); }
   [[nodiscard]] bool keeps_values() const;
   void reset();
 
@@ -47,6 +56,7 @@ class Groups {
   Part& part_;
   const Aggregation& plan_;
   std::deque<rows::RowCodec> value_codecs_;
+  /// Those beyond the ones in `by_key_` are left from earlier steps, to be used again.
   std::deque<Group> groups_;
   absl::flat_hash_map<ByteView, Group*> by_key_;
 
@@ -55,7 +65,6 @@ class Groups {
   std::vector<Group*> row_groups_;
   /// For each entry of the dictionary that the only group column is, if it is.
   std::vector<Group*> entry_groups_;
-  rows::Row columns_;
   Bytes bytes_;
 };
 

@@ -50,6 +50,7 @@ class Join final : public Operator, rows::Linker {
 
   void reset() override {
     for (Side& side : sides_) side.changes.reset();
+    cells_.clear();
     output_.discard();
   }
 
@@ -118,7 +119,6 @@ class Join final : public Operator, rows::Linker {
     const size_t width = own.decode.width();
     const bool is_timed = !own.plan.layout.sort.empty();
     const bool needs_rows = is_timed || own.plan.alone != Alone::never;
-    cells_.clear();
     times_.clear();
     matches_.assign(changes.size(), 0);
     if (needs_rows) decode_all(own, changes);
@@ -129,7 +129,10 @@ class Join final : public Operator, rows::Linker {
         give_alone(side, std::span(cells_).subspan(place * width, width), matches_[place],
                    changes[place].weight);
       }
-      if (!changes[place].is_null) own.stored.add(changes[place], counts ? matches_[place] : 0);
+      if (changes[place].is_null) continue;
+      const int64_t matches = counts ? matches_[place] : 0;
+      own.plan.is_append_only ? own.stored.append(changes[place], part.step.now, matches)
+                              : void(own.stored.add(changes[place], matches));
     }
     if (!own.plan.expiry || changes.front().is_null) return;
     const auto dated = std::ranges::lower_bound(times_, INT64_MAX);
@@ -138,7 +141,7 @@ class Join final : public Operator, rows::Linker {
 
   void decode_all(Side& own, Changes changes) {
     const size_t width = own.decode.width();
-    cells_.resize(changes.size() * width);
+    cells_.resize(std::max(cells_.size(), changes.size() * width));
     for (size_t place = 0; place < changes.size(); ++place) {
       const std::span<rows::Datum> row = std::span(cells_).subspan(place * width, width);
       own.decode.codec().decode(changes[place].row(), row);

@@ -18,6 +18,7 @@ struct Joining {
     };
 
     Layout layout;
+    bool is_append_only = false;
     Alone alone = Alone::never;
     /// If the layout is sorted by a time, which is among the row's columns: how far the time of any
     /// match is from it, at least and at most.

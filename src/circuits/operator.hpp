@@ -44,6 +44,7 @@ constexpr int64_t no_time = INT64_MIN;
 struct Step {
   /// Constants give their rows, and aggregates of nothing theirs.
   bool is_first = false;
+  /// It rises with each step.
   int64_t now = 0;
   /// For each input: no row of a later step is dated before this.
   std::vector<int64_t> watermarks;

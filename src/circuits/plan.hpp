@@ -28,6 +28,8 @@ struct Plan {
     std::string state_form;
     /// It may have something to give in a step that pushes it nothing.
     bool acts_alone = false;
+    /// Unless it is empty, nodes with the same name, inputs and identity give the same.
+    std::string identity;
   };
 
   /// A deque, so that factories can refer to an input while it still gains columns.

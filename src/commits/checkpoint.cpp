@@ -144,19 +144,34 @@ void write_keys(const Checkpoint& checkpoint, unsigned lane, BlockWriter& writer
   }
 }
 
-bool starts_afresh(const Checkpoint& checkpoint, unsigned lane, uint64_t chain_bytes,
-                   uint64_t log_bytes) {
-  if (checkpoint.rewrite == Rewrite::all) return true;
+uint64_t live_bytes_in(const Checkpoint& checkpoint, unsigned lane) {
   constexpr size_t bytes_per_entry = 4;
   uint64_t live_bytes = 0;
   for (const SpaceId space : checkpoint.now.summary.lanes[lane].spaces) {
     const state::Store::Size size = checkpoint.store.size_of({space, state::LaneId(lane)});
     live_bytes += size.bytes + size.keys * bytes_per_entry;
   }
+  return live_bytes;
+}
+
+bool starts_afresh(const Checkpoint& checkpoint, unsigned lane, uint64_t chain_bytes,
+                   uint64_t log_bytes) {
+  if (checkpoint.rewrite == Rewrite::all) return true;
+  const uint64_t live_bytes = live_bytes_in(checkpoint, lane);
   return live_bytes < log_bytes || chain_bytes > 2 * live_bytes + checkpoint.storage.piece_bytes;
 }
 
 }  // namespace
+
+Result<bool> Checkpoint::is_worthwhile(uint64_t replay_bytes) const {
+  WEIR_LET(chains, storage.holdings(*storage.checkpoints));
+  uint64_t live_bytes = 0;
+  for (unsigned lane = 0; lane < lane_count; ++lane) {
+    live_bytes += live_bytes_in(*this, lane);
+    replay_bytes += chains[lane].bytes;
+  }
+  return replay_bytes > 2 * live_bytes;
+}
 
 Result<Manifest> Checkpoint::write() const {
   WEIR_LET(chains, storage.holdings(*storage.checkpoints));

@@ -13,6 +13,9 @@ enum class Rewrite {
 
 /// One checkpoint. Until its manifest is stored, the last one holds.
 struct Checkpoint {
+  /// Whether over half of what a start would read is outdated. Otherwise it would mostly copy the
+  /// log. Blocks.
+  [[nodiscard]] Result<bool> is_worthwhile(uint64_t replay_bytes) const;
   /// Stores the blocks and the manifest, unless the last one says all that it would. Blocks.
   [[nodiscard]] Result<Manifest> write() const;
 

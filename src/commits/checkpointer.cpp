@@ -11,23 +11,23 @@ Checkpointer::Checkpointer(const Storage& storage, state::Store& store, Pipeline
       pipeline_(pipeline),
       void_versions_(recovered.void_versions),
       last_(recovered.manifest),
-      replay_bytes_(recovered.replay_bytes),
+      unjudged_bytes_(recovered.replay_bytes),
       thread_(storage.streams.runtime().make_executor("weir-checkpoint", 1)) {}
 
 void Checkpointer::note(const Round& published) {
   const streams::Options& options = storage_.streams.options();
-  replay_bytes_ += published.replay_bytes;
   // Start-up replays a journal file for each shard anyway, and this takes about as long.
-  if (replay_bytes_ >= options.journal_file_bytes / 4) take_later({}, is_due_by_size_);
+  if ((unjudged_bytes_ += published.replay_bytes) >= options.journal_file_bytes / 4)
+    take_later({}, is_due_by_size_);
   if (!published.dropped.empty()) take_later(options.rewrite_interval, is_due_by_drop_);
 }
 
 void Checkpointer::take_later(Duration delay, std::atomic<bool>& is_due) {
   if (is_due.exchange(true)) return;
   thread_->post_after(delay, [this, &is_due] {
-    replay_bytes_ = 0;
     is_due = false;
-    if (const Status taken = take(Rewrite::when_worthwhile); !taken && !is_stopping_) {
+    if (const Status taken = take(Rewrite::when_worthwhile, &is_due == &is_due_by_size_);
+        !taken && !is_stopping_) {
       log::warning("cannot checkpoint the tables, so their log is kept for now",
                    {{"error", taken.error().message}});
     }
@@ -36,8 +36,7 @@ void Checkpointer::take_later(Duration delay, std::atomic<bool>& is_due) {
 
 void Checkpointer::request(Rewrite rewrite, Callback<Status> done) {
   thread_->post([this, rewrite, done = std::move(done)]() mutable {
-    replay_bytes_ = 0;
-    done(take(rewrite).and_then([&] {
+    done(take(rewrite, false).and_then([&] {
       return catching_store([&] {
         if (rewrite == Rewrite::all) store_.scrub();
         return Status();
@@ -51,12 +50,18 @@ void Checkpointer::stop() {
   thread_->stop();
 }
 
-Status Checkpointer::take(Rewrite rewrite) {
+Status Checkpointer::take(Rewrite rewrite, bool may_wait) {
+  replay_bytes_ += unjudged_bytes_.exchange(0);
   std::optional<Pipeline::Published> now = pipeline_.published();
   if (!now) return fail(ErrorCode::unavailable, "some events have yet to reach their streams");
   const Checkpoint checkpoint{storage_, store_, last_, *now, void_versions_, rewrite, is_stopping_};
+  if (may_wait) {
+    WEIR_LET(is_worthwhile, checkpoint.is_worthwhile(replay_bytes_));
+    if (!is_worthwhile) return {};
+  }
   WEIR_LET(manifest, catching_store([&] { return checkpoint.write(); }));
   last_ = std::move(manifest);
+  replay_bytes_ = 0;
   now.reset();
   return trim_behind(storage_, last_);
 }

@@ -22,16 +22,17 @@ class Checkpointer {
 
  private:
   void take_later(Duration delay, std::atomic<bool>& is_due);
-  [[nodiscard]] Status take(Rewrite rewrite);
+  [[nodiscard]] Status take(Rewrite rewrite, bool may_wait);
 
   const Storage& storage_;
   state::Store& store_;
   Pipeline& pipeline_;
   const std::set<Version> void_versions_;
-  /// Only the thread touches it.
+  /// Only the thread touches these. The bytes are of the rounds since that checkpoint.
   Manifest last_;
-  /// Of the rounds since the last checkpoint began.
-  std::atomic<uint64_t> replay_bytes_;
+  uint64_t replay_bytes_ = 0;
+  /// Of the rounds that the thread has yet to count.
+  std::atomic<uint64_t> unjudged_bytes_;
   std::atomic<bool> is_due_by_size_ = false;
   std::atomic<bool> is_due_by_drop_ = false;
   std::atomic<bool> is_stopping_ = false;

@@ -117,12 +117,14 @@ class RowReader {
     return {count, take(count / 8 + (count % 8 != 0 ? 1 : 0)).data()};
   }
 
+  ByteView read_bytes() { return take(read_unsigned()); }
+
   /// `value` must be NULL.
   void read(Kind kind, const duckdb::LogicalType& type, Datum& value) {
     if (kind == Kind::integer) {
       put(value, read_signed());
     } else if (kind == Kind::short_bytes) {
-      value = Datum(take(read_unsigned()));
+      value = Datum(read_bytes());
     } else if (kind == Kind::wide) {
       const int64_t low = read_signed();
       put(value, static_cast<sql::Int128>((sql::Unsigned128(read_signed()) << 64) + low));
@@ -256,6 +258,10 @@ void RowCodec::decode(ByteView stored, std::span<Datum> row) const {
   const RowReader::Presence presence = reader.read_presence();
   for (size_t index = 0; index < kinds_.size(); ++index) {
     Datum& value = row[index];
+    if (kinds_[index] == Kind::short_bytes && presence.has(index)) {
+      value.assign(reader.read_bytes());
+      continue;
+    }
     std::destroy_at(&value);
     std::construct_at(&value);
     if (presence.has(index)) reader.read(kinds_[index], types_[index], value);

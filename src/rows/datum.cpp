@@ -6,6 +6,7 @@
 #include <duckdb/common/types/value.hpp>
 #include <new>
 
+#include "base/bytes.hpp"
 #include "dialect/conversion.hpp"
 #include "dialect/intervals.hpp"
 #include "dialect/value_memory.hpp"
@@ -52,9 +53,22 @@ Datum::Datum(std::string_view bytes) {
     return;
   }
   sql::hold_value_memory(bytes.size());
-  auto* held = new (::operator new(sizeof(Shared) + bytes.size())) Shared{.length = bytes.size()};
+  constexpr size_t max_reused_bytes = kib;
+  const auto room =
+      static_cast<uint16_t>(bytes.size() <= max_reused_bytes ? round_up(bytes.size(), 16) : 0);
+  auto* held = new (::operator new(sizeof(Shared) + std::max<size_t>(room, bytes.size())))
+      Shared{.room = room, .length = bytes.size()};
   bytes.copy(reinterpret_cast<char*>(held + 1), bytes.size());
   set(Kind::long_bytes, static_cast<void*>(held));
+}
+
+void Datum::assign(std::string_view bytes) {
+  if (body_.kind != Kind::long_bytes || bytes.size() <= sizeof body_.data ||
+      bytes.size() > shared()->room || shared()->owners.load(std::memory_order_acquire) != 1) {
+    *this = Datum(bytes);
+    return;
+  }
+  shared()->length = bytes.copy(reinterpret_cast<char*>(shared() + 1), bytes.size());
 }
 
 Datum Datum::box(duckdb::Value value) {

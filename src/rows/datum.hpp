@@ -57,6 +57,10 @@ class Datum {
     if (is_shared()) release();
   }
 
+  /// The same as assigning `Datum(bytes)`, but it uses the room that it has if it can. `bytes` must
+  /// not be its own.
+  void assign(std::string_view bytes);
+
   [[nodiscard]] Kind kind() const { return body_.kind; }
   [[nodiscard]] bool is_null() const { return body_.kind == Kind::null; }
   [[nodiscard]] bool is_true() const { return !is_null() && integer() != 0; }
@@ -84,6 +88,8 @@ class Datum {
     std::atomic<uint32_t> owners = 1;
     /// Copies of a value share its elements. This says that none can have been made.
     std::atomic<bool> has_own_elements = false;
+    /// Of a few bytes: how many there is room for. Otherwise zero.
+    uint16_t room = 0;
     size_t length = 0;
   };
   struct alignas(8) Body {

@@ -142,22 +142,32 @@ void VectorReader::open(duckdb::Vector& vector, size_t count) {
   vector.ToUnifiedFormat(count, format_);
   is_bytes_ = vector.GetType().InternalType() == PhysicalType::VARCHAR;
   if (vector.GetType().IsNested()) {
-    read_ = [](const VectorReader& self, size_t row) {
-      return Datum::box(self.vector_->GetValue(row));
+    read_ = [](const VectorReader& self, size_t row, Datum& to) {
+      to = Datum::box(self.vector_->GetValue(row));
     };
     return;
   }
   with_storage(vector.GetType(), [this]<typename Stored>(Stored) {
-    read_ = [](const VectorReader& self, size_t row) {
-      return from_storage(
-          reinterpret_cast<const Stored*>(self.format_.data)[self.format_.sel->get_index(row)]);
+    read_ = [](const VectorReader& self, size_t row, Datum& to) {
+      const Stored& value =
+          reinterpret_cast<const Stored*>(self.format_.data)[self.format_.sel->get_index(row)];
+      if constexpr (std::is_same_v<Stored, duckdb::string_t>) {
+        to.assign(sql::view(value));
+      } else {
+        // Made in place: reading back a temporary that was just written stalls the processor.
+        std::destroy_at(&to);
+        new (&to) Datum(from_storage(value));
+      }
     };
   });
 }
 
 void VectorReader::append_key(size_t row, Bytes& to) const {
-  if (is_null(row)) return rows::append_key({}, vector_->GetType(), false, to);
-  if (!is_bytes_) return rows::append_key(read_(*this, row), vector_->GetType(), false, to);
+  if (!is_bytes_ || is_null(row)) {
+    Datum value;
+    read(row, value);
+    return rows::append_key(value, vector_->GetType(), false, to);
+  }
   append_bytes_key(sql::view(reinterpret_cast<const duckdb::string_t*>(
                        format_.data)[format_.sel->get_index(row)]),
                    to);

@@ -27,14 +27,16 @@ class VectorReader {
   [[nodiscard]] bool is_null(size_t row) const {
     return !format_.validity.RowIsValid(format_.sel->get_index(row));
   }
-  void read(size_t row, Datum& to) const { to = is_null(row) ? Datum() : read_(*this, row); }
+  void read(size_t row, Datum& to) const {
+    is_null(row) ? void(to = Datum()) : read_(*this, row, to);
+  }
   /// As `rows::append_key`, in rising order.
   void append_key(size_t row, Bytes& to) const;
 
  private:
   duckdb::Vector* vector_ = nullptr;
   duckdb::UnifiedVectorFormat format_;
-  Datum (*read_)(const VectorReader&, size_t row) = nullptr;
+  void (*read_)(const VectorReader&, size_t row, Datum& to) = nullptr;
   bool is_bytes_ = false;
 };
 

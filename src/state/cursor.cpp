@@ -165,11 +165,12 @@ std::optional<ByteView> Cursor::find(Draft& draft, Place place, ByteView key) {
   std::unique_lock lock(changes.cursors_mutex);
   Layer& layer = changes.touch(place);
   lock.unlock();
-  if (const Change* change = layer.find(key)) {
+  const HashedKey hashed(key);
+  if (const Change* change = layer.find(hashed)) {
     if (change->kind == Change::Kind::erase) return std::nullopt;
     return state_->found.assign(*change->value());
   }
-  if (!changes.read(layer, key, &state_->found)) return std::nullopt;
+  if (!changes.read(layer, hashed, &state_->found)) return std::nullopt;
   return state_->found;
 }
 

@@ -50,7 +50,7 @@ void Layer::remove(Change& change) {
   }
   swap_with(changes.size() - 1);
   changes.pop_back();
-  by_key.erase(&change);
+  by_key.erase(change.hashed());
 }
 
 void Layer::clear() {
@@ -103,12 +103,13 @@ bool Draft::State::has_room_for_read(Layer& layer, size_t bytes) {
   return true;
 }
 
-bool Draft::State::read(Layer& layer, ByteView key, Bytes* value) {
+bool Draft::State::read(Layer& layer, HashedKey key, Bytes* value) {
   if (remembers_reads) {
     const std::scoped_lock lock(cursors_mutex);
     std::vector<Bytes>& keys = layer.reads.keys;
-    const bool is_repeat = !keys.empty() && keys.back() == key;
-    if (!is_repeat && has_room_for_read(layer, sizeof(Bytes) + key.size())) keys.emplace_back(key);
+    const bool is_repeat = !keys.empty() && keys.back() == key.item;
+    if (!is_repeat && has_room_for_read(layer, sizeof(Bytes) + key.item.size()))
+      keys.emplace_back(key.item);
   }
   return layer.shelf->get(key, version(layer), value);
 }
@@ -118,7 +119,7 @@ bool Draft::State::is_current(Layer& layer) const {
   if (is_read_apart(shelf.place()) || !shelf.has_changed_since(snapshot.version)) return true;
   if (layer.reads.is_whole || shelf.dropped_at() != Version::max()) return false;
   for (const Bytes& key : layer.reads.keys) {
-    if (shelf.has_changed_since(snapshot.version, key)) return false;
+    if (shelf.has_changed_since(snapshot.version, HashedKey(key))) return false;
   }
   Scan scan{.version = snapshot.version, .wants_changes = true, .step_keys = 64};
   for (const Stretch& range : layer.reads.ranges) {
@@ -133,7 +134,7 @@ bool Draft::State::is_current(Layer& layer) const {
 
 size_t Draft::State::size_bytes() const {
   // For its places in the layer's list and indexes.
-  constexpr size_t bytes_per_change = 32;
+  constexpr size_t bytes_per_change = 48;
   return arena.size_bytes() + change_count * bytes_per_change + undo_log.size() * sizeof(Undo);
 }
 
@@ -180,17 +181,19 @@ void Draft::State::set_account(size_t bytes) {
   if (account.bytes() != before) store.drafts_bytes += account.bytes() - before;
 }
 
-void Draft::State::write(Layer& layer, ByteView key, Change::Kind kind, ByteView value) {
+void Draft::State::write(Layer& layer, HashedKey hashed, Change::Kind kind, ByteView value) {
+  const ByteView key = hashed.item;
   make_room(size_bytes() + key.size() + value.size());
-  Change& change = **layer.by_key.lazy_emplace(key, [&](const auto& construct) {
-    auto* const made = new (arena.take(sizeof(Change) + key.size())) Change;
+  const auto add = [&](const auto& construct) {
+    auto* const made = new (arena.take(sizeof(Change) + key.size())) Change{hashed.hash};
     made->key_size = key.size();
     made->position = layer.changes.size();
     key.copy(reinterpret_cast<char*>(made + 1), key.size());
     layer.changes.push_back(made);
     ++change_count;
-    construct(made);
-  });
+    construct(made, hashed.hash);
+  };
+  Change& change = *layer.by_key.lazy_emplace(hashed, add)->item;
   // Only the first change after a mark needs undoing.
   if (last_mark && change.undo_end <= *last_mark) {
     undo_log.push_back(
@@ -306,22 +309,28 @@ bool Draft::is_awaited() const {
 
 std::optional<ByteView> Draft::get(Place place, ByteView key) {
   Layer& layer = state_->touch(place);
-  if (const Change* change = layer.find(key)) return change->value();
-  if (!state_->read(layer, key, &state_->found)) return std::nullopt;
+  const HashedKey hashed(key);
+  if (const Change* change = layer.find(hashed)) return change->value();
+  if (!state_->read(layer, hashed, &state_->found)) return std::nullopt;
   return state_->found;
+}
+
+void Draft::prefetch(Place place, std::span<const ByteView> keys) {
+  state_->touch(place).shelf->prefetch(keys);
 }
 
 void Draft::put(Place place, ByteView key, ByteView value) {
   state_->store.check_room();
-  state_->write(state_->touch(place), key, Change::Kind::put, value);
+  state_->write(state_->touch(place), HashedKey(key), Change::Kind::put, value);
 }
 
 void Draft::erase(Place place, ByteView key) {
   Layer& layer = state_->touch(place);
-  const auto found = layer.by_key.find(key);
-  if (found != layer.by_key.end() && (*found)->kind == Change::Kind::erase) return;
-  const bool is_own = found != layer.by_key.end() && !state_->read(layer, key, nullptr);
-  state_->write(layer, key, is_own ? Change::Kind::none : Change::Kind::erase, {});
+  const HashedKey hashed(key);
+  const auto found = layer.by_key.find(hashed);
+  if (found != layer.by_key.end() && found->item->kind == Change::Kind::erase) return;
+  const bool is_own = found != layer.by_key.end() && !state_->read(layer, hashed, nullptr);
+  state_->write(layer, hashed, is_own ? Change::Kind::none : Change::Kind::erase, {});
 }
 
 void Draft::drop(SpaceId space) {

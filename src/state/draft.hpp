@@ -89,6 +89,8 @@ class Draft {
 
   /// The value is valid until the next call on the draft.
   [[nodiscard]] std::optional<ByteView> get(Place place, ByteView key);
+  /// A hint that these keys, a few dozen at most, will soon be read.
+  void prefetch(Place place, std::span<const ByteView> keys);
   void put(Place place, ByteView key, ByteView value);
   /// A key that only this draft has put leaves no change behind.
   void erase(Place place, ByteView key);

@@ -14,10 +14,12 @@ struct Change {
   enum class Kind : uint8_t { none, put, erase };
 
   [[nodiscard]] ByteView key() const { return {reinterpret_cast<const char*>(this + 1), key_size}; }
+  [[nodiscard]] HashedKey hashed() const { return {key(), hash}; }
   [[nodiscard]] std::optional<ByteView> value() const {
     return kind == Kind::put ? std::optional(ByteView(bytes, size)) : std::nullopt;
   }
 
+  size_t hash = 0;
   char* bytes = nullptr;
   uint32_t size = 0;
   uint32_t key_size = 0;
@@ -40,10 +42,10 @@ struct Reads {
 /// A draft's part of one place. It is kept, empty, for the draft's next use.
 struct Layer {
   /// Null if the store shows through.
-  [[nodiscard]] const Change* find(ByteView key) const {
+  [[nodiscard]] const Change* find(HashedKey key) const {
     if (changes.empty()) return nullptr;
     const auto found = by_key.find(key);
-    return found == by_key.end() || (*found)->kind == Change::Kind::none ? nullptr : *found;
+    return found == by_key.end() || found->item->kind == Change::Kind::none ? nullptr : found->item;
   }
   /// Brings `in_order` up to date.
   void sort();
@@ -81,7 +83,7 @@ struct Draft::State {
   [[nodiscard]] bool is_read_apart(Place place) const { return derived && is_derived(place.space); }
 
   /// Looks beneath the changes; see `Shelf::get`.
-  bool read(Layer& layer, ByteView key, Bytes* value);
+  bool read(Layer& layer, HashedKey key, Bytes* value);
   /// Whether a read of about this weight is to be remembered by itself.
   [[nodiscard]] bool has_room_for_read(Layer& layer, size_t bytes);
   [[nodiscard]] bool is_current(Layer& layer) const;
@@ -89,7 +91,7 @@ struct Draft::State {
   /// Throws if it may not grow to this size.
   void make_room(size_t bytes);
   void set_account(size_t bytes);
-  void write(Layer& layer, ByteView key, Change::Kind kind, ByteView value);
+  void write(Layer& layer, HashedKey key, Change::Kind kind, ByteView value);
   void assign(Layer& layer, Change& change, Change::Kind kind, char* bytes, uint32_t size);
   void free_if_idle(Layer& layer, Change& change);
   [[nodiscard]] size_t size_bytes() const;

@@ -3,55 +3,57 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_set.h>
 
-#include "state/ids.hpp"
+#include "state/key_head.hpp"
 
 /// Indexes of pointers to things that have a `key()`.
 namespace weir::state {
 
-/// Finds the first item whose hash is like the key's, without reading any item.
+inline ByteView key_of(ByteView key) { return key; }
+template <typename Item>
+ByteView key_of(Item* item) {
+  return item->key();
+}
+
+/// An item or a key, with the key's hash, so that an index can grow without reading any item.
+template <typename Keyed>
+struct Hashed {
+  explicit Hashed(Keyed keyed) : item(keyed), hash(absl::HashOf(key_of(keyed))) {}
+  Hashed(Keyed keyed, size_t known) : item(keyed), hash(known) {}
+
+  Keyed item;
+  size_t hash;
+};
+using HashedKey = Hashed<ByteView>;
+
+/// Finds the first item that has this hash, without reading any item.
 struct Guess {
-  ByteView key;
+  size_t hash;
 };
 
 struct KeyHash {
   using is_transparent = void;
 
-  static ByteView key_of(ByteView key) { return key; }
-  static ByteView key_of(Guess guess) { return guess.key; }
-  template <typename Item>
-  static ByteView key_of(Item* item) {
-    return item->key();
-  }
-  size_t operator()(const auto& item) const { return absl::HashOf(key_of(item)); }
+  size_t operator()(const auto& hashed) const { return hashed.hash; }
 };
 
 struct KeyEquality {
   using is_transparent = void;
 
   bool operator()(const auto& left, const auto& right) const {
-    return KeyHash::key_of(left) == KeyHash::key_of(right);
+    return left.hash == right.hash && key_of(left.item) == key_of(right.item);
   }
-  bool operator()(const auto& /*item*/, const Guess& /*guess*/) const { return true; }
+  bool operator()(const auto& left, const Guess& right) const { return left.hash == right.hash; }
 };
 
 template <typename Item>
-using HashIndex = absl::flat_hash_set<Item*, KeyHash, KeyEquality>;
+using HashIndex = absl::flat_hash_set<Hashed<Item*>, KeyHash, KeyEquality>;
 
 /// An item or a key, with the key's first bytes, which decide most comparisons with no cache miss.
 template <typename Keyed>
 struct Ranked {
-  explicit Ranked(Keyed keyed) : item(keyed) {
-    const ByteView key = KeyHash::key_of(item);
-    if (key.size() >= sizeof head) {
-      head = load_big_endian<uint64_t>(key.data());
-      return;
-    }
-    for (size_t at = 0; at < key.size(); ++at) {
-      head |= uint64_t{static_cast<uint8_t>(key[at])} << (56 - 8 * at);
-    }
-  }
+  explicit Ranked(Keyed keyed) : head(head_of(key_of(keyed))), item(keyed) {}
 
-  uint64_t head = 0;
+  KeyHead head;
   Keyed item;
 };
 
@@ -60,7 +62,7 @@ struct KeyOrder {
 
   bool operator()(const auto& left, const auto& right) const {
     if (left.head != right.head) return left.head < right.head;
-    return KeyHash::key_of(left.item) < KeyHash::key_of(right.item);
+    return key_of(left.item) < key_of(right.item);
   }
 };
 

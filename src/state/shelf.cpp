@@ -12,7 +12,7 @@ namespace {
 /// How many keys are dealt with in one hold of a shelf's lock.
 constexpr size_t keys_per_turn = 1024;
 /// A key's share of the two indexes.
-constexpr size_t index_bytes_per_key = 40;
+constexpr size_t index_bytes_per_key = 56;
 
 void let_others_in(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
@@ -25,7 +25,31 @@ Shelf::~Shelf() {
   for (const Ranked<Node*>& entry : in_order_) destroy(entry.item);
 }
 
-bool Shelf::get(ByteView key, Version version, Bytes* value) {
+auto Shelf::find(HashedKey key) -> Node* {
+  if (key.item >= end_) return nullptr;
+  if (is_hashed_) {
+    const auto found = by_key_.find(key);
+    return found != by_key_.end() ? found->item : nullptr;
+  }
+  const Ranked ranked(key.item);
+  const KeyOrder precedes;
+  if (finger_ != in_order_.end() && precedes(*finger_, ranked)) ++finger_;
+  if ((finger_ != in_order_.end() && precedes(*finger_, ranked)) ||
+      (finger_ != in_order_.begin() && !precedes(*std::prev(finger_), ranked))) {
+    finger_ = in_order_.lower_bound(ranked);
+  }
+  return finger_ != in_order_.end() && !precedes(ranked, *finger_) ? finger_->item : nullptr;
+}
+
+void Shelf::count_read() {
+  constexpr size_t keys_hashed_per_read = 8;
+  if (is_hashed_ || ++read_count_ * keys_hashed_per_read < in_order_.size()) return;
+  by_key_.reserve(in_order_.size());
+  for (const Ranked<Node*>& entry : in_order_) by_key_.insert(Hashed(entry.item));
+  is_hashed_ = true;
+}
+
+bool Shelf::get(HashedKey key, Version version, Bytes* value) {
   const auto give = [&](const Chain& chain) {
     const std::optional<ByteView> found = chain.at(version);
     if (found && value != nullptr) value->assign(*found);
@@ -33,56 +57,57 @@ bool Shelf::get(ByteView key, Version version, Bytes* value) {
   };
   {
     const std::scoped_lock lock(mutex_);
-    if (is_dropped_at(version)) return false;
-    if (const auto found = by_key_.find(key); found != by_key_.end()) {
-      (*found)->is_used = true;
-      return give((*found)->chain);
+    if (is_dropped_at(version) || key.item >= end_) return false;
+    count_read();
+    if (Node* const node = find(key)) {
+      node->is_used = true;
+      return give(node->chain);
     }
-    if (!may_be_on_disk(key)) return false;
+    if (!may_be_on_disk(key.item)) return false;
   }
-  return give(commons_.disk.get(place_, key));
+  return give(commons_.disk.get(place_, key.item));
 }
 
-void Shelf::prefetch(std::span<const Bytes> keys) const {
+void Shelf::prefetch(std::span<const ByteView> keys) const {
   // Fewer keys stay in the processor's cache by themselves.
   constexpr size_t least_keys = 2048;
   const std::scoped_lock lock(mutex_);
   if (by_key_.size() < least_keys) return;
   // Each pass follows one more pointer, for all keys, so that the loads overlap.
-  for (const ByteView key : keys) by_key_.prefetch(key);
+  absl::InlinedVector<Guess, 32> guesses;
+  for (const ByteView key : keys)
+    by_key_.prefetch(guesses.emplace_back(Guess{HashedKey(key).hash}));
   absl::InlinedVector<const Node*, 32> nodes;
-  for (const ByteView key : keys) {
-    const auto found = by_key_.find(Guess{key});
+  for (const Guess guess : guesses) {
+    const auto found = by_key_.find(guess);
     if (found == by_key_.end()) continue;
-    __builtin_prefetch(nodes.emplace_back(*found));
-    __builtin_prefetch(*found + 1);
+    __builtin_prefetch(nodes.emplace_back(found->item));
+    __builtin_prefetch(found->item + 1);
   }
   for (const Node* node : nodes) node->chain.prefetch();
 }
 
-bool Shelf::has_changed_since(Version version, ByteView key) {
+bool Shelf::has_changed_since(Version version, HashedKey key) {
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = by_key_.find(key); found != by_key_.end()) {
-      return (*found)->chain.has_changed_since(version);
-    }
-    if (!may_be_on_disk(key)) return false;
+    if (const Node* const node = find(key)) return node->chain.has_changed_since(version);
+    if (!may_be_on_disk(key.item)) return false;
   }
-  return commons_.disk.get(place_, key).has_changed_since(version);
+  return commons_.disk.get(place_, key.item).has_changed_since(version);
 }
 
-auto Shelf::insert(ByteView key, Chain chain) -> Node& {
+auto Shelf::insert(HashedKey hashed, Chain chain) -> Node& {
+  const ByteView key = hashed.item;
   Node* const node = new (::operator new(sizeof(Node) + key.size())) Node{{}, std::move(chain)};
   node->key_size = key.size();
   node->is_on_disk = !node->chain.is_empty();
   key.copy(reinterpret_cast<char*>(node + 1), key.size());
-  by_key_.insert(node);
+  if (is_hashed_) by_key_.insert(Hashed(node, hashed.hash));
   if (key >= end_) {
-    in_order_.insert(in_order_.end(), Ranked(node));
+    finger_ = in_order_.end();
     assign_successor(end_, key);
-  } else {
-    in_order_.insert(Ranked(node));
   }
+  finger_ = in_order_.insert(finger_, Ranked(node));
   size_.resident_bytes += size_of(*node);
   return *node;
 }
@@ -93,12 +118,11 @@ size_t Shelf::size_of(const Node& node) {
 
 void Shelf::remove(Node& node) {
   size_.resident_bytes -= size_of(node);
-  by_key_.erase(&node);
-  if (in_order_.begin()->item == &node) {
-    in_order_.erase(in_order_.begin());
-  } else {
-    in_order_.erase(Ranked(&node));
-  }
+  if (is_hashed_) by_key_.erase(HashedKey(node.key()));
+  // Keys often go in order too.
+  if (in_order_.begin()->item == &node) finger_ = in_order_.begin();
+  if (finger_ == in_order_.end() || finger_->item != &node) finger_ = in_order_.find(Ranked(&node));
+  finger_ = in_order_.erase(finger_);
   destroy(&node);
   if (by_key_.capacity() > keys_per_turn && by_key_.size() < by_key_.capacity() / 8) {
     by_key_.rehash(0);
@@ -110,14 +134,13 @@ void Shelf::destroy(Node* node) {
   ::operator delete(node);
 }
 
-void Shelf::set(ByteView key, std::optional<ByteView> value, Version version) {
-  Node* node = nullptr;
-  if (const auto found = by_key_.find(key); found != by_key_.end()) {
-    node = *found;
-  } else {
+void Shelf::set(HashedKey hashed, std::optional<ByteView> value, Version version) {
+  const ByteView key = hashed.item;
+  Node* node = find(hashed);
+  if (node == nullptr) {
     Chain chain = may_be_on_disk(key) ? commons_.disk.get(place_, key) : Chain();
     if (!value && !chain.at(Version::max())) return;
-    node = &insert(key, std::move(chain));
+    node = &insert(hashed, std::move(chain));
   }
   if (const std::optional<ByteView> before = node->chain.at(Version::max())) {
     --size_.keys;
@@ -145,7 +168,7 @@ Shelf::Writer::Writer(Shelf& shelf, Version version)
 
 Shelf::Writer::~Writer() { shelf_.tell_size(); }
 
-void Shelf::Writer::set(ByteView key, std::optional<ByteView> value) {
+void Shelf::Writer::set(HashedKey key, std::optional<ByteView> value) {
   // Writers collect faster than they make garbage, and reuse its memory while that is in the cache.
   shelf_.prune(4);
   shelf_.set(key, value, version_);
@@ -212,6 +235,7 @@ void Shelf::clear() {
   const std::scoped_lock lock(mutex_);
   for (const Ranked<Node*>& entry : in_order_) destroy(entry.item);
   in_order_.clear();
+  finger_ = in_order_.end();
   by_key_ = HashIndex<Node>();
   gaps_.clear();
   disk_end_.clear();
@@ -260,7 +284,7 @@ auto Shelf::evict(Choice choice) -> Evicted {
   commons_.disk.write(place_, chosen);
   const std::scoped_lock lock(mutex_);
   for (const DiskCache::Entry& entry : chosen) {
-    Node& node = **by_key_.find(ByteView(entry.key));
+    Node& node = *find(HashedKey(entry.key));
     if (node.is_changed) continue;
     remove(node);
     ++evicted.keys;

@@ -76,21 +76,23 @@ class Shelf {
   [[nodiscard]] Place place() const { return place_; }
 
   /// Says whether the key has a value, and copies it unless `value` is null.
-  bool get(ByteView key, Version version, Bytes* value);
-  void prefetch(std::span<const Bytes> keys) const;
+  bool get(HashedKey key, Version version, Bytes* value);
+  void prefetch(std::span<const ByteView> keys) const;
   /// Takes one step.
   void advance(Scan& scan);
   [[nodiscard]] bool has_changed_since(Version version) const {
     return changed_at_.load() > version;
   }
-  [[nodiscard]] bool has_changed_since(Version version, ByteView key);
+  [[nodiscard]] bool has_changed_since(Version version, HashedKey key);
 
   /// Holds the lock, but for a moment now and then.
   class Writer {
    public:
     Writer(Shelf& shelf, Version version);
     ~Writer();
-    void set(ByteView key, std::optional<ByteView> value);
+    /// A hint that the key will soon be set.
+    void expect(HashedKey key) const { shelf_.by_key_.prefetch(key); }
+    void set(HashedKey key, std::optional<ByteView> value);
 
    private:
     Shelf& shelf_;
@@ -157,10 +159,14 @@ class Shelf {
     return dropped_at() != Version::max() && dropped_at() <= version;
   }
   [[nodiscard]] static size_t size_of(const Node& node);
-  Node& insert(ByteView key, Chain chain);
+  /// Null if it is not in memory.
+  [[nodiscard]] Node* find(HashedKey key);
+  /// Notes a look-up by key, and makes `by_key_` once those have cost about as much as it will.
+  void count_read();
+  Node& insert(HashedKey key, Chain chain);
   void remove(Node& node);
   static void destroy(Node* node);
-  void set(ByteView key, std::optional<ByteView> value, Version version);
+  void set(HashedKey key, std::optional<ByteView> value, Version version);
   void note_readers();
   void prune(size_t most_nodes);
   void tell_size();
@@ -177,8 +183,13 @@ class Shelf {
   Bytes hand_;
 
   mutable std::mutex mutex_;
+  /// Empty unless `is_hashed_`: many places are only appended to and walked.
   HashIndex<Node> by_key_;
+  bool is_hashed_ = false;
+  size_t read_count_ = 0;
   OrderedIndex<Node> in_order_;
+  /// Where the last key was sought or set, or else the end. Keys often come in order.
+  OrderedIndex<Node>::iterator finger_ = in_order_.end();
   /// Above every key that it has ever had.
   Bytes end_;
   /// Around every key that has been on disk.

@@ -47,7 +47,7 @@ Store::~Store() = default;
 
 Snapshot Store::snapshot() { return state_->commons.snapshot(); }
 
-void Store::prefetch(Place place, std::span<const Bytes> keys) const {
+void Store::prefetch(Place place, std::span<const ByteView> keys) const {
   if (const ShelfHandle shelf = state_->find_shelf(place)) shelf->prefetch(keys);
 }
 
@@ -60,8 +60,12 @@ void Store::apply(const Draft& draft, Version version) {
     for (const Layer* layer : changes.touched) {
       if (layer->changes.empty()) continue;
       Shelf::Writer writer(*layer->shelf, version);
-      for (const Change* change : layer->changes) {
-        if (change->kind != Change::Kind::none) writer.set(change->key(), change->value());
+      const std::span<Change* const> all = layer->changes;
+      for (size_t place = 0; place < all.size(); ++place) {
+        constexpr size_t lead = 8;
+        if (place + lead < all.size()) writer.expect(all[place + lead]->hashed());
+        const Change& change = *all[place];
+        if (change.kind != Change::Kind::none) writer.set(change.hashed(), change.value());
       }
     }
   } catch (...) {
@@ -74,7 +78,7 @@ void Store::apply(const Draft& draft, Version version) {
 void Store::publish(Version version) { state_->commons.publish(version); }
 
 void Store::restore(Place place, ByteView key, std::optional<ByteView> value) {
-  Shelf::Writer(*state_->shelf_at(place), Version()).set(key, value);
+  Shelf::Writer(*state_->shelf_at(place), Version()).set(HashedKey(key), value);
   state_->relieve();
   state_->check_room();
 }

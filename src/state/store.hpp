@@ -41,7 +41,7 @@ class Store {
   [[nodiscard]] Snapshot snapshot();
 
   /// A hint that these keys will soon be read.
-  void prefetch(Place place, std::span<const Bytes> keys) const;
+  void prefetch(Place place, std::span<const ByteView> keys) const;
 
   /// Makes the changes of a serial draft the latest state, which the next holders of its lanes see.
   /// Within a lane, versions must not fall.

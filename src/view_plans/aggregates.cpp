@@ -111,6 +111,7 @@ Flow Lowering::lower_aggregate(duckdb::LogicalAggregate& step, const ColumnIds& 
     if (id.column_index == 0 && reads_one_row(step))
       measures.back().expression->Cast<BoundAggregateExpression>().function.name = "min";
   }
+  if (std::optional<Flow> fused = lower_session_totals(step, measures)) return *std::move(fused);
   const Flow input = lower(*step.children[0], below);
   std::vector<duckdb::GroupingSet> sets(step.grouping_sets.begin(), step.grouping_sets.end());
   if (sets.empty()) {
@@ -143,12 +144,14 @@ Flow Lowering::lower_aggregate(duckdb::LogicalAggregate& step, const ColumnIds& 
   return flows.size() == 1 ? flows.front() : unite(flows, needed);
 }
 
-Flow Lowering::aggregate(Flow flow, const Items& groups, const Items& measures,
-                         int64_t (*copies)(int64_t, int64_t)) {
-  circuits::Aggregation aggregation{.group_count = groups.size(),
-                                    .is_append_only = flow.is_append_only,
-                                    .is_global = groups.empty(),
-                                    .copies = copies};
+bool can_total(const Items& measures) {
+  return std::ranges::all_of(measures, [](const Item& item) {
+    return kind_of(item.expression->Cast<BoundAggregateExpression>()).has_value();
+  });
+}
+
+Flow Lowering::prepare_totals(const Flow& flow, const Items& groups, const Items& measures,
+                              circuits::Aggregation& aggregation, circuits::Plan::Node& node) {
   Items items;
   for (const Item& group : groups) items.push_back({new_id(), group.expression->Copy()});
   const auto place_for = [&](const duckdb::Expression& expression) -> size_t {
@@ -161,42 +164,53 @@ Flow Lowering::aggregate(Flow flow, const Items& groups, const Items& measures,
   std::string form;
   for (const Item& item : measures) {
     const auto& call = item.expression->Cast<BoundAggregateExpression>();
-    const std::optional<Measure::Kind> kind = kind_of(call);
-    if (!kind) return recompute_aggregate(std::move(flow), groups, measures);
-    Measure& measure = aggregation.measures.emplace_back(*kind);
+    Measure& measure = aggregation.measures.emplace_back(kind_of(call).value());
     measure.is_distinct = call.IsDistinct() && !call.children.empty();
     measure.type = call.return_type;
     measure.argument_type =
         call.children.empty() ? LogicalType::BOOLEAN : call.children[0]->return_type;
     if (!call.children.empty()) measure.argument = place_for(*call.children[0]);
     if (call.filter) measure.filter = place_for(*call.filter);
-    form += fmt::format(" {}{}{}", std::to_underlying(*kind), measure.is_distinct ? "d" : "",
+    form += fmt::format(" {}{}{}", std::to_underlying(measure.kind), measure.is_distinct ? "d" : "",
                         measure.argument.value_or(0));
+    node.identity += fmt::format("{} {} {};", measure.type.ToString(), measure.argument.has_value(),
+                                 measure.filter.value_or(SIZE_MAX));
   }
-  flow = project(flow, std::move(items));
-  aggregation.input = flow.heading().types;
-  const std::vector<size_t> key = first_places(groups.size());
-  aggregation.expiry = expiry_by(flow, key, key.size());
+  Flow input = project(flow, std::move(items));
+  aggregation.input = input.heading().types;
+  aggregation.group_count = groups.size();
+  aggregation.is_append_only = input.is_append_only;
+  node.inputs = {input.node};
+  node.state_form = fmt::format("{} {} {}{}", form_of(aggregation.input), groups.size(),
+                                input.is_append_only, form);
+  node.identity += fmt::format("{} {}", node.state_form, aggregation.session_gap.value_or(0));
+  Flow result = grouped(input, groups, measures);
+  result.is_append_only = input.is_append_only && measures.empty();
+  return result;
+}
 
-  Flow result = grouped(flow, groups, measures);
-  if (copies != nullptr) {
-    result.columns.resize(groups.size());
-    result.key.reset();
-  }
-  result.is_append_only = flow.is_append_only && measures.empty();
-  aggregation.waits_for_close =
-      request.emits_on_close && aggregation.expiry && !result.is_append_only;
-  if (aggregation.waits_for_close) result.hold_back_by(aggregation.expiry->column);
+Flow Lowering::aggregate(Flow flow, const Items& groups, const Items& measures,
+                         int64_t (*copies)(int64_t, int64_t)) {
+  if (!can_total(measures)) return recompute_aggregate(std::move(flow), groups, measures);
+  circuits::Aggregation aggregation{.is_global = groups.empty(), .copies = copies};
   circuits::Plan::Node node{.name = copies != nullptr  ? "Compare sets"
                                     : measures.empty() ? "Distinct"
-                                                       : "Aggregate",
-                            .detail = groups.empty() ? "" : "by " + names_at(flow, key),
-                            .inputs = {flow.node},
-                            .state_form = fmt::format("{} {} {}{}", form_of(aggregation.input),
-                                                      groups.size(), flow.is_append_only, form),
-                            .acts_alone = aggregation.is_global || aggregation.expiry};
+                                                       : "Aggregate"};
+  flow = prepare_totals(flow, groups, measures, aggregation, node);
+  const std::vector<size_t> key = first_places(groups.size());
+  aggregation.expiry = expiry_by(flow, key, key.size());
+  if (copies != nullptr) {
+    flow.columns.resize(groups.size());
+    flow.key.reset();
+    node.identity.clear();
+  }
+  aggregation.waits_for_close =
+      request.emits_on_close && aggregation.expiry && !flow.is_append_only;
+  if (aggregation.waits_for_close) flow.hold_back_by(aggregation.expiry->column);
+  node.detail = groups.empty() ? "" : "by " + names_at(flow, key);
+  node.acts_alone = aggregation.is_global || aggregation.expiry;
   node.make = circuits::make_aggregate(std::move(aggregation));
-  return add(std::move(result), std::move(node));
+  return add(std::move(flow), std::move(node));
 }
 
 Flow Lowering::recompute_aggregate(Flow flow, const Items& groups, const Items& measures) {

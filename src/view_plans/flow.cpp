@@ -94,6 +94,16 @@ void Flow::hold_back_by(size_t place) {
   is_append_only = true;
 }
 
+void Flow::keep_by_key(size_t width, std::span<const size_t> places) {
+  columns.resize(width);
+  for (size_t place = 0; place < width; ++place) {
+    if (!std::ranges::contains(places, place)) columns[place].frontier.reset();
+  }
+  if (key && !std::ranges::all_of(*key, [this](ColumnId id) { return find(id).has_value(); }))
+    key.reset();
+  is_append_only = false;
+}
+
 Expression Flow::resolve(const duckdb::Expression& expression) const {
   if (reads_clock(expression)) {
     refuse_construct("this use of now()",
@@ -110,10 +120,29 @@ Flow Builder::add(Flow flow, circuits::Plan::Node node) {
     sql::raise(sql::refuse(sql::Condition::statement_too_complex,
                            "a view can have {} operators at most", max_nodes));
   }
+  if (!node.identity.empty() && !request.is_literal) {
+    flow.node =
+        shared_nodes_.try_emplace({node.name, node.inputs, node.identity}, plan.nodes.size())
+            .first->second;
+    if (flow.node < plan.nodes.size()) return flow;
+  }
   node.heading = flow.heading();
   flow.node = plan.nodes.size();
   plan.nodes.push_back(std::move(node));
   return flow;
+}
+
+std::string Builder::identity_of(const circuits::Expressions& resolved) {
+  std::string identity = "of";
+  for (const Expression& expression : resolved) {
+    // The text tells apart constants that are equal, such as 0 and -0.
+    std::vector<Expression>& alike = known_expressions_[expression->ToString()];
+    auto found = std::ranges::find_if(
+        alike, [&](const Expression& one) { return one->Equals(*expression); });
+    if (found == alike.end()) found = alike.insert(found, expression->Copy());
+    identity += fmt::format(" {}", fmt::ptr(found->get()));
+  }
+  return identity;
 }
 
 Flow Builder::add_stateful(Flow flow, circuits::Plan::Node node) {
@@ -169,11 +198,14 @@ Flow Builder::project(const Flow& flow, Items items, bool must_add) {
     if (result.key) result.key->push_back(copy->id);
   }
   if (is_same) return result;
+  // The plan's last node must be the result's.
+  std::string identity = must_add ? "" : identity_of(expressions);
   return add(std::move(result),
              {.name = computed.empty() ? "" : "Project",
               .detail = fmt::to_string(fmt::join(computed, ", ")),
               .inputs = {flow.node},
-              .make = circuits::make_projection(flow.heading(), std::move(expressions))});
+              .make = circuits::make_projection(flow.heading(), std::move(expressions)),
+              .identity = std::move(identity)});
 }
 
 Flow Builder::keep(const Flow& flow, const ColumnIds& ids, Items further) {
@@ -192,10 +224,12 @@ Flow Builder::filter(Flow flow, std::span<const Expression> conditions) {
     texts.push_back(name_for(*resolved.back(), flow));
   }
   const size_t input = flow.node;
+  std::string identity = identity_of(resolved);
   return add(std::move(flow), {.name = "Filter",
                                .detail = fmt::to_string(fmt::join(texts, " AND ")),
                                .inputs = {input},
-                               .make = circuits::make_filter(std::move(resolved))});
+                               .make = circuits::make_filter(std::move(resolved)),
+                               .identity = std::move(identity)});
 }
 
 Flow Builder::unite(std::span<const Flow> flows, const ColumnIds& ids) {

@@ -53,6 +53,9 @@ struct Flow {
   [[nodiscard]] circuits::Heading heading() const;
   /// For rows that are held until the frontier of the column at `place` has passed them.
   void hold_back_by(size_t place);
+  /// For an operator which keeps the first `width` columns, and may give a row again whenever one
+  /// with the same values at `places` changes.
+  void keep_by_key(size_t width, std::span<const size_t> places);
   /// A copy that reads the columns by their places.
   [[nodiscard]] Expression resolve(const duckdb::Expression& expression) const;
 };
@@ -69,7 +72,7 @@ class Builder {
  public:
   Builder(const Request& given, circuits::Plan& made) : request(given), plan(made) {}
 
-  /// Makes `flow` that of a new node.
+  /// Makes `flow` that of a new node, or of an earlier one that gives the same.
   [[nodiscard]] Flow add(Flow flow, circuits::Plan::Node node);
   /// The same for one with state. With EMIT ON WINDOW CLOSE its rows then wait, if they can.
   [[nodiscard]] Flow add_stateful(Flow flow, circuits::Plan::Node node);
@@ -92,6 +95,8 @@ class Builder {
                                                           std::span<const size_t> key,
                                                           size_t width);
   [[nodiscard]] ColumnId new_id();
+  /// For `Node::identity`.
+  [[nodiscard]] std::string identity_of(const circuits::Expressions& resolved);
 
   const Request& request;
   circuits::Plan& plan;
@@ -103,6 +108,10 @@ class Builder {
   /// `kins` has those of the flow's columns, and gains any that one needs.
   [[nodiscard]] size_t kin_of(const duckdb::Expression& expression, const Flow& flow,
                               std::vector<size_t>& kins);
+
+  std::map<std::tuple<std::string, std::vector<size_t>, std::string>, size_t> shared_nodes_;
+  /// By their text.
+  std::map<std::string, std::vector<Expression>> known_expressions_;
 };
 
 /// Gathers the columns that an operator with state is to be given: first those that it stores, and

@@ -266,6 +266,7 @@ Flow Lowering::join(const Join& given, const ColumnIds& needed) {
     }
     own.alone = given.alone[side];
     sides[side] = arrangement.finish(own.layout);
+    own.is_append_only = sides[side].is_append_only;
     for (Column column : std::span(sides[side].columns).first(own.layout.width)) {
       column.frontier.reset();
       for (const Gap& gap : gaps) {

@@ -178,8 +178,10 @@ Flow Lowering::lower_input(duckdb::LogicalGet& scan, size_t source, const Column
         column.type, input_column(source, column.name, column.type)));
   }
   if (!key.empty() && key.size() == read.key.size()) flow.key = key;
-  return add(flow,
-             {.inputs = {flow.node}, .make = circuits::make_projection({}, std::move(places))});
+  std::string identity = identity_of(places);
+  return add(flow, {.inputs = {flow.node},
+                    .make = circuits::make_projection({}, std::move(places)),
+                    .identity = std::move(identity)});
 }
 
 void Lowering::finish_inputs() {
@@ -320,8 +322,10 @@ Flow Lowering::unnest(Flow flow, const ColumnIds& carried, Items lists) {
     column.frontier = frontiers[list];
     column.kin = ++kin_count;
   }
-  return add(std::move(flow),
-             {.name = "Unnest", .inputs = {input}, .make = circuits::make_unnest(carried.size())});
+  return add(std::move(flow), {.name = "Unnest",
+                               .inputs = {input},
+                               .make = circuits::make_unnest(carried.size()),
+                               .identity = std::to_string(carried.size())});
 }
 
 Flow Lowering::lower_union(duckdb::LogicalSetOperation& operation, const ColumnIds& needed) {

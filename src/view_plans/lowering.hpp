@@ -44,6 +44,10 @@ class Lowering : public Builder {
   /// The items of `measures` are aggregates.
   Flow aggregate(Flow flow, const Items& groups, const Items& measures,
                  int64_t (*copies)(int64_t, int64_t) = nullptr);
+  /// Fills in what follows from the groups and the measures, which `can_total`, and adds the nodes
+  /// that compute their inputs. Gives the flow that `node` will have.
+  Flow prepare_totals(const Flow& flow, const Items& groups, const Items& measures,
+                      circuits::Aggregation& aggregation, circuits::Plan::Node& node);
   Flow recompute_aggregate(Flow flow, const Items& groups, const Items& measures);
   Flow distinct(const Flow& flow);
 
@@ -56,8 +60,14 @@ class Lowering : public Builder {
   Flow rank(Step& below, const ColumnIds& needed, std::span<const Expression> partitions,
             std::span<const duckdb::BoundOrderByNode> orders, circuits::Ranking ranking,
             ColumnId number = {});
-  Flow sessions(Flow flow, const ColumnIds& needed, duckdb::LogicalWindow& window);
   Flow recompute_window(Flow flow, const ColumnIds& needed, const Items& calls);
+
+  // In sessions.cpp.
+  Flow sessions(Flow flow, const ColumnIds& needed, duckdb::LogicalWindow& window);
+  /// Nothing unless each group is one session, and its totals are all that has to be kept.
+  std::optional<Flow> lower_session_totals(duckdb::LogicalAggregate& step, const Items& measures);
+  Flow total_sessions(const Flow& input, const duckdb::LogicalWindow& window, Items groups,
+                      Items totals);
 
   // In joins.cpp.
   struct Join;
@@ -86,6 +96,10 @@ class Lowering : public Builder {
   std::map<size_t, size_t> source_nodes_;
 };
 
+/// Whether these aggregates can all be kept without their groups' rows.
+[[nodiscard]] bool can_total(const Items& measures);
+/// Whether the step is what `session` is written as.
+[[nodiscard]] bool finds_sessions(const Step& step);
 [[nodiscard]] ColumnIds outputs_of(Step& step);
 /// Those that are, or are not, among `others`.
 [[nodiscard]] ColumnIds among(const ColumnIds& ids, const ColumnIds& others, bool is_in = true);

@@ -39,6 +39,9 @@ struct Request {
   /// The result is cast to these.
   std::vector<rows::Field> columns;
   bool emits_on_close = false;
+  /// Each step of the query gets operators of its own: none are shared or fused. Views that were
+  /// built so have their state in that form.
+  bool is_literal = false;
 };
 
 /// It takes the bound plan apart. Raises 0A000 for a query that cannot be incremental.

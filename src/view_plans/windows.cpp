@@ -4,11 +4,7 @@
 #include <duckdb/planner/expression_iterator.hpp>
 
 #include "circuits/recomputation.hpp"
-#include "circuits/sessions.hpp"
-#include "dialect/duckdb_errors.hpp"
-#include "dialect/time_windows.hpp"
 #include "view_plans/lowering.hpp"
-#include "view_plans/times.hpp"
 
 namespace weir::view_plans {
 namespace {
@@ -67,25 +63,6 @@ bool is_sorted(const Step& step) {
   return (step.type == StepKind::LOGICAL_PROJECTION || step.type == StepKind::LOGICAL_FILTER ||
           step.type == StepKind::LOGICAL_LIMIT) &&
          is_sorted(*step.children[0]);
-}
-
-/// `session` is written as the least and the greatest time, in the order of a marker.
-const duckdb::BoundFunctionExpression* session_marker_in(const BoundWindowExpression& call) {
-  const auto* marker = call.orders.empty()
-                           ? nullptr
-                           : bound_as<duckdb::BoundFunctionExpression>(*call.orders[0].expression);
-  return marker != nullptr && marker->function.name == sql::session_gap_function ? marker : nullptr;
-}
-
-/// Makes `flow` that of an operator which keeps its first `width` columns, and may give a row again
-/// whenever one with the same key changes.
-void keep_by_key(Flow& flow, size_t width, std::span<const size_t> key) {
-  flow.columns.resize(width);
-  for (size_t place = 0; place < width; ++place) {
-    if (!std::ranges::contains(key, place)) flow.columns[place].frontier.reset();
-  }
-  if (flow.key && !among(*flow.key, flow.ids(), false).empty()) flow.key.reset();
-  flow.is_append_only = false;
 }
 
 circuits::Recomputation::Plan plan_windows(circuits::Recomputation::Plan scan,
@@ -189,7 +166,7 @@ Flow Lowering::rank(Step& below, const ColumnIds& needed, std::span<const Expres
       .acts_alone = ranking.expiry.has_value()};
   ColumnIds key;
   for (const size_t place : layout.key) add_id(key, flow.columns[place].id);
-  keep_by_key(flow, layout.width, layout.key);
+  flow.keep_by_key(layout.width, layout.key);
   if (ranking.gives_number) flow.columns.push_back({number, "rank", LogicalType::BIGINT});
   const bool is_single = ranking.last - ranking.skipped == 1;
   if (ranking.kind == Ranking::Kind::row_number && (is_single || ranking.gives_number) &&
@@ -224,53 +201,12 @@ Flow Lowering::lower_window(duckdb::LogicalWindow& window, const ColumnIds& need
     return read;
   };
   Flow flow = lower(*window.children[0], read_from(0));
-  if (!sets.empty() &&
-      session_marker_in(sets[0][0].expression->Cast<BoundWindowExpression>()) != nullptr)
-    return sessions(std::move(flow), kept, window);
+  if (!sets.empty() && finds_sessions(window)) return sessions(std::move(flow), kept, window);
   for (size_t set = 0; set < sets.size(); ++set) {
     flow = recompute_window(std::move(flow), read_from(set + 1), sets[set]);
     for (const Item& call : sets[set]) kept.push_back(call.id);
   }
   return flow;
-}
-
-Flow Lowering::sessions(Flow flow, const ColumnIds& needed, duckdb::LogicalWindow& window) {
-  const auto& call = window.expressions[0]->Cast<BoundWindowExpression>();
-  const duckdb::BoundFunctionExpression& marker = *session_marker_in(call);
-  circuits::Sessioning sessioning{.gap =
-                                      length_of(request.context, *marker.children[1]).value_or(0)};
-  if (sessioning.gap <= 0) {
-    sql::raise(
-        sql::refuse(sql::Condition::invalid_parameter_value,
-                    "a session's gap must be a constant above zero, in days or smaller units"));
-  }
-  Arrangement arrangement(*this, std::move(flow));
-  for (const ColumnId id : needed) arrangement.add(id);
-  const size_t time = arrangement.add(*marker.children[0]);
-  arrangement.end_row();
-  circuits::Layout& layout = sessioning.layout;
-  layout.sort = {{time}};
-  for (const Expression& partition : call.partitions)
-    layout.key.push_back(arrangement.add(*partition));
-  flow = arrangement.finish(layout);
-  const Column dated = flow.columns[time];
-  if (dated.frontier) sessioning.expiry = rely_on(*dated.frontier);
-  sessioning.waits_for_close = request.emits_on_close && dated.frontier;
-  circuits::Plan::Node node{.name = "Sessions",
-                            .detail = layout.key.empty() ? "" : "by " + names_at(flow, layout.key),
-                            .inputs = {flow.node},
-                            .state_form = form_of(layout),
-                            .acts_alone = dated.frontier.has_value()};
-  keep_by_key(flow, layout.width, {});
-  flow.is_append_only = sessioning.waits_for_close;
-  flow.columns.push_back({{window.window_index, 0}, "first", dated.type});
-  flow.columns.push_back({{window.window_index, 1},
-                          "last",
-                          dated.type,
-                          dated.frontier.transform(
-                              [&](const Frontier& one) { return one.plus(1 - sessioning.gap); })});
-  node.make = circuits::make_sessions(std::move(sessioning));
-  return add(std::move(flow), std::move(node));
 }
 
 Flow Lowering::recompute_window(Flow flow, const ColumnIds& needed, const Items& calls) {
@@ -307,7 +243,7 @@ Flow Lowering::recompute_window(Flow flow, const ColumnIds& needed, const Items&
                             .inputs = {flow.node},
                             .state_form = form_of(layout),
                             .acts_alone = recomputation.expiry.has_value()};
-  keep_by_key(flow, kept_count, layout.key);
+  flow.keep_by_key(kept_count, layout.key);
   for (const auto& [id, call] : calls) flow.columns.push_back({id, "window", call->return_type});
   node.make = circuits::make_recomputation(std::move(recomputation));
   return add_stateful(std::move(flow), std::move(node));

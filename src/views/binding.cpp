@@ -238,7 +238,7 @@ void discover(const Workshop& workshop, const Caller& caller, View& view,
 }
 
 std::shared_ptr<const Planned> plan_view(const Workshop& workshop, const Caller& caller,
-                                         const View& view) {
+                                         const View& view, bool is_literal) {
   auto planned = std::make_shared<Planned>(make_processor(workshop, caller, view.time_zone));
   reactions::Processor& processor = *planned->processor;
   processor.transaction().begin(workshop.database.store().snapshot(), std::nullopt, true);
@@ -248,7 +248,8 @@ std::shared_ptr<const Planned> plan_view(const Workshop& workshop, const Caller&
     view_plans::Request request{.context = processor.machine().context(),
                                 .binder = *query.get().binder,
                                 .columns = view.columns,
-                                .emits_on_close = view.emits_on_close};
+                                .emits_on_close = view.emits_on_close,
+                                .is_literal = is_literal};
     for (const View::Input& input : view.inputs) request.sources.push_back(source_of(input));
     request.source_of = [&](const duckdb::LogicalGet& scan) -> std::optional<size_t> {
       const std::optional<tables::RelationId> relation =

@@ -23,7 +23,8 @@ struct Planned {
 };
 /// It follows from the view's definition alone, whatever its inputs have gained since.
 [[nodiscard]] std::shared_ptr<const Planned> plan_view(const Workshop& workshop,
-                                                       const Caller& caller, const View& view);
+                                                       const Caller& caller, const View& view,
+                                                       bool is_literal = false);
 
 /// Runs a scheduled view's query, at a moment of which `derived` has the views. It gives rows in
 /// the view's columns.

@@ -12,6 +12,16 @@ std::vector<std::string> names_of(std::span<const rows::Field> columns) {
   return columns | std::views::transform(&rows::Field::name) | std::ranges::to<std::vector>();
 }
 
+/// A plan that can take over the view's stored state.
+std::shared_ptr<const Planned> plan_for_state(const Workbench& bench, const View& view) {
+  for (const bool is_literal : {false, true}) {
+    auto planned = plan_view(bench.workshop(), bench.caller(), view, is_literal);
+    if (planned->plan->state_form() == view.state_form) return planned;
+  }
+  sql::raise(sql::refuse(sql::Condition::object_not_in_prerequisite_state,
+                         "this release of Weir keeps its state in another way"));
+}
+
 }  // namespace
 
 Dataflow::Dataflow(Workbench& bench, Plans& plans, const std::map<ObjectId, std::string>& failures)
@@ -42,15 +52,9 @@ void Dataflow::add(const tables::ViewHandle& view, Plans& plans,
   }
   std::string failure = failures.contains(view->id) ? failures.at(view->id) : "";
   if (!view->is_scheduled() && !plans.contains(view->build)) {
-    const auto planned =
-        sql::catching([&] { return plan_view(bench_.workshop(), bench_.caller(), *view); });
+    const auto planned = sql::catching([&] { return plan_for_state(bench_, *view); });
     bench_.check_cancel();
-    if (planned && (*planned)->plan->state_form() == view->state_form) {
-      plans[view->build] = *planned;
-    } else {
-      failure =
-          planned ? "this release of Weir keeps its state in another way" : planned.error().message;
-    }
+    planned ? void(plans[view->build] = *planned) : void(failure = planned.error().message);
   }
   const auto planned = plans.find(view->build);
   Member& member = members_.emplace_back(bench_, view,

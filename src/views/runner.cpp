@@ -27,6 +27,9 @@ bool is_passing(const sql::Failure& failure) {
 /// Guarded by the board's mutex.
 struct Runner::Request {
   bool pauses = false;
+  /// It is content to learn that nothing has happened since an epoch that began before it.
+  bool takes_rest = false;
+  bool has_seen_rest = false;
   bool is_abandoned = false;
   std::optional<Moment> moment;
 };
@@ -44,6 +47,7 @@ struct Runner::Board {
   std::condition_variable answered;
   std::condition_variable published;
   bool is_stirred = true;
+  bool is_resting = false;
   bool is_paused = false;
   std::vector<std::shared_ptr<Request>> requests;
   std::string trouble;
@@ -116,7 +120,7 @@ void Runner::take_epoch() {
   tables::Database& database = workshop_.database;
   {
     const std::scoped_lock lock(board_->mutex);
-    board_->is_stirred = false;
+    board_->is_stirred = board_->is_resting = false;
     board_->idle_mark = 0;
     std::ranges::move(std::exchange(board_->requests, {}), std::back_inserter(serving_));
   }
@@ -199,7 +203,11 @@ void Runner::rest() {
     board_->idle_news = news_seen_;
     board_->idle_catalog = catalog_seen_;
     board_->idle_mark = ++board_->rest_count;
+    for (const auto& request : std::exchange(board_->requests, {})) request->has_seen_rest = true;
+    board_->answered.notify_all();
   }
+  if (!board_->requests.empty()) return;
+  board_->is_resting = true;
   if (awaited.empty() && !is_timed) return board_->stirred.wait(lock, is_stirred);
   // Nothing announces a change to the catalog, such as a new partition.
   while (!board_->stirred.wait_for(lock, tick_interval, is_stirred)) {
@@ -223,15 +231,15 @@ std::optional<Moment> Runner::while_idle(bool needs_cut, const CheckCancel& chec
   return Moment{*base, base->snapshot};
 }
 
-std::optional<Moment> Runner::ask(bool pauses, std::optional<Instant> deadline,
+std::optional<Moment> Runner::ask(Request wish, std::optional<Instant> deadline,
                                   const CheckCancel& check_cancel) {
-  const auto request = std::make_shared<Request>(pauses);
+  const auto request = std::make_shared<Request>(std::move(wish));
   Instant untroubled = std::chrono::steady_clock::now();
   std::unique_lock lock(board_->mutex);
   board_->requests.push_back(request);
-  board_->stir();
+  if (!request->takes_rest || board_->is_resting) board_->stir();
   while (!board_->answered.wait_for(lock, cancel_interval,
-                                    [&] { return request->moment.has_value(); })) {
+                                    [&] { return request->moment || request->has_seen_rest; })) {
     const Instant now = std::chrono::steady_clock::now();
     if (board_->trouble.empty()) untroubled = now;
     request->is_abandoned = true;
@@ -248,13 +256,17 @@ std::optional<Moment> Runner::ask(bool pauses, std::optional<Instant> deadline,
 
 std::optional<Moment> Runner::await(bool needs_cut, Instant deadline,
                                     const CheckCancel& check_cancel) {
-  return while_idle(needs_cut, check_cancel).or_else([&] {
-    return ask(false, deadline, check_cancel);
-  });
+  // If each read asked for an epoch, a few readers would keep the views from ever being idle.
+  for (const bool takes_rest : {true, false}) {
+    if (std::optional<Moment> moment = while_idle(needs_cut, check_cancel)) return moment;
+    if (std::optional<Moment> moment = ask({.takes_rest = takes_rest}, deadline, check_cancel))
+      return moment;
+  }
+  return std::nullopt;
 }
 
 Moment Runner::await(const CheckCancel& check_cancel) {
-  return ask(false, std::nullopt, check_cancel).value();
+  return ask({}, std::nullopt, check_cancel).value();
 }
 
 std::string Runner::trouble() const {
@@ -273,7 +285,7 @@ void Runner::await_edition_after(uint64_t edition, Duration timeout) const {
 }
 
 Runner::Pause::Pause(Runner& runner, const CheckCancel& check_cancel)
-    : runner_(runner), moment_(runner.ask(true, std::nullopt, check_cancel).value()) {}
+    : runner_(runner), moment_(runner.ask({.pauses = true}, std::nullopt, check_cancel).value()) {}
 
 Runner::Pause::~Pause() {
   Board& board = *runner_.board_;

@@ -61,7 +61,7 @@ class Runner {
   struct Request;
 
   [[nodiscard]] std::optional<Moment> while_idle(bool needs_cut, const CheckCancel& check_cancel);
-  [[nodiscard]] std::optional<Moment> ask(bool pauses, std::optional<Instant> deadline,
+  [[nodiscard]] std::optional<Moment> ask(Request wish, std::optional<Instant> deadline,
                                           const CheckCancel& check_cancel);
   void run();
   void take_epoch();

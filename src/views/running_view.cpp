@@ -87,7 +87,7 @@ bool RunningView::step(const std::function<void(Changes)>& take) {
   if (!has_input && !is_first_ && !has_timers_left_ && !is_timed()) return false;
   circuits::Step& now = circuit_->step;
   now.is_first = std::exchange(is_first_, false);
-  now.now = ledger.now = std::max(ledger.now, wall_microseconds());
+  now.now = ledger.now = std::max(ledger.now + 1, wall_microseconds());
   for (size_t input = 0; input < ledger.inputs.size(); ++input)
     now.watermarks[input] = ledger.inputs[input].watermark;
   const Changes changes = blaming([&] {
@@ -101,7 +101,7 @@ bool RunningView::step(const std::function<void(Changes)>& take) {
   for (const auto& [row, fault] : faults.rows) {
     if (fault.weight > 0) keep(fault.failure, row, {});
   }
-  is_dirty |= faults.weight != 0;
+  is_dirty |= has_input || faults.weight != 0;
   has_timers_left_ = circuit_->has_timers_left();
   circuit_->reset();
   return has_timers_left_;

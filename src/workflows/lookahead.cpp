@@ -41,7 +41,9 @@ void Lookahead::fetch(state::Store& store, const DecodedEvents& events, size_t f
                          keys[place]);
       }
     }
-    store.prefetch({index.space, table->lane}, keys);
+    std::array<ByteView, events_at_once> views;
+    store.prefetch({index.space, table->lane},
+                   {views.begin(), std::ranges::copy(keys, views.begin()).out});
   }
 }
 
