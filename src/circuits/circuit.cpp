@@ -70,7 +70,8 @@ Changes Circuit::finish(const Crew& crew) {
     size_t pending = 0;
     for (const OperatorPointer& copy : copies) pending += copy->pending();
     if (pending == 0 && !plan_->nodes[place].acts_alone) continue;
-    for (Part& part : parts_) part.may_fire_timers = !has_timers_left_;
+    const bool is_behind = has_timers_left_ || std::ranges::any_of(parts_, &Part::has_deferred);
+    for (Part& part : parts_) part.may_fire_timers = !is_behind;
     if (pending >= least_shared_changes) {
       crew(copies.size(), [&](size_t part) { copies[part]->finish(); });
     } else {

@@ -56,13 +56,13 @@ void Part::end_step() {
   held_bytes_ = 0;
   account_.set(0);
   may_fire_timers = true;
-  has_timers_left = false;
+  has_timers_left = has_deferred = false;
   faults = {};
 }
 
 void Part::note_fault(const sql::Failure& failure, const Heading& heading, rows::RowView row,
                       int64_t weight) {
-  for (const std::string_view prefix : {"53", "57", "58", "XX"}) {
+  for (const std::string_view prefix : {"40", "53", "57", "58", "XX"}) {
     if (sql::sqlstate(failure).starts_with(prefix)) sql::raise(failure);
   }
   poll();

@@ -44,6 +44,8 @@ constexpr int64_t no_time = INT64_MIN;
 struct Step {
   /// Constants give their rows, and aggregates of nothing theirs.
   bool is_first = false;
+  /// Another is sure to follow before the result is read, so work may be left to that.
+  bool is_interim = false;
   /// It rises with each step.
   int64_t now = 0;
   /// For each input: no row of a later step is dated before this.
@@ -109,9 +111,11 @@ class Part {
   std::function<void()> poll;
 
   Faults faults;
-  /// False while an operator upstream has timers left, and so may still give old rows.
+  /// False while an operator upstream has work left, and so may still give old rows.
   bool may_fire_timers = true;
   bool has_timers_left = false;
+  /// It has left work to a step that is not interim.
+  bool has_deferred = false;
 
  private:
   state::Account account_;

@@ -13,6 +13,8 @@ struct Plan {
     Heading columns;
     /// Among those: the time that the watermark is of, if anything relies on that.
     std::optional<size_t> time_column;
+    /// How far after its arrival such a time may be, and still move the watermark.
+    int64_t max_lead = 0;
     /// Its batches go on with the columns of `RecordColumn`.
     bool has_record_rules = false;
   };

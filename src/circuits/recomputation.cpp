@@ -6,6 +6,7 @@
 #include <duckdb/planner/operator/logical_column_data_get.hpp>
 #include <duckdb/storage/buffer_manager.hpp>
 
+#include <duckdb/planner/operator/logical_filter.hpp>
 #include "circuits/keyed_operator.hpp"
 #include "dialect/duckdb_errors.hpp"
 
@@ -14,6 +15,11 @@ namespace {
 
 /// Starting a query costs about as much as some thousands of rows do.
 constexpr size_t rows_per_query = 64 * kib;
+
+/// Keeps the optimizer from a plan. Turning it off would also make window aggregates quadratic.
+struct AsWritten final : duckdb::LogicalFilter {
+  [[nodiscard]] bool RequireOptimizer() const override { return false; }
+};
 
 class Recomputer final : public KeyedOperator {
  public:
@@ -38,12 +44,40 @@ class Recomputer final : public KeyedOperator {
     if (plan_.is_global && part.step.is_first && keys_.empty() &&
         part_for({}, part.count) == part.index)
       keys_.emplace_back();
-    for (std::span<const ByteView> left = keys_; !left.empty();)
-      left = left.subspan(recompute(left));
-    if (!plan_.expiry) return;
+    // A large group would otherwise be computed again for each portion of a backlog.
+    if (part.step.is_interim) {
+      for (const ByteView key : keys_) part.draft.put(deferred_, key, {});
+      part.has_deferred = true;
+      return;
+    }
+    recompute_all(keys_);
+    recompute_deferred();
+    if (!plan_.expiry || part.has_timers_left) return;
     timers_.fire(plan_.expiry->frontier.at(part.step), [this](ByteView key) {
       return inputs_.clear(part, key, past(key)) && results_.clear(part, key, past(key));
     });
+  }
+
+  void recompute_all(std::span<const ByteView> keys) {
+    while (!keys.empty()) keys = keys.subspan(recompute(keys));
+  }
+
+  void recompute_deferred() {
+    constexpr size_t keys_at_once = 4096;
+    state::Cursor cursor;
+    cursor.open(part.draft, deferred_);
+    for (bool is_first = true, has_more = cursor.next(); has_more; is_first = false) {
+      if (!is_first && part.is_full()) {
+        part.has_timers_left = true;
+        return;
+      }
+      std::vector<Bytes> keys;
+      for (; has_more && keys.size() < keys_at_once; has_more = cursor.next()) {
+        if (!std::ranges::binary_search(keys_, cursor.key())) keys.emplace_back(cursor.key());
+        part.draft.erase(deferred_, cursor.key());
+      }
+      recompute_all(std::vector<ByteView>(keys.begin(), keys.end()));
+    }
   }
 
   /// Takes the first few keys, and says how many.
@@ -83,10 +117,10 @@ class Recomputer final : public KeyedOperator {
     if (!connection_) {
       connection_.emplace(*part.context.db);
       connection_->context->config.user_settings = part.context.config.user_settings;
-      connection_->context->config.enable_optimizer = false;
     }
-    Recomputation::Plan plan = plan_.plan(duckdb::make_uniq<duckdb::LogicalColumnDataGet>(
-        Recomputation::scan_index, scanned_types_, scanned));
+    Recomputation::Plan plan = duckdb::make_uniq<AsWritten>();
+    plan->AddChild(plan_.plan(duckdb::make_uniq<duckdb::LogicalColumnDataGet>(
+        Recomputation::scan_index, scanned_types_, scanned)));
     plan->ResolveOperatorTypes();
     const auto result =
         connection_->Query(duckdb::make_uniq<duckdb::LogicalPlanStatement>(std::move(plan)));
@@ -135,6 +169,8 @@ class Recomputer final : public KeyedOperator {
   Bag inputs_{part.draft, map(0)};
   Bag results_{part.draft, map(1)};
   Timers timers_{part, map(2)};
+  /// The keys that have changed since they were last computed.
+  const state::Place deferred_ = map(3);
   RowDecoder decode_result_{heading.types};
   BatchReader reader_;
   std::optional<duckdb::Connection> connection_;

@@ -2,16 +2,12 @@
 
 #include "dialect/decimal.hpp"
 #include "dialect/duckdb_errors.hpp"
+#include "rows/numbers.hpp"
 
 namespace weir::circuits {
 namespace {
 
 using rows::Datum;
-
-[[noreturn]] void raise_overflow() {
-  sql::raise(sql::refuse(sql::Condition::numeric_value_out_of_range,
-                         "an aggregate is out of range; use float8"));
-}
 
 int scale_of(const duckdb::LogicalType& type) {
   return type.id() == duckdb::LogicalTypeId::DECIMAL ? duckdb::DecimalType::GetScale(type) : 0;
@@ -69,15 +65,15 @@ Datum Total::result(const Measure& measure) const {
   const bool is_average = measure.kind == Measure::Kind::average;
   if (measure.is_real())
     return Datum(real_sum->value() / (is_average ? static_cast<double>(count) : 1));
-  if (wraps != 0) raise_overflow();
+  if (wraps != 0) rows::raise_aggregate_overflow();
   if (is_average) {
     const auto mean =
         sql::divide_rounded(sum, count, scale_of(measure.type) - scale_of(measure.argument_type));
-    if (!mean) raise_overflow();
+    if (!mean) rows::raise_aggregate_overflow();
     return Datum(*mean);
   }
   if (measure.type != duckdb::LogicalType::BIGINT) return Datum(sum);
-  if (static_cast<int64_t>(sum) != sum) raise_overflow();
+  if (static_cast<int64_t>(sum) != sum) rows::raise_aggregate_overflow();
   return Datum(static_cast<int64_t>(sum));
 }
 

@@ -35,14 +35,7 @@ void Checkpointer::take_later(Duration delay, std::atomic<bool>& is_due) {
 }
 
 void Checkpointer::request(Rewrite rewrite, Callback<Status> done) {
-  thread_->post([this, rewrite, done = std::move(done)]() mutable {
-    done(take(rewrite, false).and_then([&] {
-      return catching_store([&] {
-        if (rewrite == Rewrite::all) store_.scrub();
-        return Status();
-      });
-    }));
-  });
+  thread_->post([this, rewrite, done = std::move(done)]() mutable { done(take(rewrite, false)); });
 }
 
 void Checkpointer::stop() {
@@ -51,19 +44,51 @@ void Checkpointer::stop() {
 }
 
 Status Checkpointer::take(Rewrite rewrite, bool may_wait) {
-  replay_bytes_ += unjudged_bytes_.exchange(0);
+  const uint64_t more_bytes = unjudged_bytes_.exchange(0);
+  replay_bytes_ += more_bytes;
+  bytes_since_image_ += more_bytes;
   std::optional<Pipeline::Published> now = pipeline_.published();
   if (!now) return fail(ErrorCode::unavailable, "some events have yet to reach their streams");
   const Checkpoint checkpoint{storage_, store_, last_, *now, void_versions_, rewrite, is_stopping_};
-  if (may_wait) {
-    WEIR_LET(is_worthwhile, checkpoint.is_worthwhile(replay_bytes_));
-    if (!is_worthwhile) return {};
+  WEIR_LET(is_worthwhile, may_wait ? checkpoint.is_worthwhile(replay_bytes_) : true);
+  if (!is_worthwhile) {
+    // An image may cost as much as what is in memory.
+    if (bytes_since_image_ >= store_.resident_limit_bytes() / 2) {
+      now.reset();
+      renew_image(replay_bytes_);
+    }
+    return {};
   }
+  // The last image is of no use once the log behind this checkpoint is trimmed.
+  if (rewrite != Rewrite::all) renew_image(0);
   WEIR_LET(manifest, catching_store([&] { return checkpoint.write(); }));
   last_ = std::move(manifest);
   replay_bytes_ = 0;
   now.reset();
-  return trim_behind(storage_, last_);
+  WEIR_TRY(trim_behind(storage_, last_));
+  if (rewrite == Rewrite::all) {
+    WEIR_TRY(catching_store([&] {
+      store_.scrub();
+      return Status();
+    }));
+    renew_image(0);
+  }
+  return {};
+}
+
+void Checkpointer::renew_image(uint64_t replay_bytes) {
+  bytes_since_image_ = 0;
+  const Status renewed = catching_store([&]() -> Status {
+    const std::optional<Pipeline::Published> now = pipeline_.published();
+    if (!now || !store_.prepare_image(note_for_image(now->summary, void_versions_, replay_bytes)))
+      return {};
+    WEIR_TRY(pipeline_.await(pipeline_.latest(), [this] { return is_stopping_.load(); }));
+    store_.keep_image();
+    return {};
+  });
+  if (!renewed && !is_stopping_)
+    log::warning("cannot save the cache of tables, so a start would fill it again",
+                 {{"error", renewed.error().message}});
 }
 
 }  // namespace weir::commits

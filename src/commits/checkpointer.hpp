@@ -23,6 +23,8 @@ class Checkpointer {
  private:
   void take_later(Duration delay, std::atomic<bool>& is_due);
   [[nodiscard]] Status take(Rewrite rewrite, bool may_wait);
+  /// `replay_bytes` is of the rounds between the last checkpoint and the image.
+  void renew_image(uint64_t replay_bytes);
 
   const Storage& storage_;
   state::Store& store_;
@@ -31,6 +33,7 @@ class Checkpointer {
   /// Only the thread touches these. The bytes are of the rounds since that checkpoint.
   Manifest last_;
   uint64_t replay_bytes_ = 0;
+  uint64_t bytes_since_image_ = 0;
   /// Of the rounds that the thread has yet to count.
   std::atomic<uint64_t> unjudged_bytes_;
   std::atomic<bool> is_due_by_size_ = false;

@@ -32,6 +32,33 @@ Status load_chain(const Storage& storage, const Manifest& manifest, unsigned lan
   }
 }
 
+/// An image may have later values than its note says. They are durable, so replay sets them again.
+Result<std::optional<Version>> load_image(const Storage& storage, state::Store& store,
+                                          Recovered& recovered) {
+  WEIR_LET(held, storage.holdings(*storage.logs));
+  Recovered later{recovered.manifest};
+  const auto read_note = [&](ByteView note) -> std::optional<state::Store::Wanted> {
+    ByteView stored_summary;
+    std::vector<Version> void_versions;
+    if (!decode(note, stored_summary, void_versions, later.replay_bytes)) return std::nullopt;
+    const Result<Manifest> manifest = decode_manifest(stored_summary);
+    if (!manifest || manifest->summary.version < recovered.summary.version) return std::nullopt;
+    later.summary = manifest->summary;
+    later.delivered = later.summary.version;
+    later.void_versions.insert(void_versions.begin(), void_versions.end());
+    for (unsigned lane = 0; lane < lane_count; ++lane) {
+      const Offset end = later.summary.lanes[lane].log_end;
+      if (end < recovered.summary.lanes[lane].log_end || end > held[lane].end) return std::nullopt;
+    }
+    return [&](state::Place place) {
+      return later.summary.lanes[place.lane.value].spaces.contains(place.space);
+    };
+  };
+  const std::optional<Version> latest = store.restore_image(read_note);
+  if (latest) recovered = std::move(later);
+  return latest;
+}
+
 /// Merges the lanes' logs, and applies the rounds that are whole.
 class Replay {
  public:
@@ -137,13 +164,24 @@ class Replay {
 
 }  // namespace
 
+Bytes note_for_image(const Summary& summary, const std::set<Version>& void_versions,
+                     uint64_t replay_bytes) {
+  return encode(encode_manifest({summary}), std::ranges::to<std::vector>(void_versions),
+                replay_bytes);
+}
+
 Result<Recovered> recover(const Storage& storage, state::Store& store) {
   WEIR_LET(manifest, read_last_manifest(storage));
   Recovered recovered{
       .manifest = manifest, .summary = manifest.summary, .delivered = manifest.summary.version};
-  for (unsigned lane = 0; lane < lane_count; ++lane)
+  WEIR_LET(imaged, load_image(storage, store, recovered));
+  for (unsigned lane = 0; lane < lane_count && !imaged; ++lane)
     WEIR_TRY(load_chain(storage, manifest, lane, store));
   WEIR_TRY(Replay(storage, store, recovered).run());
+  if (imaged > recovered.summary.version) {
+    store.discard_image();
+    return fail(ErrorCode::io, "the cache of tables has commits that their log lacks");
+  }
   for (const auto& [space, value] : recovered.summary.counters)
     store.update_counter(space, [value](std::optional<int64_t>) { return value; });
   std::ignore = store.take_counters();

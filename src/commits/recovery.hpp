@@ -18,8 +18,13 @@ struct Recovered {
   uint64_t replay_bytes = 0;
 };
 
-/// Fills an empty store from the last checkpoint and the rounds after it. It writes nothing.
-/// Blocks.
+/// For `Store::prepare_image`: where the log goes on after the image, and what it has had since the
+/// last checkpoint.
+[[nodiscard]] Bytes note_for_image(const Summary& summary, const std::set<Version>& void_versions,
+                                   uint64_t replay_bytes);
+
+/// Fills an empty store from its image or else the last checkpoint, and the rounds after that. It
+/// writes nothing. Blocks.
 [[nodiscard]] Result<Recovered> recover(const Storage& storage, state::Store& store);
 
 }  // namespace weir::commits

@@ -70,6 +70,8 @@ class Alteration {
     edited_.declare_column(syntax);
     edited_.give_default(syntax);
     const size_t added = table_.visible_count() - 1;
+    // No name has a zero byte.
+    table_.columns[added].lineage.origin = '\0' + std::to_string(editor_.new_id().value);
     if (const std::string& value = table_.columns[added].default_expression; !value.empty()) {
       edited_.refill(former_, TableEditor::Computed{added, value});
     } else if (const TableHandle saved = edited_.save(); table_.columns[added].is_not_null) {
@@ -102,6 +104,7 @@ class Alteration {
       trigger.condition = with_column_renamed(trigger.condition, from, to, Columns::of_records);
       editor_.put(std::move(trigger));
     }
+    table_.columns[renamed].lineage.origin = table_.columns[renamed].origin();
     if (from != to) table_.columns[renamed].name.clear();
     edited_.check_column_name(to);
     table_.columns[renamed].name = to;
@@ -171,6 +174,7 @@ class Alteration {
     const std::string conversion =
         settle(editor_, *former_, given.empty() ? sql::quote_identifier(change_.name) : given,
                Use::conversion, &column());
+    if (!given.empty()) ++column().lineage.conversions;
     check_expressions();
     if (is_identity(column())) {
       alter_sequence(editor_, *identity_sequence(*editor_.definitions(), table_, column()),

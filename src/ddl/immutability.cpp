@@ -2,6 +2,7 @@
 
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/query.hpp"
+#include "dialect/time_windows.hpp"
 #include "row_plans/binding.hpp"
 #include "row_plans/bound_tree.hpp"
 #include "sql_streams/routine_calls.hpp"
@@ -37,9 +38,7 @@ bool is_immutable_call(const duckdb::BoundFunctionExpression& call) {
   if (const auto routine = sql_streams::routine_called(call.bind_info.get()))
     return routine->volatility == tables::Routine::Volatility::immutable;
   const std::string& name = call.function.name;
-  if (call.function.stability != duckdb::FunctionStability::CONSISTENT && name != "error")
-    return false;
-  if (name == "age" && call.children.size() == 1) return false;
+  if (sql::can_change(call)) return false;
   const auto zoned = static_cast<size_t>(std::ranges::count_if(
       call.children, [](const auto& child) { return has_zone(child->return_type); }));
   if (std::ranges::contains(zoneless_functions, name) || (name == "-" && zoned == 2)) return true;

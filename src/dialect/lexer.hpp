@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -8,6 +9,13 @@ namespace weir::sql {
 
 [[nodiscard]] std::string to_lower(std::string_view text);
 [[nodiscard]] bool equal_ignoring_case(std::string_view left, std::string_view right);
+/// The first item whose `name` is spelled just so, or else the first in any case, or else the end.
+[[nodiscard]] auto find_named(auto&& items, std::string_view name) {
+  const auto found = std::ranges::find_if(items, [&](const auto& one) { return one.name == name; });
+  if (found != std::ranges::end(items)) return found;
+  return std::ranges::find_if(items,
+                              [&](const auto& one) { return equal_ignoring_case(one.name, name); });
+}
 /// `text` between two `quote` characters, with those inside it doubled.
 [[nodiscard]] std::string quoted(std::string_view text, char quote);
 

@@ -103,4 +103,11 @@ void install_time_windows(const SystemCatalog& catalog) {
   catalog.add(std::move(clock));
 }
 
+bool can_change(const duckdb::BoundFunctionExpression& call) {
+  const std::string& name = call.function.name;
+  if (name == "error") return false;
+  return call.function.GetStability() != duckdb::FunctionStability::CONSISTENT ||
+         name.starts_with("current_local") || (name == "age" && call.children.size() == 1);
+}
+
 }  // namespace weir::sql

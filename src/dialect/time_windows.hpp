@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <duckdb/planner/expression/bound_function_expression.hpp>
 #include <optional>
 
 namespace duckdb {
@@ -28,5 +29,8 @@ constexpr const char* clock_function = "weir_clock";
 [[nodiscard]] std::optional<int64_t> fixed_length(const duckdb::interval_t& interval);
 
 void install_time_windows(const SystemCatalog& catalog);
+
+/// Whether the same arguments may give another result later. DuckDB does not mark all that may.
+[[nodiscard]] bool can_change(const duckdb::BoundFunctionExpression& call);
 
 }  // namespace weir::sql

@@ -22,7 +22,7 @@ class When final : row_plans::Scope {
     new_cells_.resize(width);
     search_path = &machine.transaction().definitions()->routines.at(trigger.function)->search_path;
     row_plans::Formula formula = row_plans::compile_formula(machine, trigger.condition, *this);
-    const rows::Type boolean = rows::Type::of(duckdb::LogicalType::BOOLEAN);
+    const rows::Type& boolean = rows::boolean_type();
     if (formula.type != boolean && !formula.is_literal) {
       sql::raise(sql::refuse(Condition::datatype_mismatch,
                              "argument of WHEN must be type boolean, not type {}",
@@ -42,12 +42,7 @@ class When final : row_plans::Scope {
   std::optional<Variable> variable(std::span<const std::string> name) override {
     const auto fields = name.size() == 2 ? record(name.first(1)) : std::nullopt;
     if (!fields) return {};
-    auto found = std::ranges::find(*fields, name[1], &Variable::name);
-    if (found == fields->end()) {
-      found = std::ranges::find_if(*fields, [&](const Variable& field) {
-        return sql::equal_ignoring_case(field.name, name[1]);
-      });
-    }
+    const auto found = sql::find_named(*fields, name[1]);
     if (found != fields->end()) return *found;
     sql::raise(sql::refuse(Condition::undefined_column, "column {}.{} does not exist",
                            sql::to_lower(name[0]), name[1]));
@@ -113,9 +108,9 @@ class TriggerFiring final : public Firing {
   }
 
   void follow_up(const tables::Followup& followup) override {
-    if (refitted_columns_ != followup.columns) {
-      refit_.emplace(*followup.columns, source_.value().columns);
-      refitted_columns_ = followup.columns;
+    if (refitted_heading_ != followup.heading) {
+      refit_.emplace(*followup.heading, source_.value().columns);
+      refitted_heading_ = followup.heading;
     }
     const Refit& refit = refit_.value();
     if (refit.changes_nothing())
@@ -157,7 +152,7 @@ class TriggerFiring final : public Firing {
   routines::TriggerBody& body_ = processor_.routines().trigger(trigger_, source());
   uint64_t& count_ = processor_.state().firing_counts[trigger_->id];
   std::vector<std::unique_ptr<When>> spare_conditions_;
-  std::shared_ptr<const std::vector<rows::Field>> refitted_columns_;
+  std::shared_ptr<const tables::Followup::Heading> refitted_heading_;
   std::optional<Refit> refit_;
 };
 

@@ -3,21 +3,32 @@
 #include <algorithm>
 #include <duckdb/common/types/value.hpp>
 
+#include "dialect/duckdb_errors.hpp"
 #include "rows/vectors.hpp"
 
 namespace weir::reactions {
 
-Refit::Refit(std::vector<rows::Field> from, std::span<const tables::Column> to)
-    : from_(std::move(from)), changes_nothing_(from_.size() == to.size()) {
+std::shared_ptr<const tables::Followup::Heading> heading_of(
+    std::span<const tables::Column> columns) {
+  auto heading = std::make_shared<tables::Followup::Heading>();
+  for (const tables::Column& column : columns) {
+    heading->columns.push_back(column);
+    heading->lineages.push_back({column.origin(), column.lineage.conversions});
+  }
+  return heading;
+}
+
+Refit::Refit(const tables::Followup::Heading& from, std::span<const tables::Column> to)
+    : from_(from.columns), changes_nothing_(from_.size() == to.size()) {
   for (size_t place = 0; place < to.size(); ++place) {
     Origin& origin = origins_.emplace_back(std::nullopt, to[place].type.logical);
-    const auto found = std::ranges::find(from_, to[place].name, &rows::Field::name);
-    if (found != from_.end()) {
-      origin.place = found - from_.begin();
-    } else if (from_.size() == to.size() && from_[place].type.logical == origin.type &&
-               !std::ranges::contains(to, from_[place].name, &tables::Column::name)) {
-      // A new name in the place and with the type of one that has gone is a renaming.
-      origin.place = place;
+    const auto found =
+        std::ranges::find(from.lineages, to[place].origin(), &tables::Lineage::origin);
+    if (found != from.lineages.end()) origin.place = found - from.lineages.begin();
+    if (origin.place && found->conversions != to[place].lineage.conversions) {
+      sql::raise(sql::refuse(sql::Condition::object_not_in_prerequisite_state,
+                             R"(the change is from before column "{}" was converted with USING)",
+                             to[place].name));
     }
     changes_nothing_ &= origin.place == place && from_[place].type.logical == origin.type;
   }

@@ -1,15 +1,19 @@
 #pragma once
 
 #include "rows/datum.hpp"
-#include "tables/definitions.hpp"
+#include "tables/transaction.hpp"
 
 namespace weir::reactions {
+
+[[nodiscard]] std::shared_ptr<const tables::Followup::Heading> heading_of(
+    std::span<const tables::Column> columns);
 
 /// Gives rows the columns that their table or stream has come to have. One that has been added is
 /// NULL.
 class Refit {
  public:
-  Refit(std::vector<rows::Field> from, std::span<const tables::Column> to);
+  /// Raises if a formula has converted a column since.
+  Refit(const tables::Followup::Heading& from, std::span<const tables::Column> to);
 
   [[nodiscard]] bool changes_nothing() const { return changes_nothing_; }
   /// `cells` has whole rows, one after another. Raises if a value does not fit its new type.

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "reactions/processor_state.hpp"
+#include "reactions/refit.hpp"
 #include "reactions/window.hpp"
 
 namespace weir::reactions {
@@ -156,7 +157,7 @@ class StatementReactions final : public row_plans::Reactions {
                                                     side.operation,
                                                     {old_rows.begin(), old_rows.end()},
                                                     {new_rows.begin(), new_rows.end()},
-                                                    columns_});
+                                                    heading_});
   }
 
   /// A statement that changes nothing leaves nothing to follow up.
@@ -197,9 +198,7 @@ class StatementReactions final : public row_plans::Reactions {
 
   Processor& processor_;
   const row_plans::Relation relation_;
-  const std::shared_ptr<const std::vector<rows::Field>> columns_ =
-      std::make_shared<std::vector<rows::Field>>(relation_.columns.begin(),
-                                                 relation_.columns.end());
+  const std::shared_ptr<const tables::Followup::Heading> heading_ = heading_of(relation_.columns);
   const std::vector<tables::TableHandle> window_tables_;
   std::vector<std::unique_ptr<Window>> windows_;
   std::array<Side, 4> sides_;

@@ -2,15 +2,13 @@
 
 #include <array>
 
+#include "base/wall_clock.hpp"
 #include "reactions/window_rows.hpp"
 #include "rows/codec.hpp"
 #include "tables/window_frame.hpp"
 
 namespace weir::reactions {
 namespace {
-
-/// As for a watermark, a clock that is wrong by more than this must not move a window.
-constexpr int64_t max_lead_microseconds = std::chrono::microseconds(std::chrono::hours(1)).count();
 
 /// An event deletes this many expired rows, and more while its transaction is small.
 constexpr size_t least_collected = 2;
@@ -159,7 +157,7 @@ class TimeWindow final : public StoredWindow {
     contents.insert(converted, ++frame.arrivals);
     draft.put(place, ListKey(List::by_time, *time, frame.arrivals).view(), {});
     frame.has_late_rows |= *time < frame.end;
-    if (*time <= transaction.start_time + max_lead_microseconds) {
+    if (*time <= transaction.start_time + max_event_lead) {
       while (frame.end < round_down(*time)) slide_towards(round_down(*time), frame);
     }
     collect(frame);

@@ -84,11 +84,6 @@ plpgsql::Body parse_body(const Routine& routine) {
                                                     : plpgsql::parse_plpgsql(routine.body, owner);
 }
 
-const rows::Type& boolean_type() {
-  static const rows::Type type = rows::Type::of(duckdb::LogicalTypeId::BOOLEAN);
-  return type;
-}
-
 const rows::Type& integer_type() {
   static const rows::Type type = rows::Type::of(duckdb::LogicalTypeId::INTEGER);
   return type;
@@ -107,7 +102,7 @@ class Activation::Running {
   }
   ~Running() {
     activation_.runtime.running = activation_.caller_;
-    for (RowBuffer& buffer : activation_.buffers_) buffer.clear();
+    for (row_plans::RowBuffer& buffer : activation_.buffers_) buffer.clear();
   }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
@@ -128,7 +123,7 @@ Activation::Activation(Runtime& shared, const Program& source)
   // A body in SQL has no such name.
   Place hidden = place;
   const bool is_sql = routine.language == Routine::Language::sql;
-  found_ = &(is_sql ? hidden : place).declare(routine.name, "found", boolean_type());
+  found_ = &(is_sql ? hidden : place).declare(routine.name, "found", rows::boolean_type());
   needs_return_ = routine.returns == Routine::Returns::trigger ||
                   (!routine.outputs.empty() && outputs_.empty() && results == nullptr);
   const sql::Outcome<void> built =
@@ -400,7 +395,7 @@ Reach Activation::inspect() {
   return reach;
 }
 
-RowBuffer& Activation::new_buffer() {
+row_plans::RowBuffer& Activation::new_buffer() {
   return buffers_.emplace_back(runtime.machine.state().allowance);
 }
 

@@ -2,10 +2,11 @@
 
 #include <deque>
 
+#include "dialect/duckdb_errors.hpp"
 #include "plpgsql/syntax.hpp"
 #include "routines/library.hpp"
-#include "routines/row_buffer.hpp"
 #include "routines/step.hpp"
+#include "row_plans/row_buffer.hpp"
 
 namespace weir::routines {
 
@@ -27,7 +28,6 @@ struct Program {
 
 [[nodiscard]] plpgsql::Body parse_body(const tables::Routine& routine);
 
-[[nodiscard]] const rows::Type& boolean_type();
 [[nodiscard]] const rows::Type& integer_type();
 [[nodiscard]] const rows::Type& text_type();
 
@@ -52,7 +52,7 @@ class Activation {
   /// The lines of context for this call and those that it is within.
   [[nodiscard]] std::string call_stack() const;
   /// It is emptied when a call ends.
-  [[nodiscard]] RowBuffer& new_buffer();
+  [[nodiscard]] row_plans::RowBuffer& new_buffer();
   [[nodiscard]] const row_plans::RowTable* transition_table(const std::string& name) const;
   void set_found(bool is_found) { found_->cell = rows::Datum(int64_t{is_found}); }
   /// Adds the current values of the outputs to the result of a function that returns a set.
@@ -68,7 +68,7 @@ class Activation {
   /// What RETURN assigns to: a record if the routine gives a row.
   Variable result;
   /// For a function that returns a set.
-  RowBuffer* results = nullptr;
+  row_plans::RowBuffer* results = nullptr;
   /// For a trigger: NEW, OLD, `result` or null.
   const Variable* returned_row = nullptr;
   Variable* new_row = nullptr;
@@ -97,7 +97,7 @@ class Activation {
   [[nodiscard]] std::vector<const rows::Datum*> cells_holding(const Variable& variable,
                                                               std::optional<size_t> field) const;
 
-  std::deque<RowBuffer> buffers_;
+  std::deque<row_plans::RowBuffer> buffers_;
   std::vector<Variable*> inputs_;
   /// Those that are variables, and of those, the ones that are not inputs too.
   std::vector<Variable*> outputs_;

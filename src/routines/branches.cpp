@@ -99,8 +99,8 @@ class ChoiceStep final : public Step {
     for (const plpgsql::Choice::Arm& arm : syntax.arms) {
       plpgsql::Sql test = arm.test;
       if (syntax.operand) test.text = fmt::format("{} IN ({})", operand, test.text);
-      arms_.push_back(
-          {std::make_unique<Value>(place, std::move(test), &boolean_type()), {outside, arm.body}});
+      arms_.push_back({std::make_unique<Value>(place, std::move(test), &rows::boolean_type()),
+                       {outside, arm.body}});
     }
     if (syntax.otherwise) otherwise_.emplace(outside, *syntax.otherwise);
   }

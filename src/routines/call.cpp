@@ -129,7 +129,7 @@ Given read_argument(row_plans::Machine& machine, const std::string& text, row_pl
                      variable->cell};
   } else if (const bool is_true = sql::equal_ignoring_case(text, "true");
              is_true || sql::equal_ignoring_case(text, "false")) {
-    given.formula = {rows::constant(rows::Datum(int64_t{is_true})), boolean_type()};
+    given.formula = {rows::constant(rows::Datum(int64_t{is_true})), rows::boolean_type()};
   } else {
     given.formula = row_plans::compile_formula(machine, text, scope);
   }
@@ -307,8 +307,7 @@ CallStatement::CallStatement(Runtime& runtime, std::string_view text, row_plans:
     row_plans::Formula formula = input_formula(runtime.machine, routine, formal, argument, source);
     inputs_[index] = std::move(formula.value);
     passed[index] = formula.cell;
-    std::ranges::move(formula.footprint.accesses, std::back_inserter(footprint.accesses));
-    std::ranges::move(formula.footprint.calls, std::back_inserter(footprint.calls));
+    footprint.add(formula.footprint);
   }
   footprint.calls.push_back({found.routine, std::move(passed)});
 }

@@ -7,14 +7,14 @@ namespace weir::routines {
 
 /// It reads all its rows when it is opened, and lasts until its block is entered again.
 struct Cursor {
-  explicit Cursor(RowBuffer& buffer) : rows(buffer) {}
+  explicit Cursor(row_plans::RowBuffer& buffer) : rows(buffer) {}
 
   void close() {
     is_open = false;
     rows.clear();
   }
 
-  RowBuffer& rows;
+  row_plans::RowBuffer& rows;
   Layout layout;
   /// Of the current row, from 1.
   int64_t position = 0;

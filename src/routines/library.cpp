@@ -188,6 +188,4 @@ std::vector<std::optional<rows::Type>> Library::parameter_types(
   return call_parameter_types(state_->runtime.machine, text, declared);
 }
 
-void check_syntax(const tables::Routine& routine) { std::ignore = parse_body(routine); }
-
 }  // namespace weir::routines

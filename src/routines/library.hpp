@@ -64,7 +64,4 @@ class Library {
   std::unique_ptr<State> state_;
 };
 
-/// Raises what is malformed in a body, and looks no name up.
-void check_syntax(const tables::Routine& routine);
-
 }  // namespace weir::routines

@@ -52,7 +52,7 @@ class LoopStep : public Step {
 class WhileStep final : public LoopStep {
  public:
   WhileStep(const Place& place, const plpgsql::Loop& syntax) : LoopStep(place, syntax) {
-    if (syntax.condition) condition_.emplace(place, *syntax.condition, &boolean_type());
+    if (syntax.condition) condition_.emplace(place, *syntax.condition, &rows::boolean_type());
   }
 
   Flow run() override {
@@ -140,7 +140,7 @@ class QueryLoopStep final : public LoopStep {
  private:
   Query query_;
   Receiver receiver_;
-  RowBuffer& rows_;
+  row_plans::RowBuffer& rows_;
 };
 
 class CursorLoopStep final : public LoopStep {
@@ -239,7 +239,7 @@ class JumpStep final : public Step {
  public:
   JumpStep(const Place& place, const plpgsql::Jump& syntax)
       : activation_(place.activation), syntax_(syntax) {
-    if (syntax.condition) condition_.emplace(place, *syntax.condition, &boolean_type());
+    if (syntax.condition) condition_.emplace(place, *syntax.condition, &rows::boolean_type());
   }
 
   Flow run() override {

@@ -93,7 +93,7 @@ void Query::prepare_dynamic() {
   }
 }
 
-void Query::fill(RowBuffer& buffer) {
+void Query::fill(row_plans::RowBuffer& buffer) {
   if (const row_plans::Statement& statement = prepare(); statement.columns.empty()) {
     sql::raise(sql::Failure{
         .condition = Condition::syntax_error,

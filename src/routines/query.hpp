@@ -29,7 +29,7 @@ class Query : public Site {
     return count;
   }
   /// Prepares it, and replaces the rows of `buffer` with its own.
-  void fill(RowBuffer& buffer);
+  void fill(row_plans::RowBuffer& buffer);
 
   /// Gives its layout, or null if that is not known until it runs.
   Layout check(Survey& survey);

@@ -109,7 +109,7 @@ class RaiseStep final : public Step {
 class AssertStep final : public Step {
  public:
   AssertStep(const Place& place, const plpgsql::Assert& syntax)
-      : activation_(place.activation), condition_(place, syntax.condition, &boolean_type()) {
+      : activation_(place.activation), condition_(place, syntax.condition, &rows::boolean_type()) {
     if (syntax.message) message_.emplace(place, *syntax.message);
   }
 

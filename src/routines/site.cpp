@@ -30,12 +30,6 @@ size_t lines_before(std::string_view text, size_t position) {
   return lines;
 }
 
-void add_footprint(row_plans::Footprint& to, const row_plans::Footprint& more, size_t line) {
-  for (const auto& access : more.accesses) to.accesses.emplace_back(access).line = line;
-  for (const auto& call : more.calls) to.calls.emplace_back(call).line = line;
-  to.is_open_ended |= more.is_open_ended;
-}
-
 rows::Type element_type_of(const rows::Type& array) {
   if (!array.name.ends_with("[]"))
     return rows::Type::of(duckdb::ListType::GetChildType(array.logical));
@@ -123,8 +117,7 @@ void Site::rebind(const plpgsql::Sql& sql, const Compile& compile) {
     sql::raise(footprint.error());
   }
   is_bound_ = true;
-  if (survey != nullptr && *footprint != nullptr)
-    add_footprint(survey->footprint, **footprint, sql.line);
+  if (survey != nullptr && *footprint != nullptr) survey->footprint.add(**footprint, sql.line);
   // Binding is slow, and a loop can ask for it on each turn.
   if (survey == nullptr) activation().transaction.check_time();
 }

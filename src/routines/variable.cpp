@@ -36,11 +36,7 @@ bool have_same_fields(const Columns& left, const Columns& right) {
 
 std::optional<size_t> Shape::find(std::string_view field) const {
   const std::vector<rows::Field>& fields = layout->fields;
-  auto found = std::ranges::find(fields, field, &rows::Field::name);
-  if (found == fields.end()) {
-    found = std::ranges::find_if(
-        fields, [&](const rows::Field& one) { return sql::equal_ignoring_case(one.name, field); });
-  }
+  const auto found = sql::find_named(fields, field);
   if (found == fields.end()) return std::nullopt;
   return found - fields.begin();
 }

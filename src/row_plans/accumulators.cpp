@@ -6,17 +6,13 @@
 #include "dialect/decimal.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "row_plans/bound_tree.hpp"
+#include "rows/numbers.hpp"
 #include "rows/vectors.hpp"
 
 namespace weir::row_plans {
 namespace {
 
 using rows::Datum;
-
-[[noreturn]] void raise_overflow() {
-  sql::raise(sql::refuse(sql::Condition::numeric_value_out_of_range,
-                         "an aggregate is out of range; use float8"));
-}
 
 /// Counts, sums and means.
 class Totals final : public Accumulator {
@@ -42,7 +38,7 @@ class Totals final : public Accumulator {
     } else if (__builtin_add_overflow(
                    total.exact, value.kind() == Datum::Kind::wide ? value.wide() : value.integer(),
                    &total.exact)) {
-      raise_overflow();
+      rows::raise_aggregate_overflow();
     }
   }
 
@@ -52,12 +48,12 @@ class Totals final : public Accumulator {
     if (total.count == 0) return {};
     switch (kind_) {
       case Kind::integer_sum:
-        if (static_cast<int64_t>(total.exact) != total.exact) raise_overflow();
+        if (static_cast<int64_t>(total.exact) != total.exact) rows::raise_aggregate_overflow();
         return Datum(static_cast<int64_t>(total.exact));
       case Kind::exact_mean:
         if (const auto mean = sql::divide_rounded(total.exact, total.count, added_places_))
           return Datum(*mean);
-        raise_overflow();
+        rows::raise_aggregate_overflow();
       case Kind::real_sum:
         return Datum(total.real);
       case Kind::real_mean:

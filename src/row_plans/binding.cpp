@@ -2,11 +2,13 @@
 
 #include <duckdb/planner/planner_extension.hpp>
 
+#include <duckdb/execution/expression_executor.hpp>
 #include "dialect/bound_amendments.hpp"
 #include "dialect/dialect.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "dialect/text_functions.hpp"
 #include "dialect/value_functions.hpp"
+#include "row_plans/bound_tree.hpp"
 #include "row_plans/substitution.hpp"
 #include "sql_streams/stream_database.hpp"
 
@@ -38,6 +40,24 @@ void print_nested_variable(duckdb::ClientContext& context, sql::BoundSlot& slot)
   slot->SetAlias(alias);
 }
 
+/// DuckDB binds a comparison of any two types, and would fail only once it has a row.
+void check_comparable(duckdb::ClientContext& context, sql::BoundSlot& slot) {
+  const auto& comparison = slot->Cast<duckdb::BoundComparisonExpression>();
+  for (const duckdb::Expression* side : {comparison.left.get(), comparison.right.get()}) {
+    const auto* cast = bound_as<duckdb::BoundCastExpression>(*side);
+    if (cast == nullptr || cast->try_cast) continue;
+    if (bound_as<duckdb::BoundConstantExpression>(*cast->child) != nullptr &&
+        input_read(*cast->child) == nullptr) {
+      std::ignore = duckdb::ExpressionExecutor::EvaluateScalar(context, *cast, true);
+    } else if (cast->bound_cast.function == duckdb::DefaultCasts::TryVectorNullCast &&
+               cast->child->return_type.id() != duckdb::LogicalTypeId::SQLNULL) {
+      sql::raise(sql::refuse(sql::Condition::undefined_function, "cannot compare {} with {}",
+                             rows::Type::of(cast->child->return_type).name,
+                             rows::Type::of(cast->return_type).name));
+    }
+  }
+}
+
 }  // namespace
 
 BoundQuery::BoundQuery(Machine& machine, duckdb::unique_ptr<duckdb::SQLStatement> tree,
@@ -49,12 +69,17 @@ BoundQuery::BoundQuery(Machine& machine, duckdb::unique_ptr<duckdb::SQLStatement
   tree_->named_param_map.clear();
   while (!try_binding(machine)) machine.transaction().check_time();
   check_depth(*bound.plan, 0);
-  if (scope.search_path != nullptr)
+  if (scope.search_path != nullptr) {
     sql::amend_all(context, *bound.plan, duckdb::ExpressionClass::BOUND_CAST,
                    print_nested_variable);
+  }
   for (const duckdb::PlannerExtension& extension : duckdb::PlannerExtension::Iterate(context)) {
     duckdb::PlannerExtensionInput input{context, *binder, extension.planner_info.get()};
     if (extension.post_bind_function != nullptr) extension.post_bind_function(input, bound);
+  }
+  if (scope.search_path != nullptr) {
+    sql::amend_all(context, *bound.plan, duckdb::ExpressionClass::BOUND_COMPARISON,
+                   check_comparable);
   }
   const Caller& caller = machine.transaction().caller();
   for (const StreamId id : streams()) {

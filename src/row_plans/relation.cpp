@@ -42,6 +42,8 @@ Relation relation_of(Machine& machine, const sql_streams::StreamTable& table) {
       relation.columns.push_back({{column.name, rows::Type::of(column.type)},
                                   column.is_required,
                                   column.default_expression.value_or("")});
+      if (!column.former_keys.empty())
+        relation.columns.back().lineage.origin = column.former_keys.front();
       relation.keys.push_back(column.key);
     }
   }

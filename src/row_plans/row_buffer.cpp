@@ -48,6 +48,7 @@ void RowBuffer::add(rows::RowView row) {
   size_t bytes = row_overhead_bytes + 2 * row.size_bytes();
   for (const rows::Datum& value : row) bytes += outside_bytes(value);
   charge_.add(bytes);
+  width_ = row.size();
   cells_.insert(cells_.end(), row.begin(), row.end());
   ++count_;
 }

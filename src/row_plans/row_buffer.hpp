@@ -9,7 +9,8 @@ namespace weir::row_plans {
 /// Rows of one width, counted against an allowance.
 class RowBuffer {
  public:
-  RowBuffer(Allowance& allowance, size_t width) : charge_(allowance), width_(width) {}
+  /// Without a width, it has that of the whole rows that it is given.
+  explicit RowBuffer(Allowance& allowance, size_t width = 0) : charge_(allowance), width_(width) {}
 
   [[nodiscard]] size_t size() const { return count_; }
   /// Valid until a row is added.
@@ -28,7 +29,7 @@ class RowBuffer {
   [[nodiscard]] size_t row_bytes() const;
 
   Charge charge_;
-  const size_t width_;
+  size_t width_;
   size_t count_ = 0;
   std::vector<rows::Datum> cells_;
 };

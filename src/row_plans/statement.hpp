@@ -83,6 +83,14 @@ struct Footprint {
     size_t line = 0;
   };
 
+  /// With a `line`, what it adds is put down to that.
+  void add(const Footprint& more, std::optional<size_t> line = std::nullopt) {
+    for (const Access& access : more.accesses)
+      accesses.emplace_back(access).line = line.value_or(access.line);
+    for (const Call& call : more.calls) calls.emplace_back(call).line = line.value_or(call.line);
+    is_open_ended |= more.is_open_ended;
+  }
+
   std::vector<Access> accesses;
   std::vector<Call> calls;
   /// It has an EXECUTE, which may touch anything.

@@ -100,7 +100,7 @@ class Chain final : public row_plans::Statement {
                                   R"(" cannot be read after a write to it within the same WITH)",
                               "Read what that write returns, or use several statements."});
     }
-    merge(footprint, part->footprint);
+    footprint.add(part->footprint);
     plan += part->plan;
     return part;
   }

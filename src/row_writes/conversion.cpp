@@ -22,12 +22,7 @@ class ColumnScope final : public row_plans::Scope {
   std::optional<row_plans::Variable> variable(std::span<const std::string> name) override {
     if (name.size() > 1 && !sql::equal_ignoring_case(name[name.size() - 2], table_.name)) return {};
     const std::vector<tables::Column>& columns = table_.columns;
-    auto found = std::ranges::find(columns, name.back(), &tables::Column::name);
-    if (found == columns.end()) {
-      found = std::ranges::find_if(columns, [&](const tables::Column& column) {
-        return sql::equal_ignoring_case(column.name, name.back());
-      });
-    }
+    const auto found = sql::find_named(columns, name.back());
     if (found == columns.end()) return {};
     const size_t place = found - columns.begin();
     if (!std::ranges::contains(used_, place)) used_.push_back(place);

@@ -1,11 +1,10 @@
 #include "row_writes/index_entry.hpp"
 
+#include "dialect/duckdb_errors.hpp"
 #include "row_writes/scope_layer.hpp"
 #include "tables/row_format.hpp"
 
 namespace weir::row_writes {
-
-rows::Type boolean_type() { return rows::Type::of(duckdb::LogicalType::BOOLEAN); }
 
 IndexEntry::IndexEntry(row_plans::Machine& machine, const tables::Table& table,
                        const tables::Index& index)
@@ -23,7 +22,7 @@ IndexEntry::IndexEntry(row_plans::Machine& machine, const tables::Table& table,
     }
   }
   if (index.predicate.empty()) return;
-  const rows::Type condition = boolean_type();
+  const rows::Type condition = rows::boolean_type();
   depend_on(predicate_.emplace(machine, table, index.predicate, &condition));
 }
 
@@ -32,6 +31,14 @@ const rows::Datum& IndexEntry::part_of(rows::RowView row, size_t place) {
 }
 
 bool IndexEntry::compute(rows::RowView row, ByteView row_key) {
+  if (!table_->is_view) return try_computing(row, row_key);
+  // Nobody is there to refuse a view's row to, and no search of the index could ask for it.
+  const sql::Outcome<bool> has_entry = sql::catching([&] { return try_computing(row, row_key); });
+  if (!has_entry && sql::sqlstate(has_entry.error()).starts_with("22")) return false;
+  return sql::or_raise(has_entry);
+}
+
+bool IndexEntry::try_computing(rows::RowView row, ByteView row_key) {
   if (predicate_ && !predicate_->evaluate(row).is_true()) return false;
   key_.clear();
   is_alone_ = index_->is_unique;
@@ -45,9 +52,9 @@ bool IndexEntry::compute(rows::RowView row, ByteView row_key) {
 }
 
 void IndexEntry::add_footprint(row_plans::Footprint& to) const {
-  if (predicate_) merge(to, predicate_->footprint());
+  if (predicate_) to.add(predicate_->footprint());
   for (const std::optional<RowFormula>& formula : formulas_) {
-    if (formula) merge(to, formula->footprint());
+    if (formula) to.add(formula->footprint());
   }
 }
 

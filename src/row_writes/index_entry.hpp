@@ -25,6 +25,7 @@ class IndexEntry {
   [[noreturn]] void refuse_duplicate(rows::RowView row, Occasion occasion);
 
  private:
+  bool try_computing(rows::RowView row, ByteView row_key);
   const rows::Datum& part_of(rows::RowView row, size_t place);
 
   row_plans::Machine* machine_;
@@ -40,8 +41,5 @@ class IndexEntry {
   Bytes value_;
   bool is_alone_ = false;
 };
-
-/// The type of conditions.
-[[nodiscard]] rows::Type boolean_type();
 
 }  // namespace weir::row_writes

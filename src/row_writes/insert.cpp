@@ -63,7 +63,7 @@ class Insertion final : public row_plans::Statement {
       intake_ = make_stream_intake(machine, relation, tree.columns, source_.width());
     }
     const row_plans::Statement* const query = source_.query();
-    if (query != nullptr) merge(footprint, query->footprint);
+    if (query != nullptr) footprint.add(query->footprint);
     is_selective = query == nullptr || query->is_selective;
     plan = plan_of("Insert", relation, query);
     source_.connect(*intake_, footprint);

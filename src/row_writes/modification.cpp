@@ -131,7 +131,7 @@ class Modification final : public row_plans::Statement {
     if (joined.empty()) check_width(*query_, joined_start_);
     width_ = query_->columns.size();
     set_->convert_from(machine, *query_);
-    merge(footprint, query_->footprint);
+    footprint.add(query_->footprint);
     is_selective = query_->is_selective;
     plan = plan_of(is_update_ ? "Update" : "Delete", relation, query_.get());
   }

@@ -116,12 +116,7 @@ std::vector<duckdb::LogicalType> WriteTree::given_types(const row_plans::Relatio
 
 size_t column_named(const row_plans::Relation& relation, const std::string& name) {
   const auto visible = std::span(relation.columns).first(relation.visible_count);
-  auto found = std::ranges::find(visible, name, &tables::Column::name);
-  if (found == visible.end()) {
-    found = std::ranges::find_if(visible, [&](const tables::Column& column) {
-      return sql::equal_ignoring_case(column.name, name);
-    });
-  }
+  const auto found = sql::find_named(visible, name);
   if (found != visible.end()) return found - visible.begin();
   sql::raise(sql::refuse(Condition::undefined_column,
                          R"(column "{:.249}" of relation "{}" does not exist)", name,

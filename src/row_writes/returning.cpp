@@ -33,7 +33,7 @@ void Returning::compile(row_plans::Machine& machine, const row_plans::Relation& 
   }
   statement.columns = query_->columns;
   statement.is_literal = query_->is_literal;
-  merge(statement.footprint, query_->footprint);
+  statement.footprint.add(query_->footprint);
 }
 
 void Returning::send(rows::RowView written, rows::RowView joined, const row_plans::RowSink& sink) {

@@ -32,12 +32,7 @@ std::optional<Variable> ScopeLayer::variable(std::span<const std::string> name) 
   // The table's hidden key is never a field of a record that has the table's name.
   if (name.size() > 1 && name.back() == "_row") return std::nullopt;
   if (name.size() != 2 || !names_record(name.front())) return outer_.variable(name);
-  auto found = std::ranges::find(fields_, name.back(), &Variable::name);
-  if (found == fields_.end()) {
-    found = std::ranges::find_if(fields_, [&](const Variable& field) {
-      return sql::equal_ignoring_case(field.name, name.back());
-    });
-  }
+  const auto found = sql::find_named(fields_, name.back());
   if (found != fields_.end()) return *found;
   sql::raise(sql::refuse(sql::Condition::undefined_column, "column {}.{:.249} does not exist",
                          record_name_, name.back()));
@@ -62,12 +57,6 @@ const row_plans::RowTable* ScopeLayer::table(const std::string& name) {
                            R"(WITH query "{}" does not have a RETURNING clause)", own));
   }
   return outer_.table(name);
-}
-
-void merge(row_plans::Footprint& into, const row_plans::Footprint& more) {
-  into.accesses.insert(into.accesses.end(), more.accesses.begin(), more.accesses.end());
-  into.calls.insert(into.calls.end(), more.calls.begin(), more.calls.end());
-  into.is_open_ended |= more.is_open_ended;
 }
 
 bool reads(const row_plans::Footprint& footprint, tables::RelationId relation) {

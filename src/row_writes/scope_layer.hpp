@@ -30,7 +30,6 @@ class ScopeLayer final : public row_plans::Scope {
   std::vector<row_plans::Variable> fields_;
 };
 
-void merge(row_plans::Footprint& into, const row_plans::Footprint& more);
 /// Whether a query does, leaving foreign keys aside.
 [[nodiscard]] bool reads(const row_plans::Footprint& footprint, tables::RelationId relation);
 

@@ -25,10 +25,10 @@ struct Storage::State {
     for (size_t column = 0; column < table->visible_count(); ++column) {
       if (table->columns[column].is_not_null) required.push_back(column);
     }
-    const rows::Type condition = boolean_type();
+    const rows::Type condition = rows::boolean_type();
     for (const tables::Check& check : table->checks) {
       checks.push_back({&check.name, RowFormula(machine, *table, check.expression, &condition)});
-      merge(footprint, checks.back().condition.footprint());
+      footprint.add(checks.back().condition.footprint());
     }
     std::ranges::sort(checks, {}, [](const Check& check) { return *check.name; });
     for (const tables::Index& index : table->indexes) {

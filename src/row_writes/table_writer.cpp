@@ -122,10 +122,10 @@ const rows::Datum& TableWriter::default_of(size_t column) {
 
 void TableWriter::complete(row_plans::Footprint& footprint,
                            std::vector<const rows::Datum*> partition_key) {
-  merge(footprint, storage_.footprint());
-  for (const auto& [column, formula] : generated_) merge(footprint, formula.footprint());
+  footprint.add(storage_.footprint());
+  for (const auto& [column, formula] : generated_) footprint.add(formula.footprint());
   for (const std::optional<RowFormula>& formula : defaults_) {
-    if (formula) merge(footprint, formula->footprint());
+    if (formula) footprint.add(formula->footprint());
   }
   if (!footprint.calls.empty()) storage_.distrust_old_rows();
   if (std::ranges::find_first_of(updated_, table_->partition_key) != updated_.end())

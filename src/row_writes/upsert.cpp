@@ -168,7 +168,7 @@ void Upsert::compile_update(row_plans::Machine& machine, const row_plans::Relati
 void Upsert::complete(TableWriter& writer, row_plans::Footprint& footprint) const {
   if (!set_) return;
   set_->need_defaults(writer);
-  merge(footprint, query_->footprint);
+  footprint.add(query_->footprint);
 }
 
 std::optional<rows::RowView> Upsert::add(TableWriter& writer, std::span<rows::Datum> row) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "dialect/duckdb_errors.hpp"
 #include "rows/datum.hpp"
 
 namespace weir::rows {
@@ -54,5 +55,10 @@ class Rescaling {
   bool shrinks_;
   sql::Int128 factor_;
 };
+
+[[noreturn]] inline void raise_aggregate_overflow() {
+  sql::raise(sql::refuse(sql::Condition::numeric_value_out_of_range,
+                         "an aggregate is out of range; use float8"));
+}
 
 }  // namespace weir::rows

@@ -257,4 +257,9 @@ sql::Outcome<Type> Type::parse(std::string_view text) {
 
 Type Type::of(const LogicalType& logical) { return {logical, name_of(logical, false)}; }
 
+const Type& boolean_type() {
+  static const Type type = Type::of(duckdb::LogicalTypeId::BOOLEAN);
+  return type;
+}
+
 }  // namespace weir::rows

@@ -28,4 +28,7 @@ struct Field {
   Type type;
 };
 
+/// The type of conditions.
+[[nodiscard]] const Type& boolean_type();
+
 }  // namespace weir::rows

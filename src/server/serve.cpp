@@ -153,7 +153,7 @@ class Node {
     };
     workflows_ = std::make_unique<workflows::Service>(*tables_, connect);
     views_ = std::make_unique<views::Service>(*tables_, *workflows_, connect);
-    streams_->guard_removals(std::bind_front(&views::Service::check_unneeded, views_.get()));
+    streams_->guard_changes(std::bind_front(&views::Service::check_change, views_.get()));
     return {};
   }
 

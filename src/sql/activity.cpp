@@ -1,13 +1,9 @@
 #include "sql/activity.hpp"
 
+#include "base/wall_clock.hpp"
 #include "sql/runner.hpp"
 
 namespace weir::sql {
-
-int64_t microseconds_now() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::floor<std::chrono::microseconds>(now).count();
-}
 
 std::vector<ActivityReport> Activities::list(TenantId tenant) const {
   const std::scoped_lock lock(mutex_);
@@ -66,7 +62,7 @@ void Activity::begin(std::string_view text, const Settings& settings) {
   report_.settings = settings;
   report_.resting_in.reset();
   report_.text = text;
-  report_.started_at = microseconds_now();
+  report_.started_at = wall_microseconds();
   report_.rows = 0;
 }
 
@@ -78,7 +74,7 @@ void Activity::count_rows(uint64_t more) {
 void Activity::rest(TransactionStatus status, const Settings& settings) {
   set_timeout({});
   const std::scoped_lock lock(mutex_);
-  if (!report_.resting_in) report_.ended_at = microseconds_now();
+  if (!report_.resting_in) report_.ended_at = wall_microseconds();
   report_.settings = settings;
   report_.resting_in = status;
 }

@@ -21,8 +21,6 @@ namespace weir::sql {
 class Activity;
 class CancelSignal;
 
-[[nodiscard]] int64_t microseconds_now();
-
 /// A session as `weir_queries` shows it. Times are microseconds since 1970.
 struct ActivityReport {
   int32_t process_id = 0;

@@ -1,5 +1,6 @@
 #include <duckdb/main/database.hpp>
 
+#include "base/wall_clock.hpp"
 #include "dialect/kernels.hpp"
 #include "dialect/system_catalog.hpp"
 #include "sql/activity.hpp"
@@ -30,7 +31,7 @@ sql_streams::SystemRows query_rows(const Activities& activities, TenantId tenant
                            sql_streams::any_bytes_as_text(report.settings[application]),
                            state_of(report)};
     if (report.started_at != 0) {
-      const int64_t until = report.resting_in ? report.ended_at : microseconds_now();
+      const int64_t until = report.resting_in ? report.ended_at : wall_microseconds();
       row.insert(row.end(), {sql_streams::any_bytes_as_text(report.text),
                              Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(report.started_at)),
                              Value::INTERVAL(0, 0, until - report.started_at),

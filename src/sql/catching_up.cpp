@@ -105,8 +105,10 @@ Outcome<void> catch_up(Workspace& workspace, std::string_view text, Purpose purp
   const bool may_read_anything =
       may_join || Lexer(text).next().is("do") || mentions_view(workspace, mentions);
   const bool calls_routine = mentions.has_routine(*definitions);
+  // That listing waits briefly by itself, and must answer when the views do not.
+  const bool is_listing = mentions.has("weir_views") && !mentions.has_table(*definitions);
   if (concern && (may_read_anything || (calls_routine && concern->is_in_routines) ||
-                  (concern->has_triggers && purpose != Purpose::write) ||
+                  (concern->has_triggers && purpose != Purpose::write && !is_listing) ||
                   std::ranges::any_of(concern->names, [&](const std::string& name) {
                     return mentions.has_topic(name);
                   }))) {

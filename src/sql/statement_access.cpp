@@ -1,6 +1,7 @@
 #include "dialect/duckdb_errors.hpp"
 #include "sql/table_transaction_state.hpp"
 #include "sql_streams/table_access.hpp"
+#include "tables/remark.hpp"
 
 namespace weir::sql {
 namespace {
@@ -56,6 +57,14 @@ class StatementAccess final : public sql_streams::TableAccess {
       owner_.streams_read.insert(stream);
     }
     return *cut_;
+  }
+
+  std::vector<std::string> notices_on(StreamId stream) override {
+    const tables::ViewHandle view = is_binding_ ? nullptr : definitions().view_into(stream);
+    if (!view) return {};
+    state::Draft draft(owner_.database->store());
+    draft.begin(owner_.database->store().snapshot(), false);
+    return tables::Remark::on(*view, draft).notices;
   }
 
   void with_draft(const std::function<void(state::Draft&)>& read) override {

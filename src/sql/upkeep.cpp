@@ -2,8 +2,10 @@
 
 #include <future>
 
+#include "dialect/duckdb_errors.hpp"
 #include "sql_streams/stream_database.hpp"
 #include "tables/database.hpp"
+#include "views/service.hpp"
 
 namespace weir::sql {
 namespace {
@@ -50,6 +52,10 @@ Outcome<void> vacuum_fully(const ActionContext& context, const streams::StreamHa
   if (context.tables.has_joined()) {
     return refuse(Condition::active_sql_transaction,
                   "VACUUM FULL cannot run in a transaction that has used a table");
+  }
+  if (views::Service* const views = context.engine.services().views) {
+    WEIR_TRY(catching(
+        [&] { views->forget_changes(context.caller, [&] { or_raise(context.cancel.check()); }); }));
   }
   // Events that transactions have emitted are in the log of tables too.
   WEIR_TRY(tend_tables(context, &commits::Log::scrub));

@@ -8,6 +8,7 @@
 #include "catalog/catalog.hpp"
 #include "ddl/statement.hpp"
 #include "dialect/lexer.hpp"
+#include "sql/materialized_views.hpp"
 #include "sql/stream_definition.hpp"
 #include "sql/stream_lookup.hpp"
 #include "sql_streams/stored_view.hpp"
@@ -138,7 +139,10 @@ Outcome<StatementEffects> carry_out(const DropView& statement, const ActionConte
       chosen.emplace(view->name, view);
     } else if (lookup.names_table(name) || lookup.resolve(name).live) {
       return refuse(Condition::wrong_object_type, R"("{}" is not a view; use DROP {})",
-                    spelled(name), lookup.names_table(name) ? "TABLE" : "STREAM");
+                    spelled(name),
+                    find_materialized(name, context) ? "MATERIALIZED VIEW"
+                    : lookup.names_table(name)       ? "TABLE"
+                                                     : "STREAM");
     } else if (statement.if_exists) {
       effects.notices.push_back(missing + ", skipping");
     } else {

@@ -1,5 +1,6 @@
 #include "sql/workspace.hpp"
 
+#include "base/wall_clock.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "sql/writes.hpp"
 #include "tables/definitions.hpp"
@@ -132,7 +133,7 @@ Writes& Workspace::writes_to(StreamId stream) {
 }
 
 int64_t Workspace::start_time() {
-  if (!start_time_) start_time_ = microseconds_now();
+  if (!start_time_) start_time_ = wall_microseconds();
   return *start_time_;
 }
 

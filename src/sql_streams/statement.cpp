@@ -51,7 +51,10 @@ Statement* Statement::current(duckdb::ClientContext& context) {
 
 Source Statement::source(duckdb::ClientContext& context, streams::StreamHandle stream) {
   const std::scoped_lock lock(mutex_);
-  if (access_) cut_ = access_->cut_for(stream->id);
+  if (access_) {
+    cut_ = access_->cut_for(stream->id);
+    for (std::string& notice : access_->notices_on(stream->id)) notices_.insert(std::move(notice));
+  }
   if (!cut_) cut_ = value_or_throw(context, take_cut(streams_));
   return {&streams_,
           caller_,

@@ -11,6 +11,7 @@
 
 #include "dialect/asof_nulls.hpp"
 #include "dialect/functions.hpp"
+#include "dialect/marked_inequalities.hpp"
 #include "ingest/staging.hpp"
 #include "sql_streams/background_inference.hpp"
 #include "sql_streams/catalog.hpp"
@@ -78,9 +79,13 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
   };
   duckdb::PlannerExtension::Register(instance.config, guard);
 
-  duckdb::OptimizerExtension last_steps;
-  last_steps.optimize_function = [](duckdb::OptimizerExtensionInput& input,
-                                    duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
+  duckdb::OptimizerExtension own_steps;
+  own_steps.pre_optimize_function = [](duckdb::OptimizerExtensionInput&,
+                                       duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
+    guard_marked_inequalities(*plan);
+  };
+  own_steps.optimize_function = [](duckdb::OptimizerExtensionInput& input,
+                                   duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
     if (auto* const statement = sql_streams::Statement::current(input.context)) {
       statement->needs_listed_columns = sql_streams::lists_columns(*plan);
     }
@@ -89,7 +94,7 @@ void StreamDatabase::attach(duckdb::DatabaseInstance& instance, TenantId tenant)
     sql_streams::free_scan_order(*plan);
     sql_streams::report_scans(plan);
   };
-  duckdb::OptimizerExtension::Register(instance.config, last_steps);
+  duckdb::OptimizerExtension::Register(instance.config, own_steps);
 
   const std::string name = database_name;
   const auto attached =

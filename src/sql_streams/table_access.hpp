@@ -33,6 +33,8 @@ class TableAccess {
   /// Whether the statement should wait for triggers, which it must not while it holds a lane.
   [[nodiscard]] virtual bool awaits_triggers() { return false; }
   [[nodiscard]] virtual streams::Cut cut_for(StreamId stream) = 0;
+  /// What a reader of the stream should know, if a query fills it.
+  [[nodiscard]] virtual std::vector<std::string> notices_on(StreamId /*stream*/) { return {}; }
   /// Call it as a scan starts to run, and not to bind one. `read` may read the draft, but not keep
   /// the thread for long: no routine runs meanwhile. Its cursors stay valid between calls.
   virtual void with_draft(const std::function<void(state::Draft&)>& read) = 0;

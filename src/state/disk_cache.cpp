@@ -7,6 +7,8 @@
 #include <rocksdb/perf_context.h>
 #include <rocksdb/table.h>
 
+#include <absl/cleanup/cleanup.h>
+#include <rocksdb/utilities/checkpoint.h>
 #include <filesystem>
 #include <thread>
 
@@ -14,6 +16,22 @@ namespace weir::state {
 namespace {
 
 constexpr size_t place_bytes = sizeof(uint64_t) + 1;
+constexpr const char* image_name = "image";
+constexpr const char* next_image_name = "next-image";
+/// No chain has so short a key. Another form of chains or notes needs another.
+constexpr const char* note_key = "note 1";
+
+void remove_quietly(const std::filesystem::path& path) {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+/// A crash must not leave half of it.
+void remove_image(const std::filesystem::path& directory) {
+  std::error_code failure;
+  std::filesystem::rename(directory / image_name, directory / "old-image", failure);
+  if (!failure) remove_quietly(directory / "old-image");
+}
 
 Bytes disk_key(Place place, ByteView key) {
   Bytes whole(place_bytes, static_cast<char>(place.lane.value));
@@ -57,14 +75,15 @@ rocksdb::WriteOptions unlogged() {
 struct DiskCache::Files {
   ~Files() {
     database.reset();
-    std::error_code ignored;
-    std::filesystem::remove_all(directory, ignored);
+    remove_quietly(directory);
   }
 
   void check(const rocksdb::Status& status) const {
     if (status.ok()) return;
+    // It shares their files, and so any damage.
+    remove_image(directory.parent_path());
     throw std::runtime_error(
-        fmt::format("the cache of tables in {} failed: {}", directory, status.ToString()));
+        fmt::format("the cache of tables in {} failed: {}", directory.string(), status.ToString()));
   }
 
   void write(rocksdb::WriteBatch& batch) const {
@@ -75,14 +94,23 @@ struct DiskCache::Files {
     batch.Clear();
   }
 
-  std::string directory;
+  void copy_to(const std::filesystem::path& image) const {
+    remove_quietly(image);
+    rocksdb::Checkpoint* made = nullptr;
+    check(rocksdb::Checkpoint::Create(database.get(), &made));
+    check(std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(image));
+  }
+
+  std::filesystem::path directory;
   std::unique_ptr<rocksdb::DB> database;
 };
 
 DiskCache::DiskCache(std::string directory, MemoryBudget& memory, size_t memory_bytes)
     : directory_(std::move(directory)), memory_(memory), memory_bytes_(memory_bytes) {
   std::error_code ignored;
-  std::filesystem::remove_all(directory_, ignored);
+  for (const auto& entry : std::filesystem::directory_iterator(directory_, ignored)) {
+    if (entry.path().filename() != image_name) remove_quietly(entry.path());
+  }
 }
 
 DiskCache::~DiskCache() = default;
@@ -92,9 +120,10 @@ auto DiskCache::files() const -> std::shared_ptr<Files> {
   return files_;
 }
 
-auto DiskCache::create() -> std::shared_ptr<Files> {
+auto DiskCache::create(bool is_from_image) -> std::shared_ptr<Files> {
   auto made = std::make_shared<Files>();
-  made->directory = std::filesystem::path(directory_) / std::to_string(++generation_);
+  made->directory = directory_ / std::to_string(++generation_);
+  if (is_from_image) std::filesystem::rename(directory_ / image_name, made->directory);
   std::filesystem::create_directories(made->directory);
   made->check(rocksdb::DB::Open(disk_options(memory_bytes_), made->directory, &made->database));
   return made;
@@ -137,14 +166,15 @@ size_t DiskCache::walk(Place place, const Stretch& stretch,
   return leading;
 }
 
+void DiskCache::adopt(std::shared_ptr<Files> opened) {
+  reservation_ = memory_.overdraw(memory_bytes_);
+  const std::scoped_lock lock(mutex_);
+  files_ = std::move(opened);
+  is_open_ = true;
+}
+
 void DiskCache::write(Place place, const std::vector<Entry>& entries) {
-  if (!is_open_) {
-    auto made = create();
-    reservation_ = memory_.overdraw(memory_bytes_);
-    const std::scoped_lock lock(mutex_);
-    files_ = std::move(made);
-    is_open_ = true;
-  }
+  if (!is_open_) adopt(create());
   rocksdb::WriteBatch batch;
   for (const Entry& entry : entries) {
     const Bytes key = disk_key(place, entry.key);
@@ -171,6 +201,7 @@ void DiskCache::rewrite(const Readers& readers) {
     rocksdb::WriteBatch batch;
     Bytes encoded;
     for (at->SeekToFirst(); at->Valid(); at->Next()) {
+      if (at->key() == note_key) continue;
       Chain chain = Chain::decode(at->value().ToStringView());
       chain.prune(readers);
       if (chain.is_empty()) continue;
@@ -189,6 +220,37 @@ void DiskCache::rewrite(const Readers& readers) {
   while (other.use_count() > 1) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   other->database.reset();
   std::filesystem::remove_all(other->directory);
+}
+
+void DiskCache::prepare_image(ByteView note) {
+  files_->check(files_->database->Put(unlogged(), note_key, note));
+  const absl::Cleanup forget_note = [this] {
+    std::ignore = files_->database->Delete(unlogged(), note_key);
+  };
+  files_->copy_to(directory_ / next_image_name);
+}
+
+void DiskCache::keep_image() {
+  remove_image(directory_);
+  std::filesystem::rename(directory_ / next_image_name, directory_ / image_name);
+}
+
+void DiskCache::discard_image() {
+  remove_quietly(directory_ / next_image_name);
+  remove_image(directory_);
+}
+
+bool DiskCache::open_image(absl::FunctionRef<bool(ByteView)> accepts) {
+  if (!std::filesystem::exists(directory_ / image_name)) return false;
+  std::shared_ptr<Files> opened = create(true);
+  Bytes note;
+  if (!opened->database->Get({}, note_key, &note).ok() || !accepts(note)) return false;
+  // The files that are open will change, and a crash may come before the next image.
+  opened->copy_to(directory_ / next_image_name);
+  keep_image();
+  opened->check(opened->database->Delete(unlogged(), note_key));
+  adopt(std::move(opened));
+  return true;
 }
 
 }  // namespace weir::state

@@ -7,17 +7,19 @@
 #include <mutex>
 #include <vector>
 
+#include <filesystem>
 #include "base/memory.hpp"
 #include "state/chain.hpp"
 #include "state/gaps.hpp"
 
 namespace weir::state {
 
-/// The chains that do not fit in memory, in RocksDB. It has no files until the first write, and
-/// none outlives it. Any thread may read, and one at a time may write. Failures are thrown.
+/// The chains that do not fit in memory, in RocksDB. It has no files until the first write. Only an
+/// *image* of them outlives it, and any failure removes that. Any thread may read, and one at a
+/// time may write. Failures are thrown.
 class DiskCache {
  public:
-  /// Removes what an earlier run left in `directory`.
+  /// Removes what an earlier run left in `directory`, but for its image.
   DiskCache(std::string directory, MemoryBudget& memory, size_t memory_bytes);
   ~DiskCache();
 
@@ -40,12 +42,20 @@ class DiskCache {
   /// behind: RocksDB's lists of files have keys in them too.
   void rewrite(const Readers& readers);
 
+  /// Makes an image of all that it has, with a note. Once kept, that takes the last one's place.
+  void prepare_image(ByteView note);
+  void keep_image();
+  void discard_image();
+  /// Call it before any write. If there is an image, and `accepts` its note, it starts with that.
+  bool open_image(absl::FunctionRef<bool(ByteView note)> accepts);
+
  private:
   struct Files;
+  void adopt(std::shared_ptr<Files> opened);
   [[nodiscard]] std::shared_ptr<Files> files() const;
-  [[nodiscard]] std::shared_ptr<Files> create();
+  [[nodiscard]] std::shared_ptr<Files> create(bool is_from_image = false);
 
-  const std::string directory_;
+  const std::filesystem::path directory_;
   MemoryBudget& memory_;
   const size_t memory_bytes_;
   Reservation reservation_;

@@ -9,8 +9,6 @@
 namespace weir::state {
 namespace {
 
-/// How many keys are dealt with in one hold of a shelf's lock.
-constexpr size_t keys_per_turn = 1024;
 /// A key's share of the two indexes.
 constexpr size_t index_bytes_per_key = 56;
 
@@ -101,6 +99,7 @@ auto Shelf::insert(HashedKey hashed, Chain chain) -> Node& {
   Node* const node = new (::operator new(sizeof(Node) + key.size())) Node{{}, std::move(chain)};
   node->key_size = key.size();
   node->is_on_disk = !node->chain.is_empty();
+  node->note_copy();
   key.copy(reinterpret_cast<char*>(node + 1), key.size());
   if (is_hashed_) by_key_.insert(Hashed(node, hashed.hash));
   if (key >= end_) {
@@ -155,7 +154,8 @@ void Shelf::set(HashedKey hashed, std::optional<ByteView> value, Version version
   size_.resident_bytes += node->chain.push(version, value);
   node->is_changed = true;
   if (node->chain.is_empty() && !node->is_on_disk) return remove(*node);
-  if (std::exchange(node->is_held, false)) node->unlink();
+  if (node->is_held) node->unlink();
+  node->is_held = false;
   if (node->chain.has_history() && !node->is_linked()) waiting_.push_back(*node);
 }
 
@@ -231,7 +231,7 @@ void Shelf::drop(Version version) {
 }
 
 void Shelf::clear() {
-  if (!disk_end_.empty()) commons_.disk.drop(place_);
+  if (has_copies_) commons_.disk.drop(place_);
   const std::scoped_lock lock(mutex_);
   for (const Ranked<Node*>& entry : in_order_) destroy(entry.item);
   in_order_.clear();
@@ -239,58 +239,13 @@ void Shelf::clear() {
   by_key_ = HashIndex<Node>();
   gaps_.clear();
   disk_end_.clear();
-  size_ = {};
+  size_ = copied_size_ = {};
   tell_size();
 }
 
 Store::Size Shelf::size() const {
   const std::scoped_lock lock(mutex_);
   return size_;
-}
-
-std::vector<DiskCache::Entry> Shelf::choose(Choice choice, Evicted& evicted) {
-  const std::scoped_lock lock(mutex_);
-  note_readers();
-  std::vector<DiskCache::Entry> chosen;
-  size_t bytes = 0;
-  auto at = in_order_.lower_bound(Ranked<ByteView>(hand_));
-  for (size_t seen = 0; at != in_order_.end() && seen < keys_per_turn && bytes < mib;
-       ++at, ++seen) {
-    Node& node = *at->item;
-    if (choice == Choice::outdated && !node.is_on_disk) continue;
-    if (choice == Choice::unused && std::exchange(node.is_used, false)) continue;
-    size_.resident_bytes += node.chain.prune(*readers_).bytes;
-    node.is_on_disk = true;
-    node.is_changed = false;
-    if (node.chain.has_history()) ++evicted.histories;
-    DiskCache::Entry& entry = chosen.emplace_back(Bytes(node.key()));
-    node.chain.encode(entry.chain);
-    bytes += entry.key.size() + entry.chain.size();
-  }
-  evicted.has_reached_end = at == in_order_.end();
-  hand_ = evicted.has_reached_end ? ByteView() : at->item->key();
-  if (!chosen.empty()) {
-    if (disk_end_.empty() || chosen.front().key < disk_least_) disk_least_ = chosen.front().key;
-    if (chosen.back().key >= disk_end_) assign_successor(disk_end_, chosen.back().key);
-  }
-  tell_size();
-  return chosen;
-}
-
-auto Shelf::evict(Choice choice) -> Evicted {
-  Evicted evicted;
-  const std::vector<DiskCache::Entry> chosen = choose(choice, evicted);
-  if (chosen.empty()) return evicted;
-  commons_.disk.write(place_, chosen);
-  const std::scoped_lock lock(mutex_);
-  for (const DiskCache::Entry& entry : chosen) {
-    Node& node = *find(HashedKey(entry.key));
-    if (node.is_changed) continue;
-    remove(node);
-    ++evicted.keys;
-  }
-  tell_size();
-  return evicted;
 }
 
 }  // namespace weir::state

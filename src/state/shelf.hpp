@@ -115,8 +115,9 @@ class Shelf {
     /// Keys that have not been used since the last pass.
     unused,
     any,
-    /// Keys whose copy on disk is outdated. It starts from the first key after `rewind`.
-    outdated,
+    /// Keys that the disk does not have as they are. These stay in memory too. It starts from the
+    /// first key after `rewind`.
+    changed,
   };
   struct Evicted {
     size_t keys = 0;
@@ -129,22 +130,52 @@ class Shelf {
   Evicted evict(Choice choice);
   void rewind() { hand_.clear(); }
 
+  /// What the disk has of it.
+  struct Copy {
+    SpaceId space;
+    LaneId lane;
+    uint64_t keys = 0;
+    uint64_t bytes = 0;
+    Bytes end;
+    /// Some keys are not in memory.
+    bool has_spilled = false;
+    /// No value is later.
+    Version version;
+
+    void fields(this auto& self, auto& visit) {
+      visit(self.space, self.lane, self.keys, self.bytes, self.end, self.has_spilled, self.version);
+    }
+  };
+  [[nodiscard]] Copy copy_on_disk() const;
+  /// For a new shelf. Unless that had spilled, it reads all the keys into memory.
+  void start_from(const Copy& copy);
+
   [[nodiscard]] Store::Size size() const;
   [[nodiscard]] size_t resident_bytes() const { return told_bytes_; }
 
  private:
+  /// How many keys are dealt with in one hold of the lock.
+  static constexpr size_t keys_per_turn = 1024;
+
   using Hook =
       boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
   /// The key's bytes follow it. It is on one of the lists while it has a history.
   struct Node : Hook {
     Chain chain;
-    uint32_t key_size = 0;
-    bool is_on_disk = false;
+    uint32_t key_size : 30 = 0;
+    bool is_on_disk : 1 = false;
     /// Since the last pass of eviction.
-    bool is_used = false;
+    bool is_used : 1 = false;
+    /// Of the key and the latest value that the disk has, and one more. Zero if it has none.
+    uint32_t copied_size : 30 = 0;
     /// Since it was copied for the disk.
-    bool is_changed = true;
-    bool is_held = false;
+    bool is_changed : 1 = true;
+    bool is_held : 1 = false;
+
+    void note_copy() {
+      const std::optional<ByteView> value = chain.at(Version::max());
+      copied_size = value ? key_size + value->size() + 1 : 0;
+    }
 
     [[nodiscard]] ByteView key() const {
       return {reinterpret_cast<const char*>(this + 1), key_size};
@@ -172,6 +203,7 @@ class Shelf {
   void tell_size();
   bool read_memory(Scan& scan, bool is_for_merge, size_t& leading_erased);
   bool read_disk(Scan& scan, size_t& leading_erased) const;
+  void count_copy(const Node& node, int sign);
   [[nodiscard]] std::vector<DiskCache::Entry> choose(Choice choice, Evicted& evicted);
 
   Commons& commons_;
@@ -192,9 +224,12 @@ class Shelf {
   OrderedIndex<Node>::iterator finger_ = in_order_.end();
   /// Above every key that it has ever had.
   Bytes end_;
-  /// Around every key that has been on disk.
+  /// Around every key that has been only on disk.
   Bytes disk_least_;
   Bytes disk_end_;
+  bool has_copies_ = false;
+  /// Of the latest values on disk.
+  Store::Size copied_size_;
   /// At the latest version.
   Gaps gaps_{1024};
   Store::Size size_;

@@ -19,8 +19,8 @@ struct Snapshot {
   Pin pin;
 };
 
-/// The committed state. It is in memory up to a budget, and beyond that in a cache on disk, which
-/// is thrown away at each start. It stores nothing durably. Thread-safe.
+/// The committed state. It is in memory up to a budget, and beyond that in a cache on disk.
+/// Nothing relies on that cache, but a start can take over an *image* of it. Thread-safe.
 ///
 /// A failure of the cache's disk is thrown as a `std::runtime_error`, here and by drafts.
 class Store {
@@ -72,6 +72,19 @@ class Store {
   [[nodiscard]] Size size_of(Place place) const;
   /// The spaces that have keys in the lane, or may have for a snapshot, sorted.
   [[nodiscard]] std::vector<SpaceId> spaces_in(LaneId lane) const;
+
+  /// Makes an image that has each key's value as of some moment during the call, if anything has
+  /// spilled. Keep it once all that has been applied is durable. These block, one at a time.
+  [[nodiscard]] bool prepare_image(ByteView note);
+  void keep_image();
+  void discard_image();
+  /// For recovery, in place of `restore`. `read_note` says which places to take from the image, or
+  /// refuses it. Gives the latest version that it has taken a value of, if it has taken the image.
+  using Wanted = std::function<bool(Place)>;
+  [[nodiscard]] std::optional<Version> restore_image(
+      const std::function<std::optional<Wanted>(ByteView note)>& read_note);
+  /// How much it may have in memory.
+  [[nodiscard]] size_t resident_limit_bytes() const;
 
   /// Returns once the cache's files hold no byte of a value that no snapshot can read. Blocks.
   void scrub();

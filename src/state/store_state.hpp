@@ -37,6 +37,7 @@ struct Store::State {
   /// These need `disk_mutex`.
   void evict_until(size_t resident_bytes);
   Shelf::Evicted evict(Shelf& shelf, Shelf::Choice choice);
+  void copy_changed();
   void free_dropped(const Readers& readers);
   void rewrite_disk(const Readers& readers);
   void keep_tidy(const std::stop_token& stop);

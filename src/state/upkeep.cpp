@@ -99,16 +99,21 @@ void Store::State::keep_tidy(const std::stop_token& stop) {
   }
 }
 
+void Store::State::copy_changed() {
+  for (const ShelfHandle& shelf : all_shelves()) {
+    shelf->rewind();
+    while (!evict(*shelf, Shelf::Choice::changed).has_reached_end) {
+    }
+  }
+}
+
 void Store::scrub() {
   const std::scoped_lock lock(state_->disk_mutex);
   if (!state_->commons.disk.is_open()) return;
   const auto readers = state_->commons.count_readers();
   state_->free_dropped(*readers);
-  for (const ShelfHandle& shelf : state_->all_shelves()) {
-    shelf->rewind();
-    while (!state_->evict(*shelf, Shelf::Choice::outdated).has_reached_end) {
-    }
-  }
+  state_->copy_changed();
+  state_->commons.disk.discard_image();
   state_->rewrite_disk(*readers);
 }
 

@@ -244,9 +244,10 @@ void Streams::declare(const Caller& caller, StreamId id, DeclarationHandle from,
 void Streams::configure(const Caller& caller, StreamId id, Reconfiguration change,
                         Callback<Status> done) {
   const bool only_checks = change.only_checks;
-  auto edit = [change = std::move(change)](Stream& stream) -> Status {
+  auto edit = [this, change = std::move(change)](Stream& stream) -> Status {
     WEIR_TRY(check_not_published(stream, "configure"));
     WEIR_LET(config, reconfigure_for_client(stream.config, change));
+    WEIR_TRY(state_->guard(stream, &config));
     stream.config = std::move(config);
     return {};
   };
@@ -269,7 +270,7 @@ void Streams::remove(const Caller& caller, StreamId id, Removal removal, Callbac
   const StreamHandle stream = state_->catalog->find(id);
   if (!stream || stream->tenant != caller.tenant) return done(no_such_stream(id));
   if (Status allowed = check_not_published(*stream, "delete").and_then([&] {
-        return state_->removal_check(*stream);
+        return state_->guard(*stream, nullptr);
       });
       !allowed)
     return done(std::move(allowed));
@@ -277,9 +278,7 @@ void Streams::remove(const Caller& caller, StreamId id, Removal removal, Callbac
   dropping(*state_).drop(*stream, std::move(done));
 }
 
-void Streams::guard_removals(std::function<Status(const Stream&)> check) {
-  state_->removal_check = std::move(check);
-}
+void Streams::guard_changes(Guard check) { state_->guard = std::move(check); }
 
 void Streams::restore(const Caller& caller, std::string name, Callback<Result<StreamHandle>> done) {
   dropping(*state_).restore(caller.tenant, std::move(name), std::move(done));

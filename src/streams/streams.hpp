@@ -207,8 +207,10 @@ class Streams {
                       Callback<Status> done);
   /// A purge also takes a stream that is already dropped.
   void remove(const Caller& caller, StreamId id, Removal removal, Callback<Status> done);
-  /// Call once, before any removal. `remove` fails as `check` does, on any thread.
-  void guard_removals(std::function<Status(const Stream&)> check);
+  /// Call once, before any change. `remove` and `configure` fail as `check` does, on any thread. It
+  /// is given the stream and its new config, or null for a removal.
+  using Guard = std::function<Status(const Stream&, const catalog::StreamConfig*)>;
+  void guard_changes(Guard check);
   /// Brings back the stream of that name that was dropped last, with its id.
   void restore(const Caller& caller, std::string name, Callback<Result<StreamHandle>> done);
   /// Rises with every change to the catalog.

@@ -24,7 +24,7 @@ struct Streams::State {
       std::make_shared<std::vector<PositionSource>>()};
   std::shared_ptr<rewriter::Rewriter> rewriter;
   SchemaCheck schema_check;
-  std::function<Status(const Stream&)> removal_check = [](const Stream&) { return Status(); };
+  Guard guard = [](const Stream&, const catalog::StreamConfig*) { return Status(); };
 
   void start_rewriter();
   /// Comes before the shards are stopped, since the rewriter may be waiting for them.

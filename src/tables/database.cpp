@@ -61,8 +61,15 @@ Database::~Database() = default;
 Result<std::unique_ptr<Database>> Database::open(streams::Streams& streams,
                                                  registry::Service& registry, Limits limits) {
   auto state = std::make_unique<State>(streams, registry, limits);
-  WEIR_LET(log, commits::Log::open(streams, state->store));
-  state->log = std::move(log);
+  auto log = commits::Log::open(streams, state->store);
+  if (!log && log.error().code == ErrorCode::io) {
+    // If the cache's image was at fault, it is gone now.
+    state.reset();
+    state = std::make_unique<State>(streams, registry, limits);
+    log = commits::Log::open(streams, state->store);
+  }
+  WEIR_TRY(log);
+  state->log = *std::move(log);
   state::Draft draft(state->store);
   draft.begin(state->store.snapshot(), false);
   auto loaded = load_definitions(draft);

@@ -26,7 +26,7 @@ enum class DefinitionKind : uint8_t {
 
 void members(Column& column, auto& visit) {
   visit(column.name, column.type, column.is_not_null, column.default_expression, column.generation,
-        column.comment);
+        column.comment, column.lineage.origin, column.lineage.conversions);
 }
 void members(Index::Part& part, auto& visit) {
   visit(part.column, part.expression, part.is_descending);

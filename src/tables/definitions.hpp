@@ -43,6 +43,16 @@ struct Named {
   std::string comment;
 };
 
+/// Tells a column from any other that its table has had, whatever their names.
+struct Lineage {
+  /// Empty while that is its name.
+  std::string origin;
+  /// How often a formula has given it new values.
+  uint32_t conversions = 0;
+
+  void fields(this auto& self, auto& visit) { visit(self.origin, self.conversions); }
+};
+
 struct Column : rows::Field {
   enum class Generation : uint8_t { none, identity_by_default, identity_always, stored };
 
@@ -52,6 +62,11 @@ struct Column : rows::Field {
   std::string default_expression;
   Generation generation = Generation::none;
   std::string comment;
+  Lineage lineage;
+
+  [[nodiscard]] const std::string& origin() const {
+    return lineage.origin.empty() ? name : lineage.origin;
+  }
 };
 
 struct Index {

@@ -14,12 +14,16 @@ struct Remark {
   std::string failure;
   std::vector<std::string> notices;
 
+  [[nodiscard]] static Remark on(const View& view, state::Draft& draft) {
+    return at(view.place(View::record_space), draft);
+  }
   [[nodiscard]] static Remark on(const Table& view, state::Draft& draft) {
     const state::SpaceId build = state::family_of(view.indexes.front().space);
+    return at({state::derived_space(build, View::record_space), view.lane}, draft);
+  }
+  [[nodiscard]] static Remark at(state::Place place, state::Draft& draft) {
     Remark remark;
-    if (const auto stored =
-            draft.get({state::derived_space(build, View::record_space), view.lane}, key))
-      WEIR_ASSERT(decode(*stored, remark));
+    if (const auto stored = draft.get(place, key)) WEIR_ASSERT(decode(*stored, remark));
     return remark;
   }
 

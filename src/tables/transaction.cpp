@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include <absl/cleanup/cleanup.h>
+#include "base/wall_clock.hpp"
 #include "dialect/duckdb_errors.hpp"
 #include "tables/definition_store.hpp"
 #include "tables/remark.hpp"
@@ -76,8 +77,7 @@ void Transaction::begin_deriving(std::span<state::Draft* const> helpers, bool fo
 
 void Transaction::open() {
   if (definitions_ != first_definitions_) definitions_ = first_definitions_;
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  start_time = std::chrono::floor<std::chrono::microseconds>(now).count();
+  start_time = wall_microseconds();
 }
 
 bool Transaction::is_outdated() const {

@@ -21,7 +21,12 @@ struct Followup {
   rows::Row old_rows;
   rows::Row new_rows;
   /// The columns of those rows, which the source may no longer have.
-  std::shared_ptr<const std::vector<rows::Field>> columns;
+  struct Heading {
+    std::vector<rows::Field> columns;
+    /// For each, with its origin filled in.
+    std::vector<Lineage> lineages;
+  };
+  std::shared_ptr<const Heading> heading;
 };
 
 /// All that a transaction has done and not committed. One object serves one transaction after

@@ -238,7 +238,7 @@ Flow Lowering::recompute_aggregate(Flow flow, const Items& groups, const Items& 
                             .detail = groups.empty() ? "" : "by " + names_at(flow, layout.key),
                             .inputs = {flow.node},
                             .state_form = form_of(layout),
-                            .acts_alone = groups.empty() || recomputation.expiry};
+                            .acts_alone = true};
   node.make = circuits::make_recomputation(std::move(recomputation));
   return add_stateful(grouped(flow, groups, measures), std::move(node));
 }

@@ -42,8 +42,7 @@ std::string name_for(const duckdb::Expression& expression, const Flow& flow) {
 void refuse_construct(std::string_view construct, std::string_view advice) {
   sql::raise(sql::Failure{
       sql::Condition::feature_not_supported,
-      fmt::format("{} cannot be kept up to date incrementally; give the view the option refresh",
-                  construct),
+      fmt::format("{} cannot be kept up to date incrementally{}", construct, refresh_advice),
       fmt::format("{}{}WITH (refresh = '1 minute') recomputes any query on a schedule.", advice,
                   advice.empty() ? "" : " ")});
 }

@@ -4,6 +4,7 @@
 
 #include <duckdb/execution/expression_executor.hpp>
 
+#include "base/wall_clock.hpp"
 #include "circuits/record_rules.hpp"
 #include "circuits/stateless.hpp"
 #include "rows/vectors.hpp"
@@ -188,8 +189,10 @@ void Lowering::finish_inputs() {
   for (const auto& [source, last] : source_nodes_) {
     const Source& read = request.sources[source];
     circuits::Plan::Input& input = plan.inputs[source];
-    if ((relied_on >> source & 1) != 0)
+    if ((relied_on >> source & 1) != 0) {
       input.time_column = input_column(source, read.watermark_column, read.watermark_type);
+      input.max_lead = max_event_lead + clock_lead(request.context, read.watermark_type);
+    }
     for (size_t place = input.node.value() + 1; place <= last; ++place) {
       circuits::Plan::Node& node = plan.nodes[place];
       node.heading = input.columns;

@@ -16,11 +16,9 @@ namespace {
 
 /// A row is taken back by computing it again, which must give the same.
 void check_repeatable(duckdb::ClientContext& /*context*/, sql::BoundSlot& slot) {
-  const duckdb::ScalarFunction& function = slot->Cast<duckdb::BoundFunctionExpression>().function;
-  if (function.GetStability() != duckdb::FunctionStability::CONSISTENT &&
-      function.name != "error" && function.name != sql::clock_function) {
-    refuse_construct(fmt::format("{}(), whose result can change,", function.name));
-  }
+  const auto& call = slot->Cast<duckdb::BoundFunctionExpression>();
+  if (sql::can_change(call) && call.function.name != sql::clock_function)
+    refuse_construct(fmt::format("{}(), whose result can change,", call.function.name));
 }
 
 /// A circuit's inputs give whole rows, so no scan may keep a filter for itself.
@@ -67,10 +65,12 @@ std::shared_ptr<const circuits::Plan> make_plan(const Request& request,
   flow = lowering.project(flow, std::move(items), true);
   lowering.finish_inputs();
   if (request.emits_on_close && (!flow.is_append_only || lowering.relied_on == 0)) {
-    sql::raise(sql::Failure{sql::Condition::feature_not_supported,
-                            "EMIT ON WINDOW CLOSE needs a window that a watermark closes",
-                            "Declare WATERMARK FOR the window's column on its stream, and group by "
-                            "window_start or, for a session, window_end."});
+    sql::raise(
+        sql::Failure{sql::Condition::feature_not_supported,
+                     "EMIT ON WINDOW CLOSE needs a window that a watermark closes",
+                     "Declare WATERMARK FOR the window's column on its stream, and group by "
+                     "window_start or, for a session, window_end. Tables, views and compacted "
+                     "streams can always change, so join those in a view of this one."});
   }
   plan->result = {flow.heading().types, flow.columns.size()};
   plan->has_key = flow.key.has_value();

@@ -44,6 +44,9 @@ struct Request {
   bool is_literal = false;
 };
 
+/// Ends the message with which a construct is refused.
+constexpr std::string_view refresh_advice = "; give the view the option refresh";
+
 /// It takes the bound plan apart. Raises 0A000 for a query that cannot be incremental.
 [[nodiscard]] std::shared_ptr<const circuits::Plan> make_plan(const Request& request,
                                                               duckdb::BoundStatement& bound);

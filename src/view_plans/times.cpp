@@ -3,6 +3,7 @@
 #include <duckdb/execution/expression_executor.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
 
+#include "base/wall_clock.hpp"
 #include "dialect/time_windows.hpp"
 
 namespace weir::view_plans {
@@ -56,13 +57,19 @@ std::optional<Range> range_of(duckdb::ClientContext& context, const BoundFunctio
                               size_t& place) {
   const std::string& name = call.function.name;
   if (call.children.size() < 2) return std::nullopt;
-  place = name == "date_trunc" || (name == "+" && !is_time(call.children[0]->return_type)) ? 1 : 0;
+  place = name == "date_trunc" || name == "time_bucket" ||
+                  (name == "+" && !is_time(call.children[0]->return_type))
+              ? 1
+              : 0;
   if (name == "date_trunc") return range_of_truncation(context, call);
   const duckdb::Expression& amount = place == 0 ? *call.children.back() : *call.children.front();
   const std::optional<int64_t> length = length_of(context, amount);
   if (!length) return std::nullopt;
   if (name == sql::window_start_function || name == sql::hop_starts_function)
     return Range(1 - *length, 0);
+  if (name == "time_bucket" && call.children.size() == 2 && *length > 0)
+    return Range(1 - *length - slack_for(context, call.return_type),
+                 slack_for(context, call.return_type));
   if (name == sql::window_end_function) return Range(*length, *length);
   if (name != "+" && name != "-") return std::nullopt;
   const bool has_days = duckdb::IntervalValue::Get(value_of(context, amount).value()).days != 0;
@@ -144,6 +151,16 @@ bool reads_clock(const duckdb::Expression& expression) {
 Expression as_clock_formula(duckdb::ClientContext& context, const duckdb::Expression& expression) {
   Expression formula = expression.Copy();
   return replace_clock(context, formula) ? std::move(formula) : nullptr;
+}
+
+int64_t clock_lead(duckdb::ClientContext& context, const LogicalType& type) {
+  int64_t lead = 0;
+  for (const int64_t time : {wall_microseconds(), wall_microseconds() + 182 * day}) {
+    const duckdb::Value shown =
+        duckdb::Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(time)).CastAs(context, type);
+    lead = std::max(lead, shown.GetValueUnsafe<int64_t>() - time);
+  }
+  return lead;
 }
 
 }  // namespace weir::view_plans

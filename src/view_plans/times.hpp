@@ -29,4 +29,8 @@ struct Shift {
 [[nodiscard]] Expression as_clock_formula(duckdb::ClientContext& context,
                                           const duckdb::Expression& expression);
 
+/// How far the time zone's clocks are ahead of UTC in summer, if times of this type are as they
+/// show.
+[[nodiscard]] int64_t clock_lead(duckdb::ClientContext& context, const LogicalType& type);
+
 }  // namespace weir::view_plans

@@ -242,7 +242,7 @@ Flow Lowering::recompute_window(Flow flow, const ColumnIds& needed, const Items&
                             .detail = layout.key.empty() ? "" : "by " + names_at(flow, layout.key),
                             .inputs = {flow.node},
                             .state_form = form_of(layout),
-                            .acts_alone = recomputation.expiry.has_value()};
+                            .acts_alone = true};
   flow.keep_by_key(kept_count, layout.key);
   for (const auto& [id, call] : calls) flow.columns.push_back({id, "window", call->return_type});
   node.make = circuits::make_recomputation(std::move(recomputation));

@@ -86,7 +86,7 @@ void Audience::tell_of(rows::RowView old_row, rows::RowView new_row,
   if (told) return;
   bench_.check_cancel();
   if (told.error().condition == sql::Condition::out_of_memory) sql::raise(told.error());
-  view_.note_fault(told.error(), new_row.empty() ? old_row : new_row);
+  view_.keep(told.error(), new_row.empty() ? old_row : new_row);
 }
 
 }  // namespace weir::views

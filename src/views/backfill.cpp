@@ -20,11 +20,11 @@ Backfill::Backfill(Site& site, Workbench& bench, RunningView& view)
   site.set_progress(progress_);
 }
 
-void Backfill::step(size_t record_count) {
+void Backfill::step(size_t record_count, bool is_interim) {
   do {
     if (bench_.is_full()) bench_.commit();
     bench_.check_cancel();
-  } while (view_.step());
+  } while (view_.step(is_interim));
   progress_.done_count += record_count;
   site_.set_progress(progress_);
 }
@@ -145,7 +145,7 @@ void Backfill::take_history(Moment moment) {
     ++chase;
   for (StreamFeed& feed : feeds_) feed.closes_windows = true;
   take_streams(bench_.take_view().cut);
-  step();
+  step(0, false);
 }
 
 void Backfill::catch_up(const Moment& moment, const RunningView* former) {
@@ -165,7 +165,7 @@ void Backfill::catch_up(const Moment& moment, const RunningView* former) {
     watermark =
         std::max(watermark, former->ledger.inputs[same - former->view->inputs.data()].watermark);
   }
-  step();
+  step(0, false);
 }
 
 }  // namespace weir::views

@@ -24,7 +24,7 @@ class Backfill {
   void take_tables(const Moment& moment);
   /// Gives the bytes that it has read.
   size_t take_streams(const streams::Cut& cut);
-  void step(size_t record_count = 0);
+  void step(size_t record_count, bool is_interim = true);
 
   Site& site_;
   Workbench& bench_;

@@ -5,6 +5,7 @@
 
 #include "sql_streams/keyed_table.hpp"
 #include "tables/definition_store.hpp"
+#include "view_plans/planner.hpp"
 #include "views/backfill.hpp"
 
 namespace weir::views {
@@ -42,6 +43,21 @@ bool have_one_shape(const Table& one, const Table& other) {
   return std::ranges::equal(one.columns, other.columns, is_same) &&
          std::ranges::equal(key_of(one), key_of(other), {}, &tables::Index::Part::column,
                             &tables::Index::Part::column);
+}
+
+void check_only_appends(const Site& site, const View& view) {
+  auto planned = sql::catching([&] { return plan_view(site.workshop, site.caller, view); });
+  if (!planned && planned.error().message.ends_with(view_plans::refresh_advice)) {
+    planned.error().message.resize(planned.error().message.size() -
+                                   view_plans::refresh_advice.size());
+    planned.error().hint = "Make a materialized view WITH (refresh = '1 minute', publish = true).";
+  }
+  if (sql::or_raise(std::move(planned))->plan->is_append_only) return;
+  sql::raise(sql::Failure{Condition::feature_not_supported,
+                          "a stream cannot be made of this query, which can take rows back",
+                          "Add EMIT ON WINDOW CLOSE to a query of windows, or make a materialized "
+                          "view WITH (publish = true). To drop repeats, give the input the option "
+                          "dedupe; to look rows up in a table, use a trigger."});
 }
 
 /// One view on its way to being defined.
@@ -143,6 +159,10 @@ class Build {
     if (!former_) return;
     Table& table = table_.value();
     table.published_as = former_->published_as;
+    for (tables::Column& column : table.columns) {
+      const auto same = std::ranges::find(former_->columns, column.name, &tables::Column::name);
+      if (same != former_->columns.end()) column.comment = same->comment;
+    }
     for (tables::Index index : std::span(former_->indexes).subspan(1)) {
       index.space = state::derived_space(database_.new_id(), 0);
       for (tables::Index::Part& part : index.parts) {
@@ -325,13 +345,7 @@ View outline_view(const Site& site, const Creation& creation) {
             .target = creation.target};
   discover(site.workshop, site.caller, view, creation.column_names);
   follow_configs(site.workshop, site.caller, view);
-  if (creation.is_for_stream &&
-      !plan_view(site.workshop, site.caller, view)->plan->is_append_only) {
-    sql::raise(sql::Failure{Condition::feature_not_supported,
-                            "a stream cannot be made of this query, which can take rows back",
-                            "Add EMIT ON WINDOW CLOSE to a query of windows, or make a "
-                            "materialized view WITH (publish = true)."});
-  }
+  if (creation.is_for_stream) check_only_appends(site, view);
   return view;
 }
 

@@ -36,12 +36,24 @@ void ChangeLog::append(const Change& change) {
 void ChangeLog::save(bool is_settled) {
   Head& head = head_.value();
   if (is_settled) head.settled_end = head.end;
-  for (; head.bytes > max_log_bytes; ++head.first) {
-    const Bytes key = log_key(head.first);
-    head.bytes -= draft_.get(place_, key).value().size() + bytes_per_log_entry;
-    draft_.erase(place_, key);
-  }
+  while (head.bytes > max_log_bytes) forget_first();
   draft_.put(place_, log_head_key, workflows::to_stored(head));
+}
+
+void ChangeLog::forget_first() {
+  Head& head = head_.value();
+  const Bytes key = log_key(head.first++);
+  head.bytes -= draft_.get(place_, key).value().size() + bytes_per_log_entry;
+  draft_.erase(place_, key);
+}
+
+bool ChangeLog::forget_some(int64_t end) {
+  constexpr int64_t entries_per_commit = 16'384;
+  const int64_t count = std::min(end - head_.value().first, entries_per_commit);
+  if (count <= 0) return false;
+  for (int64_t done = 0; done < count; ++done) forget_first();
+  save(false);
+  return true;
 }
 
 void ChangeLog::read(int64_t position,

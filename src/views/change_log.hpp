@@ -25,16 +25,21 @@ class ChangeLog {
   ChangeLog(state::Draft& draft, const View& view);
 
   [[nodiscard]] const std::optional<Head>& head() const { return head_; }
+  [[nodiscard]] bool has_changes() const { return head_ && head_->first < head_->end; }
   void begin();
   void append(const Change& change);
   /// Forgets the oldest changes if there are too many, and stores the head.
   void save(bool is_settled);
+  /// Forgets a commit's worth of the changes before `end`, and says whether there were any.
+  bool forget_some(int64_t end);
 
   /// Gives the changes after `position`, until `take` says to stop.
   void read(int64_t position,
             const std::function<bool(int64_t position, int64_t weight, ByteView row)>& take) const;
 
  private:
+  void forget_first();
+
   state::Draft& draft_;
   const state::Place place_;
   std::optional<Head> head_;

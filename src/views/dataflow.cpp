@@ -62,11 +62,14 @@ void Dataflow::add(const tables::ViewHandle& view, Plans& plans,
                                          planned != plans.end() ? planned->second : nullptr);
   by_id_[view->id] = &member;
   RunningView& running = member.running;
-  if (!failure.empty() && running.ledger.failure.empty()) running.fail(std::move(failure));
-  if (running.table) {
-    member.audience.emplace(bench_, running);
-    member.remark = tables::Remark::on(*running.table, bench_.draft());
+  // A derived stream cannot be built again, but it can go on from its last commit.
+  if (view->target && !running.ledger.failure.empty()) {
+    running.ledger.failure.clear();
+    running.is_dirty = true;
   }
+  if (!failure.empty() && running.ledger.failure.empty()) running.fail(std::move(failure));
+  if (running.table) member.audience.emplace(bench_, running);
+  member.remark = tables::Remark::on(*view, bench_.draft());
   for (size_t input = 0; input < view->inputs.size(); ++input) {
     if (running.reads(input)) running.blaming([&] { connect(running, input); });
   }
@@ -98,10 +101,10 @@ void Dataflow::pass_on(Member& member, Changes changes) {
   }
 }
 
-bool Dataflow::step_all() {
+bool Dataflow::step_all(bool is_interim) {
   bool has_more = false;
   for (Member& member : members_)
-    has_more |= member.running.step([&](Changes changes) { pass_on(member, changes); });
+    has_more |= member.running.step(is_interim, [&](Changes changes) { pass_on(member, changes); });
   commit_if_full();
   return has_more;
 }
@@ -118,7 +121,7 @@ void Dataflow::pay_owed(Member& member) {
     // The view itself must not change until all that it owes has been passed on.
     for (Member& later : members_) {
       if (later.running.ledger.owed == Ledger::Owed::nobody)
-        later.running.step([&](Changes changes) { pass_on(later, changes); });
+        later.running.step(true, [&](Changes changes) { pass_on(later, changes); });
     }
     commit_if_full();
   }
@@ -157,7 +160,8 @@ void Dataflow::advance(const commits::View& moment) {
     has_more = false;
     for (auto& [id, feed] : tables_) has_more |= push_changes(feed, base);
     std::erase_if(unfinished, [&](StreamFeed* feed) { return feed->push_round(moment.cut); });
-    has_more |= step_all() || !unfinished.empty();
+    has_more |= !unfinished.empty();
+    has_more |= step_all(has_more);
   }
   for (Member& member : members_) {
     RunningView& view = member.running;
@@ -169,7 +173,7 @@ void Dataflow::advance(const commits::View& moment) {
       view.blaming([&] { view.outbox->send_waiting(); });
       view.is_dirty = true;
     }
-    if (view.table) update_remark(member);
+    update_remark(member);
   }
   commit();
 }
@@ -177,21 +181,22 @@ void Dataflow::advance(const commits::View& moment) {
 void Dataflow::update_remark(Member& member) {
   const RunningView& view = member.running;
   const Ledger& ledger = view.ledger;
-  const std::string& name = view.table->name;
   tables::Remark remark{ledger.failure};
-  if (ledger.fault_count > 0) {
-    remark.notices.push_back(
-        fmt::format(R"(view "{}" leaves out rows for which it fails ({}); weir_errors says why)",
-                    name, ledger.fault_count));
-  }
-  if (ledger.late_count > 0) {
-    remark.notices.push_back(
-        fmt::format(R"(view "{}" leaves out late events ({}); REFRESH takes them in)", name,
-                    ledger.late_count));
-  }
-  if (!ledger.setback.empty())
-    remark.notices.push_back(
-        fmt::format(R"(view "{}" could not be recomputed: {})", name, ledger.setback));
+  const auto note = [&](std::string_view fact) {
+    remark.notices.push_back(view.table
+                                 ? fmt::format(R"(view "{}" {})", view.table->name, fact)
+                                 : fmt::format(R"(derived stream "{}" {})", view.name(), fact));
+  };
+  if (!view.table && !ledger.failure.empty()) note("is out of date: " + ledger.failure);
+  if (ledger.fault_count > 0)
+    note(fmt::format("leaves out rows for which it fails ({}); weir_errors says why",
+                     ledger.fault_count));
+  if (ledger.late_count > 0)
+    note(fmt::format("leaves out late events ({}){}", ledger.late_count,
+                     view.table ? "; REFRESH takes them in" : ""));
+  if (view.has_early_events)
+    note("gets events that are dated over an hour ahead, which do not move its watermark");
+  if (!ledger.setback.empty()) note("could not be recomputed: " + ledger.setback);
   for (const View::Input& input : view.view->inputs) {
     const Member* const upstream = input.relation.is_stream || view.view->is_scheduled()
                                        ? nullptr

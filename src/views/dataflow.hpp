@@ -65,7 +65,7 @@ class Dataflow {
   void pay_owed(Member& member);
   /// These say whether there is more to do.
   bool push_changes(TableFeed& feed, state::Draft& base);
-  bool step_all();
+  bool step_all(bool is_interim);
   void pass_on(Member& member, Changes changes);
   void update_remark(Member& member);
   void commit_if_full();

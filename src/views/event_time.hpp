@@ -5,9 +5,6 @@
 /// Watermarks. Times are in microseconds since 1970.
 namespace weir::views {
 
-/// An event that is dated further after its arrival does not move the watermark.
-constexpr int64_t max_event_lead = std::chrono::microseconds(std::chrono::hours(1)).count();
-
 /// Gives the input's lists an entry for each of `count` partitions. A new one is heard from now.
 void fit_partitions(Ledger::Input& input, size_t count);
 

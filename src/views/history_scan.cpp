@@ -63,8 +63,8 @@ class PartScan {
   }
 
   /// The last column has the partitions.
-  void note_times(size_t column) {
-    const int64_t furthest = wall_microseconds() + max_event_lead;
+  void note_times(size_t column, int64_t max_lead) {
+    const int64_t furthest = wall_microseconds() + max_lead;
     const sql::Operand<int64_t> times(chunk.data[column], chunk.size());
     const sql::Operand<int32_t> partitions(chunk.data.back(), chunk.size());
     for (size_t row = 0; row < chunk.size(); ++row) {
@@ -115,7 +115,7 @@ void push_scan(Workbench& bench, duckdb::ClientContext& context, StreamTable& ta
       size_t count = 0;
       while (count < bench.step_bytes() && !view.circuit().part(part).is_full() && scan.next()) {
         count += scan.chunk.size();
-        if (planned.time_column) scan.note_times(*planned.time_column);
+        if (planned.time_column) scan.note_times(*planned.time_column, planned.max_lead);
         for (const size_t column : given) rows.data[column].Reference(scan.chunk.data[column]);
         rows.SetCardinality(scan.chunk.size());
         view.push(part, input, {rows});

@@ -18,9 +18,4 @@ void Ledger::store(state::Draft& draft, const View& view) const {
   draft.put(view.place(View::record_space), ledger_key, workflows::to_stored(*this));
 }
 
-int64_t wall_microseconds() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::floor<std::chrono::microseconds>(now).count();
-}
-
 }  // namespace weir::views

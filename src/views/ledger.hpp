@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/wall_clock.hpp"
 #include "circuits/operator.hpp"
 #include "tables/definitions.hpp"
 
@@ -77,7 +78,5 @@ struct Ledger {
           self.outbox_first, self.outbox_end);
   }
 };
-
-[[nodiscard]] int64_t wall_microseconds();
 
 }  // namespace weir::views

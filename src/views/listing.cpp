@@ -81,7 +81,7 @@ std::vector<Value> view_row(Site& site, const tables::Definitions& definitions, 
   std::string error = table ? tables::Remark::on(*table, draft).failure : ledger.failure;
   const bool is_rebuilt = progress && progress->view == view.id;
   const char* const state = is_rebuilt ? "rebuilding" : !error.empty() ? "failed" : "live";
-  if (const std::string mending = site.mending_failure(view); !mending.empty())
+  if (const std::string mending = site.mending_failure(view); !mending.empty() && mending != error)
     error += (error.empty() ? "" : "; ") + mending;
   if (error.empty()) error = !ledger.setback.empty() ? ledger.setback : site.runner().trouble();
   std::optional<int64_t> watermark;

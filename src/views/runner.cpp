@@ -82,6 +82,11 @@ void Runner::stir() {
   board_->stir();
 }
 
+void Runner::replan() {
+  must_replan_ = true;
+  stir();
+}
+
 void Runner::run() {
   while (!board_->is_stopping) {
     try {
@@ -133,7 +138,8 @@ void Runner::take_epoch() {
           if (board_->is_stopping) raise_stopping();
         },
         true);
-  const bool replans = !flow_ || flow_->definitions() != database.definitions(caller_.tenant);
+  const bool replans = must_replan_.exchange(false) || !flow_ ||
+                       flow_->definitions() != database.definitions(caller_.tenant);
   if (replans) {
     flow_.reset();
     bench_->rollback();

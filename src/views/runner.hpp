@@ -18,6 +18,8 @@ class Runner {
   void stop();
   /// Has it take an epoch.
   void stir();
+  /// The same, and the derived streams that have failed try again.
+  void replan();
 
   /// One that has every write that was acknowledged before the call. Nothing once the deadline has
   /// passed. Without `needs_cut`, its cut may be the default. The caller must hold no lane.
@@ -75,6 +77,7 @@ class Runner {
   /// A watch's call can outlive the runner.
   const std::shared_ptr<Board> board_;
   std::atomic<bool> has_failed_views_ = false;
+  std::atomic<bool> must_replan_ = false;
 
   /// These belong to the thread, or to whoever has paused it.
   std::optional<Workbench> bench_;

@@ -78,14 +78,17 @@ void RunningView::push_row(size_t input, rows::RowView row, int64_t weight) {
   rows.writer->end_row(weight);
 }
 
-bool RunningView::step(const std::function<void(Changes)>& take) {
+bool RunningView::step(bool is_interim, const std::function<void(Changes)>& take) {
   if (!has_circuit()) return false;
   for (const RowInput& rows : row_inputs_) {
     if (rows.writer) rows.writer->flush();
   }
   const bool has_input = has_input_.exchange(false);
-  if (!has_input && !is_first_ && !has_timers_left_ && !is_timed()) return false;
+  if (!has_input && !is_first_ && !has_timers_left_ && (is_settled_ || is_interim) && !is_timed())
+    return false;
+  is_settled_ = !is_interim;
   circuits::Step& now = circuit_->step;
+  now.is_interim = is_interim;
   now.is_first = std::exchange(is_first_, false);
   now.now = ledger.now = std::max(ledger.now + 1, wall_microseconds());
   for (size_t input = 0; input < ledger.inputs.size(); ++input)
@@ -120,15 +123,14 @@ void RunningView::keep(const sql::Failure& failure, std::string event,
   ++ledger.kept_count;
   is_dirty = true;
   const streams::StreamHandle stream = bench_.streams().find(bench_.caller(), origin.stream);
-  workflows::keep_error(bench_.transaction(),
-                        {.time = wall_microseconds(),
-                         .trigger = name(),
-                         .stream = stream ? stream->name : "",
-                         .origin = origin,
-                         .sqlstate = std::string(sql::sqlstate(failure)),
-                         .message = failure.message,
-                         .context = table ? "materialized view" : "derived stream",
-                         .event = std::move(event)});
+  workflows::keep_error(bench_.transaction(), {.time = wall_microseconds(),
+                                               .trigger = name(),
+                                               .stream = stream ? stream->name : "",
+                                               .origin = origin,
+                                               .sqlstate = std::string(sql::sqlstate(failure)),
+                                               .message = failure.message,
+                                               .context = table ? view_context : "derived stream",
+                                               .event = std::move(event)});
 }
 
 void RunningView::note_fault(const sql::Failure& failure, std::string event,
@@ -139,8 +141,16 @@ void RunningView::note_fault(const sql::Failure& failure, std::string event,
 }
 
 void RunningView::note_fault(const sql::Failure& failure, rows::RowView row) {
-  note_fault(failure, workflows::show_rows(bench_.processor().machine(), view->columns, false,
-                                           row.first(view->columns.size())));
+  ++ledger.fault_count;
+  is_dirty = true;
+  keep(failure, row);
+}
+
+void RunningView::keep(const sql::Failure& failure, rows::RowView row) {
+  keep(failure,
+       workflows::show_rows(bench_.processor().machine(), view->columns, false,
+                            row.first(view->columns.size())),
+       {});
 }
 
 void RunningView::fail(std::string reason) {

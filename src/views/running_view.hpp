@@ -13,6 +13,9 @@ struct Mishap {
   sql::Failure failure;
 };
 
+/// Marks the entries of `weir_errors` that a materialized view has made.
+constexpr const char* view_context = "materialized view";
+
 /// One view at work: its circuit, its ledger and its rows. Failures are raised, and after one the
 /// workbench must be rolled back and this destroyed. One thread, but for `push`.
 class RunningView {
@@ -39,13 +42,16 @@ class RunningView {
   void push_row(size_t input, rows::RowView row, int64_t weight);
 
   /// Ends a step, stores its changes, and gives them to `take`. True if another step should follow.
-  bool step(const std::function<void(Changes)>& take = nullptr);
+  /// One that `is_interim` may leave work to the next that is not.
+  bool step(bool is_interim, const std::function<void(Changes)>& take = nullptr);
   void store(Changes changes);
 
   /// Counts a row that is left out, and keeps it in `weir_errors`. `event` is JSON.
   void note_fault(const sql::Failure& failure, std::string event,
                   const workflows::Origin& origin = {});
   void note_fault(const sql::Failure& failure, rows::RowView row);
+  /// Just keeps it there, for a row that the view has but could not pass on.
+  void keep(const sql::Failure& failure, rows::RowView row);
   void fail(std::string reason);
   /// Call it before each commit.
   void save();
@@ -64,6 +70,8 @@ class RunningView {
   Ledger ledger;
   /// The ledger has changed.
   bool is_dirty = false;
+  /// The latest events that it has read were all dated too far ahead.
+  bool has_early_events = false;
   /// It is not defined yet, so it sends nothing to a stream.
   bool is_being_built = false;
   ChangeForm form{*view, table.get()};
@@ -87,6 +95,8 @@ class RunningView {
   bool is_first_ = false;
   std::atomic<bool> has_input_ = false;
   bool has_timers_left_ = false;
+  /// False at first, since a crash may have come between two steps.
+  bool is_settled_ = false;
 };
 
 }  // namespace weir::views

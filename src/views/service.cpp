@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "views/build.hpp"
+#include "views/erasure.hpp"
 #include "views/listing.hpp"
 #include "views/subscriber.hpp"
 
@@ -187,43 +188,11 @@ void Service::refresh(const Caller& caller, ObjectId view, bool forces,
 std::vector<std::string> Service::around_erasure(const Caller& caller, StreamId stream,
                                                  const CheckCancel& check_cancel,
                                                  const std::function<void()>& erase) {
-  Site& site = state_->site(caller.tenant);
-  const auto turn = site.take_turn(check_cancel);
-  const tables::DefinitionsHandle definitions =
-      state_->workshop.database.definitions(caller.tenant);
-  std::vector<ObjectId> readers;
-  std::vector<std::string> notices;
-  for (const tables::ViewHandle& view : definitions->views_on({true, stream.value})) {
-    if (!view->target) {
-      check_not_trimmed(site, *definitions->tables.at(view->id), *view, "erase from");
-      readers.push_back(view->id);
-    } else if (const streams::StreamHandle target =
-                   state_->workshop.database.streams().find(caller, *view->target)) {
-      notices.push_back(fmt::format(
-          R"(derived stream "{}" keeps what it has made of those records; erase from it too)",
-          target->name));
-    }
-  }
-  const auto exists = [&](ObjectId id) {
-    return state_->workshop.database.definitions(caller.tenant)->views.contains(id);
-  };
-  for (bool is_marked = readers.empty(); !is_marked;) {
-    Runner::Pause pause(site.runner(), check_cancel);
-    for (const ObjectId id : readers | std::views::filter(exists)) {
-      RunningView& view = pause.member(id).running;
-      view.ledger.needs_rebuild = view.is_dirty = true;
-    }
-    is_marked = pause.commit();
-  }
-  try {
-    erase();
-    for (const ObjectId id : readers | std::views::filter(exists))
-      rebuild(site, id, true, check_cancel);
-  } catch (...) {
-    site.call_housekeeper();
-    throw;
-  }
-  return notices;
+  return views::around_erasure(state_->site(caller.tenant), stream, check_cancel, erase);
+}
+
+void Service::forget_changes(const Caller& caller, const CheckCancel& check_cancel) {
+  if (concern(caller)) views::forget_changes(state_->site(caller.tenant), check_cancel);
 }
 
 std::unique_ptr<Subscription> Service::subscribe(const Caller& caller, ObjectId view,
@@ -263,9 +232,24 @@ std::vector<streams::Position> Service::positions() const {
   return positions;
 }
 
-Status Service::check_unneeded(const streams::Stream& stream) const {
+Status Service::check_change(const streams::Stream& stream,
+                             const catalog::StreamConfig* config) const {
   const tables::DefinitionsHandle definitions =
       state_->workshop.database.definitions(stream.tenant);
+  if (config != nullptr) {
+    streams::Stream changed = stream;
+    changed.config = *config;
+    const auto could_not_follow = [&](const tables::ViewHandle& view) {
+      const View::Rules& rules = view->input({true, stream.id.value})->rules;
+      return view->target && rules == rules_of(stream) && rules != rules_of(changed);
+    };
+    if (std::ranges::none_of(definitions->views_on({true, stream.id.value}), could_not_follow))
+      return {};
+    return fail(ErrorCode::invalid_argument,
+                "cannot change compact, dedupe or envelope on stream {}, which a derived stream "
+                "reads; drop that first",
+                stream.name);
+  }
   if (definitions->view_into(stream.id))
     return fail(ErrorCode::invalid_argument,
                 "cannot delete stream {}, which a query fills; use DROP STREAM in SQL",

@@ -75,6 +75,8 @@ class Service {
   std::vector<std::string> around_erasure(const Caller& caller, StreamId stream,
                                           const CheckCancel& check_cancel,
                                           const std::function<void()>& erase);
+  /// Empties the logs that subscribers resume from, which have the rows that views have lost.
+  void forget_changes(const Caller& caller, const CheckCancel& check_cancel);
 
   [[nodiscard]] std::unique_ptr<Subscription> subscribe(const Caller& caller, tables::ObjectId view,
                                                         const SubscriptionOptions& options,
@@ -84,8 +86,9 @@ class Service {
 
   /// These two raise nothing. What views have yet to read, for retention by consumption.
   [[nodiscard]] std::vector<streams::Position> positions() const;
-  /// Fails if a view reads or fills the stream. It does not block.
-  [[nodiscard]] Status check_unneeded(const streams::Stream& stream) const;
+  /// For `Streams::guard_changes`. It does not block.
+  [[nodiscard]] Status check_change(const streams::Stream& stream,
+                                    const catalog::StreamConfig* config) const;
 
  private:
   struct State;

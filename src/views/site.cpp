@@ -111,6 +111,10 @@ int64_t Site::do_chores() {
     next = std::min(next, due);
     return due <= wall_microseconds() ? found->second : nullptr;
   };
+  if (runner().has_failed_views() && wall_microseconds() >= replanned_at_ + mending_interval) {
+    replanned_at_ = wall_microseconds();
+    runner().replan();
+  }
   const tables::DefinitionsHandle all = workshop.database.definitions(caller.tenant);
   for (const auto& [id, listed] : all->views) {
     if (!is_due(id)) continue;

@@ -48,6 +48,8 @@ class Site {
   void check_running() const;
 
   std::timed_mutex turn_;
+  /// Only the housekeeper touches it.
+  int64_t replanned_at_ = 0;
   mutable std::mutex mutex_;
   std::condition_variable called_;
   bool is_called_ = true;

@@ -68,7 +68,13 @@ class StreamFeed::Subscriber {
     if (!planned_.time_column) return;
     const int64_t now = wall_microseconds();
     for (const Piece& piece : round.pieces) own.heard[piece.partition.value] = now;
+    if (std::ranges::any_of(tallies_, [](const Tally& one) { return !one.latest.empty(); })) {
+      view.has_early_events = false;
+    } else if (std::ranges::any_of(tallies_, &Tally::has_early)) {
+      view.has_early_events = true;
+    }
     for (Tally& tally : tallies_) {
+      tally.has_early = false;
       view.ledger.late_count += std::exchange(tally.late_count, 0);
       for (const auto& [partition, time] : tally.latest)
         own.latest[partition.value] = std::max(own.latest[partition.value], time);
@@ -86,6 +92,7 @@ class StreamFeed::Subscriber {
   struct Tally {
     duckdb::DataChunk rows;
     int64_t late_count = 0;
+    bool has_early = false;
     std::vector<std::pair<PartitionId, int64_t>> latest;
   };
 
@@ -106,8 +113,11 @@ class StreamFeed::Subscriber {
       }
       kept.set_index(kept_count++, row);
       const Piece& piece = *chunk.pieces[row];
-      if (time.is_null() || time.integer() > piece.stored.arrival.value * 1000 + max_event_lead)
+      if (time.is_null()) continue;
+      if (time.integer() > piece.stored.arrival.value * 1000 + planned_.max_lead) {
+        tally.has_early = true;
         continue;
+      }
       if (tally.latest.empty() || tally.latest.back().first != piece.partition)
         tally.latest.emplace_back(piece.partition, circuits::no_time);
       tally.latest.back().second = std::max(tally.latest.back().second, time.integer());

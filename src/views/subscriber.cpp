@@ -10,6 +10,12 @@ namespace {
 constexpr size_t max_portion_rows = 2048;
 constexpr size_t max_portion_bytes = 1 * mib;
 constexpr std::chrono::milliseconds longest_wait(100);
+constexpr std::chrono::seconds mending_patience(10);
+
+[[noreturn]] void refuse_outdated(const std::string& view, const std::string& failure) {
+  sql::raise(sql::refuse(sql::Condition::object_not_in_prerequisite_state,
+                         R"(view "{}" is out of date: {})", view, failure));
+}
 
 [[noreturn]] void refuse_position(const std::string& view, int64_t position) {
   sql::raise(sql::Failure{
@@ -47,6 +53,7 @@ class LogSubscription final : public Subscription {
     if (const uint64_t edition = runner.edition();
         std::exchange(edition_, edition) != edition || !is_at_end_)
       give_changes(take);
+    if (count_ == 0 && runner.has_failed_views()) check_not_failed();
   }
 
  private:
@@ -72,6 +79,24 @@ class LogSubscription final : public Subscription {
     rows_.reset();
     draft_.end();
     mark_progress(take);
+  }
+
+  /// A view that is being built again goes on where it stopped, so that is worth some waiting.
+  void check_not_failed() {
+    const state::Snapshot snapshot = site_.workshop.database.store().snapshot();
+    const tables::DefinitionsHandle definitions =
+        site_.workshop.database.definitions(site_.caller.tenant, snapshot);
+    if (!definitions->views.contains(view_->id)) return;
+    const View& view = *definitions->views.at(view_->id);
+    draft_.begin(snapshot, false);
+    const std::string failure = tables::Remark::on(view, draft_).failure;
+    draft_.end();
+    const Instant now = std::chrono::steady_clock::now();
+    if (failure.empty() || now > last_check_ + mending_patience) sound_at_ = now;
+    last_check_ = now;
+    if (!failure.empty() &&
+        (now > sound_at_ + mending_patience || !site_.mending_failure(view).empty()))
+      refuse_outdated(table_->name, failure);
   }
 
   void check_has_next(const ChangeLog& log) const {
@@ -118,6 +143,8 @@ class LogSubscription final : public Subscription {
   std::optional<int64_t> marked_;
   uint64_t edition_ = 0;
   bool is_at_end_ = false;
+  Instant sound_at_;
+  Instant last_check_;
   /// Of the portion at hand.
   size_t count_ = 0;
   size_t bytes_ = 0;
@@ -126,8 +153,13 @@ class LogSubscription final : public Subscription {
 }  // namespace
 
 std::vector<rows::Field> subscribed_columns(std::vector<rows::Field> columns) {
-  for (const char* name : {"_diff", "_position"})
+  for (const char* name : {"_diff", "_position"}) {
+    if (std::ranges::contains(columns, name, &rows::Field::name))
+      sql::raise(sql::refuse(
+          sql::Condition::duplicate_column,
+          R"(a view with a column "{}" cannot be subscribed to; give that another name)", name));
     columns.push_back({name, rows::Type::of(duckdb::LogicalType::BIGINT)});
+  }
   return columns;
 }
 
@@ -137,11 +169,8 @@ std::unique_ptr<Subscription> subscribe(Site& site, ObjectId view,
   while (true) {
     Runner::Pause pause(site.runner(), check_cancel);
     Dataflow::Member& member = pause.member(view);
-    if (!member.remark.failure.empty()) {
-      sql::raise(sql::refuse(sql::Condition::object_not_in_prerequisite_state,
-                             R"(view "{}" is out of date: {})", member.running.table->name,
-                             member.remark.failure));
-    }
+    if (!member.remark.failure.empty())
+      refuse_outdated(member.running.table->name, member.remark.failure);
     ChangeLog& log = member.audience.value().log;
     if (log.head())
       return std::make_unique<LogSubscription>(site, member.running, pause.moment().derived,

@@ -43,7 +43,13 @@ circuits::Circuit::Setup Workbench::setup_for(const tables::View& view,
           .first_space = view.place(tables::View::first_operator_space).space,
           .usual_bytes = usual_bytes_,
           .max_bytes = streams().memory().capacity_bytes() / 8,
-          .poll = check_cancel};
+          .poll = [this] {
+            check_cancel();
+            // It could not be committed, and may be of a view that was dropped for being slow.
+            if (follows_definitions_ && transaction().is_outdated())
+              sql::raise(sql::refuse(sql::Condition::serialization_failure,
+                                     "the definitions have changed"));
+          }};
 }
 
 void Workbench::run_crew(size_t count, const std::function<void(size_t)>& work) {

@@ -160,12 +160,13 @@ void Cascade::fail(Stage& stage, const tables::Followup& followup, const sql::Fa
     return;
   }
   const rows::Row& shown = followup.new_rows.empty() ? followup.old_rows : followup.new_rows;
-  const bool has_hidden_key = !listener.stream && followup.columns->back().name == "_row";
-  steps_.keep(listener, failure, origin,
-              {.event = show_rows(processor_.machine(), *followup.columns, has_hidden_key, shown),
-               .input = KeptError::Input::followup,
-               .listeners = {listener.id},
-               .payload = std::move(packed)});
+  const bool has_hidden_key = !listener.stream && followup.heading->columns.back().name == "_row";
+  steps_.keep(
+      listener, failure, origin,
+      {.event = show_rows(processor_.machine(), followup.heading->columns, has_hidden_key, shown),
+       .input = KeptError::Input::followup,
+       .listeners = {listener.id},
+       .payload = std::move(packed)});
 }
 
 void Cascade::give_up(size_t first_count, const sql::Failure& failure, const Origin& origin) {

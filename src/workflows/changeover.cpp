@@ -98,18 +98,33 @@ class Changeover {
   streams::StreamHandle stream_;
 };
 
-/// A table's trigger that no longer follows commits would never take the changes that wait for it.
+bool has_converted_columns(const tables::Definitions& old, const tables::Definitions& all,
+                           const tables::Trigger& trigger) {
+  if (!trigger.source || trigger.source->is_stream) return false;
+  const tables::ObjectId id(trigger.source->value);
+  if (!old.tables.contains(id)) return false;
+  const std::vector<tables::Column>& former = old.tables.at(id)->columns;
+  return std::ranges::any_of(all.tables.at(id)->columns, [&](const tables::Column& column) {
+    const auto found = std::ranges::find(former, column.origin(), &tables::Column::origin);
+    return found != former.end() && found->lineage.conversions != column.lineage.conversions;
+  });
+}
+
+/// A table's trigger could never take the changes that wait for it if it no longer follows commits,
+/// or if their values have come to mean something else.
 void check_backlog_is_kept(tables::Transaction& transaction, const tables::TriggerHandle& trigger) {
   const tables::Definitions& old = *transaction.first_definitions();
-  if (as_listener(trigger)) return;
+  const bool is_converted = has_converted_columns(old, *transaction.definitions(), *trigger);
+  if (as_listener(trigger) && !is_converted) return;
   const std::optional<Listener> before = find_listener(old, trigger->id);
   if (!before) return;
   const auto home = home_of(*before, old, transaction.database().streams(), transaction.caller());
   if (!home || Progress(transaction.draft(), trigger->id, *home).backlog_length() == 0) return;
-  sql::raise(sql::Failure{
-      sql::Condition::object_not_in_prerequisite_state,
-      "trigger \"" + trigger->name + "\" has changes waiting, which only AFTER COMMIT can take",
-      "Resume it until its lag is 0, or drop it."});
+  sql::raise(
+      sql::Failure{sql::Condition::object_not_in_prerequisite_state,
+                   "trigger \"" + trigger->name + "\" has changes waiting, which " +
+                       (is_converted ? "USING cannot convert" : "only AFTER COMMIT can take"),
+                   "Resume it until its lag is 0, or drop it."});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/wall_clock.hpp"
 #include "sql_streams/slice_reader.hpp"
 #include "workflows/changeover.hpp"
 
@@ -11,11 +12,6 @@ namespace {
 
 /// A pass over a trigger's own events may be this much longer than the first.
 constexpr uint64_t max_echo_growth = 100'000;
-
-int64_t wall_time_us() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::floor<std::chrono::microseconds>(now).count();
-}
 
 }  // namespace
 
@@ -254,7 +250,7 @@ void Duties::fire_timers() {
   for (Duty& duty : listeners_) {
     const Listener& timer = duty.listener;
     if (!timer.is_timer()) continue;
-    const int64_t late_us = wall_time_us() - duty.due;
+    const int64_t late_us = wall_microseconds() - duty.due;
     if (late_us < 0) continue;
     const int64_t interval_us = timer.trigger->interval.count();
     duty.due += (late_us / interval_us + 1) * interval_us;
@@ -273,7 +269,7 @@ std::optional<std::chrono::microseconds> Duties::time_to_next_tick() const {
     if (duty.listener.is_timer()) due = std::min(due.value_or(INT64_MAX), duty.due);
   }
   return due.transform(
-      [](int64_t time) { return std::chrono::microseconds(time - wall_time_us()); });
+      [](int64_t time) { return std::chrono::microseconds(time - wall_microseconds()); });
 }
 
 }  // namespace weir::workflows

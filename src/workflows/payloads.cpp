@@ -37,9 +37,16 @@ struct PackedFollowup {
   std::vector<std::string> types;
   std::vector<Bytes> old_rows;
   std::vector<Bytes> new_rows;
+  /// Left out if each is just the column's name.
+  std::vector<tables::Lineage> lineages;
 
   void fields(this auto& self, auto& visit) {
     visit(self.trigger, self.operation, self.names, self.types, self.old_rows, self.new_rows);
+    if constexpr (requires { visit.at_end(); }) {
+      if (!visit.at_end()) visit(self.lineages);
+    } else if (!self.lineages.empty()) {
+      visit(self.lineages);
+    }
   }
 };
 
@@ -99,24 +106,33 @@ std::vector<record::Record> unpack_records(Bytes& packed) {
 
 Bytes pack_followup(const tables::Followup& followup) {
   PackedFollowup packed{followup.trigger, followup.operation};
-  for (const rows::Field& column : *followup.columns) {
+  for (const rows::Field& column : followup.heading->columns) {
     packed.names.push_back(column.name);
     packed.types.push_back(column.type.name);
   }
-  const rows::RowCodec codec = codec_of(*followup.columns);
+  const rows::RowCodec codec = codec_of(followup.heading->columns);
   packed.old_rows = pack_rows(codec, followup.old_rows, packed.names.size());
   packed.new_rows = pack_rows(codec, followup.new_rows, packed.names.size());
+  const auto is_plain = [](const tables::Lineage& lineage, const std::string& name) {
+    return lineage.origin == name && lineage.conversions == 0;
+  };
+  if (!std::ranges::equal(followup.heading->lineages, packed.names, is_plain))
+    packed.lineages = followup.heading->lineages;
   return to_stored(packed);
 }
 
 tables::Followup unpack_followup(ByteView packed) {
   const auto stored = from_stored<PackedFollowup>(packed);
-  auto columns = std::make_shared<std::vector<rows::Field>>();
-  for (const auto& [name, type] : std::views::zip(stored.names, stored.types))
-    columns->push_back({name, sql::or_raise(rows::Type::parse(type))});
-  const rows::RowCodec codec = codec_of(*columns);
-  return {stored.trigger, stored.operation, unpack_rows(codec, stored.old_rows, columns->size()),
-          unpack_rows(codec, stored.new_rows, columns->size()), std::move(columns)};
+  auto heading =
+      std::make_shared<tables::Followup::Heading>(std::vector<rows::Field>(), stored.lineages);
+  for (const auto& [name, type] : std::views::zip(stored.names, stored.types)) {
+    heading->columns.push_back({name, sql::or_raise(rows::Type::parse(type))});
+    if (stored.lineages.empty()) heading->lineages.push_back({name});
+  }
+  const rows::RowCodec codec = codec_of(heading->columns);
+  const size_t width = heading->columns.size();
+  return {stored.trigger, stored.operation, unpack_rows(codec, stored.old_rows, width),
+          unpack_rows(codec, stored.new_rows, width), std::move(heading)};
 }
 
 std::string show_rows(row_plans::Machine& machine, std::span<const rows::Field> columns,

@@ -1,6 +1,7 @@
 #include "workflows/worker.hpp"
 
 #include "base/log.hpp"
+#include "base/wall_clock.hpp"
 #include "workflows/payloads.hpp"
 
 namespace weir::workflows {
@@ -58,10 +59,7 @@ void Worker::rollback() {
   processor_.take_firings([](tables::ObjectId, uint64_t) {});
 }
 
-void Worker::start_input() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  transaction().start_time = std::chrono::floor<std::chrono::microseconds>(now).count();
-}
+void Worker::start_input() { transaction().start_time = wall_microseconds(); }
 
 Listener Worker::listener(tables::ObjectId id) {
   return find_listener(*transaction().definitions(), id).value();

@@ -2,6 +2,8 @@
 
 #include <iostream>
 
+#include <unistd.h>
+#include <filesystem>
 #include "commits/site.hpp"
 #include "sim/seeds.hpp"
 
@@ -15,6 +17,7 @@ struct Tally {
   uint64_t views = 0;
   uint64_t adoptions = 0;
   uint64_t starts_from_checkpoints = 0;
+  uint64_t starts_with_images = 0;
 };
 
 /// Commits at random on a machine that fails at random. After each start, and in each view, the
@@ -27,6 +30,12 @@ class FaultRun {
     options_.journal_file_age = std::chrono::seconds(2);
     options_.rewrite_interval = std::chrono::seconds(1);
     options_.disk_reserve_bytes = 16 * kib;
+  }
+
+  /// The directory is a real one. It outlasts even the loss of the others, after which it is ahead.
+  FaultRun& spilling_to(const std::string& directory) {
+    site_.store_options = {directory, 8 * kib, 64 * mib};
+    return *this;
   }
 
   Status run(bool disk_ignores_syncs = false) {
@@ -176,6 +185,7 @@ class FaultRun {
     while (true) {
       options_.shard_count = random_.between(1, 4);
       if (random_.one_in(3)) disk_.halt_after(random_.below(150));
+      tally_.starts_with_images += site_.has_image();
       Status started = site_.start();
       if (!disk_.is_halted()) {
         disk_.resume();
@@ -199,6 +209,12 @@ class FaultRun {
     Contents expected;
     for (const Made& made : made_) expected.apply(made.commit);
     if (found.keys != expected.keys) return fail(ErrorCode::io, "the keys are of no prefix");
+    std::map<state::Place, uint64_t> counts;
+    for (const auto& [where, value] : found.keys) ++counts[where.first];
+    for (const auto& [place, count] : counts) {
+      if (site_.store->size_of(place).keys != count)
+        return fail(ErrorCode::io, "keys are miscounted");
+    }
     if (found.events != expected.events) return fail(ErrorCode::io, "the events are of no prefix");
     counter_ = site_.store->counter(counter_space).value_or(0);
     if (kept > 0 && counter_ < made_.back().counter)
@@ -239,6 +255,18 @@ TEST(PowerLoss, KeysAndEventsAreThoseOfAPrefixWithAllThatWasAcknowledged) {
   EXPECT_GE(tally.acknowledged, count * 10);
   EXPECT_GE(tally.lost, count / 2);
   EXPECT_GE(tally.starts_from_checkpoints, count / 2);
+}
+
+TEST(PowerLoss, AStartFromAnImageOfTheCacheFindsTheSame) {
+  const auto [first, count] = sim::seeds(8);
+  Tally tally;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    const std::string directory = testing::TempDir() + "weir-image-" + std::to_string(::getpid());
+    const Status status = FaultRun(seed, tally).spilling_to(directory).run();
+    std::filesystem::remove_all(directory);
+    ASSERT_TRUE(status) << "seed " << seed << ": " << status.error().message;
+  }
+  EXPECT_GE(tally.starts_with_images, count);
 }
 
 TEST(PowerLoss, ADiskThatIgnoresSyncsIsCaught) {

@@ -1,4 +1,5 @@
 #include "commits/site.hpp"
+#include <filesystem>
 
 namespace weir::commits {
 
@@ -17,12 +18,22 @@ Site::Site(uint64_t seed) : machine(seed, 1 * mib) {}
 
 Status Site::start() {
   WEIR_TRY(machine.start());
-  // It never spills, so nothing is made in the directory.
-  store = std::make_unique<state::Store>(
-      store_memory, state::Store::Options{"unused-state-cache", 128 * mib, 64 * mib});
-  WEIR_LET(opened, Log::open(*machine.streams, *store));
+  const auto open = [this] {
+    store.reset();
+    store = std::make_unique<state::Store>(store_memory, store_options);
+    return Log::open(*machine.streams, *store);
+  };
+  const bool has_image = this->has_image();
+  WEIR_LET(opened, open().or_else([&](Error error) -> Result<std::unique_ptr<Log>> {
+    if (has_image) return open();
+    return std::unexpected(std::move(error));
+  }));
   log = std::move(opened);
   return {};
+}
+
+bool Site::has_image() const {
+  return std::filesystem::exists(std::filesystem::path(store_options.spill_directory) / "image");
 }
 
 Status Site::stop() {

@@ -33,6 +33,7 @@ class Site {
   ~Site() { crash(); }
 
   [[nodiscard]] Status start();
+  [[nodiscard]] bool has_image() const;
   [[nodiscard]] Status stop();
   void crash();
 
@@ -49,6 +50,8 @@ class Site {
   sim::Machine machine;
   /// Apart from the machine's, since the store has a thread of its own.
   MemoryBudget store_memory{256 * mib};
+  /// With these it never spills, so nothing is made in the directory.
+  state::Store::Options store_options{"unused-state-cache", 128 * mib, 64 * mib};
   std::unique_ptr<state::Store> store;
   std::unique_ptr<Log> log;
 };

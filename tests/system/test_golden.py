@@ -166,3 +166,25 @@ def test_tables_routines_triggers_and_windows_open_whole(open_golden, shards):
     assert rows("SELECT cents FROM last_three ORDER BY 1") == [(6,), (7,), (8,)]
     assert rows("SELECT min(cents), max(cents), count(*) FROM last_hour") == [(3, 8, 6)]
     session.close()
+
+
+@pytest.mark.parametrize("shards", [2, 3])
+def test_views_and_derived_streams_go_on_from_their_state(open_golden, shards):
+    """The input's first records have been trimmed, so none of them could be built again."""
+    weir = open_golden("v3-views", shards)
+    events = [(1, 4, "00:00:50"), (2, 5, "00:03:00"), (2, 5, "00:03:00"), (1, 6, "00:09:00")]
+    stored.Writer(weir).send(
+        "clicks", *({"who": who, "n": n, "ts": f"2026-01-01 {time}"} for who, n, time in events)
+    )
+    stored.sql(weir, "UPDATE people SET name = 'Bea' WHERE id = 2")
+
+    def rows(query):
+        return sorted(stored.sql(weir, query))
+
+    assert rows("SELECT DISTINCT state FROM weir_views") == [("live",)]
+    assert rows("FROM totals") == [(1, 4, 13, 3), (2, 3, 13, 2)]
+    assert rows("SELECT name, count(*) FROM named GROUP BY 1") == [("Ada", 4), ("Bea", 3)]
+    assert rows("FROM busiest") == [(1, 4)]
+    assert rows("SELECT who FROM totals WHERE c = 3") == [(2,)]
+    assert rows("FROM middle") == [(1, 3), (2, 5)]
+    assert rows("FROM visits") == [(1, 3), (2, 1), (2, 2)]

@@ -61,6 +61,8 @@ FAULTS = [
     ("IF n + interval '1 day' > 0 THEN END IF", "42883"),
     ("FOREACH n IN ARRAY n LOOP END LOOP", "42804"),
     ("r := n", "42804"),
+    ("PERFORM 1 FROM t WHERE id = now()", "42883"),
+    ("DELETE FROM t WHERE id = 'one'", "22P02"),
     ("DECLARE id int; BEGIN DELETE FROM t WHERE id = 1; END", "42702"),
     ("nope := 1", "42601"),
     ("SELECT 1", "42601"),

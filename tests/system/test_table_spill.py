@@ -1,8 +1,10 @@
 """A table that is larger than the server's memory."""
 
 import hashlib
+import shutil
 
 import psycopg
+import pytest
 
 ROWS, BATCH, REPEATS = 24_000, 400, 512
 MIB = 1 << 20
@@ -12,7 +14,15 @@ def digest(key):
     return hashlib.md5(str(key).encode()).hexdigest()
 
 
-def test_a_table_of_three_times_the_memory_is_read_changed_and_recovered(start_weir):
+def spoil(path):
+    size = path.stat().st_size
+    with path.open("r+b") as file:
+        file.seek(size - 200)
+        file.write(bytes(200))
+
+
+@pytest.mark.parametrize("cache", ["kept", "lost", "damaged"])
+def test_a_table_of_three_times_the_memory_is_read_changed_and_recovered(start_weir, cache):
     weir = start_weir("--memory", "128MiB", "--shards", 1)
     summary = "SELECT count(*), sum(id), sum(length(body)) FROM big"
     with (
@@ -36,7 +46,14 @@ def test_a_table_of_three_times_the_memory_is_read_changed_and_recovered(start_w
         assert earlier.execute(summary).fetchone() == whole
 
     weir.kill()
+    image = weir.data_dir / "state-cache" / "image"
+    assert list(image.glob("*.sst"))
+    if cache == "lost":
+        shutil.rmtree(image.parent)
+    for path in image.glob("*.sst") if cache == "damaged" else ():
+        spoil(path)
     weir.start()
+    assert image.exists() or cache != "kept"
     with psycopg.connect(weir.dsn, autocommit=True) as session:
         changed = (ROWS - 100, sum(range(100, ROWS)), (ROWS - 200) * 32 * REPEATS)
         assert session.execute(summary).fetchone() == changed

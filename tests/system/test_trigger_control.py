@@ -75,6 +75,24 @@ def test_an_insert_fails_whole_but_its_follow_up_fails_alone(site):
     assert site.logged("b") == [1, 3, 2]
 
 
+def test_waiting_changes_follow_their_columns_and_no_others(site):
+    site.run("CREATE TABLE items (a INTEGER, secret TEXT); CREATE TABLE seen (row JSONB)")
+    site.trigger("t", "AFTER COMMIT ON items", "INSERT INTO seen VALUES (to_jsonb(NEW))")
+    site.run("ALTER TRIGGER t PAUSE")
+    site.run("INSERT INTO items VALUES (5, 'hidden')")
+    for change in ("RENAME a TO b", "DROP secret", "ADD note TEXT", "ADD a INTEGER"):
+        site.run(f"ALTER TABLE items {change}")
+    site.run("INSERT INTO items VALUES (6, 'gone', 7)")
+    site.run("ALTER TABLE items DROP note; ALTER TABLE items ADD note TEXT")
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match="USING"):
+        site.run("ALTER TABLE items ALTER b TYPE BIGINT USING b * 100")
+    site.run("ALTER TRIGGER t RESUME")
+    assert site.column("FROM seen") == [
+        {"b": 5, "a": None, "note": None},
+        {"b": 6, "a": 7, "note": None},
+    ]
+
+
 @pytest.mark.parametrize("timing", ["INSERT", "COMMIT"])
 def test_on_error_pause_stops_at_the_event_and_takes_it_again(weir, site, timing):
     site.journal("events")

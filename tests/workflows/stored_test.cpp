@@ -61,20 +61,20 @@ TEST(Stored, AnErrorKeepsItsFormAndItsRecords) {
 }
 
 TEST(Stored, AFollowupTakesTheColumnsThatItsSourceHasNow) {
-  const tables::Followup followup{tables::ObjectId(1024),
-                                  tables::Operation::insert,
-                                  {},
-                                  {rows::Datum(int64_t{7}), rows::Datum("x")},
-                                  std::make_shared<std::vector<rows::Field>>(
-                                      columns_of<rows::Field>({{"n", "integer"}, {"t", "text"}}))};
+  const tables::Followup followup{
+      tables::ObjectId(1024),
+      tables::Operation::insert,
+      {},
+      {rows::Datum(int64_t{7}), rows::Datum("x")},
+      reactions::heading_of(columns_of<tables::Column>({{"n", "integer"}, {"t", "text"}}))};
   EXPECT_EQ(absl::BytesToHexString(pack_followup(followup)),
             absl::BytesToHexString(golden("followup")));
 
   const tables::Followup read = unpack_followup(golden("followup"));
   const auto refitted = [&](const std::vector<std::pair<std::string, std::string>>& names) {
-    return reactions::Refit(*read.columns, columns_of<tables::Column>(names)).apply(read.new_rows);
+    return reactions::Refit(*read.heading, columns_of<tables::Column>(names)).apply(read.new_rows);
   };
-  EXPECT_EQ(refitted({{"n", "integer"}, {"u", "text"}}).at(1).bytes(), "x");
+  EXPECT_TRUE(refitted({{"n", "integer"}, {"u", "text"}}).at(1).is_null());
   const rows::Row changed = refitted({{"n", "text"}, {"more", "date"}});
   EXPECT_EQ(changed.at(0).bytes(), "7");
   EXPECT_TRUE(changed.at(1).is_null());
