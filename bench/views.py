@@ -210,6 +210,9 @@ def large_state(options: Options) -> Iterator[Row]:
             settings = {
                 "state.backend.type": "rocksdb",
                 "execution.checkpointing.incremental": "true",
+                # With larger buffers and so little memory, RocksDB flushes all the time.
+                "state.backend.rocksdb.writebuffer.size": "4mb",
+                "state.backend.rocksdb.use-bloom-filter": "true",
                 "taskmanager.memory.managed.size": f"{SMALL_MEMORY_MIB}m",
             }
             on_flink = stack.enter_context(flink_site(options, paths, settings))

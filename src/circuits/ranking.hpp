@@ -23,4 +23,8 @@ struct Ranking {
 
 [[nodiscard]] Factory make_ranking(Ranking ranking);
 
+/// The same for just the first row by `row_number`, where no row can be taken back. It finds that
+/// by its key, which costs far less than a walk once the state has spilled.
+[[nodiscard]] Factory make_first_row(Ranking ranking);
+
 }  // namespace weir::circuits

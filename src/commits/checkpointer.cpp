@@ -80,7 +80,8 @@ void Checkpointer::renew_image(uint64_t replay_bytes) {
   bytes_since_image_ = 0;
   const Status renewed = catching_store([&]() -> Status {
     const std::optional<Pipeline::Published> now = pipeline_.published();
-    if (!now || !store_.prepare_image(note_for_image(now->summary, void_versions_, replay_bytes)))
+    if (!now ||
+        !store_.prepare_image(note_for_image(storage_, now->summary, void_versions_, replay_bytes)))
       return {};
     WEIR_TRY(pipeline_.await(pipeline_.latest(), [this] { return is_stopping_.load(); }));
     store_.keep_image();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "record/outbox_producer.hpp"
+#include "streams/adoption.hpp"
 
 namespace weir::commits {
 namespace {
@@ -40,7 +41,11 @@ Result<std::optional<Version>> load_image(const Storage& storage, state::Store& 
   const auto read_note = [&](ByteView note) -> std::optional<state::Store::Wanted> {
     ByteView stored_summary;
     std::vector<Version> void_versions;
-    if (!decode(note, stored_summary, void_versions, later.replay_bytes)) return std::nullopt;
+    uint32_t generation = 0;
+    // An adoption may have lost events that the image takes for delivered.
+    if (!decode(note, generation, stored_summary, void_versions, later.replay_bytes) ||
+        generation != streams::generation(storage.streams))
+      return std::nullopt;
     const Result<Manifest> manifest = decode_manifest(stored_summary);
     if (!manifest || manifest->summary.version < recovered.summary.version) return std::nullopt;
     later.summary = manifest->summary;
@@ -164,10 +169,10 @@ class Replay {
 
 }  // namespace
 
-Bytes note_for_image(const Summary& summary, const std::set<Version>& void_versions,
-                     uint64_t replay_bytes) {
-  return encode(encode_manifest({summary}), std::ranges::to<std::vector>(void_versions),
-                replay_bytes);
+Bytes note_for_image(const Storage& storage, const Summary& summary,
+                     const std::set<Version>& void_versions, uint64_t replay_bytes) {
+  return encode(streams::generation(storage.streams), encode_manifest({summary}),
+                std::ranges::to<std::vector>(void_versions), replay_bytes);
 }
 
 Result<Recovered> recover(const Storage& storage, state::Store& store) {

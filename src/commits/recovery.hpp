@@ -20,8 +20,8 @@ struct Recovered {
 
 /// For `Store::prepare_image`: where the log goes on after the image, and what it has had since the
 /// last checkpoint.
-[[nodiscard]] Bytes note_for_image(const Summary& summary, const std::set<Version>& void_versions,
-                                   uint64_t replay_bytes);
+[[nodiscard]] Bytes note_for_image(const Storage& storage, const Summary& summary,
+                                   const std::set<Version>& void_versions, uint64_t replay_bytes);
 
 /// Fills an empty store from its image or else the last checkpoint, and the rounds after that. It
 /// writes nothing. Blocks.

@@ -20,6 +20,7 @@ class Commons {
   [[nodiscard]] size_t limit_bytes() const {
     return share_bytes_ - (disk.is_open() ? disk_share_of(share_bytes_) : 0);
   }
+  [[nodiscard]] bool is_far_over_limit() const { return resident_bytes() > limit_bytes() / 4 * 5; }
 
   [[nodiscard]] Snapshot snapshot();
   void publish(Version version);
@@ -35,7 +36,7 @@ class Commons {
   std::atomic<bool> is_broken = false;
 
  private:
-  static size_t disk_share_of(size_t bytes) { return bytes / 4; }
+  static size_t disk_share_of(size_t bytes) { return bytes / 2; }
   void recount();
 
   const size_t share_bytes_;

@@ -47,13 +47,16 @@ rocksdb::Options disk_options(size_t memory_bytes) {
   table.cache_index_and_filter_blocks = true;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
+  table.pin_l0_filter_and_index_blocks_in_cache = true;
 
   rocksdb::Options options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.create_if_missing = true;
   options.write_buffer_size = std::clamp(memory_bytes / 4, mib, 64 * mib);
   options.max_bytes_for_level_base = 16 * options.write_buffer_size;
-  options.compression = rocksdb::kLZ4Compression;
+  // Only the last level is large, and the others are soon written again.
+  options.compression = rocksdb::kNoCompression;
+  options.bottommost_compression = rocksdb::kLZ4Compression;
   options.avoid_flush_during_shutdown = true;
   options.max_open_files = 256;
   options.info_log_level = rocksdb::ERROR_LEVEL;
@@ -177,8 +180,9 @@ void DiskCache::write(Place place, const std::vector<Entry>& entries) {
   if (!is_open_) adopt(create());
   rocksdb::WriteBatch batch;
   for (const Entry& entry : entries) {
+    if (!entry.chain) continue;
     const Bytes key = disk_key(place, entry.key);
-    files_->check(entry.chain.empty() ? batch.Delete(key) : batch.Put(key, entry.chain));
+    files_->check(entry.chain->empty() ? batch.Delete(key) : batch.Put(key, *entry.chain));
   }
   files_->write(batch);
 }

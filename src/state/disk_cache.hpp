@@ -33,8 +33,8 @@ class DiskCache {
 
   struct Entry {
     Bytes key;
-    /// Empty to erase the key.
-    Bytes chain;
+    /// Empty to erase the key, and absent to leave it.
+    std::optional<Bytes> chain;
   };
   void write(Place place, const std::vector<Entry>& entries);
   void drop(Place place);

@@ -53,17 +53,26 @@ bool Shelf::get(HashedKey key, Version version, Bytes* value) {
     if (found && value != nullptr) value->assign(*found);
     return found.has_value();
   };
-  {
-    const std::scoped_lock lock(mutex_);
-    if (is_dropped_at(version) || key.item >= end_) return false;
-    count_read();
-    if (Node* const node = find(key)) {
-      node->is_used = true;
-      return give(node->chain);
-    }
-    if (!may_be_on_disk(key.item)) return false;
+  std::unique_lock lock(mutex_);
+  if (is_dropped_at(version) || key.item >= end_) return false;
+  count_read();
+  if (Node* const node = find(key)) {
+    node->is_used = true;
+    return give(node->chain);
   }
-  return give(commons_.disk.get(place_, key.item));
+  if (!may_be_on_disk(key.item)) return false;
+  const uint64_t evictions_before = eviction_count_;
+  lock.unlock();
+  Chain chain = commons_.disk.get(place_, key.item);
+  const bool has_value = give(chain);
+  // A writer mostly goes on to set what it has read, and then need not ask the disk again.
+  if (version != Version::max() || commons_.is_far_over_limit()) return has_value;
+  lock.lock();
+  if (eviction_count_ == evictions_before && !is_dropped_at(version) && find(key) == nullptr) {
+    insert(key, std::move(chain)).is_changed = false;
+    tell_size();
+  }
+  return has_value;
 }
 
 void Shelf::prefetch(std::span<const ByteView> keys) const {

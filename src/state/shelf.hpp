@@ -228,6 +228,7 @@ class Shelf {
   Bytes disk_least_;
   Bytes disk_end_;
   bool has_copies_ = false;
+  uint64_t eviction_count_ = 0;
   /// Of the latest values on disk.
   Store::Size copied_size_;
   /// At the latest version.

@@ -22,6 +22,8 @@ std::vector<DiskCache::Entry> Shelf::choose(Choice choice, Evicted& evicted) {
       node.is_used = false;
       continue;
     }
+    DiskCache::Entry& entry = chosen.emplace_back(Bytes(node.key()));
+    if (!node.is_changed) continue;
     size_.resident_bytes += node.chain.prune(*readers_).bytes;
     has_copies_ = node.is_on_disk = true;
     node.is_changed = false;
@@ -29,9 +31,8 @@ std::vector<DiskCache::Entry> Shelf::choose(Choice choice, Evicted& evicted) {
     node.note_copy();
     count_copy(node, 1);
     if (node.chain.has_history()) ++evicted.histories;
-    DiskCache::Entry& entry = chosen.emplace_back(Bytes(node.key()));
-    node.chain.encode(entry.chain);
-    bytes += entry.key.size() + entry.chain.size();
+    node.chain.encode(entry.chain.emplace());
+    bytes += entry.key.size() + entry.chain->size();
   }
   evicted.has_reached_end = at == in_order_.end();
   hand_ = evicted.has_reached_end ? ByteView() : at->item->key();
@@ -51,15 +52,18 @@ auto Shelf::evict(Choice choice) -> Evicted {
     commons_.disk.write(place_, chosen);
   } catch (...) {
     const std::scoped_lock lock(mutex_);
-    for (const DiskCache::Entry& entry : chosen) find(HashedKey(entry.key))->is_changed = true;
+    for (const DiskCache::Entry& entry : chosen) {
+      if (entry.chain) find(HashedKey(entry.key))->is_changed = true;
+    }
     throw;
   }
   const std::scoped_lock lock(mutex_);
   for (const DiskCache::Entry& entry : chosen) {
-    if (choice == Choice::changed && !entry.chain.empty()) continue;
-    Node& node = *find(HashedKey(entry.key));
-    if (node.is_changed) continue;
-    remove(node);
+    if (choice == Choice::changed && entry.chain != "") continue;
+    Node* const node = find(HashedKey(entry.key));
+    if (node == nullptr || node->is_changed) continue;
+    remove(*node);
+    ++eviction_count_;
     ++evicted.keys;
   }
   tell_size();

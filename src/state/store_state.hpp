@@ -35,7 +35,7 @@ struct Store::State {
   void spill();
   void retry_spill();
   /// These need `disk_mutex`.
-  void evict_until(size_t resident_bytes);
+  void evict_to_limit();
   Shelf::Evicted evict(Shelf& shelf, Shelf::Choice choice);
   void copy_changed();
   void free_dropped(const Readers& readers);

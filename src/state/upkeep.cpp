@@ -11,9 +11,7 @@ void Store::State::spill() {
     if (commons.resident_bytes() > commons.limit_bytes()) {
       free_dropped(*commons.count_readers());
       for (const ShelfHandle& shelf : all_shelves()) shelf->collect();
-      // A little below the limit, so that the next few writers do not have to.
-      const size_t limit = commons.limit_bytes();
-      evict_until(limit - std::min(limit / 16, mib));
+      evict_to_limit();
     }
     has_spill_failed = false;
   } catch (const std::exception& error) {
@@ -29,11 +27,16 @@ void Store::State::retry_spill() {
   throw std::runtime_error("tables have filled their memory, and cannot spill: " + spill_failure);
 }
 
-void Store::State::evict_until(size_t resident_bytes) {
+void Store::State::evict_to_limit() {
+  // A little below it, so that the next few writers do not have to. It falls as the cache opens.
+  const auto is_over = [this] {
+    const size_t limit = commons.limit_bytes();
+    return commons.resident_bytes() > limit - std::min(limit / 16, mib);
+  };
   const std::vector<ShelfHandle> candidates = all_shelves();
   // After two laps that free nothing, every key is in use and some have to go all the same.
   unsigned barren_laps = 0;
-  while (commons.resident_bytes() > resident_bytes && barren_laps < 4) {
+  while (is_over() && barren_laps < 4) {
     // From the largest, so that small tables stay whole in memory.
     Shelf& largest = **std::ranges::max_element(candidates, {}, &Shelf::resident_bytes);
     const Shelf::Evicted evicted =

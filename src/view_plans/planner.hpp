@@ -39,8 +39,8 @@ struct Request {
   /// The result is cast to these.
   std::vector<rows::Field> columns;
   bool emits_on_close = false;
-  /// Each step of the query gets operators of its own: none are shared or fused. Views that were
-  /// built so have their state in that form.
+  /// Each step of the query gets operators of its own: none are shared, fused or specialised. Views
+  /// that were built so have their state in that form.
   bool is_literal = false;
 };
 

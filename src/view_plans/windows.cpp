@@ -174,7 +174,11 @@ Flow Lowering::rank(Step& below, const ColumnIds& needed, std::span<const Expres
     if (!is_single) key.push_back(number);
     flow.key = key;
   }
-  node.make = circuits::make_ranking(std::move(ranking));
+  const bool keeps_one = !request.is_literal && ranking.is_append_only &&
+                         ranking.kind == Ranking::Kind::row_number && is_single &&
+                         ranking.last == 1;
+  if (keeps_one) node.state_form += " one";
+  node.make = (keeps_one ? circuits::make_first_row : circuits::make_ranking)(std::move(ranking));
   return add_stateful(std::move(flow), std::move(node));
 }
 

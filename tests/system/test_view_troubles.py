@@ -84,13 +84,13 @@ def test_a_subscriber_hears_that_its_view_has_failed(site):
     site.run("CREATE STREAM feed WITH (envelope = 'debezium')")
     site.produce("feed", [{"op": "c", "after": {"n": 1}}], key=b'{"n": 1}')
     site.run("CREATE MATERIALIZED VIEW v AS SELECT n FROM feed")
-    with psycopg.connect(site.server.dsn, autocommit=True) as follower:
-        with (
-            pytest.raises(errors.ObjectNotInPrerequisiteState, match="truncation"),
-            follower.cursor().copy("COPY (SUBSCRIBE v) TO STDOUT") as changes,
-        ):
-            for _ in changes:
-                site.produce("feed", [{"op": "t"}])
+    with (
+        psycopg.connect(site.server.dsn, autocommit=True) as follower,
+        pytest.raises(errors.ObjectNotInPrerequisiteState, match="truncation"),
+        follower.cursor().copy("COPY (SUBSCRIBE v) TO STDOUT") as changes,
+    ):
+        for _ in changes:
+            site.produce("feed", [{"op": "t"}])
 
 
 def test_local_times_move_the_watermark_and_others_that_are_ahead_are_told_of(site):
