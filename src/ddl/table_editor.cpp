@@ -157,7 +157,9 @@ void TableEditor::check_not_published(std::string_view action) const {
   sql::raise(sql::Failure{
       Condition::feature_not_supported,
       fmt::format(R"(cannot {} table "{}" while it is published)", action, table.name),
-      "Consumers rely on its stream's name and keys. SET (publish = false) removes the stream."});
+      table.is_view ? "Consumers rely on its stream's name and keys. Make another view instead."
+                    : "Consumers rely on its stream's name and keys. SET (publish = false) removes "
+                      "the stream."});
 }
 
 bool for_each_row(Editor& editor, const TableHandle& table, rows::Row& row,

@@ -66,7 +66,11 @@ Outcome<Message> Channel::read_next() {
   if (is_broken_) return refuse(Condition::protocol_violation, "connection to client lost");
   WEIR_LET(first_byte, take(1, std::nullopt));
   const char type = first_byte[0];
-  const Deadline deadline = Clock::now() + message_time;
+  // Mostly the whole message is there already, and reading the clock would cost more than taking
+  // it.
+  const bool is_whole = buffered_.size() >= length_bytes &&
+                        buffered_.size() >= load_big_endian<uint32_t>(buffered_.data());
+  const Deadline deadline = is_whole ? Deadline() : Clock::now() + message_time;
   WEIR_LET(header, take(length_bytes, deadline));
   const size_t length = load_big_endian<uint32_t>(header.data());
   if (length < length_bytes || length > engine_.limits().max_request_bytes) {

@@ -6,6 +6,8 @@
 #include <duckdb/planner/binder.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
 
+#include <duckdb/optimizer/optimizer.hpp>
+#include <duckdb/planner/operator/logical_projection.hpp>
 #include "circuits/stateless.hpp"
 #include "circuits/threshold.hpp"
 #include "dialect/duckdb_errors.hpp"
@@ -174,6 +176,14 @@ size_t Builder::kin_of(const duckdb::Expression& expression, const Flow& flow,
   return kin;
 }
 
+Expression Builder::simplified(const duckdb::Expression& expression) {
+  if (column_in(expression) || reads_clock(expression)) return expression.Copy();
+  duckdb::LogicalProjection alone(0, {});
+  alone.expressions.push_back(expression.Copy());
+  optimizer.rewriter.VisitOperator(alone);
+  return std::move(alone.expressions.front());
+}
+
 Flow Builder::project(const Flow& flow, Items items, bool must_add) {
   Flow result{flow.node, {}, flow.is_append_only};
   circuits::Expressions expressions;
@@ -186,7 +196,7 @@ Flow Builder::project(const Flow& flow, Items items, bool must_add) {
     result.columns.push_back({id, name_for(*expression, flow), expression->return_type,
                               frontier_of(request.context, *expression, flow),
                               kin_of(*expression, flow, kins)});
-    expressions.push_back(flow.resolve(*expression));
+    expressions.push_back(flow.resolve(*simplified(*expression)));
     if (!read) computed.push_back(result.columns.back().name);
   }
   if (flow.key) result.key.emplace();
@@ -219,8 +229,8 @@ Flow Builder::filter(Flow flow, std::span<const Expression> conditions) {
   circuits::Expressions resolved;
   std::vector<std::string> texts;
   for (const Expression& condition : conditions) {
-    resolved.push_back(flow.resolve(*condition));
-    texts.push_back(name_for(*resolved.back(), flow));
+    resolved.push_back(flow.resolve(*simplified(*condition)));
+    texts.push_back(name_for(*flow.resolve(*condition), flow));
   }
   const size_t input = flow.node;
   std::string identity = identity_of(resolved);

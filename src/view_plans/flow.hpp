@@ -6,6 +6,10 @@
 #include "circuits/bag.hpp"
 #include "view_plans/planner.hpp"
 
+namespace duckdb {
+class Optimizer;
+}
+
 namespace weir::view_plans {
 
 using circuits::Expression;
@@ -70,7 +74,8 @@ using Items = std::vector<Item>;
 /// Adds nodes to a plan.
 class Builder {
  public:
-  Builder(const Request& given, circuits::Plan& made) : request(given), plan(made) {}
+  Builder(const Request& given, duckdb::Optimizer& rules, circuits::Plan& made)
+      : request(given), optimizer(rules), plan(made) {}
 
   /// Makes `flow` that of a new node, or of an earlier one that gives the same.
   [[nodiscard]] Flow add(Flow flow, circuits::Plan::Node node);
@@ -99,12 +104,16 @@ class Builder {
   [[nodiscard]] std::string identity_of(const circuits::Expressions& resolved);
 
   const Request& request;
+  duckdb::Optimizer& optimizer;
   circuits::Plan& plan;
   /// A bit for each input.
   uint64_t relied_on = 0;
   size_t kin_count = 0;
 
  private:
+  /// As an ad hoc query would compute it: with constants folded, and cheaper functions where it
+  /// can.
+  [[nodiscard]] Expression simplified(const duckdb::Expression& expression);
   /// `kins` has those of the flow's columns, and gains any that one needs.
   [[nodiscard]] size_t kin_of(const duckdb::Expression& expression, const Flow& flow,
                               std::vector<size_t>& kins);

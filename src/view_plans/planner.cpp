@@ -30,12 +30,13 @@ void keep_filters_out(Step& step) {
   for (const auto& child : step.children) keep_filters_out(*child);
 }
 
-/// Of DuckDB's optimizer it has only the pushing down of filters, which also makes joins of them.
-duckdb::unique_ptr<Step> prepare(const Request& request, duckdb::unique_ptr<Step> root) {
+/// Of DuckDB's changes to a plan's shape it has only the pushing down of filters, which also makes
+/// joins of them.
+duckdb::unique_ptr<Step> prepare(const Request& request, duckdb::Optimizer& optimizer,
+                                 duckdb::unique_ptr<Step> root) {
   sql::amend_all(request.context, *root, duckdb::ExpressionClass::BOUND_FUNCTION, check_repeatable);
   root = duckdb::FlattenDependentJoins::DecorrelateIndependent(request.binder, std::move(root));
   keep_filters_out(*root);
-  duckdb::Optimizer optimizer(request.binder, request.context);
   duckdb::FilterPushdown pushdown(optimizer);
   duckdb::unordered_set<duckdb::idx_t> top_bindings;
   pushdown.CheckMarkToSemi(*root, top_bindings);
@@ -46,10 +47,11 @@ duckdb::unique_ptr<Step> prepare(const Request& request, duckdb::unique_ptr<Step
 
 std::shared_ptr<const circuits::Plan> make_plan(const Request& request,
                                                 duckdb::BoundStatement& bound) {
-  const duckdb::unique_ptr<Step> root = prepare(request, std::move(bound.plan));
+  duckdb::Optimizer optimizer(request.binder, request.context);
+  const duckdb::unique_ptr<Step> root = prepare(request, optimizer, std::move(bound.plan));
   const auto plan = std::make_shared<circuits::Plan>();
   plan->inputs.resize(request.sources.size());
-  Lowering lowering(request, *plan);
+  Lowering lowering(request, optimizer, *plan);
   const ColumnIds outputs = outputs_of(*root);
   ColumnIds needed;
   for (const ColumnId id : outputs) add_id(needed, id);

@@ -4,6 +4,8 @@
 
 #include <duckdb/planner/operator/logical_get.hpp>
 
+#include <duckdb/execution/expression_executor.hpp>
+#include "dialect/bound_amendments.hpp"
 #include "dialect/lexer.hpp"
 #include "dialect/query.hpp"
 #include "row_plans/binding.hpp"
@@ -124,6 +126,13 @@ void name_columns(View& view, const row_plans::Outline& outline,
   }
 }
 
+/// One that is not of its type would make every row fail.
+void check_literal(duckdb::ClientContext& context, sql::BoundSlot& cast) {
+  if (cast->Cast<duckdb::BoundCastExpression>().child->type ==
+      duckdb::ExpressionType::VALUE_CONSTANT)
+    std::ignore = duckdb::ExpressionExecutor::EvaluateScalar(context, *cast, true);
+}
+
 /// The name of a stream's column or system column that a config spells so, or empty.
 std::string column_for_config(const View::Input& input, const std::string& spelled) {
   auto found = std::ranges::find(input.columns, spelled, &View::Input::Column::key);
@@ -227,6 +236,8 @@ void discover(const Workshop& workshop, const Caller& caller, View& view,
   if (!outline.footprint.calls.empty() && !view.is_scheduled())
     view_plans::refuse_construct(
         fmt::format("a call of {}()", outline.footprint.calls.front().routine->name));
+  sql::amend_all(processor->machine().context(), *query.get().bound.plan,
+                 duckdb::ExpressionClass::BOUND_CAST, check_literal);
   name_columns(view, outline, column_names);
   find_inputs(*query.get().bound.plan, view);
   if (view.inputs.size() > max_inputs)

@@ -53,6 +53,12 @@ def test_what_follows_the_clock_unasked_is_refused(site, value):
         site.run(f"CREATE MATERIALIZED VIEW v AS SELECT {value} AS x FROM t")
 
 
+def test_a_literal_that_is_not_of_its_type_is_refused(site):
+    site.journal("numbers")
+    with pytest.raises(psycopg.DataError):
+        site.run("CREATE MATERIALIZED VIEW v AS SELECT n, 'soon'::DATE FROM numbers")
+
+
 def test_exists_as_a_value_does_not_take_null_for_unequal(site):
     site.run("CREATE STREAM a (k INTEGER, x INTEGER); CREATE STREAM b (k INTEGER, y INTEGER)")
     site.run("INSERT INTO a VALUES (1, NULL), (1, 2); INSERT INTO b VALUES (1, 3)")
