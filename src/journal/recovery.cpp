@@ -20,6 +20,48 @@ struct ScannedFile {
   uint64_t written_end = 0;
 };
 
+using Apply = std::function<Status(const StoredEntry&)>;
+
+Status apply_entries(const Directory& directory, const Record& record, FileId id, uint64_t position,
+                     const Apply& apply) {
+  const auto unreadable = [&](std::string_view why) {
+    return damaged(directory.path_of(id), fmt::format("at byte {}, {}", position, why));
+  };
+  for (ByteView rest = record.entries; !rest.empty();) {
+    uint32_t length = 0;
+    if (rest.size() < entry_header_bytes) return unreadable("an entry is cut short");
+    std::memcpy(&length, rest.data() + sizeof(EntryType), sizeof length);
+    if (length > rest.size() - entry_header_bytes) return unreadable("an entry is cut short");
+    const Status applied =
+        apply({static_cast<EntryType>(rest.front()),
+               rest.substr(entry_header_bytes, length),
+               {id, static_cast<uint32_t>(position + entry_header_bytes), length},
+               {record.header.time, record.header.arrival}});
+    if (!applied) return unreadable(applied.error().message);
+    rest.remove_prefix(entry_header_bytes + length);
+    position += entry_header_bytes + length;
+  }
+  return {};
+}
+
+/// Visits a file's intact records, whatever lies between them. A file whose header is damaged has
+/// none.
+Status visit_intact(Directory& directory, FileId id,
+                    const std::function<Status(const Record&, uint64_t position)>& visit) {
+  const Result<std::shared_ptr<File>> file = directory.open(id);
+  if (!file)
+    return file.error().code == ErrorCode::damaged ? Status() : std::unexpected(file.error());
+  WEIR_LET(size, (*file)->size());
+  Scanner scanner(id, directory.salt(), size, std::bind_front(&File::read, *file));
+  for (uint64_t position = file_header_bytes; position < scanner.size();) {
+    WEIR_LET(record, scanner.record_at(position));
+    if (record) WEIR_TRY(visit(*record, position + sizeof(RecordHeader)));
+    // Records need not start a sector, and the length of a damaged one means nothing.
+    position += record ? record->header.record_bytes() : 1;
+  }
+  return {};
+}
+
 class Recovery {
  public:
   Recovery(Directory& directory, const Position& checkpointed,
@@ -67,7 +109,8 @@ class Recovery {
       WEIR_LET(record, scanner.record_at(position));
       if (record && record->header.sequence == position_.sequence + 1 &&
           record->header.epoch >= position_.epoch) {
-        WEIR_TRY(apply_entries(*record, scanned.id, position + sizeof(RecordHeader)));
+        WEIR_TRY(apply_entries(directory_, *record, scanned.id, position + sizeof(RecordHeader),
+                               apply_));
         const RecordHeader& header = record->header;
         position_ = {scanned.id.next(), header.epoch, header.sequence, header.time};
         scanned.records_end = position += header.record_bytes();
@@ -77,27 +120,6 @@ class Recovery {
         return {};
       }
     }
-  }
-
-  Status apply_entries(const Record& record, FileId id, uint64_t position) {
-    const auto unreadable = [&](std::string_view why) {
-      return damaged(directory_.path_of(id), fmt::format("at byte {}, {}", position, why));
-    };
-    for (ByteView rest = record.entries; !rest.empty();) {
-      uint32_t length = 0;
-      if (rest.size() < entry_header_bytes) return unreadable("an entry is cut short");
-      std::memcpy(&length, rest.data() + sizeof(EntryType), sizeof length);
-      if (length > rest.size() - entry_header_bytes) return unreadable("an entry is cut short");
-      const Status applied =
-          apply_({static_cast<EntryType>(rest.front()),
-                  rest.substr(entry_header_bytes, length),
-                  {id, static_cast<uint32_t>(position + entry_header_bytes), length},
-                  {record.header.time, record.header.arrival}});
-      if (!applied) return unreadable(applied.error().message);
-      rest.remove_prefix(entry_header_bytes + length);
-      position += entry_header_bytes + length;
-    }
-    return {};
   }
 
   /// Every write starts a sector, so only those places can hold proof of damage.
@@ -158,6 +180,42 @@ Result<Position> recover(Directory& directory, const Position& checkpointed,
 Status rehearse_recovery(Directory& directory, const Position& checkpointed,
                          const std::function<Status(const StoredEntry&)>& apply) {
   return Recovery(directory, checkpointed, apply).scan_all();
+}
+
+Result<Position> position_before(Directory& directory, FileId first) {
+  WEIR_LET(file, directory.open(first));
+  WEIR_LET(size, file->size());
+  Scanner scanner(first, directory.salt(), size, std::bind_front(&File::read, file));
+  WEIR_LET(record, scanner.record_at(file_header_bytes));
+  return Position{.next_file = first,
+                  .sequence = Sequence(record ? record->header.sequence.value - 1 : 0)};
+}
+
+Status scavenge(Directory& directory, ShardId shard, const Apply& apply,
+                const std::function<void()>& on_gap) {
+  WEIR_LET(ids, directory.list());
+  std::erase_if(ids, [shard](FileId id) { return id.shard != shard; });
+  Sequence synced;
+  for (const FileId id : ids) {
+    WEIR_TRY(visit_intact(directory, id, [&](const Record& record, uint64_t) {
+      synced = std::max(synced, record.header.durable);
+      return Status();
+    }));
+  }
+  Sequence last;
+  for (const FileId id : ids) {
+    // Nothing says how much such a file had.
+    if (!directory.holds(id)) on_gap();
+    WEIR_TRY(visit_intact(directory, id, [&](const Record& record, uint64_t position) {
+      if (record.header.sequence != last + 1) {
+        if (last >= synced) return Status();
+        on_gap();
+      }
+      last = record.header.sequence;
+      return apply_entries(directory, record, id, position, apply);
+    }));
+  }
+  return {};
 }
 
 }  // namespace weir::journal

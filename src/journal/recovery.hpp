@@ -32,4 +32,15 @@ struct StoredEntry {
 [[nodiscard]] Status rehearse_recovery(Directory& directory, const Position& checkpointed,
                                        const std::function<Status(const StoredEntry&)>& apply);
 
+/// Where a journal stood before the first record of `first`, for one that has no checkpoint. If
+/// that record cannot be read, any later one will be found to follow a gap.
+[[nodiscard]] Result<Position> position_before(Directory& directory, FileId first);
+
+/// For a shard's files that are damaged: gives `apply` each entry that is intact, in order, and
+/// calls `on_gap` wherever records that had been synced are missing. It stops at a torn tail, and
+/// changes nothing.
+[[nodiscard]] Status scavenge(Directory& directory, ShardId shard,
+                              const std::function<Status(const StoredEntry&)>& apply,
+                              const std::function<void()>& on_gap);
+
 }  // namespace weir::journal

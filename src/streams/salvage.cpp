@@ -6,7 +6,6 @@
 
 #include "catalog/catalog.hpp"
 #include "journal/recovery.hpp"
-#include "journal/scanner.hpp"
 #include "record/cursor.hpp"
 #include "shard/entries.hpp"
 #include "shard/marker.hpp"
@@ -21,15 +20,10 @@ using JournalVisit = std::function<Status(const PartitionKey&, const record::Bat
 /// Visits one shard's batches, from the file `first` on.
 Status read_shard_journal(journal::Directory& directory, journal::FileId first,
                           const JournalVisit& visit) {
-  WEIR_LET(file, directory.open(first));
-  WEIR_LET(size, file->size());
-  journal::Scanner scanner(first, directory.salt(), size, std::bind_front(&File::read, file));
-  WEIR_LET(record, scanner.record_at(journal::file_header_bytes));
-  // Without a first record, any later one is found to follow a gap.
-  const journal::Sequence before(record ? record->header.sequence.value - 1 : 0);
+  WEIR_LET(before, journal::position_before(directory, first));
   std::optional<Error> stopped;
-  const Status read = journal::rehearse_recovery(
-      directory, {.next_file = first, .sequence = before}, [&](const journal::StoredEntry& stored) {
+  const Status read =
+      journal::rehearse_recovery(directory, before, [&](const journal::StoredEntry& stored) {
         if (stored.type != shard::entry::Batch::type) return Status();
         shard::entry::Batch entry;
         Decoder decoder(stored.body);

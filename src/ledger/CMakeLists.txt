@@ -1,0 +1,1 @@
+weir_module(ledger PUBLIC weir::journal)

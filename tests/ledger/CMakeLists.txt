@@ -1,0 +1,1 @@
+weir_test(ledger weir::ledger weir::sim)
