@@ -4,7 +4,9 @@
 namespace weir::circuits {
 namespace {
 
-constexpr size_t max_kept_groups = 16'384;
+/// Of one step's groups, so many are kept for the next: more if that is sure to follow.
+constexpr size_t max_idle_groups = 1024;
+constexpr size_t max_interim_groups = 16'384;
 
 }  // namespace
 
@@ -121,7 +123,7 @@ void Groups::sort(std::span<Listed> listed) {
 
 void Groups::reset() {
   values.reset();
-  // A view that is idle, or has had one large step, soon keeps little.
+  const size_t max_kept_groups = part_.step.is_interim ? max_interim_groups : max_idle_groups;
   groups_.resize(std::min(size(), max_kept_groups));
   if (size() > max_kept_groups || by_key_.capacity() > 8 * size()) {
     by_key_.clear();

@@ -53,7 +53,10 @@ rocksdb::Options disk_options(size_t memory_bytes) {
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.create_if_missing = true;
   options.write_buffer_size = std::clamp(memory_bytes / 4, mib, 64 * mib);
-  options.max_bytes_for_level_base = 16 * options.write_buffer_size;
+  // Levels would rewrite each byte several times as often.
+  options.compaction_style = rocksdb::kCompactionStyleUniversal;
+  options.level0_file_num_compaction_trigger = 6;
+  options.compaction_options_universal.max_size_amplification_percent = 100;
   // Only the last level is large, and the others are soon written again.
   options.compression = rocksdb::kNoCompression;
   options.bottommost_compression = rocksdb::kLZ4Compression;
