@@ -17,8 +17,8 @@ Checkpointer::Checkpointer(const Storage& storage, state::Store& store, Pipeline
 void Checkpointer::note(const Round& published) {
   const streams::Options& options = storage_.streams.options();
   // Start-up replays a journal file for each shard anyway, and this takes about as long.
-  if ((unjudged_bytes_ += published.replay_bytes) >= options.journal_file_bytes / 4)
-    take_later({}, is_due_by_size_);
+  unjudged_bytes_ += published.replay_bytes;
+  if (unjudged_bytes_ >= options.journal_file_bytes / 4) take_later({}, is_due_by_size_);
   if (!published.dropped.empty()) take_later(options.rewrite_interval, is_due_by_drop_);
 }
 

@@ -16,6 +16,7 @@ Task<Custody::Ends> fence(Custody& custody, const Ledger& ledger) {
   const size_t enough = ledger.members.size() - ledger.ack_quorum + 1;
   while (true) {
     std::vector<Request> reads;
+    reads.reserve(ledger.members.size());
     for (const MemberId member : ledger.members)
       reads.push_back(custody.request(Request::Kind::read, member, ledger));
     Custody::Ends ends =

@@ -22,7 +22,7 @@ IndexEntry::IndexEntry(row_plans::Machine& machine, const tables::Table& table,
     }
   }
   if (index.predicate.empty()) return;
-  const rows::Type condition = rows::boolean_type();
+  const rows::Type& condition = rows::boolean_type();
   depend_on(predicate_.emplace(machine, table, index.predicate, &condition));
 }
 

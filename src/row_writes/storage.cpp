@@ -25,7 +25,7 @@ struct Storage::State {
     for (size_t column = 0; column < table->visible_count(); ++column) {
       if (table->columns[column].is_not_null) required.push_back(column);
     }
-    const rows::Type condition = rows::boolean_type();
+    const rows::Type& condition = rows::boolean_type();
     for (const tables::Check& check : table->checks) {
       checks.push_back({&check.name, RowFormula(machine, *table, check.expression, &condition)});
       footprint.add(checks.back().condition.footprint());
