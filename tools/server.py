@@ -1,9 +1,12 @@
 """Runs `weir serve` for tests and benchmarks."""
 
+import contextlib
 import os
 import re
+import socket
 import subprocess
 import time
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -50,6 +53,8 @@ class Weir:
         self._log_start = 0
         self._environment = {**plain_environment(), **(environment or {})}
         self._wrapper = wrapper
+        self._held_ports = contextlib.ExitStack()
+        weakref.finalize(self, self._held_ports.close)
 
     @property
     def http(self) -> str:
@@ -105,6 +110,16 @@ class Weir:
         """Ends the server as `kill -9` does."""
         self.process.kill()
         self.process.wait()
+        self._hold_ports()
+
+    def _hold_ports(self) -> None:
+        """Keeps the kernel from giving them to another test's connection before a restart."""
+        self._held_ports.close()
+        for address in (self.kafka, self.sql, self.http_address):
+            holder = self._held_ports.enter_context(socket.socket())
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            with contextlib.suppress(OSError):
+                holder.bind(("127.0.0.1", int(address.rpartition(":")[2])))
 
     def stop(self) -> None:
         """Sends SIGTERM, and raises unless the server then exits cleanly."""
